@@ -1,0 +1,141 @@
+//! Requests and replies.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Account, Hello, Setup, Shown, VERSION};
+
+/// One line from hostcheck.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Envelope {
+    /// The reply repeats it.
+    pub id: u64,
+    pub request: Request,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(tag = "op", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Request {
+    /// Say who the host is and what can be driven.
+    Hello { protocol: u32 },
+    /// Write the host's configuration and have it loaded. `refused` if the host rejects it.
+    Configure { setup: Box<Setup> },
+    /// Connect to every server, and answer when each is ready or has failed.
+    Connect,
+    /// Call a tool, and answer when the call has ended.
+    Call(Call),
+    /// Complete the host's OAuth login, playing the user's browser.
+    LogIn { server: String },
+    /// Run every inspection command that the host has, in text and JSON.
+    Inspect,
+    /// Use the host's own way to rerun a helper.
+    Refresh { server: String },
+    /// Change who is signed in, and answer once the host has taken the change.
+    SwitchAccount { account: Account },
+    /// Close every connection, also one that is still being made. The host keeps running.
+    Disconnect,
+    /// End the host in its orderly way. Never end its processes for it.
+    Shutdown,
+    /// Shut the host down and start it again with the same home.
+    Restart,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Call {
+    pub server: String,
+    pub tool: String,
+    pub arguments: Option<Map<String, Value>>,
+    /// The `_meta` that the caller supplies.
+    pub meta: Option<Map<String, Value>>,
+    pub by: Caller,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Caller {
+    /// Call the tool directly.
+    User,
+    /// Start a turn with any prompt. The scripted model asks for the call.
+    Model,
+}
+
+/// One line from the adapter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reply {
+    pub id: u64,
+    pub outcome: Outcome,
+    /// What the host said, unedited: its errors, its result or its inspection text.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// The answer to `hello`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hello: Option<Hello>,
+    /// Part of the answer to `inspect`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown: Option<Shown>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    /// The host did it.
+    Done,
+    /// The host refused or failed. That is an observation, and often the right behaviour.
+    Refused,
+    /// The adapter could not put the request to the host. The scenario ends in `error`.
+    Broken,
+}
+
+impl Reply {
+    pub fn done(text: impl Into<String>) -> Self {
+        Self::new(Outcome::Done, text)
+    }
+
+    pub fn refused(text: impl Into<String>) -> Self {
+        Self::new(Outcome::Refused, text)
+    }
+
+    /// [`serve`](crate::serve) fills in the id.
+    pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
+        Self { id: 0, outcome, text: text.into(), hello: None, shown: None }
+    }
+
+    /// `done` when there is no error; otherwise `refused`, with one error on each line.
+    pub fn from_errors(errors: &[String]) -> Self {
+        if errors.is_empty() { Self::done("") } else { Self::refused(errors.join("\n")) }
+    }
+
+    /// Reads one line. Errors say what is wrong without quoting a value, which may be a secret.
+    pub fn decode(line: &str) -> Result<Self, String> {
+        let value: Value =
+            serde_json::from_str(line).map_err(|error| format!("it is not JSON ({error})"))?;
+        // Checked first: another version may differ in every other field too.
+        if let Some(spoken) =
+            value["hello"]["protocol"].as_u64().filter(|&v| v != u64::from(VERSION))
+        {
+            return Err(format!(
+                "it names protocol version {spoken}, and hostcheck speaks {VERSION}"
+            ));
+        }
+        serde_json::from_str(line).map_err(|error| {
+            let message = error.to_string();
+            match message.rsplit_once(", expected ") {
+                Some((_, expected)) if message.starts_with("invalid ") => {
+                    format!("expected {expected}")
+                }
+                _ => message,
+            }
+        })
+    }
+}
+
+impl From<Hello> for Reply {
+    fn from(hello: Hello) -> Self {
+        Self { hello: Some(hello), ..Self::done("") }
+    }
+}

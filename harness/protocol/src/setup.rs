@@ -1,0 +1,91 @@
+//! The configuration that an adapter turns into its host's own.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Setup {
+    /// An empty scratch folder, also in `HOME`. The host keeps its files and logs here.
+    pub home: PathBuf,
+    /// Where helpers should run. A host without a setting for it is started there.
+    pub working_directory: PathBuf,
+    /// For a host with such a setting; any other host is run as it is.
+    pub policy: Option<Policy>,
+    /// Whether to turn on the host's most detailed logging.
+    pub debug_logging: bool,
+    pub servers: Vec<Server>,
+    /// Set in entitlement scenarios only.
+    pub account: Option<Account>,
+    /// The entitlement backend.
+    pub backend_url: String,
+    /// A scripted model that answers `POST /v1/responses` and `POST /v1/messages`.
+    pub model_url: String,
+}
+
+/// One MCP server. Exactly one of `url` and `argv` is set.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Server {
+    pub name: String,
+    /// A streamable-HTTP server.
+    pub url: Option<String>,
+    /// A stdio server: the executable and its arguments.
+    pub argv: Option<Vec<String>>,
+    /// The helper as a shell command. Pass it on even when it is blank or the server is stdio.
+    pub helper_command: Option<String>,
+    /// The helper as an executable and its arguments.
+    pub helper_argv: Option<Vec<String>>,
+    pub headers: BTreeMap<String, String>,
+    /// The variable of the adapter's environment that holds a bearer token.
+    pub bearer_token_variable: Option<String>,
+    /// The execution environment that the server's configuration names.
+    pub declared_environment: Option<Environment>,
+    /// The execution environment in effect at run time, which the configuration does not name.
+    pub effective_environment: Option<Environment>,
+    pub managed_policy: Option<ManagedPolicy>,
+    pub plugin: Option<Plugin>,
+}
+
+/// What a host does about `Authorization`, redirects and reruns.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Policy {
+    Strict,
+    Rotating,
+}
+
+/// Where processes run. It says nothing about the URL's host.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Environment {
+    Local,
+    Remote,
+}
+
+/// What an administrator's policy says about a server.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ManagedPolicy {
+    Allows,
+    Denies,
+}
+
+/// How the plugin that holds a server came into the session.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Plugin {
+    Installed,
+    Selected,
+}
+
+/// Who is signed in. Every credential is made up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Account {
+    User { account_id: String, user_id: String, token: String },
+    ApiKey { key: String },
+    SignedOut,
+}
