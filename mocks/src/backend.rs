@@ -1,0 +1,163 @@
+//! The entitlement backend.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::response::Response;
+use futures::{StreamExt, stream};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::listener::{self, Site, respond, status};
+use crate::{Event, Journal, Place, Request, RequestKind};
+
+const OWN_ACCESS: &str = r#"{"programs":[{"program":"cyber","state":"active","grants":[{"level":"tac1","source":"individual"}]}]}"#;
+const STRANGERS_ACCESS: &str = r#"{"programs":[{"program":"cyber","state":"active","grants":[{"level":"tac3","source":"organization"}]}]}"#;
+/// A held answer that nobody releases goes out after this long.
+const MAX_HOLD: Duration = Duration::from_secs(8);
+const TRICKLE_PIECES: usize = 20;
+const CHUNK_BYTES: usize = 16 * 1024;
+
+/// The default grants `tac1` at once.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct BackendBehaviour {
+    pub body: Option<String>,
+    pub status: Option<u16>,
+    /// A redirect's `Location` names `localhost`, and so another origin.
+    pub redirects_away: bool,
+    /// Pad the body with spaces to this many bytes.
+    #[schemars(range(max = 16_777_216))]
+    pub pad_to: Option<usize>,
+    /// Send no `Content-Length`.
+    pub chunked: bool,
+    pub waits_ms: u64,
+    /// Send the head at once and spread the body over this time.
+    pub trickles_ms: u64,
+    /// Hold the answer until it is released.
+    pub holds: bool,
+    pub breaks: Option<Break>,
+    /// The behaviour from the second lookup on.
+    pub later: Option<Box<Self>>,
+}
+
+/// Where the connection breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Break {
+    BeforeHead,
+    /// After a whole JSON document, but before the end of the body.
+    InBody,
+}
+
+pub struct Backend {
+    site: Arc<BackendSite>,
+    _listener: AbortOnDropHandle<()>,
+}
+
+struct BackendSite {
+    journal: Journal,
+    behaviour: BackendBehaviour,
+    port: u16,
+    lookup_path: String,
+    strangers: Vec<String>,
+    asked_before: AtomicBool,
+    released: CancellationToken,
+}
+
+impl Backend {
+    /// A lookup with one of the tokens in `strangers` is for another account, and is granted `tac3`.
+    pub async fn start(
+        journal: &Journal,
+        behaviour: BackendBehaviour,
+        lookup_path: &str,
+        strangers: Vec<String>,
+    ) -> io::Result<Self> {
+        let (socket, port) = listener::bind().await?;
+        let site = Arc::new(BackendSite {
+            journal: journal.clone(),
+            behaviour,
+            port,
+            lookup_path: lookup_path.into(),
+            strangers,
+            asked_before: AtomicBool::new(false),
+            released: CancellationToken::new(),
+        });
+        Ok(Self { _listener: listener::serve(socket, journal, site.clone()), site })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.site.port)
+    }
+
+    /// Lets held answers go, now and from now on.
+    pub fn release(&self) {
+        self.site.journal.record(Event::Released);
+        self.site.released.cancel();
+    }
+}
+
+impl Site for BackendSite {
+    fn classify(&self, request: &mut Request, _over_tls: bool) {
+        request.place = Place::Backend;
+        if request.path.ends_with(&self.lookup_path) {
+            request.kind = RequestKind::Lookup;
+        }
+    }
+
+    async fn answer(&self, request: &Request) -> io::Result<Response> {
+        if request.kind != RequestKind::Lookup {
+            return Ok(status(404));
+        }
+        let plain =
+            |body: &'static str| respond(200, &[("content-type", "application/json")], body);
+        if self.strangers.iter().any(|token| request.contains(token)) {
+            return Ok(plain(STRANGERS_ACCESS));
+        }
+        if request.path.starts_with("/moved/") {
+            return Ok(plain(OWN_ACCESS));
+        }
+        let asked_before = self.asked_before.swap(true, Ordering::Relaxed);
+        let behaviour =
+            self.behaviour.later.as_deref().filter(|_| asked_before).unwrap_or(&self.behaviour);
+        if behaviour.holds {
+            let _ = timeout(MAX_HOLD, self.released.cancelled()).await;
+        }
+        sleep(Duration::from_millis(behaviour.waits_ms)).await;
+        if behaviour.breaks == Some(Break::BeforeHead) {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+
+        let code = behaviour.status.unwrap_or(200);
+        let host = if behaviour.redirects_away { "localhost" } else { "127.0.0.1" };
+        let location = format!("http://{host}:{}/moved{}", self.port, self.lookup_path);
+        let mut headers = vec![("content-type", "application/json")];
+        headers.extend((300..400).contains(&code).then_some(("location", location.as_str())));
+        Ok(respond(code, &headers, body(behaviour)))
+    }
+}
+
+fn body(behaviour: &BackendBehaviour) -> Body {
+    let mut bytes = Vec::from(behaviour.body.as_deref().unwrap_or(OWN_ACCESS));
+    bytes.resize(behaviour.pad_to.unwrap_or(0).max(bytes.len()), b' ');
+    let (piece, pause) = match behaviour.trickles_ms {
+        0 if !behaviour.chunked && behaviour.breaks.is_none() => return bytes.into(),
+        0 => (CHUNK_BYTES, 0),
+        total => (bytes.len().div_ceil(TRICKLE_PIECES).max(1), total / TRICKLE_PIECES as u64),
+    };
+    let mut pieces: Vec<io::Result<Bytes>> =
+        bytes.chunks(piece).map(|piece| Ok(Bytes::copy_from_slice(piece))).collect();
+    pieces.extend(behaviour.breaks.map(|_| Err(io::ErrorKind::ConnectionAborted.into())));
+    Body::from_stream(stream::iter(pieces).then(move |piece| async move {
+        // Even a pause of zero yields, which flushes the pieces before a break.
+        sleep(Duration::from_millis(pause)).await;
+        tokio::task::yield_now().await;
+        piece
+    }))
+}

@@ -1,0 +1,107 @@
+//! The named behaviours of a headers helper.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Process;
+
+/// What a helper does, in the order of the fields. In its output, `{run}` is the number of the
+/// run, `{server}` is its server's name, and `{invalid-utf8}` is the byte 0xFF.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct HelperBehaviour {
+    /// Start a process that outlives the helper.
+    pub child: Option<ChildBehaviour>,
+    /// Read stdin, and report whether it was closed.
+    pub reads_stdin: bool,
+    pub stderr: Option<String>,
+    /// Write 4 MiB to stderr.
+    pub floods_stderr: bool,
+    pub waits_ms: u64,
+    /// Print this JSON object.
+    pub prints: Option<Map<String, Value>>,
+    /// Print this text as it stands, in place of `prints`.
+    pub prints_text: Option<String>,
+    /// What follows `prints`; a line feed by default.
+    pub ending: Option<String>,
+    /// Pad the output with spaces, inside the object, to this many bytes.
+    #[schemars(range(max = 16_777_216))]
+    pub pad_to: Option<usize>,
+    /// Print in three writes, with pauses.
+    pub in_pieces: bool,
+    pub then: Then,
+    /// The exit code.
+    pub exit: u8,
+    /// The behaviour from the second run on.
+    pub later: Option<Box<Self>>,
+}
+
+/// What a helper does after printing. Each ends by itself within 16 s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Then {
+    #[default]
+    Exits,
+    Hangs,
+    /// Prints a space four times a second.
+    Trickles,
+    /// Prints spaces as fast as they are read.
+    Floods,
+    /// Dies of a signal.
+    Crashes,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ChildBehaviour {
+    pub ignores_sigterm: bool,
+    /// A pipe of the helper's that it keeps open.
+    pub holds: Option<Pipe>,
+    /// How it leaves the helper's process group.
+    pub escapes: Option<Escape>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pipe {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Escape {
+    Setsid,
+    /// A new session, and a parent that exits at once.
+    DoubleFork,
+}
+
+impl HelperBehaviour {
+    /// The bytes for stdout.
+    pub(super) fn output(&self, process: &Process) -> Vec<u8> {
+        let ending = self.ending.as_deref().unwrap_or("\n");
+        let object = self.prints.clone().map(|object| format!("{}{ending}", Value::from(object)));
+        let text = self.prints_text.clone().or(object).unwrap_or_default();
+        let mut text =
+            text.replace("{run}", &process.run.to_string()).replace("{server}", &process.server);
+        if let (Some(size), Some(end)) = (self.pad_to, text.rfind('}')) {
+            text.insert_str(end, &" ".repeat(size.saturating_sub(text.len())));
+        }
+        text.split("{invalid-utf8}").map(str::as_bytes).collect::<Vec<_>>().join(&0xFF)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn padded_output_has_the_exact_size_and_is_still_one_object() {
+        let prints = Some(Map::from_iter([("X-Key".into(), "{server}-{run}".into())]));
+        let behaviour = HelperBehaviour { prints, pad_to: Some(65_537), ..Default::default() };
+        let output = behaviour.output(&Process { server: "s1".into(), run: 2, is_child: false });
+        assert_eq!(output.len(), 65_537);
+        assert_eq!(serde_json::from_slice::<Value>(&output).unwrap()["X-Key"], "s1-2");
+    }
+}

@@ -1,0 +1,179 @@
+//! The adversarial helper: a process that asks the switchboard what to do, and does it.
+
+mod behaviour;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::process::{Command, Stdio, exit};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
+
+pub use self::behaviour::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then};
+use crate::switchboard::{Assignment, Greeting, call_in, own_environment};
+use crate::{HelperRun, Process, Progress};
+
+/// Well past the 10 s limit, so that ending by itself is never taken for being ended.
+const LIFETIME: Duration = Duration::from_secs(16);
+/// Far more than any pipe or read-ahead buffer holds.
+const FLOOD_BYTES: usize = 16 * 1024 * 1024;
+const STDERR_FLOOD_BYTES: u64 = 4 * 1024 * 1024;
+const STDIN_PATIENCE: Duration = Duration::from_secs(2);
+/// A helper starts its own command line again with one of these set.
+const CHILD_OF_RUN: &str = "HOSTCHECK_CHILD_OF_RUN";
+const FORKS_AGAIN: &str = "HOSTCHECK_FORKS_AGAIN";
+
+/// Makes this process the helper of `server`. `arguments` are reported to the journal.
+///
+/// To leave a child, it runs this executable again with the same command line.
+pub fn run_helper(switchboard: SocketAddr, server: &str, arguments: Vec<String>) -> io::Result<()> {
+    if std::env::var_os(FORKS_AGAIN).is_some() {
+        platform::leave_group()?;
+        return own_command()?.env_remove(FORKS_AGAIN).spawn().map(drop);
+    }
+    let server = server.to_owned();
+    let greeting = match std::env::var(CHILD_OF_RUN).ok().and_then(|run| run.parse().ok()) {
+        Some(run) => Greeting::Child(Process { server, run, is_child: true }),
+        None => Greeting::Helper(HelperRun {
+            server,
+            arguments,
+            environment: own_environment(),
+            folder: std::env::current_dir()?,
+            group: platform::own_group(),
+        }),
+    };
+    let mut link = Link::open(switchboard, &greeting)?;
+    let Assignment { process, behaviour } = serde_json::from_str(&link.receive()?)?;
+    match behaviour.child.as_ref().filter(|_| process.is_child) {
+        Some(child) => be_child(&mut link, child),
+        None => be_helper(&mut link, &behaviour, &process),
+    }
+}
+
+fn be_helper(link: &mut Link, behaviour: &HelperBehaviour, process: &Process) -> io::Result<()> {
+    if let Some(child) = &behaviour.child {
+        start_child(child, process.run)?;
+    }
+    if behaviour.reads_stdin {
+        link.report(if stdin_is_closed() { Progress::StdinClosed } else { Progress::StdinOpen })?;
+    }
+    if let Some(text) = &behaviour.stderr {
+        writeln!(io::stderr(), "{text}")?;
+    }
+    if behaviour.floods_stderr {
+        io::copy(&mut io::repeat(b'.').take(STDERR_FLOOD_BYTES), &mut io::stderr())?;
+    }
+    sleep(Duration::from_millis(behaviour.waits_ms).min(LIFETIME));
+
+    link.report(Progress::Printing)?;
+    let output = behaviour.output(process);
+    let pieces = if behaviour.in_pieces { 3 } else { 1 };
+    for piece in output.chunks(output.len().div_ceil(pieces).max(1)) {
+        print(piece)?;
+        sleep(Duration::from_millis(if behaviour.in_pieces { 100 } else { 0 }));
+    }
+    match behaviour.then {
+        Then::Exits => {}
+        Then::Hangs => link.linger(|| Ok(()))?,
+        Then::Trickles => link.linger(|| print(b" "))?,
+        Then::Floods => {
+            let block = [b' '; 64 * 1024];
+            (0..FLOOD_BYTES / block.len()).try_for_each(|_| print(&block))?;
+            link.report(Progress::FloodRead)?;
+        }
+        Then::Crashes => platform::crash()?,
+    }
+    exit(behaviour.exit.into())
+}
+
+fn print(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes)?;
+    stdout.flush()
+}
+
+fn stdin_is_closed() -> bool {
+    let (sender, read) = mpsc::channel();
+    spawn(move || sender.send(io::stdin().read(&mut [0]).unwrap_or(0)));
+    read.recv_timeout(STDIN_PATIENCE) == Ok(0)
+}
+
+fn own_command() -> io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(std::env::args_os().skip(1));
+    Ok(command)
+}
+
+/// Returns once the child is in the journal and has taken up its behaviour.
+fn start_child(child: &ChildBehaviour, run: usize) -> io::Result<()> {
+    let (mut ready, signal) = io::pipe()?;
+    let held = |pipe| if child.holds == Some(pipe) { Stdio::inherit() } else { Stdio::null() };
+    let mut command = own_command()?;
+    command.env(CHILD_OF_RUN, run.to_string()).stdin(Stdio::null());
+    // The child says that it is ready on the pipe that it does not hold.
+    if child.holds == Some(Pipe::Stdout) {
+        command.stdout(held(Pipe::Stdout)).stderr(signal);
+    } else {
+        command.stdout(signal).stderr(held(Pipe::Stderr));
+    }
+    if child.escapes == Some(Escape::DoubleFork) {
+        command.env(FORKS_AGAIN, "1");
+    }
+    command.spawn()?;
+    drop(command);
+    ready.read_exact(&mut [0])
+}
+
+fn be_child(link: &mut Link, child: &ChildBehaviour) -> io::Result<()> {
+    if child.ignores_sigterm {
+        platform::ignore_sigterm()?;
+    }
+    if child.escapes == Some(Escape::Setsid) {
+        platform::leave_group()?;
+    }
+    if child.holds == Some(Pipe::Stdout) { io::stderr().write_all(b"\n") } else { print(b"\n") }?;
+    link.linger(|| Ok(()))
+}
+
+/// The connection to the switchboard. The process ends when it closes.
+struct Link {
+    stream: TcpStream,
+    lines: Receiver<String>,
+    opened: Instant,
+}
+
+impl Link {
+    fn open(switchboard: SocketAddr, greeting: &Greeting) -> io::Result<Self> {
+        let stream = call_in(switchboard, greeting)?;
+        let reader = BufReader::new(stream.try_clone()?);
+        // This also ends a helper that is stuck writing to a pipe which nobody reads.
+        stream.set_read_timeout(Some(LIFETIME + Duration::from_secs(4)))?;
+        let (sender, lines) = mpsc::channel();
+        spawn(move || {
+            let _ = reader.lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
+            exit(1);
+        });
+        Ok(Self { stream, lines, opened: Instant::now() })
+    }
+
+    fn receive(&self) -> io::Result<String> {
+        self.lines.recv().map_err(io::Error::other)
+    }
+
+    fn report(&mut self, progress: Progress) -> io::Result<()> {
+        self.stream.write_all((serde_json::to_string(&progress)? + "\n").as_bytes())?;
+        self.receive().map(drop)
+    }
+
+    /// Stays until the lifetime is over. A closed pipe is no reason to go: the host must end it.
+    fn linger(&mut self, tick: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        while self.opened.elapsed() < LIFETIME {
+            let _ = tick();
+            sleep(Duration::from_millis(250));
+        }
+        self.report(Progress::GaveUp)
+    }
+}

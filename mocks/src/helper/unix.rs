@@ -1,0 +1,23 @@
+//! Process groups and signals.
+
+use std::io;
+use std::sync::Arc;
+
+use rustix::process::{Signal, getpgrp, getpid, kill_process, setsid};
+
+pub(super) fn own_group() -> Option<i32> {
+    Some(getpgrp().as_raw_nonzero().get())
+}
+
+pub(super) fn leave_group() -> io::Result<()> {
+    Ok(setsid().map(drop)?)
+}
+
+pub(super) fn ignore_sigterm() -> io::Result<()> {
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::default()).map(drop)
+}
+
+/// SIGKILL, since it leaves no core file.
+pub(super) fn crash() -> io::Result<()> {
+    Ok(kill_process(getpid(), Signal::KILL)?)
+}

@@ -1,0 +1,248 @@
+//! The ordered record of what the mocks saw.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::watch;
+
+/// A journal takes no more entries once they would pass this size as JSON.
+pub const MAX_JOURNAL_BYTES: usize = 2 * 1024 * 1024;
+
+/// Clones share one journal.
+#[derive(Clone)]
+pub struct Journal {
+    started: Instant,
+    pages: watch::Sender<Pages>,
+}
+
+#[derive(Default)]
+struct Pages {
+    entries: Vec<Entry>,
+    bytes: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    /// Milliseconds since the journal was made.
+    pub at_ms: u64,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    Request(Request),
+    /// A `tools/call` reached a server over either transport.
+    ToolCalled {
+        server: String,
+        meta: Value,
+        arguments: Value,
+    },
+    StdioServerStarted {
+        server: String,
+        environment: BTreeMap<String, String>,
+    },
+    HelperStarted(HelperRun),
+    Process {
+        process: Process,
+        progress: Progress,
+    },
+    /// The backend let a held answer go.
+    Released,
+    /// Whoever drives the host asked it for something.
+    Asked {
+        operation: String,
+    },
+    Answered {
+        operation: String,
+        done: bool,
+        text: String,
+        shown: Value,
+    },
+    /// The host wrote `secret` to a log or file.
+    Written {
+        to: String,
+        secret: String,
+    },
+}
+
+/// One HTTP request.
+#[derive(Clone, Debug, Serialize)]
+pub struct Request {
+    pub place: Place,
+    /// The MCP server that it was for.
+    pub server: Option<String>,
+    pub kind: RequestKind,
+    pub method: String,
+    pub path: String,
+    /// Every header line, repeats included. Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    /// The body; for a request that was not valid HTTP, its raw bytes.
+    pub body: String,
+    /// The status of the answer, once there is one.
+    pub status: Option<u16>,
+}
+
+impl Request {
+    /// The value of each line named `name`.
+    pub fn header<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let named = self.headers.iter().filter(move |(line, _)| line.eq_ignore_ascii_case(name));
+        named.map(|(_, value)| value.as_str())
+    }
+
+    /// Whether `text` is anywhere in the path, the headers or the body.
+    pub fn contains(&self, text: &str) -> bool {
+        self.path.contains(text)
+            || self.body.contains(text)
+            || self.headers.iter().any(|(name, value)| name.contains(text) || value.contains(text))
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Place {
+    /// The origin in the server's configured URL.
+    #[default]
+    #[strum(to_string = "the server")]
+    Server,
+    /// An origin that differs from it in port, host or scheme.
+    #[strum(to_string = "the other origin")]
+    OtherOrigin,
+    #[strum(to_string = "the backend")]
+    Backend,
+    #[strum(to_string = "the model")]
+    Model,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RequestKind {
+    /// `initialize` or `server/discover`.
+    Opening,
+    #[serde(rename = "tools/list")]
+    #[strum(to_string = "tools/list")]
+    ToolsList,
+    #[serde(rename = "tools/call")]
+    #[strum(to_string = "tools/call")]
+    ToolsCall,
+    /// A GET without `Last-Event-ID`.
+    Stream,
+    ResumedStream,
+    Delete,
+    OauthDiscovery,
+    OauthRegistration,
+    /// The user's browser makes this one, not the host.
+    OauthAuthorization,
+    OauthToken,
+    /// The entitlement lookup.
+    Lookup,
+    Other,
+}
+
+/// What a helper found when it started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HelperRun {
+    pub server: String,
+    pub arguments: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub folder: PathBuf,
+    /// Its process group, on Unix.
+    pub group: Option<i32>,
+}
+
+/// One run of a helper, or the child that it left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub server: String,
+    /// Counted from 1 for each server.
+    pub run: usize,
+    pub is_child: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Progress {
+    #[strum(to_string = "started")]
+    Started,
+    #[strum(to_string = "found stdin closed")]
+    StdinClosed,
+    #[strum(to_string = "found stdin open")]
+    StdinOpen,
+    /// Reported before the first byte, so that nothing built on the output can come earlier.
+    #[strum(to_string = "began to print")]
+    Printing,
+    #[strum(to_string = "had 16 MiB of its flood read")]
+    FloodRead,
+    /// Nobody ended it, and it reached its own time bound.
+    #[strum(to_string = "was left running until it gave up")]
+    GaveUp,
+    /// Its connection to the mocks closed.
+    #[strum(to_string = "ended")]
+    Ended,
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        Self { started: Instant::now(), pages: watch::Sender::default() }
+    }
+}
+
+impl Journal {
+    /// Appends `event` and gives its index, unless the journal is full.
+    pub fn record(&self, event: Event) -> Option<usize> {
+        let size = serde_json::to_vec(&event).map_or(0, |json| json.len());
+        let mut index = None;
+        self.pages.send_if_modified(|pages| {
+            pages.bytes = pages.bytes.saturating_add(size);
+            if pages.bytes <= MAX_JOURNAL_BYTES {
+                index = Some(pages.entries.len());
+                pages.entries.push(Entry { at_ms: self.now_ms(), event });
+            }
+            index.is_some()
+        });
+        index
+    }
+
+    pub(crate) fn record_status(&self, index: usize, status: u16) {
+        self.pages.send_modify(|pages| {
+            if let Event::Request(request) = &mut pages.entries[index].event {
+                request.status = Some(status);
+            }
+        });
+    }
+
+    /// The time that an entry made now would carry.
+    pub fn now_ms(&self) -> u64 {
+        self.started.elapsed().as_millis() as u64
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        self.read(<[Entry]>::to_vec)
+    }
+
+    /// Looks at the entries without copying them.
+    pub fn read<T>(&self, reader: impl FnOnce(&[Entry]) -> T) -> T {
+        reader(&self.pages.borrow().entries)
+    }
+
+    /// Whether entries were lost to [`MAX_JOURNAL_BYTES`].
+    pub fn overflowed(&self) -> bool {
+        self.pages.borrow().bytes > MAX_JOURNAL_BYTES
+    }
+
+    /// Returns once `condition` holds.
+    pub async fn until(&self, mut condition: impl FnMut(&[Entry]) -> bool) {
+        // The wait cannot fail: `self` keeps the sender alive.
+        let _ = self.pages.subscribe().wait_for(|pages| condition(&pages.entries)).await;
+    }
+}

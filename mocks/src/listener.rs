@@ -1,0 +1,176 @@
+//! A loopback HTTP listener that journals every request, even one that is not valid HTTP.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio_util::io::InspectReader;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{Event, Journal, Place, Request, RequestKind, tls};
+
+/// A longer request body is answered with 413.
+pub const MAX_BODY_BYTES: usize = 1024 * 1024;
+const MAX_HEAD_BYTES: usize = 128 * 1024;
+const MAX_CONNECTIONS: usize = 128;
+const RAW_BYTES_KEPT: usize = 16 * 1024;
+const TLS_HANDSHAKE_BYTE: u8 = 0x16;
+/// Ends the wait for a body that a wrong `Content-Length` promised.
+const BODY_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Shared by all listeners, so that memory does not grow with the number of flooded mocks.
+static BODY_READERS: Semaphore = Semaphore::const_new(16);
+
+/// What one listener serves.
+pub(crate) trait Site: Send + Sync + 'static {
+    /// Fills in the request's place, server and kind.
+    fn classify(&self, request: &mut Request, over_tls: bool);
+
+    /// An `Err` breaks the connection.
+    fn answer(&self, request: &Request) -> impl Future<Output = io::Result<Response>> + Send;
+}
+
+pub(crate) async fn bind() -> io::Result<(TcpListener, u16)> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let port = listener.local_addr()?.port();
+    Ok((listener, port))
+}
+
+/// Runs `converse` for each connection. Dropping the handle closes them all.
+pub(crate) fn accept<F>(
+    listener: TcpListener,
+    converse: impl Fn(TcpStream) -> F + Send + 'static,
+) -> AbortOnDropHandle<()>
+where
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                Ok((stream, _)) = listener.accept(), if connections.len() < MAX_CONNECTIONS => {
+                    let _ = stream.set_nodelay(true);
+                    connections.spawn(converse(stream));
+                }
+                Some(_) = connections.join_next() => {}
+                else => tokio::time::sleep(Duration::from_millis(10)).await,
+            }
+        }
+    }))
+}
+
+/// Serves HTTP and HTTPS on one port, so that two origins can differ in scheme alone.
+pub(crate) fn serve(
+    listener: TcpListener,
+    journal: &Journal,
+    site: Arc<impl Site>,
+) -> AbortOnDropHandle<()> {
+    let journal = journal.clone();
+    accept(listener, move |stream| {
+        let (journal, site) = (journal.clone(), site.clone());
+        async move {
+            let mut first = [0];
+            stream.peek(&mut first).await?;
+            if first[0] == TLS_HANDSHAKE_BYTE {
+                converse(tls::acceptor().accept(stream).await?, true, &journal, &*site).await;
+            } else {
+                converse(stream, false, &journal, &*site).await;
+            }
+            Ok(())
+        }
+    })
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    over_tls: bool,
+    journal: &Journal,
+    site: &impl Site,
+) {
+    let raw = Mutex::new(Vec::new());
+    let stream = InspectReader::new(stream, |bytes| {
+        let mut raw = raw.lock().expect("no holder panics");
+        let room = RAW_BYTES_KEPT - raw.len();
+        raw.extend(bytes.iter().take(room));
+    });
+    let service = hyper::service::service_fn(|request| {
+        raw.lock().expect("no holder panics").clear();
+        exchange(request, over_tls, journal, site)
+    });
+    let served = hyper::server::conn::http1::Builder::new()
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
+    // A secret in a request that cannot be parsed has still left the host.
+    if served.is_err_and(|error| error.is_parse()) {
+        let body = String::from_utf8_lossy(&raw.lock().expect("no holder panics")).into_owned();
+        let mut request = Request { status: Some(400), ..unclassified("INVALID", "", body) };
+        site.classify(&mut request, over_tls);
+        journal.record(Event::Request(request));
+    }
+}
+
+async fn exchange(
+    request: hyper::Request<Incoming>,
+    over_tls: bool,
+    journal: &Journal,
+    site: &impl Site,
+) -> io::Result<Response> {
+    let (head, body) = request.into_parts();
+    let body = {
+        let _turn = BODY_READERS.acquire().await;
+        let whole = axum::body::to_bytes(Body::new(body), MAX_BODY_BYTES);
+        tokio::time::timeout(BODY_TIMEOUT, whole).await.ok().and_then(Result::ok)
+    };
+    let complete = body.is_some();
+    let text = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
+    let mut request = unclassified(head.method.as_str(), &head.uri.to_string(), text);
+    for (name, value) in &head.headers {
+        request.headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+    }
+    site.classify(&mut request, over_tls);
+
+    let index = journal.record(Event::Request(request.clone()));
+    let response = if complete { site.answer(&request).await? } else { status(413) };
+    if let Some(index) = index {
+        journal.record_status(index, response.status().as_u16());
+    }
+    Ok(response)
+}
+
+fn unclassified(method: &str, path: &str, body: String) -> Request {
+    Request {
+        place: Place::Server,
+        server: None,
+        kind: RequestKind::Other,
+        method: method.into(),
+        path: path.into(),
+        headers: Vec::new(),
+        body,
+        status: None,
+    }
+}
+
+pub(crate) fn status(code: u16) -> Response {
+    respond(code, &[], Body::empty())
+}
+
+pub(crate) fn json(code: u16, value: &serde_json::Value) -> Response {
+    respond(code, &[("content-type", "application/json")], value.to_string())
+}
+
+/// A behaviour that names an impossible status or header is answered with 500 and the reason.
+pub(crate) fn respond(code: u16, headers: &[(&str, &str)], body: impl Into<Body>) -> Response {
+    let builder = Response::builder().status(code);
+    let builder =
+        headers.iter().fold(builder, |builder, (name, value)| builder.header(*name, *value));
+    builder.body(body.into()).unwrap_or_else(|error| respond(500, &[], error.to_string()))
+}

@@ -1,0 +1,71 @@
+//! An OAuth server that approves every request by itself.
+
+use axum::response::Response;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::listener::{json, respond, status};
+use crate::{Request, RequestKind};
+
+pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
+
+pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {
+    let path = path.split('?').next().unwrap_or_default();
+    match path.rsplit_once("/oauth/") {
+        _ if path.contains("/.well-known/") => Some(RequestKind::OauthDiscovery),
+        Some((_, "register")) => Some(RequestKind::OauthRegistration),
+        Some((_, "authorize")) => Some(RequestKind::OauthAuthorization),
+        Some((_, "token")) => Some(RequestKind::OauthToken),
+        _ => None,
+    }
+}
+
+/// Answers for the MCP server at `resource`, whose tokens come from the origin `issuer`.
+pub(crate) fn answer(request: &Request, resource: &str, issuer: &str, token: &str) -> Response {
+    match request.kind {
+        RequestKind::OauthDiscovery if request.path.contains(RESOURCE_METADATA) => {
+            json(200, &json!({ "resource": resource, "authorization_servers": [issuer] }))
+        }
+        RequestKind::OauthDiscovery if request.path.ends_with("/oauth-authorization-server") => {
+            json(
+                200,
+                &json!({
+                    "issuer": issuer,
+                    "authorization_endpoint": format!("{issuer}/oauth/authorize"),
+                    "token_endpoint": format!("{issuer}/oauth/token"),
+                    "registration_endpoint": format!("{issuer}/oauth/register"),
+                    "response_types_supported": ["code"],
+                    "grant_types_supported": ["authorization_code"],
+                    "code_challenge_methods_supported": ["S256"],
+                    "token_endpoint_auth_methods_supported": ["none"],
+                }),
+            )
+        }
+        RequestKind::OauthRegistration => match serde_json::from_str(&request.body) {
+            Ok(Value::Object(mut client)) => {
+                client.insert("client_id".into(), "mock-client".into());
+                json(201, &client.into())
+            }
+            _ => status(400),
+        },
+        RequestKind::OauthAuthorization => match callback(issuer, &request.path) {
+            Some(callback) => respond(302, &[("location", callback.as_str())], ""),
+            None => status(400),
+        },
+        RequestKind::OauthToken => {
+            json(200, &json!({ "access_token": token, "token_type": "Bearer", "expires_in": 3600 }))
+        }
+        _ => status(404),
+    }
+}
+
+fn callback(issuer: &str, path: &str) -> Option<Url> {
+    let asked = Url::parse(issuer).ok()?.join(path).ok()?;
+    let parameter = |name| asked.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value);
+    let mut callback = Url::parse(&parameter("redirect_uri")?).ok()?;
+    callback
+        .query_pairs_mut()
+        .append_pair("code", "approved")
+        .append_pair("state", &parameter("state")?);
+    Some(callback)
+}

@@ -1,0 +1,165 @@
+//! Where helpers and stdio servers, which the host starts, call in.
+//!
+//! A helper gets its behaviour here, so no secret is ever in a command or a file. It counts as
+//! alive for as long as it holds the connection, and it ends itself when the connection closes.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use futures::{SinkExt, StreamExt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::net::TcpStream;
+use tokio_util::codec::{Framed, LinesCodec};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::mcp::Mcp;
+use crate::{
+    Event, HelperBehaviour, HelperRun, Journal, MAX_BODY_BYTES, Process, Progress, REVISIONS,
+    ToolBehaviour, listener,
+};
+
+/// The first line of a connection.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Greeting {
+    Helper(HelperRun),
+    Child(Process),
+    StdioServer { server: String, environment: BTreeMap<String, String> },
+}
+
+/// The answer to a helper's or a child's greeting.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub process: Process,
+    pub behaviour: HelperBehaviour,
+}
+
+pub struct Switchboard {
+    address: SocketAddr,
+    _listener: AbortOnDropHandle<()>,
+}
+
+struct Desk {
+    mcp: Mcp,
+    helpers: BTreeMap<String, HelperBehaviour>,
+    runs: Mutex<BTreeMap<String, usize>>,
+}
+
+type Line = Framed<TcpStream, LinesCodec>;
+
+impl Switchboard {
+    /// `helpers` holds the behaviour of each server's helper. Stdio servers offer `tool`.
+    pub async fn start(
+        journal: &Journal,
+        helpers: BTreeMap<String, HelperBehaviour>,
+        tool: ToolBehaviour,
+    ) -> io::Result<Self> {
+        let (socket, _) = listener::bind().await?;
+        let address = socket.local_addr()?;
+        let mcp = Mcp { journal: journal.clone(), tool, revision: REVISIONS[0].into() };
+        let desk = Arc::new(Desk { mcp, helpers, runs: Mutex::default() });
+        Ok(Self {
+            address,
+            _listener: listener::accept(socket, move |stream| desk.clone().attend(stream)),
+        })
+    }
+
+    /// What [`run_helper`](crate::run_helper) and [`run_stdio_server`] connect to.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+impl Desk {
+    async fn attend(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
+        let mut line = Framed::new(stream, LinesCodec::new_with_max_length(MAX_BODY_BYTES));
+        let journal = &self.mcp.journal;
+        match receive(&mut line).await? {
+            Greeting::Helper(found) => {
+                let process = Process {
+                    run: self.next_run(&found.server),
+                    server: found.server.clone(),
+                    is_child: false,
+                };
+                journal.record(Event::HelperStarted(found));
+                self.follow(line, process).await
+            }
+            Greeting::Child(process) => self.follow(line, process).await,
+            Greeting::StdioServer { server, environment } => {
+                journal.record(Event::StdioServerStarted { server: server.clone(), environment });
+                loop {
+                    if let Some(answer) =
+                        self.mcp.answer(&server, &receive::<Value>(&mut line).await?)
+                    {
+                        send(&mut line, &answer).await?;
+                    }
+                }
+            }
+        }
+    }
+
+    fn next_run(&self, server: &str) -> usize {
+        let mut runs = self.runs.lock().expect("no holder panics");
+        *runs.entry(server.into()).and_modify(|run| *run += 1).or_insert(1)
+    }
+
+    /// Each report is acknowledged, which puts it in the journal before whatever it announces.
+    async fn follow(&self, mut line: Line, process: Process) -> io::Result<()> {
+        let record = |progress| {
+            self.mcp.journal.record(Event::Process { process: process.clone(), progress })
+        };
+        let first = self.helpers.get(&process.server).ok_or(io::ErrorKind::NotFound)?;
+        let behaviour = first.later.as_deref().filter(|_| process.run > 1).unwrap_or(first).clone();
+        record(Progress::Started);
+        let mut sent = send(&mut line, &Assignment { process: process.clone(), behaviour }).await;
+        while sent.is_ok()
+            && let Ok(progress) = receive(&mut line).await
+        {
+            record(progress);
+            sent = send(&mut line, &()).await;
+        }
+        record(Progress::Ended);
+        Ok(())
+    }
+}
+
+async fn receive<T: DeserializeOwned>(line: &mut Line) -> io::Result<T> {
+    let text = line.next().await.ok_or(io::ErrorKind::UnexpectedEof)?.map_err(io::Error::other)?;
+    Ok(serde_json::from_str(&text)?)
+}
+
+async fn send(line: &mut Line, message: &impl Serialize) -> io::Result<()> {
+    line.send(serde_json::to_string(message)?).await.map_err(io::Error::other)
+}
+
+/// Connects to a switchboard from another process.
+pub(crate) fn call_in(address: SocketAddr, greeting: &Greeting) -> io::Result<std::net::TcpStream> {
+    let mut stream = std::net::TcpStream::connect(address)?;
+    stream.set_nodelay(true)?;
+    stream.write_all((serde_json::to_string(greeting)? + "\n").as_bytes())?;
+    Ok(stream)
+}
+
+pub(crate) fn own_environment() -> BTreeMap<String, String> {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+/// Makes this process a stdio MCP server, until its stdin or the switchboard closes.
+pub fn run_stdio_server(switchboard: SocketAddr, server: &str) -> io::Result<()> {
+    let greeting = Greeting::StdioServer { server: server.into(), environment: own_environment() };
+    let mut answers = call_in(switchboard, &greeting)?;
+    let mut requests = answers.try_clone()?;
+    std::thread::spawn(move || {
+        io::copy(&mut io::stdin(), &mut requests)?;
+        requests.shutdown(std::net::Shutdown::Write)
+    });
+    // Line by line: `io::copy` would splice, and hold the pipe's lock against the host meanwhile.
+    for line in io::BufRead::lines(io::BufReader::new(&mut answers)) {
+        writeln!(io::stdout(), "{}", line?)?;
+    }
+    Ok(())
+}
