@@ -1,0 +1,131 @@
+//! The audit log: versioned JSON lines that hold no command text, header value or token.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// The version that each record carries.
+pub const FORMAT: u32 = 1;
+/// A log of this size becomes `PATH.1`, in place of the one before.
+pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
+
+/// A log that several hosts may share. They take turns through `PATH.lock`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AuditLog {
+    path: PathBuf,
+}
+
+/// One line of the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AuditRecord {
+    /// See [`FORMAT`].
+    pub format: u32,
+    /// When it was written.
+    pub at: Timestamp,
+    /// What happened.
+    pub event: AuditEvent,
+}
+
+/// What a record is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AuditEvent {
+    /// A helper ran, or was not admitted.
+    HelperRun {
+        /// It was allowed to run.
+        admitted: bool,
+        /// `resolved`, or the class of failure.
+        outcome: String,
+        /// How long it ran.
+        duration_ms: u64,
+        /// Where its output could go.
+        origin: String,
+        /// The names that it set, if its output was accepted.
+        header_names: Vec<String>,
+    },
+    /// An entitlement context was minted.
+    Context {
+        /// The host that minted it.
+        issuer: String,
+        /// The conditions that qualified the call.
+        conditions: Vec<String>,
+        /// The context's status.
+        status: String,
+        /// The version of the identity that was looked up.
+        identity_version: u64,
+        /// When the lookup began.
+        started_at: Timestamp,
+        /// When it ended.
+        finished_at: Timestamp,
+    },
+}
+
+/// Everything that a log holds.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct AuditTrail {
+    /// Oldest first.
+    pub records: Vec<AuditRecord>,
+    /// The file and line of each entry that a crash cut short or a newer release wrote.
+    pub unreadable: Vec<String>,
+}
+
+impl AuditLog {
+    /// The log at `path`. Its folder must exist.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into() }
+    }
+
+    /// Returns once the record is on disk.
+    pub fn append(&self, event: AuditEvent) -> io::Result<()> {
+        let _turn = self.lock()?;
+        if fs::metadata(&self.path).is_ok_and(|file| file.len() >= MAX_FILE_BYTES) {
+            fs::rename(&self.path, self.path.with_added_extension("1"))?;
+        }
+        let mut file = File::options().create(true).read(true).append(true).open(&self.path)?;
+        let mut last = [b'\n'];
+        if file.seek(SeekFrom::End(-1)).is_ok() {
+            file.read_exact(&mut last)?;
+        }
+        // A crash may have left half a line, which must not swallow this record too.
+        let repair = if last == [b'\n'] { "" } else { "\n" };
+        let record =
+            serde_json::to_string(&AuditRecord { format: FORMAT, at: Timestamp::now(), event })?;
+        file.write_all(format!("{repair}{record}\n").as_bytes())?;
+        file.sync_data()
+    }
+
+    /// Reads `PATH.1` and then `PATH`. A log that does not exist yet is empty.
+    pub fn read(&self) -> io::Result<AuditTrail> {
+        // A reader without the right to lock can still read.
+        let _turn = self.lock().ok();
+        let mut trail = AuditTrail::default();
+        for path in [self.path.with_added_extension("1"), self.path.clone()] {
+            let bytes = match fs::read(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                bytes => bytes?,
+            };
+            let text = String::from_utf8_lossy(&bytes);
+            let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
+            for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
+                match serde_json::from_str::<AuditRecord>(line) {
+                    Ok(record) if record.format == FORMAT => trail.records.push(record),
+                    _ => trail.unreadable.push(format!("{}:{number}", path.display())),
+                }
+            }
+        }
+        Ok(trail)
+    }
+
+    fn lock(&self) -> io::Result<File> {
+        let file = File::create(self.path.with_added_extension("lock"))?;
+        file.lock()?;
+        Ok(file)
+    }
+}

@@ -1,0 +1,251 @@
+//! The host's TOML configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+use url::Url;
+
+use crate::entitlement::{Dialect, Identity, PluginState};
+use crate::helper::{HelperCommand, Policy};
+
+/// The version that a configuration and a managed policy name in `format`.
+pub const FORMAT: u32 = 1;
+/// A larger file is refused.
+pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
+/// The name of the execution environment that is this machine.
+pub(crate) const LOCAL: &str = "local";
+
+/// Names the file, the line and the cause, and never quotes a value.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {cause}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct ConfigError {
+    path: PathBuf,
+    line: Option<usize>,
+    cause: String,
+}
+
+/// A configuration that has passed every check at load.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    #[serde(rename = "format")]
+    _format: de::IgnoredAny,
+    #[serde(default)]
+    pub(crate) policy: Policy,
+    pub(crate) working_directory: Option<PathBuf>,
+    pub(crate) audit_log: Option<PathBuf>,
+    managed_policy: Option<PathBuf>,
+    /// In effect for every server that names none.
+    environment: Option<Spanned<String>>,
+    #[serde(default)]
+    pub(crate) environments: BTreeMap<String, Environment>,
+    #[serde(default)]
+    pub(crate) plugins: BTreeMap<String, PluginState>,
+    #[serde(default)]
+    pub(crate) servers: BTreeMap<String, Spanned<Server>>,
+    #[serde(default)]
+    pub(crate) account: Identity,
+    pub(crate) entitlements: Option<Entitlements>,
+    pub(crate) model: Option<Model>,
+    #[serde(skip)]
+    pub(crate) disabled_servers: BTreeSet<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Server {
+    pub url: Option<Url>,
+    pub command: Option<Vec<SecretString>>,
+    pub headers_helper: Option<HelperCommand>,
+    /// Variables that its helper or its process inherits, beyond the allowlist.
+    #[serde(default)]
+    pub inherit_env: Vec<String>,
+    #[serde(default, deserialize_with = "sensitive_headers")]
+    pub headers: HeaderMap,
+    pub bearer_token_env: Option<String>,
+    environment: Option<String>,
+    pub plugin: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Environment {
+    /// Put before a stdio server's command to run it there.
+    pub launcher: Vec<SecretString>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Entitlements {
+    pub backend_url: Url,
+    #[serde(default)]
+    pub dialect: Dialect,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Model {
+    /// A Responses endpoint.
+    pub url: Url,
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ManagedPolicy {
+    #[serde(rename = "format")]
+    _format: de::IgnoredAny,
+    disabled_servers: BTreeSet<String>,
+}
+
+impl Config {
+    /// Reads and checks the file. Relative paths in it start from its own folder.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let source = Source::read(path)?;
+        let mut config: Self = source.parse()?;
+        if let Some(name) =
+            config.environment.as_ref().filter(|name| !config.knows_environment(name.get_ref()))
+        {
+            return Err(
+                source.error(Some(name.span().start), "`environment` names none of `environments`")
+            );
+        }
+        for (name, server) in &config.servers {
+            if let Some(fault) = config.fault_of(server.get_ref()) {
+                return Err(
+                    source.error(Some(server.span().start), format!("server {name:?} {fault}"))
+                );
+            }
+        }
+        for relative in
+            [&mut config.working_directory, &mut config.audit_log, &mut config.managed_policy]
+                .into_iter()
+                .flatten()
+        {
+            *relative = path.with_file_name("").join(&relative);
+        }
+        if let Some(path) = &config.managed_policy {
+            config.disabled_servers =
+                Source::read(path)?.parse::<ManagedPolicy>()?.disabled_servers;
+        }
+        Ok(config)
+    }
+
+    /// The name of the environment in effect for `server`.
+    pub(crate) fn environment_of<'a>(&'a self, server: &'a Server) -> &'a str {
+        server
+            .environment
+            .as_ref()
+            .or(self.environment.as_ref().map(Spanned::get_ref))
+            .map_or(LOCAL, String::as_str)
+    }
+
+    fn knows_environment(&self, name: &str) -> bool {
+        name == LOCAL || self.environments.contains_key(name)
+    }
+
+    fn fault_of(&self, server: &Server) -> Option<&'static str> {
+        let has_helper = server.headers_helper.is_some();
+        let has_credentials = !server.headers.is_empty() || server.bearer_token_env.is_some();
+        let environment = server.environment.as_deref().unwrap_or(LOCAL);
+        let faults = [
+            (server.url.is_some() == server.command.is_some(), "needs either `url` or `command`"),
+            (server.command.as_ref().is_some_and(Vec::is_empty), "has an empty `command`"),
+            (
+                server.url.as_ref().is_some_and(|url| !matches!(url.scheme(), "http" | "https")),
+                "needs an http or https `url`",
+            ),
+            (
+                has_helper && server.url.is_none(),
+                "has a headers helper, which only an HTTP server can have",
+            ),
+            (
+                has_credentials && server.url.is_none(),
+                "has headers or a bearer token, which only an HTTP server can have",
+            ),
+            (
+                has_helper && environment != LOCAL,
+                "has a headers helper, which can run only in the local environment",
+            ),
+            (!self.knows_environment(environment), "names an unknown environment"),
+            (
+                server.plugin.as_ref().is_some_and(|plugin| !self.plugins.contains_key(plugin)),
+                "names an unknown plugin",
+            ),
+        ];
+        faults.into_iter().find_map(|(found, fault)| found.then_some(fault))
+    }
+}
+
+fn sensitive_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
+    let header = |(name, value): (String, SecretString)| {
+        let mut value = HeaderValue::try_from(value.expose_secret()).map_err(de::Error::custom)?;
+        value.set_sensitive(true);
+        Ok((HeaderName::try_from(name).map_err(de::Error::custom)?, value))
+    };
+    BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
+}
+
+struct Source<'a> {
+    path: &'a Path,
+    text: String,
+}
+
+impl<'a> Source<'a> {
+    fn read(path: &'a Path) -> Result<Self, ConfigError> {
+        let mut source = Self { path, text: String::new() };
+        match std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut source.text))
+        {
+            Ok(size) if size as u64 > MAX_FILE_BYTES => {
+                Err(source.error(None, format!("larger than {MAX_FILE_BYTES} bytes")))
+            }
+            Ok(_) => Ok(source),
+            Err(error) => Err(source.error(None, error.to_string())),
+        }
+    }
+
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: Spanned<u32>,
+        }
+        let Versioned { format } = self.deserialize()?;
+        if *format.get_ref() != FORMAT {
+            return Err(self.error(
+                Some(format.span().start),
+                format!("this release reads `format = {FORMAT}` only"),
+            ));
+        }
+        self.deserialize()
+    }
+
+    fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        toml::from_str(&self.text).map_err(|error| {
+            // These messages quote the value, which may be a command or a token.
+            let cause = match error.message().rsplit_once(", expected ") {
+                Some((found, expected)) if found.starts_with("invalid ") => {
+                    format!("expected {expected}")
+                }
+                _ => error.message().split(": \"").next().unwrap_or_default().into(),
+            };
+            self.error(error.span().map(|span| span.start), cause)
+        })
+    }
+
+    fn error(&self, offset: Option<usize>, cause: impl Into<String>) -> ConfigError {
+        let line = offset
+            .map(|offset| 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
+        ConfigError {
+            path: self.path.into(),
+            line,
+            cause: cause.into().replace(char::is_control, " "),
+        }
+    }
+}

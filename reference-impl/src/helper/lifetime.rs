@@ -1,0 +1,104 @@
+//! Lifetime: the cache decides how long a credential, or a failure, lives.
+
+use std::sync::{Arc, Mutex};
+
+use futures::future::{BoxFuture, FutureExt, Shared};
+use http::header::WWW_AUTHENTICATE;
+use http::{HeaderMap, Method, StatusCode};
+use serde::Serialize;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Headers, HelperFailure, Policy};
+
+pub(super) type Run = BoxFuture<'static, Result<Arc<Headers>, HelperFailure>>;
+
+/// One result, good or bad, serves a whole connection and no other.
+#[derive(Clone, Debug, Serialize)]
+pub struct Lifetime {
+    cached_for: &'static str,
+    reruns_after_rejection: bool,
+}
+
+impl Lifetime {
+    /// The lifetime rules of `policy`.
+    pub fn new(policy: Policy) -> Self {
+        Self { cached_for: "connection", reruns_after_rejection: policy == Policy::Rotating }
+    }
+
+    /// Whether this answer to a request calls for a rerun. A lack of scope is OAuth's to mend.
+    pub(crate) fn reruns_after(
+        &self,
+        method: &Method,
+        status: StatusCode,
+        headers: &HeaderMap,
+    ) -> bool {
+        let lacks_scope = || {
+            let mut challenges =
+                headers.get_all(WWW_AUTHENTICATE).iter().flat_map(|value| value.to_str());
+            challenges.any(|challenge| challenge.contains("insufficient_scope"))
+        };
+        self.reruns_after_rejection
+            && method == Method::POST
+            && (status == StatusCode::UNAUTHORIZED
+                || (status == StatusCode::FORBIDDEN && !lacks_scope()))
+    }
+}
+
+/// Headers, and the attempt that was current when they were handed out.
+pub(crate) struct Lease {
+    pub headers: Arc<Headers>,
+    attempt: Arc<Attempt>,
+}
+
+struct Attempt {
+    result: Shared<Run>,
+    /// What stays in use if this attempt fails.
+    earlier: Option<Arc<Headers>>,
+}
+
+#[derive(Default)]
+pub(super) struct Cache(Mutex<Option<Arc<Attempt>>>);
+
+impl Attempt {
+    /// A task of its own keeps the time limit running while no request waits. It is aborted with
+    /// the last owner of the attempt.
+    fn start(run: Run, earlier: Option<Arc<Headers>>) -> Arc<Self> {
+        let task = AbortOnDropHandle::new(tokio::spawn(run));
+        let result = task.map(|joined| joined.unwrap_or(Err(HelperFailure::Cancelled)));
+        Arc::new(Self { result: result.boxed().shared(), earlier })
+    }
+}
+
+impl Cache {
+    pub async fn current(&self, run: impl FnOnce() -> Run) -> Result<Lease, HelperFailure> {
+        let attempt = self
+            .0
+            .lock()
+            .expect("no holder panics")
+            .get_or_insert_with(|| Attempt::start(run(), None))
+            .clone();
+        let headers = attempt
+            .result
+            .clone()
+            .await
+            .or_else(|failure| attempt.earlier.clone().ok_or(failure))?;
+        Ok(Lease { headers, attempt })
+    }
+
+    /// Runs again, unless another holder of the same lease already has: they share one rerun.
+    pub async fn replace(
+        &self,
+        stale: &Lease,
+        run: impl FnOnce() -> Run,
+    ) -> Result<Arc<Headers>, HelperFailure> {
+        let result = {
+            let mut current = self.0.lock().expect("no holder panics");
+            current.take_if(|attempt| Arc::ptr_eq(attempt, &stale.attempt));
+            current
+                .get_or_insert_with(|| Attempt::start(run(), Some(stale.headers.clone())))
+                .result
+                .clone()
+        };
+        result.await
+    }
+}

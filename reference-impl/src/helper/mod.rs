@@ -1,0 +1,129 @@
+//! The headers helper: a local command whose JSON output becomes HTTP headers.
+//!
+//! Five separate boundaries hold it in: [`Scope`], [`Ownership`], [`Lifetime`], [`Resources`] and
+//! [`Observability`].
+
+mod command;
+mod failure;
+mod lifetime;
+mod observability;
+mod ownership;
+mod resources;
+mod scope;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+pub use self::command::HelperCommand;
+pub use self::failure::HelperFailure;
+pub(crate) use self::lifetime::Lease;
+pub use self::lifetime::Lifetime;
+use self::lifetime::{Cache, Run};
+pub use self::observability::{Observability, Status};
+pub use self::ownership::{Headers, Ownership};
+pub use self::resources::Resources;
+pub use self::scope::{Placement, Scope};
+
+/// What a helper may do about `Authorization`, redirects and reruns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Policy {
+    /// No `Authorization`, no redirects, no rerun.
+    #[default]
+    Strict,
+    /// For tokens that expire: `Authorization` where the request has none, same-origin 307 and
+    /// 308, and one rerun after a rejection.
+    Rotating,
+}
+
+/// The five boundaries of one server's helper. They serialize as its declarations, so what is
+/// declared is the very data that is enforced.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Boundaries {
+    /// Where it may run and where its output may go.
+    pub scope: Scope,
+    /// Which headers it may set.
+    pub ownership: Ownership,
+    /// How long its result lives.
+    pub lifetime: Lifetime,
+    /// What its processes get and how they end.
+    pub resources: Resources,
+    /// What is shown and recorded about it.
+    pub observability: Observability,
+}
+
+impl Boundaries {
+    /// The boundaries that `policy` sets for the server at `url`.
+    pub fn new(policy: Policy, url: &Url) -> Self {
+        Self {
+            scope: Scope::new(policy, url),
+            ownership: Ownership::new(policy),
+            lifetime: Lifetime::new(policy),
+            resources: Resources::default(),
+            observability: Observability::default(),
+        }
+    }
+}
+
+/// The helper of one connection. Dropping it ends a run in progress, with all its descendants.
+pub struct HeadersHelper {
+    command: Arc<HelperCommand>,
+    boundaries: Arc<Boundaries>,
+    cache: Cache,
+}
+
+impl HeadersHelper {
+    /// Admits a helper, or refuses it for where it would run. Nothing runs until it is needed.
+    pub fn admit(
+        command: HelperCommand,
+        boundaries: Boundaries,
+        placement: Placement,
+    ) -> Result<Self, HelperFailure> {
+        if !Scope::admits(placement) {
+            boundaries.observability.refused(&boundaries.scope);
+            return Err(HelperFailure::NotAdmitted);
+        }
+        Ok(Self {
+            command: Arc::new(command),
+            boundaries: Arc::new(boundaries),
+            cache: Cache::default(),
+        })
+    }
+
+    /// The boundaries in force.
+    pub fn boundaries(&self) -> &Boundaries {
+        &self.boundaries
+    }
+
+    /// The current headers. The first caller starts the helper, and all share its result.
+    pub async fn headers(&self) -> Result<Arc<Headers>, HelperFailure> {
+        Ok(self.lease().await?.headers)
+    }
+
+    /// Reruns the helper on purpose. After an error the earlier headers stay in use.
+    pub async fn refresh(&self) -> Result<(), HelperFailure> {
+        self.cache.replace(&self.lease().await?, || self.run()).await.map(drop)
+    }
+
+    pub(crate) async fn lease(&self) -> Result<Lease, HelperFailure> {
+        self.cache.current(|| self.run()).await
+    }
+
+    /// New headers in place of rejected ones, unless the rerun failed.
+    pub(crate) async fn renew(&self, rejected: &Lease) -> Option<Arc<Headers>> {
+        self.cache.replace(rejected, || self.run()).await.ok()
+    }
+
+    fn run(&self) -> Run {
+        let (command, boundaries) = (self.command.clone(), self.boundaries.clone());
+        Box::pin(async move {
+            let Boundaries { scope, ownership, resources, observability, .. } = &*boundaries;
+            let observed = observability.started(scope);
+            let result = resources.run(&command).await.and_then(|output| ownership.parse(&output));
+            observed.finish(result).await.map(Arc::new)
+        })
+    }
+}

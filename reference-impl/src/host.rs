@@ -1,0 +1,281 @@
+//! A whole host: servers, their connections, and tool calls.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, ProtocolVersion, Tool};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{Peer, RoleClient};
+use secrecy::ExposeSecret;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::audit::AuditLog;
+use crate::config::{Config, LOCAL, Server};
+use crate::entitlement::{Accounts, Broker, CallFacts, Dialect, PluginState, StrippedMeta};
+use crate::helper::{Boundaries, HeadersHelper, Observability, Placement, Resources};
+use crate::oauth::Login;
+use crate::{Error, HttpClient};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const CALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// An MCP host. Its methods take `&self`, so they may run at the same time.
+pub struct Host {
+    pub(crate) config: Config,
+    pub(crate) audit_log: Option<AuditLog>,
+    pub(crate) states: BTreeMap<String, ServerState>,
+    accounts: Accounts,
+    broker: Option<Broker>,
+    /// Cancels the connections that are still being made.
+    connecting: Mutex<CancellationToken>,
+}
+
+pub(crate) struct ServerState {
+    /// Present when the server has a helper.
+    pub boundaries: Option<Boundaries>,
+    login: Login,
+    connection: Mutex<Option<Connection>>,
+}
+
+struct Connection {
+    service: RunningService<RoleClient, ()>,
+    tools: Arc<[Tool]>,
+    http: Option<HttpClient>,
+}
+
+impl Host {
+    /// Starts nothing and connects to nothing.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        let audit_log = config.audit_log.as_ref().map(AuditLog::new);
+        let accounts = Accounts::new(config.account.clone());
+        let broker = config.entitlements.as_ref().map(|entitlements| {
+            Broker::new(
+                &entitlements.backend_url,
+                entitlements.dialect.clone(),
+                accounts.clone(),
+                audit_log.clone(),
+            )
+        });
+        let state = |server: &Server| ServerState {
+            boundaries: server.url.as_ref().filter(|_| server.headers_helper.is_some()).map(
+                |url| Boundaries {
+                    resources: resources(&config, server),
+                    observability: Observability::new(audit_log.clone()),
+                    ..Boundaries::new(config.policy, url)
+                },
+            ),
+            login: Login::default(),
+            connection: Mutex::default(),
+        };
+        let states = config
+            .servers
+            .iter()
+            .map(|(name, server)| (name.clone(), state(server.get_ref())))
+            .collect();
+        Ok(Self {
+            broker: broker.transpose()?,
+            config,
+            audit_log,
+            states,
+            accounts,
+            connecting: Mutex::default(),
+        })
+    }
+
+    /// The names of the configured servers.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
+        self.states.keys().map(String::as_str)
+    }
+
+    /// Who is signed in, and the way to switch.
+    pub fn accounts(&self) -> &Accounts {
+        &self.accounts
+    }
+
+    /// Makes a new connection to a server, with a new run of its helper.
+    pub async fn connect(&self, name: &str) -> Result<(), Error> {
+        let cancelled = self.connecting.lock().expect("no holder panics").clone();
+        let opening = cancelled
+            .run_until_cancelled(tokio::time::timeout(CONNECT_TIMEOUT, self.open(name)))
+            .await;
+        let connection =
+            opening.ok_or_else(|| Error::NotConnected(name.into()))?.or(Err(Error::Timeout))??;
+        *self.server(name)?.1.connection.lock().expect("no holder panics") = Some(connection);
+        Ok(())
+    }
+
+    /// Closes every connection, also those that are still being made.
+    pub async fn disconnect(&self) {
+        std::mem::take(&mut *self.connecting.lock().expect("no holder panics")).cancel();
+        let open = self
+            .states
+            .values()
+            .filter_map(|state| state.connection.lock().expect("no holder panics").take());
+        futures::future::join_all(open.map(|connection| connection.service.cancel())).await;
+    }
+
+    /// The tools of a connected server.
+    pub fn tools(&self, server: &str) -> Result<Arc<[Tool]>, Error> {
+        self.connected(server, |connection| connection.tools.clone())
+    }
+
+    /// Calls a tool. `meta` is the caller's, and is never trusted with an entitlement context.
+    pub async fn call(
+        &self,
+        server: &str,
+        tool: &str,
+        arguments: Option<JsonObject>,
+        meta: JsonObject,
+    ) -> Result<CallToolResult, Error> {
+        let (settings, _) = self.server(server)?;
+        let (peer, tools): (Peer<RoleClient>, _) = self.connected(server, |connection| {
+            (connection.service.peer().clone(), connection.tools.clone())
+        })?;
+        let facts = CallFacts {
+            tool: tools
+                .iter()
+                .find(|known| known.name == tool)
+                .ok_or_else(|| Error::UnknownTool(tool.into()))?,
+            arguments: arguments.as_ref(),
+            plugin: self.plugin_of(settings),
+            local: self.config.environment_of(settings) == LOCAL,
+            stdio: settings.command.is_some(),
+        };
+        let meta = match &self.broker {
+            Some(broker) => broker.prepare(meta, &facts).await,
+            None => StrippedMeta::new(meta, &Dialect::default()).into_meta(),
+        };
+        let mut request = CallToolRequestParams::new(tool.to_owned());
+        request.arguments = arguments;
+        request.meta = Some(meta.into());
+        Ok(tokio::time::timeout(CALL_TIMEOUT, peer.call_tool(request))
+            .await
+            .or(Err(Error::Timeout))??)
+    }
+
+    /// Reruns a connected server's helper, and keeps its MCP session.
+    pub async fn refresh(&self, server: &str) -> Result<(), Error> {
+        let http = self.connected(server, |connection| connection.http.clone())?;
+        let helper = http
+            .as_ref()
+            .and_then(HttpClient::helper)
+            .ok_or(Error::NotConfigured("`headers_helper`"))?;
+        Ok(helper.refresh().await?)
+    }
+
+    /// Logs in with OAuth, for the connections made from now on. `browser` is given the address
+    /// to open, and returns the address to which the user was sent back.
+    pub async fn log_in(
+        &self,
+        name: &str,
+        browser: impl AsyncFnOnce(String) -> Result<String, String>,
+    ) -> Result<(), Error> {
+        let (server, state) = self.server(name)?;
+        let url = server.url.as_ref().ok_or(Error::NotConfigured("`url`"))?;
+        Ok(state.login.perform(url, self.http_client(name, url).await?, browser).await?)
+    }
+
+    async fn open(&self, name: &str) -> Result<Connection, Error> {
+        let (server, state) = self.server(name)?;
+        let Some(url) = &server.url else {
+            self.check_enabled(name)?;
+            return handshake(
+                TokioChildProcess::new(self.stdio_command(server)).map_err(Error::Start)?,
+                None,
+            )
+            .await;
+        };
+        let http = self.http_client(name, url).await?;
+        let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+        if let Some(variable) = &server.bearer_token_env {
+            settings.auth_header = Some(
+                std::env::var(variable).map_err(|_| Error::MissingVariable(variable.clone()))?,
+            );
+        }
+        let client = state.login.authorize(url, http.clone()).await?;
+        handshake(StreamableHttpClientTransport::with_client(client, settings), Some(http)).await
+    }
+
+    /// Waits for the helper here, so that its failure is reported as itself and not as a
+    /// transport's or OAuth's.
+    async fn http_client(&self, name: &str, url: &Url) -> Result<HttpClient, Error> {
+        let (server, state) = self.server(name)?;
+        let enabled = self.check_enabled(name);
+        let placement = Placement {
+            local: self.config.environment_of(server) == LOCAL,
+            allowed: enabled.is_ok(),
+        };
+        let helper = server.headers_helper.clone().zip(state.boundaries.clone());
+        let helper = helper
+            .map(|(command, boundaries)| HeadersHelper::admit(command, boundaries, placement));
+        enabled?;
+        let mut http = HttpClient::new(url)?.with_headers(server.headers.clone());
+        http.challenge = state.login.challenge.clone();
+        let Some(helper) = helper.transpose()? else { return Ok(http) };
+        helper.headers().await?;
+        Ok(http.with_helper(helper))
+    }
+
+    fn stdio_command(&self, server: &Server) -> Command {
+        let environment = self.config.environments.get(self.config.environment_of(server));
+        let launcher = environment.into_iter().flat_map(|environment| &environment.launcher);
+        let mut words =
+            launcher.chain(server.command.iter().flatten()).map(ExposeSecret::expose_secret);
+        let mut command = Command::new(words.next().unwrap_or_default());
+        resources(&self.config, server).confine(command.args(words));
+        command
+    }
+
+    pub(crate) fn check_enabled(&self, name: &str) -> Result<(), Error> {
+        if self.config.disabled_servers.contains(name) {
+            return Err(Error::DisabledByPolicy);
+        }
+        match self.plugin_of(self.server(name)?.0) {
+            Some(PluginState::Available) => Err(Error::InactivePlugin),
+            _ => Ok(()),
+        }
+    }
+
+    fn plugin_of(&self, server: &Server) -> Option<PluginState> {
+        self.config.plugins.get(server.plugin.as_ref()?).copied()
+    }
+
+    pub(crate) fn server(&self, name: &str) -> Result<(&Server, &ServerState), Error> {
+        let server = self.config.servers.get(name).map(toml::Spanned::get_ref);
+        server.zip(self.states.get(name)).ok_or_else(|| Error::UnknownServer(name.into()))
+    }
+
+    fn connected<T>(&self, name: &str, read: impl FnOnce(&Connection) -> T) -> Result<T, Error> {
+        let connection = self.server(name)?.1.connection.lock().expect("no holder panics");
+        connection.as_ref().map(read).ok_or_else(|| Error::NotConnected(name.into()))
+    }
+}
+
+fn resources(config: &Config, server: &Server) -> Resources {
+    let mut resources = Resources::default();
+    resources.environment.extend(server.inherit_env.iter().cloned());
+    resources.working_directory = config.working_directory.clone();
+    resources
+}
+
+async fn handshake<E, A>(
+    transport: impl IntoTransport<RoleClient, E, A>,
+    http: Option<HttpClient>,
+) -> Result<Connection, Error>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    let lifecycle = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: Some(ProtocolVersion::V_2025_11_25),
+    };
+    let service = ().serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)?;
+    let has_tools = service.peer_info().is_none_or(|server| server.capabilities.tools.is_some());
+    let tools = if has_tools { service.list_all_tools().await? } else { Vec::new() };
+    Ok(Connection { service, tools: tools.into(), http })
+}

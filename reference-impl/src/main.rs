@@ -1,0 +1,106 @@
+//! `hostcheck-reference`: a small MCP host command on top of the library.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use hostcheck_reference::{Config, Host, ToolServer, inspect};
+use rmcp::model::JsonObject;
+use serde_json::{Value, json};
+
+type Failure = Box<dyn std::error::Error>;
+
+/// An MCP host with a contained headers helper and host-minted entitlements.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// The host's configuration
+    #[arg(long, global = true, value_name = "FILE", default_value = "hostcheck-reference.toml")]
+    config: PathBuf,
+    /// Print JSON in place of text
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show every configured server
+    List,
+    /// Show one server
+    Get { server: String },
+    /// Connect to a server and call a tool
+    Call {
+        server: String,
+        tool: String,
+        /// The arguments, as a JSON object
+        #[arg(value_parser = |text: &str| serde_json::from_str::<JsonObject>(text))]
+        arguments: Option<JsonObject>,
+        /// Log in with OAuth first
+        #[arg(long)]
+        login: bool,
+    },
+    /// Connect to a server and show what became of its helper
+    Status { server: String },
+    /// Show the five boundaries of a server's helper
+    Declarations { server: String },
+    /// Show the audit log
+    Audit,
+    /// Serve a tool that is guarded by an entitlement, on stdio
+    ToolServer,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    run(Cli::parse()).await.unwrap_or_else(|error| {
+        eprintln!("error: {}", error.to_string().replace(char::is_control, " "));
+        ExitCode::from(2)
+    })
+}
+
+async fn run(cli: Cli) -> Result<ExitCode, Failure> {
+    if matches!(cli.command, Command::ToolServer) {
+        ToolServer::default().serve_stdio().await?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let host = Host::new(Config::load(&cli.config)?)?;
+    let view = perform(&host, cli.command).await;
+    host.disconnect().await;
+    let view = view?;
+    let text = if cli.json { format!("{view:#}\n") } else { inspect::as_text(&view) };
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::from(u8::from(view["isError"] == true)))
+}
+
+async fn perform(host: &Host, command: Command) -> Result<Value, Failure> {
+    Ok(match command {
+        Command::List => {
+            json!(host.servers().map(|name| host.describe(name)).collect::<Result<Vec<_>, _>>()?)
+        }
+        Command::Get { server } => json!(host.describe(&server)?),
+        Command::Call { server, tool, arguments, login } => {
+            if login {
+                host.log_in(&server, ask_the_user).await?;
+            }
+            host.connect(&server).await?;
+            json!(host.call(&server, &tool, arguments, JsonObject::new()).await?)
+        }
+        Command::Status { server } => {
+            let error = host.connect(&server).await.err().map(|error| error.to_string());
+            json!({ "connected": error.is_none(), "error": error, "helper": host.status(&server)? })
+        }
+        Command::Declarations { server } => {
+            json!(host.declarations(&server)?.ok_or("the server has no headers helper")?)
+        }
+        Command::Audit => json!(host.audit_trail()?),
+        Command::ToolServer => unreachable!("it needs no host"),
+    })
+}
+
+async fn ask_the_user(address: String) -> Result<String, String> {
+    eprintln!("Open this address:\n  {address}\nThen paste the address that the browser ends on:");
+    let line = std::io::stdin().lines().next().ok_or("no address was given")?;
+    line.map_err(|error| error.to_string())
+}

@@ -1,0 +1,165 @@
+//! [`HttpClient`] as `rmcp`'s streamable-HTTP transport.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
+use reqwest::{RequestBuilder, Response};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, ErrorCode, ErrorData, JsonRpcMessage, ServerJsonRpcMessage,
+};
+use rmcp::transport::streamable_http_client::{
+    AuthRequiredError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+};
+use sse_stream::{Sse, SseStream};
+
+use crate::http::read_body;
+use crate::{HttpClient, HttpError};
+
+const SESSION: &str = "mcp-session-id";
+const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024;
+
+type Result<T> = std::result::Result<T, StreamableHttpError<HttpError>>;
+type Events = BoxStream<'static, std::result::Result<Sse, sse_stream::Error>>;
+type ProtocolHeaders = HashMap<HeaderName, HeaderValue>;
+
+impl From<HttpError> for StreamableHttpError<HttpError> {
+    fn from(error: HttpError) -> Self {
+        Self::Client(error)
+    }
+}
+
+impl HttpClient {
+    fn mcp_request(
+        &self,
+        method: Method,
+        uri: &str,
+        session: Option<&str>,
+        token: Option<String>,
+        headers: ProtocolHeaders,
+    ) -> RequestBuilder {
+        let mut request =
+            self.client.request(method, uri).header(ACCEPT, "application/json, text/event-stream");
+        if let Some(session) = session {
+            request = request.header(SESSION, session);
+        }
+        if let Some(token) = token {
+            request = request.bearer_auth(token);
+        }
+        request.headers(headers.into_iter().collect())
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<Response> {
+        let request = request.build().map_err(HttpError::from)?;
+        let in_session = request.headers().contains_key(SESSION);
+        let response = self.send(request).await?;
+        match (response.status(), header(&response, WWW_AUTHENTICATE.as_str())) {
+            (StatusCode::UNAUTHORIZED, Some(challenge)) => {
+                Err(StreamableHttpError::AuthRequired(AuthRequiredError::new(challenge)))
+            }
+            (status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN), _) => {
+                Err(HttpError::Status(status).into())
+            }
+            (StatusCode::NOT_FOUND, _) if in_session => Err(StreamableHttpError::SessionExpired),
+            _ => Ok(response),
+        }
+    }
+}
+
+impl StreamableHttpClient for HttpClient {
+    type Error = HttpError;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        token: Option<String>,
+        headers: ProtocolHeaders,
+    ) -> Result<StreamableHttpPostResponse> {
+        let request = self.mcp_request(Method::POST, &uri, session.as_deref(), token, headers);
+        let response = self.exchange(request.json(&message)).await?;
+        let (status, session) = (response.status(), header(&response, SESSION));
+        let JsonRpcMessage::Request(asked) = message else {
+            return succeeded(response).and(Ok(StreamableHttpPostResponse::Accepted));
+        };
+        if header(&response, CONTENT_TYPE.as_str())
+            .is_some_and(|kind| kind.starts_with("text/event-stream"))
+        {
+            return Ok(StreamableHttpPostResponse::Sse(events(succeeded(response)?), session));
+        }
+
+        let answer = serde_json::from_slice::<ServerJsonRpcMessage>(
+            &read_body(response, MAX_MESSAGE_BYTES).await?,
+        );
+        let is_discovery = matches!(asked.request, ClientRequest::DiscoverRequest(_));
+        let error = match answer {
+            Ok(answer) if status.is_success() => {
+                return Ok(StreamableHttpPostResponse::Json(answer, session));
+            }
+            Ok(JsonRpcMessage::Error(answer)) => answer.error,
+            // An older server turns the probe away as it likes; the client then initializes.
+            _ if is_discovery && status.is_client_error() => {
+                ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "no discovery", None)
+            }
+            _ if status.is_success() => {
+                return Err(StreamableHttpError::UnexpectedServerResponse("not JSON-RPC".into()));
+            }
+            _ => return Err(HttpError::Status(status).into()),
+        };
+        Ok(StreamableHttpPostResponse::Json(
+            ServerJsonRpcMessage::error(error, Some(asked.id)),
+            session,
+        ))
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        token: Option<String>,
+        headers: ProtocolHeaders,
+    ) -> Result<()> {
+        self.exchange(self.mcp_request(Method::DELETE, &uri, Some(&session), token, headers))
+            .await
+            .map(drop)
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event_id: Option<String>,
+        token: Option<String>,
+        headers: ProtocolHeaders,
+    ) -> Result<Events> {
+        let mut request = self.mcp_request(Method::GET, &uri, session.as_deref(), token, headers);
+        if let Some(id) = last_event_id {
+            request = request.header("last-event-id", id);
+        }
+        let response = self.exchange(request).await?;
+        if response.status() == StatusCode::METHOD_NOT_ALLOWED {
+            return Err(StreamableHttpError::ServerDoesNotSupportSse);
+        }
+        succeeded(response).map(events)
+    }
+}
+
+fn header(response: &Response, name: &str) -> Option<String> {
+    Some(response.headers().get(name)?.to_str().ok()?.into())
+}
+
+fn succeeded(response: Response) -> Result<Response> {
+    if response.status().is_success() {
+        Ok(response)
+    } else {
+        Err(HttpError::Status(response.status()).into())
+    }
+}
+
+fn events(response: Response) -> Events {
+    SseStream::from_bytes_stream(response.bytes_stream()).boxed()
+}
