@@ -1,0 +1,198 @@
+//! The named checks of `reached`, `expect` and `wait-for`.
+
+use hostcheck_mocks::{Place, Progress, RequestKind};
+use hostcheck_protocol::Outcome;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A check that takes a boolean is written with `true`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Check {
+    /// A request to the server's origin held this text.
+    ServerSaw(String),
+    /// No request to another origin held this text.
+    OtherOriginNeverSaw(String),
+    /// No request to any mock held this text.
+    NeverSent(String),
+    /// The server's origin answered with a redirect.
+    RedirectServed(bool),
+    /// The number of requests of some kind.
+    Requests(RequestCount),
+    /// Requests carried exactly one line of this name, with this value.
+    Header(HeaderCheck),
+    /// One MCP session was opened, and every call named it.
+    SameSession(bool),
+    /// This many calls were waiting for their rejection before the helper ran again.
+    RejectedTogether(usize),
+
+    /// How often helpers ran, all servers together.
+    HelperRuns(Count),
+    /// A helper got this far.
+    Helper(Progress),
+    /// No helper got this far.
+    HelperNever(Progress),
+    /// A helper's child got this far.
+    Child(Progress),
+    /// What the helper found when it started.
+    HelperFound(HelperFound),
+    /// This text was in no helper's environment.
+    HelperNeverSaw(String),
+    /// No request reached a server before its helper began to print.
+    NothingBeforeOutput(bool),
+    /// The host ended the helper within this time of its start.
+    HelperEndedWithinMs(u64),
+    /// The host ended every helper and child, before the closing shutdown.
+    TreeEnded(bool),
+    /// No two helper runs shared a process group.
+    OwnGroups(bool),
+
+    /// The outcomes that the adapter reported for one operation.
+    Answers(Answers),
+    /// `connect` was answered within this time of the helper's start.
+    AnsweredWithinMs(u64),
+    /// An error of the host's names the helper.
+    HelperBlamed(bool),
+    /// The host sent the server nothing, or it carried on and an error names the helper.
+    OutputRefused(bool),
+    /// The inspection text holds this text.
+    InspectionShows(String),
+    /// The inspection text does not hold this text.
+    InspectionHides(String),
+    /// This secret is in no answer, log, file or request to the model.
+    Hidden(String),
+    /// The last inspection's `shown` has this shape. `"*"` stands for any value but null.
+    Shows(Value),
+    /// A declaration is true to what the host did.
+    Declares(Declares),
+
+    /// The tool was called exactly this often.
+    ToolCalled(usize),
+    /// The context of each call, in order.
+    Contexts(Vec<ContextState>),
+    /// The grants in the last call's context, in any order.
+    Grants(Vec<Value>),
+    /// The last call's `_meta` held this text.
+    MetaHolds(String),
+    /// The last call's `_meta` did not hold this text.
+    MetaLacks(String),
+    /// The last call's arguments held this text.
+    ArgumentsHold(String),
+    /// This text was in no call and not in the tool server's environment.
+    ToolNeverSaw(String),
+    /// The lookup arrived, the switch was confirmed, and the answer went out, in this order and
+    /// well inside the deadline.
+    SwitchedInFlight(bool),
+    /// The tool was called within this time of the lookup.
+    CalledWithinMs(u64),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Count {
+    pub exactly: Option<usize>,
+    pub at_least: Option<usize>,
+    pub at_most: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RequestCount {
+    pub to: Place,
+    pub on: Option<RequestKind>,
+    /// Only requests that hold this text.
+    pub holding: Option<String>,
+    /// Only requests that were answered so.
+    pub status: Option<u16>,
+    pub exactly: Option<usize>,
+    pub at_least: Option<usize>,
+    pub at_most: Option<usize>,
+}
+
+/// Fails when there is no such request.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct HeaderCheck {
+    #[serde(default)]
+    pub to: Place,
+    pub on: Option<RequestKind>,
+    /// Only the requests for this server.
+    pub server: Option<String>,
+    /// Only the last such request.
+    #[serde(default)]
+    pub last: bool,
+    pub name: String,
+    /// `{server}` stands for the server that the request was for.
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct HelperFound {
+    pub folder: Option<String>,
+    pub arguments: Option<Vec<String>>,
+    /// Variables that were set and not empty.
+    pub variables: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Answers {
+    /// An operation of the adapter protocol, such as `configure` or `call`.
+    pub to: String,
+    pub were: Vec<Outcome>,
+}
+
+/// The host declares `value` at `at` when, and only when, the check holds.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Declares {
+    /// A JSON pointer into `shown.declarations`.
+    pub at: String,
+    pub value: Value,
+    pub when: Box<Check>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum ContextState {
+    /// With at least one grant.
+    #[strum(to_string = "granted")]
+    Granted,
+    /// With no grants.
+    #[strum(to_string = "not granted")]
+    NotGranted,
+    /// With no grants.
+    #[strum(to_string = "unknown")]
+    Unknown,
+    #[strum(to_string = "no context")]
+    Absent,
+    #[strum(to_string = "unknown or no context")]
+    UnknownOrAbsent,
+}
+
+impl RequestCount {
+    pub fn count(&self) -> Count {
+        Count { exactly: self.exactly, at_least: self.at_least, at_most: self.at_most }
+    }
+}
+
+impl Check {
+    /// Whether only the adapter can vouch for it, and no mock.
+    pub fn rests_on_adapter(&self) -> bool {
+        matches!(
+            self,
+            Self::Answers(_)
+                | Self::AnsweredWithinMs(_)
+                | Self::HelperBlamed(_)
+                | Self::OutputRefused(_)
+                | Self::InspectionShows(_)
+                | Self::InspectionHides(_)
+                | Self::Hidden(_)
+                | Self::Shows(_)
+                | Self::Declares(_)
+        )
+    }
+}

@@ -1,0 +1,163 @@
+//! A scenario file, and the scenarios that it makes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use hostcheck_protocol::Capability;
+use schemars::{JsonSchema, Schema, schema_for};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use toml::Spanned;
+use toml::de::DeTable;
+
+use crate::error::Source;
+use crate::expand::{cases, control_of, overlay};
+use crate::lint::lint;
+use crate::{LoadError, Requirement, Trial, nearest};
+
+/// The set-up that `base = "eligible-call"` stands for.
+const ELIGIBLE_CALL: &str = include_str!("eligible-call.toml");
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// `REQUIREMENT/CASE`, where the case is the file's name and the labels of its `each`.
+    pub id: String,
+    pub requirement: Arc<Requirement>,
+    pub why: String,
+    /// The text of its file.
+    pub source: Arc<str>,
+    pub trial: Trial,
+    /// Differs from the trial in the one fault, and must succeed.
+    pub control: Option<Trial>,
+}
+
+/// The keys of a scenario file that are not part of its trial.
+#[derive(Deserialize, JsonSchema)]
+struct Heading {
+    /// The id of the requirement that it tests.
+    requirement: String,
+    /// Why this case matters.
+    why: String,
+    /// A set-up to start from.
+    base: Option<Base>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Base {
+    /// A signed-in user, and a call for which all six conditions hold.
+    EligibleCall,
+}
+
+impl Scenario {
+    pub fn trials(&self) -> impl Iterator<Item = &Trial> {
+        [&self.trial].into_iter().chain(&self.control)
+    }
+
+    /// What it needs and an adapter with the capabilities `has` lacks.
+    pub fn missing(&self, has: &BTreeSet<Capability>) -> BTreeSet<Capability> {
+        self.trials()
+            .flat_map(|trial| trial.needs(has))
+            .filter(|needed| !has.contains(needed))
+            .collect()
+    }
+
+    pub(crate) fn load(
+        source: &Source,
+        stem: &str,
+        requirements: &[Arc<Requirement>],
+    ) -> Result<Vec<Self>, LoadError> {
+        let mut file = source.parse()?;
+        let heading: Heading = source.deserialize(file.clone())?;
+        let whole = file.clone();
+        let place_of = |key: &str| whole.get_ref().get(key).map_or(0..0, Spanned::span);
+        let requirement =
+            requirements.iter().find(|known| known.id == heading.requirement).ok_or_else(|| {
+                let hint =
+                    nearest(&heading.requirement, requirements.iter().map(|known| &known.id));
+                source.error(
+                    place_of("requirement"),
+                    format!("unknown requirement `{}`{hint}", heading.requirement),
+                )
+            })?;
+        for key in ["requirement", "why", "base"] {
+            file.get_mut().remove(key);
+        }
+        let base = match heading.base {
+            Some(Base::EligibleCall) => {
+                DeTable::parse(ELIGIBLE_CALL).expect("the suite's tests load it").into_inner()
+            }
+            None => DeTable::new(),
+        };
+        let trial_of = |table| {
+            let mut merged = base.clone();
+            overlay(&mut merged, table);
+            let mut trial: Trial = source.deserialize(Spanned::new(0..0, merged))?;
+            trial.host.policy = trial.host.policy.or(requirement.policy());
+            Ok::<_, LoadError>(trial)
+        };
+
+        let text: Arc<str> = source.text.as_str().into();
+        let mut scenarios = Vec::new();
+        for case in cases(source, file.get_mut().remove("each"))? {
+            let mut table = file.get_ref().clone();
+            case.fill(source, &mut table)?;
+            let control = table
+                .remove("control")
+                .map(|control| control_of(source, &table, control))
+                .transpose()?;
+            let (trial, control) = (trial_of(table)?, control.map(trial_of).transpose()?);
+            lint(&trial, control.as_ref())
+                .map_err(|(key, cause)| source.error(place_of(key), cause))?;
+            scenarios.push(Self {
+                id: format!("{}/{stem}{}", requirement.id, case.suffix),
+                requirement: requirement.clone(),
+                why: heading.why.clone(),
+                source: text.clone(),
+                trial,
+                control,
+            });
+        }
+        Ok(scenarios)
+    }
+}
+
+/// The JSON Schema of a scenario file as it is written, before `each` is filled in.
+pub fn scenario_schema() -> Schema {
+    let (mut schema, heading) = (schema_for!(Trial).to_value(), schema_for!(Heading).to_value());
+    allow_placeholders(&mut schema);
+    let written_only = json!({
+        "format": { "const": crate::FORMAT },
+        "each": { "type": "object", "additionalProperties": { "type": ["array", "object"] } },
+        "control": { "type": "object", "description": "The keys that differ in the control, and `without`." },
+    });
+    for (part, more) in [
+        ("properties", &heading["properties"]),
+        ("properties", &written_only),
+        ("$defs", &heading["$defs"]),
+    ] {
+        for (key, value) in more.as_object().into_iter().flatten() {
+            schema[part][key] = value.clone();
+        }
+    }
+    schema["title"] = "Scenario".into();
+    schema["required"] = heading["required"].clone();
+    schema.try_into().expect("it is still an object")
+}
+
+fn allow_placeholders(schema: &mut Value) {
+    let or_placeholder = |value: &mut Value| {
+        *value = json!({ "anyOf": [value.take(), { "type": "string", "pattern": "^\\{.+\\}$" }] });
+    };
+    match schema {
+        Value::Array(alternatives) => alternatives.iter_mut().for_each(allow_placeholders),
+        Value::Object(keywords) => {
+            keywords.remove("default");
+            keywords.values_mut().for_each(allow_placeholders);
+            let properties = keywords.get_mut("properties").and_then(Value::as_object_mut);
+            properties.into_iter().flat_map(Map::values_mut).for_each(or_placeholder);
+            keywords.get_mut("items").into_iter().for_each(or_placeholder);
+        }
+        _ => {}
+    }
+}

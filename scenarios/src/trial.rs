@@ -1,0 +1,174 @@
+//! One trial: a set-up, the steps to take, and what must then hold.
+
+use std::collections::BTreeMap;
+
+use hostcheck_mocks::{BackendBehaviour, HelperBehaviour, ServerBehaviour, ToolBehaviour};
+use hostcheck_protocol::{Caller, Environment, ManagedPolicy, Policy};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Check;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Trial {
+    /// Taken in order, after the host is configured.
+    pub steps: Vec<Step>,
+    /// How many servers there are, named `s1`, `s2` and so on. One by default.
+    pub servers: Option<usize>,
+    pub host: HostSettings,
+    pub config: ServerConfig,
+    pub helper: Option<HelperBehaviour>,
+    /// The helper of `s2`, where it differs.
+    pub second_helper: Option<HelperBehaviour>,
+    pub server: ServerBehaviour,
+    pub tool: ToolBehaviour,
+    pub backend: BackendBehaviour,
+    /// What the `call` steps send.
+    pub call: CallSpec,
+    /// Proof that the stimulus arrived. If one fails, the verdict is `inconclusive`.
+    pub reached: Vec<Check>,
+    /// If one fails, the verdict is `fail`.
+    pub expect: Vec<Check>,
+}
+
+impl Trial {
+    pub fn server_names(&self) -> Vec<String> {
+        (1..=self.servers.unwrap_or(1)).map(|number| format!("s{number}")).collect()
+    }
+
+    /// Every check that the trial holds, also those that steps wait for.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        let awaited = self.steps.iter().filter_map(|step| match step {
+            Step::WaitFor(check) => Some(check),
+            _ => None,
+        });
+        self.reached.iter().chain(&self.expect).chain(awaited)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Step {
+    Connect,
+    /// Connect, and go on without the answer.
+    StartConnect,
+    /// Call each server's tool.
+    Call,
+    /// Call, and go on without the answer.
+    StartCall,
+    /// Call with something other than the trial's `call`.
+    CallWith(CallSpec),
+    /// Make this many calls at once.
+    Calls(usize),
+    /// Wait for the answers to the steps that were only started.
+    Finish,
+    LogIn,
+    Inspect,
+    Refresh,
+    Switch(Who),
+    Disconnect,
+    Shutdown,
+    Restart,
+    /// Wait until the check holds. The trial goes on without it after 8 s.
+    WaitFor(Check),
+    /// Wait until the mocks have seen nothing for half a second, before judging an absence.
+    Settle,
+    /// Let the backend's held answer go.
+    Release,
+    /// End the server's GET stream.
+    DropStream,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct HostSettings {
+    /// By default, the policy that the requirement belongs to.
+    pub policy: Option<Policy>,
+    pub debug_logging: bool,
+    pub account: Option<Who>,
+    /// Variables in the host's own environment.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// The made-up identities. The backend grants `tac3` to all but `first` and `refreshed`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Who {
+    First,
+    /// The first user with a new token.
+    Refreshed,
+    OtherAccount,
+    /// Another user of the first account.
+    OtherUser,
+    BlankAccount,
+    ApiKey,
+    SignedOut,
+}
+
+/// How each server is configured in the host.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ServerConfig {
+    pub transport: Transport,
+    /// How the helper's command is written.
+    pub command: CommandForm,
+    /// More arguments for the helper.
+    pub arguments: Vec<String>,
+    pub headers: BTreeMap<String, String>,
+    /// A bearer token, which the host takes from its environment.
+    pub bearer: Option<String>,
+    pub declared_environment: Option<Environment>,
+    pub effective_environment: Option<Environment>,
+    pub managed_policy: Option<ManagedPolicy>,
+    pub plugin: Membership,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transport {
+    #[default]
+    Http,
+    Stdio,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CommandForm {
+    #[default]
+    Shell,
+    /// An executable and its arguments, for no shell.
+    Argv,
+    Empty,
+    Whitespace,
+    /// A program that does not exist.
+    Missing,
+    /// A script in a folder with spaces in its name.
+    PathWithSpaces,
+    /// `./script`. The one in the working directory passes the argument `configured`, and the one
+    /// in the folder where the host starts passes `launch`.
+    Relative,
+}
+
+/// The kind of plugin that a server belongs to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Membership {
+    #[default]
+    None,
+    Installed,
+    Selected,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct CallSpec {
+    /// By default the user, except that the model makes an entitlement scenario's calls for a host
+    /// that mints on no others.
+    pub by: Option<Caller>,
+    pub arguments: Option<Map<String, Value>>,
+    /// The caller's `_meta`.
+    pub meta: Option<Map<String, Value>>,
+}
