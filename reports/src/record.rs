@@ -1,0 +1,219 @@
+//! `run.json`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Shard, Verdict};
+
+/// The version of the run record and of baselines.
+pub const FORMAT: u32 = 1;
+
+/// One run against one host. Secrets appear as the placeholders of their scenarios.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub format: u32,
+    /// The version of hostcheck that made it.
+    pub hostcheck: String,
+    pub host: Host,
+    /// An RFC 3339 time.
+    pub started_at: String,
+    pub duration_ms: u64,
+    /// False when the run was interrupted.
+    pub complete: bool,
+    pub sealing: Sealing,
+    pub profiles: Vec<String>,
+    pub filters: Vec<String>,
+    pub shard: Option<Shard>,
+    /// How often each scenario ran. Its worst result is the one kept.
+    pub repeat: usize,
+    /// The verdict of each requirement for which a scenario ran.
+    pub requirements: BTreeMap<String, Verdict>,
+    /// Every requirement of the profiles, whether it ran or not.
+    pub catalogue: Vec<RequirementInfo>,
+    pub scenarios: Vec<ScenarioResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Host {
+    pub name: String,
+    pub version: String,
+    /// The MCP revisions that its adapter declared.
+    pub revisions: Vec<String>,
+    /// What its adapter wants a reader to know.
+    pub notes: Vec<String>,
+}
+
+/// How the run was kept from the machine's network.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Sealing {
+    #[strum(to_string = "sealed in a network namespace with loopback only")]
+    NetworkNamespace,
+    #[strum(
+        to_string = "sealed only by proxy variables that point at a loopback sink, which a host can ignore"
+    )]
+    ProxySink,
+    #[strum(to_string = "not sealed: the host could reach the machine's network")]
+    Unsealed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RequirementInfo {
+    pub id: String,
+    /// Those of the run's profiles that hold it.
+    pub profiles: Vec<String>,
+    pub impact: Impact,
+    pub must: String,
+    pub reason: String,
+    /// How many scenarios a whole run has for it.
+    pub scenarios: usize,
+}
+
+/// Ordered from the most serious.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Impact {
+    High,
+    Medium,
+    Low,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScenarioResult {
+    pub id: String,
+    pub requirement: String,
+    pub verdict: Verdict,
+    pub why: String,
+    /// Why the verdict is not `pass`, in one line.
+    pub cause: Option<String>,
+    /// The MCP revision that the host spoke to the HTTP server.
+    pub revision: Option<String>,
+    /// Repeats gave different verdicts.
+    pub unstable: bool,
+    pub checks: Vec<CheckResult>,
+    pub timeline: Vec<Moment>,
+    /// The end of a broken adapter's stderr.
+    pub stderr: Vec<String>,
+    /// A shell command that runs this scenario again.
+    pub rerun: String,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CheckResult {
+    pub role: CheckRole,
+    pub holds: bool,
+    pub expected: String,
+    pub seen: String,
+    /// It rests on what the adapter reported, and not only on what a mock saw.
+    pub on_adapters_word: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckRole {
+    #[strum(to_string = "Requirement")]
+    Expect,
+    #[strum(to_string = "Stimulus arrived")]
+    Reached,
+    #[strum(to_string = "Control")]
+    Control,
+}
+
+/// One arrow of a sequence diagram, or a note when `from` and `to` are the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Moment {
+    pub at_ms: u64,
+    pub from: Lane,
+    pub to: Lane,
+    pub label: String,
+    /// A failed check points at it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub offending: bool,
+}
+
+/// In their order from left to right.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Lane {
+    User,
+    Host,
+    Helper,
+    Server,
+    #[strum(to_string = "Other origin")]
+    OtherOrigin,
+    Backend,
+    Model,
+}
+
+impl Run {
+    /// Sets `requirements` from the scenarios.
+    pub fn tally(&mut self) {
+        self.requirements.clear();
+        for scenario in &self.scenarios {
+            let verdict =
+                self.requirements.entry(scenario.requirement.clone()).or_insert(scenario.verdict);
+            *verdict = Verdict::of_all([*verdict, scenario.verdict]).unwrap_or(scenario.verdict);
+        }
+    }
+}
+
+impl Host {
+    pub fn title(&self) -> String {
+        format!("{} {}", self.name, self.version)
+    }
+}
+
+impl ScenarioResult {
+    /// The part of the id after the requirement.
+    pub fn case(&self) -> &str {
+        self.id.split_once('/').map_or(&self.id, |(_, case)| case)
+    }
+
+    /// The check that decided a verdict other than `pass`.
+    pub fn deciding_check(&self) -> Option<&CheckResult> {
+        let decides = |check: &&CheckResult| {
+            (check.role == CheckRole::Expect) == (self.verdict == Verdict::Fail)
+        };
+        self.checks.iter().filter(|check| !check.holds).find(decides)
+    }
+}
