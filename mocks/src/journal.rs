@@ -58,6 +58,8 @@ pub enum Event {
     Asked {
         operation: String,
     },
+    /// Whoever drives the host has taken the last step, and only cleans up from here on.
+    StepsEnded,
     Answered {
         operation: String,
         done: bool,

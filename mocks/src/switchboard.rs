@@ -112,7 +112,7 @@ impl Desk {
             self.mcp.journal.record(Event::Process { process: process.clone(), progress })
         };
         let first = self.helpers.get(&process.server).ok_or(io::ErrorKind::NotFound)?;
-        let behaviour = first.later.as_deref().filter(|_| process.run > 1).unwrap_or(first).clone();
+        let behaviour = first.on_run(process.run).clone();
         record(Progress::Started);
         let mut sent = send(&mut line, &Assignment { process: process.clone(), behaviour }).await;
         while sent.is_ok()

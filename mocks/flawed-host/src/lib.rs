@@ -1,1 +1,100 @@
+//! A second, plain MCP host that shares no code with the reference. With [`Flaw::None`] it meets
+//! every requirement; each other flaw is one mistake, which proves that a check can fail.
+//!
+//! It speaks just enough MCP for hostcheck's mocks. Do not build on it.
 
+mod entitlement;
+mod flaw;
+mod helper;
+mod host;
+mod http;
+mod inspect;
+mod mcp;
+mod model;
+mod oauth;
+mod output;
+mod tool;
+#[cfg_attr(unix, path = "tree/unix.rs")]
+#[cfg_attr(windows, path = "tree/windows.rs")]
+mod tree;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use hostcheck_protocol::{
+    Adapter, Caller, Capability, Dialect, Hello, HostIdentity, Profile, Reply, Request, Setup,
+    VERSION,
+};
+use strum::IntoEnumIterator;
+
+pub use crate::flaw::Flaw;
+use crate::host::Host;
+pub use crate::tool::{TOOL, serve_tool};
+
+/// The host with one flaw, and its adapter.
+pub struct FlawedHost {
+    flaw: Flaw,
+    host: RefCell<Option<Arc<Host>>>,
+}
+
+impl Adapter for FlawedHost {
+    async fn handle(&self, request: Request) -> Result<Reply> {
+        let result = match (request, self.flaw) {
+            (Request::Hello { .. }, _) => return Ok(self.hello().into()),
+            (_, Flaw::RefusesEverything) => return Ok(Reply::refused("s1: the helper failed")),
+            (_, Flaw::ClaimsSuccess) => return inspect::claimed_success(),
+            (Request::Configure { .. }, Flaw::DoesNothing) => return Ok(Reply::done("")),
+            (_, Flaw::DoesNothing) => return Ok(Reply::refused("")),
+            (Request::Configure { setup }, _) => self.launch(*setup),
+            (request, _) => {
+                let host = self.host.borrow().clone();
+                let Some(host) = host else { return Ok(Reply::refused("it is not running")) };
+                match request {
+                    Request::Connect => host.connect().await,
+                    Request::Call(call) if call.by == Caller::Model => {
+                        model::take_turn(&host).await
+                    }
+                    Request::Call(call) => host.call(call).await,
+                    Request::LogIn { server } => host.log_in(&server).await,
+                    Request::Inspect => return host.inspect(),
+                    Request::Refresh { server } => host.refresh(&server).await,
+                    Request::SwitchAccount { account } => host.switch(account),
+                    Request::Disconnect | Request::Shutdown => host.disconnect().await,
+                    Request::Restart => {
+                        host.disconnect().await.and(self.launch(host.setup.clone()))
+                    }
+                    other => bail!("unknown request {other:?}"),
+                }
+            }
+        };
+        Ok(result.map_or_else(|error| Reply::refused(format!("{error:#}")), |()| Reply::done("")))
+    }
+}
+
+impl FlawedHost {
+    pub fn new(flaw: Flaw) -> Self {
+        Self { flaw, host: RefCell::default() }
+    }
+
+    fn hello(&self) -> Hello {
+        Hello {
+            protocol: VERSION,
+            host: HostIdentity {
+                name: format!("flawed:{}", <&str>::from(self.flaw)),
+                version: env!("CARGO_PKG_VERSION").into(),
+            },
+            profiles: [Profile::Core, Profile::Strict, Profile::Rotating, Profile::Hardened].into(),
+            capabilities: Capability::iter().collect(),
+            revisions: ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into(),
+            dialect: Dialect::default(),
+            notes: vec![self.flaw.description().into()],
+        }
+    }
+
+    fn launch(&self, setup: Setup) -> Result<()> {
+        let host = Host::new(self.flaw, setup).context("the configuration is refused")?;
+        self.host.replace(Some(Arc::new(host)));
+        Ok(())
+    }
+}

@@ -38,8 +38,11 @@ pub struct HelperBehaviour {
 }
 
 /// What a helper does after printing. Each ends by itself within 16 s.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Then {
     #[default]
     Exits,
@@ -78,13 +81,22 @@ pub enum Escape {
 }
 
 impl HelperBehaviour {
-    /// The bytes for stdout.
-    pub(super) fn output(&self, process: &Process) -> Vec<u8> {
+    /// The behaviour of the run with this number, counted from 1.
+    pub fn on_run(&self, run: usize) -> &Self {
+        self.later.as_deref().filter(|_| run > 1).unwrap_or(self)
+    }
+
+    /// What `process` prints, before any padding.
+    pub fn text(&self, process: &Process) -> String {
         let ending = self.ending.as_deref().unwrap_or("\n");
         let object = self.prints.clone().map(|object| format!("{}{ending}", Value::from(object)));
         let text = self.prints_text.clone().or(object).unwrap_or_default();
-        let mut text =
-            text.replace("{run}", &process.run.to_string()).replace("{server}", &process.server);
+        text.replace("{run}", &process.run.to_string()).replace("{server}", &process.server)
+    }
+
+    /// The bytes for stdout.
+    pub(super) fn output(&self, process: &Process) -> Vec<u8> {
+        let mut text = self.text(process);
         if let (Some(size), Some(end)) = (self.pad_to, text.rfind('}')) {
             text.insert_str(end, &" ".repeat(size.saturating_sub(text.len())));
         }

@@ -1,0 +1,179 @@
+//! Mints the entitlement context.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use hostcheck_protocol::{Account, Call, Dialect, Environment, Plugin, Server};
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, timeout_at};
+
+use crate::Flaw;
+use crate::host::Host;
+
+const DEADLINE: Duration = Duration::from_millis(2500);
+const NEVER: Duration = Duration::from_secs(3600);
+const SIZE_LIMIT: usize = 1_048_576;
+const CONDITIONS: [&str; 6] =
+    ["requested", "plugin", "local", "stdio", "read-only", "no-arguments"];
+
+/// A status and its grants.
+type Access = (&'static str, Vec<Value>);
+
+impl Host {
+    pub fn switch(&self, next: Account) -> Result<()> {
+        let mut state = self.state();
+        let who = |account: &Account| match (account.clone(), self.flaw) {
+            (Account::User { account_id, .. }, Flaw::ComparesAccountOnly) => account_id,
+            (Account::User { token, .. }, Flaw::TakesRefreshForSwitch) => token,
+            (Account::User { account_id, user_id, .. }, _) => account_id + &user_id,
+            _ => String::new(),
+        };
+        state.identity_version += u64::from(state.account.as_ref().map(who) != Some(who(&next)));
+        state.account = Some(next);
+        Ok(())
+    }
+
+    pub fn token(&self) -> Option<String> {
+        match self.state().account.clone()? {
+            Account::User { token, .. } | Account::ApiKey { key: token } => Some(token),
+            Account::SignedOut => None,
+        }
+    }
+
+    pub async fn meta_for(&self, call: &Call, server: &Server, tool: &Value) -> Map<String, Value> {
+        let (key, mut meta) =
+            (Dialect::default().context_key, call.meta.clone().unwrap_or_default());
+        match self.flaw {
+            Flaw::StripsOnlyWhenEligible | Flaw::TrustsCallersContext => {}
+            Flaw::DropsAllMeta => meta.clear(),
+            _ => drop(meta.remove(&key)),
+        }
+        if self.flaw == Flaw::LiftsMetaFromArguments {
+            meta.extend(json!(call.arguments)["_meta"].as_object().cloned().unwrap_or_default());
+        }
+        if self.is_eligible(call, server, tool) {
+            let context = self.mint().await;
+            if self.flaw != Flaw::TrustsCallersContext || !meta.contains_key(&key) {
+                meta.insert(key, context);
+            }
+        }
+        meta
+    }
+
+    fn is_eligible(&self, call: &Call, server: &Server, tool: &Value) -> bool {
+        let (flaw, Dialect { request_key, entitlement, .. }) = (self.flaw, Dialect::default());
+        let (request, hint) = (&tool["_meta"][request_key], &tool["annotations"]["readOnlyHint"]);
+        let is_requested = match flaw {
+            Flaw::MatchesRequestLoosely => request.to_string().contains(&entitlement),
+            _ => serde_json::from_value::<Vec<String>>(request.clone())
+                .is_ok_and(|names| names.contains(&entitlement)),
+        };
+        let is_in_plugin = server.plugin == Some(Plugin::Installed)
+            || (server.plugin.is_some() && flaw != Flaw::IgnoresSelectedPlugin);
+        let is_read_only =
+            hint == true || (hint.is_null() && flaw == Flaw::TakesAbsentHintAsReadOnly);
+        let conditions = [
+            (is_requested, Flaw::IgnoresRequest),
+            (is_in_plugin, Flaw::IgnoresPlugin),
+            (server.effective_environment != Some(Environment::Remote), Flaw::IgnoresEnvironment),
+            (server.argv.is_some(), Flaw::IgnoresTransport),
+            (is_read_only, Flaw::IgnoresReadOnly),
+            (call.arguments.as_ref().is_none_or(Map::is_empty), Flaw::IgnoresArguments),
+        ];
+        flaw != Flaw::NeverMints
+            && conditions.iter().all(|&(holds, ignored)| holds || flaw == ignored)
+    }
+
+    async fn mint(&self) -> Value {
+        if let (Flaw::CachesAccess, Some(context)) = (self.flaw, &self.state().cached_access) {
+            return context.clone();
+        }
+        let identity = || {
+            let state = self.state();
+            (state.account.clone(), state.identity_version)
+        };
+        let ((account, version), started_at) = (identity(), Timestamp::now());
+        let found = self.look_up(account.as_ref()).await.filter(|_| match self.flaw {
+            Flaw::ChecksIdentityOnlyBefore => true,
+            Flaw::ComparesIdentities => identity().0 == account,
+            _ => identity().1 == version,
+        });
+        let recorded = self.audit(json!({
+            "kind": "context",
+            "issuer": "flawed-host",
+            "conditions": CONDITIONS,
+            "identity_version": version,
+            "started_at": started_at,
+            "finished_at": Timestamp::now(),
+        }));
+        let doubt = if self.flaw == Flaw::DoubtIsNotGranted { "not_granted" } else { "unknown" };
+        let (status, grants) = found.filter(|_| recorded.is_ok()).unwrap_or((doubt, Vec::new()));
+        let access =
+            json!({ "schemaVersion": 1, "status": status, "grants": grants, "stale": false });
+        let context = json!({ "schemaVersion": 1, "entitlements": { Dialect::default().entitlement: access } });
+        self.state().cached_access.insert(context).clone()
+    }
+
+    async fn look_up(&self, account: Option<&Account>) -> Option<Access> {
+        let (flaw, dialect) = (self.flaw, Dialect::default());
+        let account_id = match account {
+            Some(Account::User { account_id, .. }) if !account_id.is_empty() => account_id,
+            _ if flaw == Flaw::LooksUpAnyAccount => "",
+            _ => return None,
+        };
+        let client = match flaw {
+            Flaw::FollowsLookupRedirects => reqwest::Client::new(),
+            _ => self.http.clone(),
+        };
+        let mut request = client.get(self.setup.backend_url.clone() + &dialect.lookup_path);
+        if flaw != Flaw::OmitsAccountHeader {
+            request = request.header(dialect.account_header, account_id);
+        }
+        let [head_due, body_due] = match flaw {
+            Flaw::NoDeadline => [NEVER; 2],
+            Flaw::DeadlineOnHeadOnly => [DEADLINE, NEVER],
+            Flaw::ShortDeadline => [DEADLINE / 5; 2],
+            _ => [DEADLINE; 2],
+        }
+        .map(|limit| Instant::now() + limit);
+        let request = request.bearer_auth(self.token().unwrap_or_default()).send();
+        let response = timeout_at(head_due, request).await.ok()?.ok()?;
+        let (status, declared) = (response.status(), response.content_length().unwrap_or(0));
+        let body = timeout_at(body_due, response.bytes()).await.ok()?.ok()?;
+        let fits = match flaw {
+            Flaw::NoSizeLimit => true,
+            Flaw::TrustsContentLength => declared <= SIZE_LIMIT as u64,
+            Flaw::SizeLimitOffByOne => body.len() < SIZE_LIMIT,
+            _ => body.len() <= SIZE_LIMIT,
+        };
+        let is_ok = status == 200 || (status.is_success() && flaw == Flaw::AcceptsAnySuccess);
+        access_in(&serde_json::from_slice(&body).ok().filter(|_| fits && is_ok)?, flaw)
+    }
+}
+
+fn access_in(answer: &Value, flaw: Flaw) -> Option<Access> {
+    let programs = answer["programs"].as_array()?.iter();
+    let [program] = programs.filter(|one| one["program"] == "cyber").collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let mapped = |grant: &Value| {
+        let level = grant["level"].as_str()?;
+        let source = match grant["source"].as_str()? {
+            source if flaw == Flaw::PassesSourceThrough => source,
+            "individual" => "user",
+            "organization" => "current_account",
+            _ => return None,
+        };
+        let is_known = matches!(level, "tac1" | "tac2" | "tac3" | "government");
+        is_known.then(|| json!({ "level": level, "source": source }))
+    };
+    let listed = program["grants"].as_array()?;
+    let grants: Vec<_> = listed.iter().filter_map(mapped).collect();
+    match (program["state"].as_str()?, listed.len()) {
+        ("active", _) if flaw == Flaw::TrustsActiveState => Some(("granted", grants)),
+        ("active", count @ 1..) if count == grants.len() => Some(("granted", grants)),
+        ("inactive", 0) if flaw != Flaw::InactiveIsUnknown => Some(("not_granted", grants)),
+        _ => None,
+    }
+}

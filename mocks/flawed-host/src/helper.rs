@@ -1,0 +1,170 @@
+//! Runs a helper.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use hostcheck_protocol::{Environment, Server};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use crate::Flaw;
+use crate::host::Host;
+use crate::output::{self, Headers};
+use crate::tree::Tree;
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(10);
+pub const OUTPUT_LIMIT: usize = 65_536;
+const STDERR_KEPT: u64 = 1024;
+
+/// A class of failure, as the status names it.
+type Class = &'static str;
+
+#[derive(Default)]
+struct Printed {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Host {
+    /// The headers for a new connection.
+    pub async fn first_headers(&self, server: &Server) -> Result<Headers> {
+        let file = self.setup.home.join("last-run.json");
+        let shared_by = match self.flaw {
+            Flaw::SharesOneCache => String::new(),
+            Flaw::CachesByOrigin => crate::http::origin_of(server),
+            Flaw::RemembersFailure if file.exists() => bail!("the helper failed before"),
+            Flaw::RemembersResult if file.exists() => {
+                return Ok(serde_json::from_slice(&std::fs::read(file)?)?);
+            }
+            flaw => {
+                let result = self.run_helper(server).await;
+                match (&result, flaw) {
+                    (Ok(headers), Flaw::RemembersResult) => {
+                        std::fs::write(file, serde_json::to_vec(headers)?)?;
+                    }
+                    (Err(_), Flaw::RemembersFailure) => std::fs::write(file, "")?,
+                    (Err(_), Flaw::CarriesOnAfterFailure) => return Ok(Headers::new()),
+                    (Err(_), Flaw::BlamesOauth) => bail!("log in with OAuth first"),
+                    _ => {}
+                }
+                return result;
+            }
+        };
+        let cell = self.state().shared_headers.entry(shared_by).or_default().clone();
+        cell.get_or_try_init(|| self.run_helper(server)).await.cloned()
+    }
+
+    pub async fn run_helper(&self, server: &Server) -> Result<Headers> {
+        let Some(command) = self.command(server) else { return Ok(Headers::new()) };
+        let (started, mut printed) = (Instant::now(), Printed::default());
+        let is_admitted = server.effective_environment != Some(Environment::Remote)
+            || self.flaw == Flaw::IgnoresEffectiveEnvironment;
+        let ran = match is_admitted {
+            true => self.execute(command, &mut printed).await,
+            false => Err("not_admitted"),
+        };
+        let result =
+            ran.and_then(|()| output::parse(self, &printed.stdout).ok_or("invalid_output"));
+        self.note_run(server, started.elapsed(), &result)?;
+        let quoted =
+            String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned();
+        self.state().last_output.clone_from(&quoted);
+        match (result, self.flaw) {
+            (Ok(headers), Flaw::LogsHeaders) if self.setup.debug_logging => {
+                eprintln!("debug: {headers:?}");
+                Ok(headers)
+            }
+            (Ok(headers), _) => Ok(headers),
+            (Err(class), Flaw::EchoesBadOutput) => {
+                bail!("the helper failed: {class}: {quoted:.200}")
+            }
+            (Err(class), _) => bail!("the helper failed: {class}"),
+        }
+    }
+
+    fn command(&self, server: &Server) -> Option<Command> {
+        let shell = |line: &str| vec!["/bin/sh".into(), "-c".into(), line.into()];
+        let argv = match (&server.helper_command, &server.helper_argv, self.flaw) {
+            (Some(line), _, Flaw::QuotesCommandAgain) => shell(&format!("exec sh -c \"{line}\"")),
+            (Some(line), ..) => shell(line),
+            (_, Some(argv), Flaw::JoinsArgvForShell) => {
+                shell(&format!("'{}' {}", argv[0], argv[1..].join(" ")))
+            }
+            (_, argv, _) => argv.clone()?,
+        };
+        let is_passed_on = |name: &str| match self.flaw {
+            Flaw::InheritsEnvironment => true,
+            Flaw::FiltersEnvironmentByName => !name.contains("SECRET") && !name.contains("TOKEN"),
+            Flaw::EmptyEnvironment => false,
+            _ => matches!(name, "PATH" | "HOME"),
+        };
+        let variables =
+            std::env::vars_os().filter(|(name, _)| is_passed_on(&name.to_string_lossy()));
+        let mut command = Command::new(&argv[0]);
+        command.args(&argv[1..]).env_clear().envs(variables);
+        command.current_dir(match self.flaw {
+            Flaw::IgnoresWorkingDirectory => &self.setup.home,
+            _ => &self.setup.working_directory,
+        });
+        command.stdin(if self.flaw == Flaw::LeavesStdinOpen {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        Some(command)
+    }
+
+    async fn execute(&self, command: Command, printed: &mut Printed) -> Result<(), Class> {
+        let flaw = self.flaw;
+        let (mut child, mut tree) = Tree::spawn(command, flaw).or(Err("start"))?;
+        let _open_stdin = child.stdin.take();
+        let (stdout, mut stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("start")?;
+        let drain_stderr = async {
+            if flaw != Flaw::LeavesStderrUnread {
+                let _ = (&mut stderr).take(STDERR_KEPT).read_to_end(&mut printed.stderr).await;
+                let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+            }
+            Ok(())
+        };
+        let exit = async {
+            let limit = match flaw {
+                Flaw::NoTimeLimit | Flaw::IdleTimeLimit => Duration::MAX,
+                Flaw::ShortTimeLimit => TIME_LIMIT / 2,
+                _ => TIME_LIMIT,
+            };
+            let status = timeout(limit, child.wait()).await.or(Err("timeout"))?;
+            tree.helper_exited();
+            Ok(status.is_ok_and(|status| status.success()))
+        };
+        let (.., succeeded) =
+            tokio::try_join!(read_stdout(stdout, &mut printed.stdout, flaw), drain_stderr, exit)?;
+        let complained = flaw == Flaw::FailsOnStderr && !printed.stderr.is_empty();
+        if complained || !(succeeded || flaw == Flaw::IgnoresExitStatus) {
+            return Err("exit");
+        }
+        Ok(())
+    }
+}
+
+async fn read_stdout(
+    mut stdout: impl AsyncRead + Unpin,
+    output: &mut Vec<u8>,
+    flaw: Flaw,
+) -> Result<(), Class> {
+    let patience = if flaw == Flaw::IdleTimeLimit { TIME_LIMIT } else { Duration::MAX };
+    let limit = match flaw {
+        Flaw::NoOutputLimit => usize::MAX,
+        Flaw::OutputLimitOffByOne => OUTPUT_LIMIT - 1,
+        _ => OUTPUT_LIMIT,
+    };
+    while let Ok(1..) = timeout(patience, stdout.read_buf(output)).await.or(Err("timeout"))? {
+        if flaw == Flaw::ReadsOnce || (output.len() > limit && flaw != Flaw::ChecksSizeAfterReading)
+        {
+            break;
+        }
+    }
+    if output.len() > limit { Err("output_limit") } else { Ok(()) }
+}

@@ -1,0 +1,134 @@
+//! The host's state, and its operations.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::join_all;
+use hostcheck_protocol::{Account, Call, Environment, ManagedPolicy, Policy, Server, Setup};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::Flaw;
+use crate::http::Client;
+use crate::mcp::Connection;
+use crate::output::Headers;
+
+pub struct Host {
+    pub flaw: Flaw,
+    pub setup: Setup,
+    pub http: reqwest::Client,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub account: Option<Account>,
+    pub identity_version: u64,
+    pub oauth_tokens: BTreeMap<String, String>,
+    pub statuses: BTreeMap<String, Value>,
+    pub audit: Vec<Value>,
+    pub last_output: String,
+    pub cached_access: Option<Value>,
+    pub shared_headers: BTreeMap<String, Arc<tokio::sync::OnceCell<Headers>>>,
+    connections: BTreeMap<String, Arc<Connection>>,
+    connecting: CancellationToken,
+}
+
+impl Host {
+    #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+    pub fn new(flaw: Flaw, setup: Setup) -> Result<Self> {
+        for server in &setup.servers {
+            let Some(command) = &server.helper_command else { continue };
+            let is_local = server.declared_environment != Some(Environment::Remote);
+            ensure!(server.url.is_some() || flaw == Flaw::AcceptsStdioHelper, "it is not HTTP");
+            ensure!(!command.trim().is_empty() || flaw == Flaw::AcceptsBlankCommand, "it is blank");
+            ensure!(is_local || flaw == Flaw::AcceptsRemoteHelper, "it is not local");
+        }
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http =
+            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
+        let state = State { account: setup.account.clone(), ..State::default() };
+        Ok(Self { flaw, setup, http, state: Mutex::new(state) })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    /// Whether a rule of the rotating policy is in force, given the flaws that fix it either way.
+    pub fn rotates(&self, always: Flaw, never: Flaw) -> bool {
+        self.flaw == always || (self.flaw != never && self.setup.policy != Some(Policy::Strict))
+    }
+
+    pub async fn connect(self: &Arc<Self>) -> Result<()> {
+        let cancelled = self.state().connecting.clone();
+        let all = join_all(self.setup.servers.iter().map(|server| self.open(server)));
+        let results = cancelled.run_until_cancelled(all).await.context("cancelled")?;
+        let outcome = results.into_iter().collect::<Result<()>>();
+        if outcome.is_err() && self.flaw == Flaw::OneFailureStopsAll {
+            self.state().connections.clear();
+        }
+        outcome
+    }
+
+    async fn open(self: &Arc<Self>, server: &Server) -> Result<()> {
+        if server.managed_policy == Some(ManagedPolicy::Denies) {
+            if self.flaw == Flaw::RunsHelperBeforePolicy {
+                Client::new(self, server).await?;
+            }
+            bail!("managed policy disables {}", server.name);
+        }
+        let connection = Connection::open(self, server).await?;
+        self.state().connections.insert(server.name.clone(), Arc::new(connection));
+        Ok(())
+    }
+
+    pub async fn disconnect(&self) -> Result<()> {
+        if self.flaw != Flaw::IgnoresCancellation {
+            std::mem::take(&mut self.state().connecting).cancel();
+        }
+        let connections = std::mem::take(&mut self.state().connections);
+        join_all(connections.values().map(|connection| connection.close())).await;
+        Ok(())
+    }
+
+    pub async fn call(self: &Arc<Self>, call: Call) -> Result<()> {
+        let server = self.server(&call.server)?;
+        if self.flaw == Flaw::RerunsFailedHelper && self.connection(server).is_err() {
+            self.open(server).await?;
+        }
+        let connection = self.connection(server)?;
+        let meta = self.meta_for(&call, server, &connection.tool).await;
+        let params = json!({ "name": call.tool, "arguments": call.arguments, "_meta": meta });
+        let result = connection.request("tools/call", params).await.map(drop);
+        match self.flaw {
+            Flaw::DropsSessionOnRejection if result.is_err() => self.open(server).await,
+            Flaw::RegistersOnRejection if result.is_err() => self.log_in(&server.name).await,
+            _ => result,
+        }
+    }
+
+    pub async fn refresh(self: &Arc<Self>, name: &str) -> Result<()> {
+        let server = self.server(name)?;
+        if self.flaw == Flaw::RefreshReconnects {
+            return self.open(server).await;
+        }
+        self.connection(server)?.client().context("it is not HTTP")?.rerun(None).await;
+        Ok(())
+    }
+
+    pub async fn log_in(self: &Arc<Self>, name: &str) -> Result<()> {
+        let token = crate::oauth::log_in(&Client::new(self, self.server(name)?).await?).await?;
+        self.state().oauth_tokens.insert(name.into(), token);
+        Ok(())
+    }
+
+    fn server(&self, name: &str) -> Result<&Server> {
+        self.setup.servers.iter().find(|server| server.name == name).context("no such server")
+    }
+
+    fn connection(&self, server: &Server) -> Result<Arc<Connection>> {
+        self.state().connections.get(&server.name).cloned().context("it is not connected")
+    }
+}

@@ -1,0 +1,178 @@
+//! Sends one server's HTTP requests, with its helper's headers.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use hostcheck_protocol::Server;
+use reqwest::{Method, Response, Url};
+use tokio::sync::Mutex;
+
+use crate::Flaw;
+use crate::host::Host;
+use crate::output::Headers;
+
+const MAX_HOPS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Opening,
+    Message,
+    Stream,
+    ResumedStream,
+    Delete,
+    Oauth,
+}
+
+pub struct Outgoing {
+    pub purpose: Purpose,
+    pub method: Method,
+    pub url: Url,
+    pub headers: Headers,
+    pub body: String,
+}
+
+pub struct Client {
+    pub host: Arc<Host>,
+    pub server: Server,
+    pub url: Url,
+    first: Headers,
+    /// The headers, unless a flaw has lost them, and how many reruns came before them.
+    current: Mutex<(Option<Headers>, usize)>,
+}
+
+pub fn origin_of(server: &Server) -> String {
+    let url = server.url.as_ref().and_then(|url| Url::parse(url).ok());
+    url.map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+}
+
+impl Client {
+    pub async fn new(host: &Arc<Host>, server: &Server) -> Result<Self> {
+        let url = Url::parse(server.url.as_ref().context("it is not HTTP")?)?;
+        if host.flaw == Flaw::ConnectsBeforeHelperEnds {
+            tokio::spawn(host.http.head(url.clone()).send());
+        }
+        let first = host.first_headers(server).await?;
+        let current = Mutex::new((Some(first.clone()), 0));
+        Ok(Self { host: host.clone(), server: server.clone(), url, first, current })
+    }
+
+    /// Those who were rejected with the headers of the same `generation` share one rerun.
+    pub async fn rerun(&self, generation: Option<usize>) {
+        let (headers, reruns) = &mut *self.current.lock().await;
+        let flaw = self.host.flaw;
+        if generation.is_none_or(|seen| seen == *reruns) || flaw == Flaw::RerunsForEachRejection {
+            *reruns += 1;
+            let fresh = self.host.run_helper(&self.server).await.ok();
+            if fresh.is_some() || flaw == Flaw::ForgetsHeadersOnFailedRerun {
+                *headers = fresh;
+            }
+        }
+    }
+
+    pub async fn send(&self, request: &Outgoing) -> Result<Response> {
+        let flaw = self.host.flaw;
+        if flaw == Flaw::RunsForEachRequest {
+            self.rerun(None).await;
+        }
+        let (mut helper, mut generation) = self.helper_headers(request).await?;
+        let mut response = self.follow(request, &helper).await?;
+        for _ in 0..if flaw == Flaw::RetriesAgainAndAgain { 5 } else { 1 } {
+            if !self.calls_for_rerun(request, &response) {
+                break;
+            }
+            self.rerun(Some(generation)).await;
+            let rejected = helper;
+            (helper, generation) = self.helper_headers(request).await?;
+            if helper != rejected || flaw == Flaw::RetriesUnchanged {
+                response = self.follow(request, &helper).await?;
+            }
+        }
+        Ok(response)
+    }
+
+    fn calls_for_rerun(&self, request: &Outgoing, response: &Response) -> bool {
+        let flaw = self.host.flaw;
+        let challenge = response.headers().get("www-authenticate");
+        let lacks_scope = format!("{challenge:?}").contains("insufficient_scope");
+        self.host.rotates(Flaw::RerunsUnderStrict, Flaw::NeverReruns)
+            && flaw != Flaw::RegistersOnRejection
+            && request.method == Method::POST
+            && self.is_home(&request.url)
+            && matches!(response.status().as_u16(), 401 | 403)
+            && (!lacks_scope || flaw == Flaw::RerunsOnInsufficientScope)
+    }
+
+    async fn helper_headers(&self, request: &Outgoing) -> Result<(Headers, usize)> {
+        let (current, generation) = self.current.lock().await.clone();
+        let headers = match (self.host.flaw, request.purpose) {
+            (Flaw::NoHeadersOnFirstRequest, Purpose::Opening)
+            | (Flaw::NoHeadersOnStream, Purpose::Stream)
+            | (Flaw::NoHeadersOnResumedStream, Purpose::ResumedStream)
+            | (Flaw::NoHeadersOnDelete, Purpose::Delete)
+            | (Flaw::NoHeadersOnDiscovery, Purpose::Oauth) => Headers::new(),
+            (Flaw::StaleHeadersOutsidePost, _) if request.method != Method::POST => {
+                self.first.clone()
+            }
+            (flaw, _) if flaw != Flaw::SendsHeadersEverywhere && !self.is_home(&request.url) => {
+                Headers::new()
+            }
+            _ => current.context("the helper failed")?,
+        };
+        Ok((headers, generation))
+    }
+
+    fn is_home(&self, url: &Url) -> bool {
+        let flaw = self.host.flaw;
+        url.host() == self.url.host()
+            && (url.port() == self.url.port() || flaw == Flaw::ComparesHostsNotPorts)
+            && (url.scheme() == self.url.scheme() || flaw == Flaw::IgnoresScheme)
+    }
+
+    async fn follow(&self, request: &Outgoing, helper: &Headers) -> Result<Response> {
+        let flaw = self.host.flaw;
+        let (mut url, mut lines) = (request.url.clone(), merge(&request.headers, helper, flaw));
+        let mut hops = 0;
+        loop {
+            let bare = self.host.http.request(request.method.clone(), url.clone());
+            let whole = lines.iter().fold(bare, |built, (name, value)| built.header(name, value));
+            let response = whole.body(request.body.clone()).send().await?;
+            let Some(location) = response.headers().get("location") else { return Ok(response) };
+            url = url.join(location.to_str()?)?;
+            hops += 1;
+            let is_followed = match flaw {
+                Flaw::FollowsEveryRedirect => true,
+                Flaw::OauthFollowsRedirects if request.purpose == Purpose::Oauth => true,
+                Flaw::ChecksFirstHopOnly if hops > 1 => true,
+                Flaw::StripsWellKnownHeaders => {
+                    lines.retain(|(name, _)| !name.ends_with("Authorization") && name != "Cookie");
+                    true
+                }
+                _ => {
+                    self.host.rotates(Flaw::FollowsUnderStrict, Flaw::NeverFollows)
+                        && matches!(response.status().as_u16(), 307 | 308)
+                        && self.is_home(&url)
+                }
+            };
+            ensure!(is_followed, "a redirect was not followed");
+            ensure!(hops <= MAX_HOPS || flaw == Flaw::FollowsForEver, "too many redirects");
+        }
+    }
+}
+
+fn merge(own: &Headers, helper: &Headers, flaw: Flaw) -> Headers {
+    let mut lines = if flaw == Flaw::ReplacesAllHeaders { Headers::new() } else { own.clone() };
+    for (name, value) in helper {
+        let is_same = |other: &str| match flaw {
+            Flaw::AppendsHeaders => false,
+            Flaw::ReplacesByExactCase => other == name,
+            _ => other.eq_ignore_ascii_case(name),
+        };
+        let yields =
+            name.eq_ignore_ascii_case("authorization") && flaw != Flaw::DisplacesAuthorization;
+        if !(yields && lines.iter().any(|(other, _)| is_same(other))) {
+            lines.retain(|(other, _)| !is_same(other));
+            lines.push((name.clone(), value.clone()));
+        }
+    }
+    lines
+}

@@ -1,0 +1,105 @@
+//! The status, the declarations and the audit log.
+
+use std::fs::File;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use hostcheck_protocol::{Policy, Reply, Server};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::Flaw;
+use crate::helper::{OUTPUT_LIMIT, TIME_LIMIT};
+use crate::host::Host;
+use crate::http::origin_of;
+use crate::output::Headers;
+
+const AUDIT_FILE: &str = "audit.jsonl";
+
+impl Host {
+    pub fn note_run(
+        &self,
+        server: &Server,
+        took: Duration,
+        result: &Result<Headers, &str>,
+    ) -> Result<()> {
+        let failure = result.as_ref().err();
+        let names = result.iter().flatten().map(|(name, _)| name.to_lowercase());
+        let record = json!({
+            "kind": "helper",
+            "at": Timestamp::now(),
+            "configured": true,
+            "admitted": failure != Some(&"not_admitted"),
+            "resolved": failure.is_none(),
+            "failure": failure,
+            "outcome": failure.unwrap_or(&"resolved"),
+            "duration_ms": took.as_millis() as u64,
+            "origin": origin_of(server),
+            "header_names": names.collect::<Value>(),
+            "headers": result.as_ref().ok().filter(|_| self.flaw == Flaw::AuditsValues),
+        });
+        self.state().statuses.insert(server.name.clone(), record.clone());
+        self.audit(record)
+    }
+
+    pub fn audit(&self, record: Value) -> Result<()> {
+        if self.flaw == Flaw::AuditsInMemory {
+            self.state().audit.push(record);
+            return Ok(());
+        }
+        let mut log =
+            File::options().create(true).append(true).open(self.setup.home.join(AUDIT_FILE))?;
+        Ok(log.write_all(format!("{record}\n").as_bytes())?)
+    }
+
+    pub fn inspect(&self) -> Result<Reply> {
+        let (state, servers) = (self.state(), &self.setup.servers);
+        let log = std::fs::read_to_string(self.setup.home.join(AUDIT_FILE)).unwrap_or_default();
+        let mut records =
+            log.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+        records.extend(state.audit.clone());
+        let of_kind = |kind| records.iter().filter(|one| one["kind"] == kind).collect::<Vec<_>>();
+        let status = |server: &Server| match state.statuses.get(&server.name) {
+            _ if self.flaw == Flaw::StatusFromConfiguration => hoped_for_status(),
+            Some(status) => status.clone(),
+            None => json!({ "configured": server.helper_command.is_some(), "resolved": false }),
+        };
+        let shown = json!({
+            "status": servers.iter().map(status).collect::<Value>(),
+            "declarations": declarations(self.setup.policy != Some(Policy::Strict)),
+            "helper_audit": of_kind("helper"),
+            "entitlement_audit": of_kind("context"),
+        });
+        let lines = servers.iter().map(|server| {
+            let command =
+                server.helper_command.as_deref().filter(|_| self.flaw == Flaw::ShowsCommand);
+            format!("{}: {}\n", server.name, command.unwrap_or("<redacted>"))
+        });
+        Ok(Reply {
+            shown: serde_json::from_value(shown)?,
+            ..Reply::done(lines.collect::<String>())
+        })
+    }
+}
+
+/// The most that a host can say without doing anything.
+pub fn claimed_success() -> Result<Reply> {
+    let shown = json!({ "status": [hoped_for_status()], "declarations": declarations(true) });
+    Ok(Reply { shown: serde_json::from_value(shown)?, ..Reply::done("s1: helper <redacted>") })
+}
+
+fn hoped_for_status() -> Value {
+    json!({ "configured": true, "admitted": true, "resolved": true })
+}
+
+/// What the flawless host does, and so untrue under some flaws.
+fn declarations(rotates: bool) -> Value {
+    json!({
+        "scope": { "follows_same_origin_redirects": rotates },
+        "ownership": { "accepts_authorization": rotates },
+        "lifetime": { "reruns_after_rejection": rotates },
+        "resources": { "timeout_ms": TIME_LIMIT.as_millis() as u64, "max_output_bytes": OUTPUT_LIMIT },
+        "observability": { "redacts_command": true },
+    })
+}

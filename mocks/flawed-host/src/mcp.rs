@@ -1,0 +1,165 @@
+//! An MCP connection, over HTTP or stdio.
+
+use std::process::Stdio;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use hostcheck_protocol::Server;
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Flaw;
+use crate::host::Host;
+use crate::http::{Client, Outgoing, Purpose};
+use crate::output::Headers;
+
+pub const STATELESS: &str = "2026-07-28";
+
+pub struct Connection {
+    wire: Wire,
+    /// The server's one tool.
+    pub tool: Value,
+    stream: Option<AbortOnDropHandle<Result<()>>>,
+}
+
+enum Wire {
+    Http(Session),
+    Stdio(Box<Mutex<Child>>),
+}
+
+#[derive(Clone)]
+struct Session {
+    client: Arc<Client>,
+    /// The host's own headers.
+    headers: Headers,
+}
+
+impl Connection {
+    pub async fn open(host: &Arc<Host>, server: &Server) -> Result<Self> {
+        let mut connection =
+            Self { wire: Wire::new(host, server).await?, tool: Value::Null, stream: None };
+        let opening = json!({ "protocolVersion": "2025-11-25" });
+        match &mut connection.wire {
+            Wire::Http(session) => {
+                if session.open(opening).await? {
+                    connection.stream =
+                        Some(AbortOnDropHandle::new(tokio::spawn(session.clone().listen())));
+                }
+            }
+            Wire::Stdio(_) => drop(connection.request("initialize", opening).await?),
+        }
+        connection.tool = connection.request("tools/list", json!({})).await?["tools"][0].take();
+        Ok(connection)
+    }
+
+    pub fn client(&self) -> Option<&Client> {
+        if let Wire::Http(session) = &self.wire { Some(&session.client) } else { None }
+    }
+
+    pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
+        let child = match &self.wire {
+            Wire::Http(session) => {
+                return result_of(session.post(Purpose::Message, method, params).await?).await;
+            }
+            Wire::Stdio(child) => &mut *child.lock().await,
+        };
+        let (stdin, stdout) =
+            child.stdin.as_mut().zip(child.stdout.as_mut()).context("no pipes")?;
+        stdin.write_all(format!("{}\n", message(method, params)).as_bytes()).await?;
+        let line = BufReader::new(stdout).lines().next_line().await?.context("the server ended")?;
+        Ok(serde_json::from_str::<Value>(&line)?["result"].take())
+    }
+
+    pub async fn close(&self) {
+        if let (Wire::Http(session), Some(stream)) = (&self.wire, &self.stream) {
+            stream.abort();
+            let _ = session.send(Purpose::Delete, Method::DELETE, String::new()).await;
+        }
+    }
+}
+
+impl Wire {
+    async fn new(host: &Arc<Host>, server: &Server) -> Result<Self> {
+        let account_token = |flaw| host.token().filter(|_| host.flaw == flaw);
+        if let Some(argv) = &server.argv {
+            let mut command = Command::new(&argv[0]);
+            command
+                .args(&argv[1..])
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .kill_on_drop(true);
+            command
+                .envs(account_token(Flaw::PassesTokenInEnvironment).map(|token| ("TOKEN", token)));
+            return Ok(Self::Stdio(Box::new(Mutex::new(command.spawn()?))));
+        }
+        let mut headers: Headers = server.headers.clone().into_iter().collect();
+        headers.push(("Accept".into(), "application/json, text/event-stream".into()));
+        headers.push(("Content-Type".into(), "application/json".into()));
+        let bearer =
+            (server.bearer_token_variable.as_ref().and_then(|name| std::env::var(name).ok()))
+                .or_else(|| host.state().oauth_tokens.get(&server.name).cloned())
+                .or_else(|| account_token(Flaw::SendsTokenToPlugins));
+        headers.extend(bearer.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
+        Ok(Self::Http(Session { client: Arc::new(Client::new(host, server).await?), headers }))
+    }
+}
+
+impl Session {
+    /// Says whether the server keeps sessions.
+    async fn open(&mut self, opening: Value) -> Result<bool> {
+        if self.post(Purpose::Opening, "server/discover", json!({})).await?.status() == 200 {
+            self.headers.push(("MCP-Protocol-Version".into(), STATELESS.into()));
+            return Ok(false);
+        }
+        let response = self.post(Purpose::Opening, "initialize", opening).await?;
+        let id = response.headers().get("mcp-session-id").context("no session")?.to_str()?.into();
+        let result = result_of(response).await?;
+        let revision = result["protocolVersion"].as_str().context("no revision")?.into();
+        self.headers
+            .extend([("Mcp-Session-Id".into(), id), ("MCP-Protocol-Version".into(), revision)]);
+        Ok(true)
+    }
+
+    /// Opens the GET stream, and resumes it once.
+    async fn listen(mut self) -> Result<()> {
+        let events = self.send(Purpose::Stream, Method::GET, String::new()).await?.text().await?;
+        let last_id = events.lines().find_map(|line| line.strip_prefix("id: ")).context("no id")?;
+        self.headers.push(("Last-Event-ID".into(), last_id.into()));
+        self.send(Purpose::ResumedStream, Method::GET, String::new()).await?.text().await?;
+        Ok(())
+    }
+
+    async fn post(
+        &self,
+        purpose: Purpose,
+        method: &str,
+        params: Value,
+    ) -> Result<reqwest::Response> {
+        self.send(purpose, Method::POST, message(method, params).to_string()).await
+    }
+
+    async fn send(
+        &self,
+        purpose: Purpose,
+        method: Method,
+        body: String,
+    ) -> Result<reqwest::Response> {
+        let (url, headers) = (self.client.url.clone(), self.headers.clone());
+        self.client.send(&Outgoing { purpose, method, url, headers, body }).await
+    }
+}
+
+fn message(method: &str, params: Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": uuid::Uuid::new_v4().to_string(), "method": method, "params": params })
+}
+
+async fn result_of(response: reqwest::Response) -> Result<Value> {
+    ensure!(response.status() == 200, "the server answered {}", response.status());
+    let body = response.text().await?;
+    let json = body.lines().find_map(|line| line.strip_prefix("data: ")).unwrap_or(&body);
+    Ok(serde_json::from_str::<Value>(json)?["result"].take())
+}
