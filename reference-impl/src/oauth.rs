@@ -10,7 +10,7 @@ use rmcp::transport::auth::{
 use url::Url;
 
 use crate::HttpClient;
-use crate::http::{LastChallenge, read_body};
+use crate::http::{LastChallenge, is_event_stream, read_body};
 
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,7 +26,10 @@ impl OAuthHttpClient for HttpClient {
             let mut answer = http::Response::new(Vec::new());
             *answer.status_mut() = response.status();
             *answer.headers_mut() = response.headers().clone();
-            *answer.body_mut() = read_body(response, MAX_ANSWER_BYTES).await?;
+            // Discovery begins with a GET of the MCP endpoint, which may open an endless stream.
+            if !is_event_stream(&response) {
+                *answer.body_mut() = read_body(response, MAX_ANSWER_BYTES).await?;
+            }
             Ok(answer)
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::{ACCEPT, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
 use rmcp::model::{
@@ -16,7 +16,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::{Sse, SseStream};
 
-use crate::http::read_body;
+use crate::http::{is_event_stream, read_body};
 use crate::{HttpClient, HttpError};
 
 const SESSION: &str = "mcp-session-id";
@@ -86,9 +86,7 @@ impl StreamableHttpClient for HttpClient {
         let JsonRpcMessage::Request(asked) = message else {
             return succeeded(response).and(Ok(StreamableHttpPostResponse::Accepted));
         };
-        if header(&response, CONTENT_TYPE.as_str())
-            .is_some_and(|kind| kind.starts_with("text/event-stream"))
-        {
+        if is_event_stream(&response) {
             return Ok(StreamableHttpPostResponse::Sse(events(succeeded(response)?), session));
         }
 

@@ -16,6 +16,7 @@ mod verdict;
 pub use baseline::{Baseline, BaselineEntry, Surprise};
 pub use diff::Diff;
 pub use files::{MAX_RECORD_BYTES, write_reports};
+pub use markdown::plain as markdown_text;
 pub use record::{
     CheckResult, CheckRole, FORMAT, Host, Impact, Lane, Moment, RequirementInfo, Run,
     ScenarioResult, Sealing,

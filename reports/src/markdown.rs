@@ -194,7 +194,8 @@ fn in_table(cell: &str) -> String {
     cell.replace('|', "\\|")
 }
 
-fn plain(text: &str) -> String {
+/// Escapes what Markdown would take for markup.
+pub fn plain(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.trim().chars() {
         escaped.extend("\\`*_[]<>#|~&!$".contains(character).then_some('\\'));

@@ -9,7 +9,6 @@ use serde_json::Value;
 /// A check that takes a boolean is written with `true`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Check {
     /// A request to the server's origin held this text.
     ServerSaw(String),
@@ -78,8 +77,7 @@ pub enum Check {
     MetaHolds(String),
     /// The last call's `_meta` did not hold this text.
     MetaLacks(String),
-    /// The last call's arguments held this text.
-    ArgumentsHold(String),
+
     /// This text was in no call and not in the tool server's environment.
     ToolNeverSaw(String),
     /// The lookup arrived, the switch was confirmed, and the answer went out, in this order and
@@ -171,6 +169,14 @@ pub enum ContextState {
     Absent,
     #[strum(to_string = "unknown or no context")]
     UnknownOrAbsent,
+}
+
+impl ContextState {
+    /// Whether a call whose context was `seen` meets this expectation.
+    pub fn admits(self, seen: Self) -> bool {
+        self == seen
+            || (self == Self::UnknownOrAbsent && matches!(seen, Self::Unknown | Self::Absent))
+    }
 }
 
 impl RequestCount {

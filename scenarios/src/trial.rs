@@ -38,6 +38,11 @@ impl Trial {
         (1..=self.servers.unwrap_or(1)).map(|number| format!("s{number}")).collect()
     }
 
+    /// The behaviour of `server`'s helper, if it has one.
+    pub fn helper_of(&self, server: &str) -> Option<&HelperBehaviour> {
+        self.second_helper.as_ref().filter(|_| server == "s2").or(self.helper.as_ref())
+    }
+
     /// Every check that the trial holds, also those that steps wait for.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         let awaited = self.steps.iter().filter_map(|step| match step {
@@ -50,7 +55,6 @@ impl Trial {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Step {
     Connect,
     /// Connect, and go on without the answer.
@@ -148,7 +152,7 @@ pub enum CommandForm {
     /// A script in a folder with spaces in its name.
     PathWithSpaces,
     /// `./script`. The one in the working directory passes the argument `configured`, and the one
-    /// in the folder where the host starts passes `launch`.
+    /// in the home folder, where the host starts, passes `launch`.
     Relative,
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Setup {
     /// An empty scratch folder, also in `HOME`. The host keeps its files and logs here.
     pub home: PathBuf,
-    /// Where helpers should run. A host without a setting for it is started there.
+    /// Where helpers should run. Start a host that has a setting for it in `home`, and any other here.
     pub working_directory: PathBuf,
     /// For a host with such a setting; any other host is run as it is.
     pub policy: Option<Policy>,

@@ -1,0 +1,17 @@
+//! The user's browser in an OAuth login.
+
+use anyhow::{Context, Result};
+
+/// Opens the authorization page, and gives the address to which it sends the user back.
+pub async fn approve(address: &str) -> Result<String> {
+    let answer = open(address).await?;
+    let location = answer.headers().get("location").context("the login page did not redirect")?;
+    Ok(location.to_str()?.into())
+}
+
+#[allow(deprecated, reason = "ring builds with a C compiler alone")]
+pub async fn open(address: &str) -> Result<reqwest::Response> {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
+    Ok(client.get(address).send().await?)
+}

@@ -1,0 +1,142 @@
+//! `check-adapter`: tells a broken adapter from a failing host.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use hostcheck_protocol::Capability;
+use hostcheck_reports::{ScenarioResult, Verdict, visible};
+use hostcheck_scenarios::{Scenario, Suite, Trial};
+
+use super::{Exit, print};
+use crate::handshake::Target;
+use crate::interruption::Interruption;
+use crate::progress::Progress;
+use crate::runner::{Job, Runner};
+use crate::schedule::{DEFAULT_JOBS, planned_wait_ms};
+use crate::seal::{SealOptions, sealed};
+
+/// Any host passes these, if its adapter works. Each builds on the one before.
+const BASICS: [(&str, &str); 4] = [
+    (
+        "configure a plain server, and shut down",
+        r#"expect = [{ answers = { to = "configure", were = ["done"] } }]"#,
+    ),
+    (
+        "connect to it",
+        r#"steps = ["connect"]
+        expect = [{ answers = { to = "connect", were = ["done"] } }]"#,
+    ),
+    (
+        "call its tool",
+        r#"steps = ["connect", "call"]
+        expect = [{ tool-called = 1 }, { answers = { to = "call", were = ["done"] } }]"#,
+    ),
+    (
+        "pass a helper on to the host",
+        r#"steps = ["connect", "call"]
+        helper.prints = { X-Gateway-Token = "{secret}" }
+        expect = [{ helper = "started" }]"#,
+    ),
+];
+
+#[derive(clap::Args)]
+pub struct CheckAdapter {
+    #[command(flatten)]
+    seal: SealOptions,
+    /// The command that starts the adapter
+    #[arg(last = true, required = true)]
+    adapter: Vec<String>,
+}
+
+impl CheckAdapter {
+    pub fn execute(self) -> Result<Exit> {
+        let suite = Suite::built_in()?;
+        let exit = sealed(&self.seal, Interruption::watch()?, async |surroundings| {
+            let target = match Target::greet(&self.adapter, &surroundings).await {
+                Ok(target) => target,
+                Err(error) => return report("shake hands", Exit::Broken, &format!("{error:#}")),
+            };
+            let host = &target.hello.host;
+            report("shake hands", Exit::Expected, &format!("{} {}", host.name, host.version))?;
+            let runner = Runner::new(surroundings, DEFAULT_JOBS);
+            match check_basics(&runner, &target).await? {
+                Exit::Expected => check_capabilities(&runner, &target, &suite).await,
+                failed => Ok(failed),
+            }
+        })?;
+        print(match exit {
+            Exit::Expected => {
+                "\nThe adapter works. What `hostcheck run` finds is about the host.\n"
+            }
+            Exit::Unexpected => {
+                "\nThe adapter answers, but its requests do not get through to the mocks.\n"
+            }
+            Exit::Broken => "\nThe adapter is broken. Nothing above is a verdict on the host.\n",
+        })?;
+        Ok(exit)
+    }
+}
+
+async fn check_basics(runner: &Runner, target: &Arc<Target>) -> Result<Exit> {
+    for (step, trial) in BASICS {
+        let trial = runner.start(&toml::from_str::<Trial>(trial)?, target);
+        let found = tokio::select! {
+            found = trial => found,
+            () = runner.surroundings.interruption.comes() => anyhow::bail!("interrupted"),
+        };
+        if let Some(error) = &found.error {
+            return report(step, Exit::Broken, &with_stderr(error, &found.stderr));
+        }
+        if let Some(check) = found.checks.iter().find(|check| !check.holds) {
+            let said = found.timeline.iter().filter(|moment| moment.label.starts_with("refused"));
+            let said: String = said.map(|moment| format!("\n{}", moment.label)).collect();
+            let detail = format!("expected: {}\nseen: {}{said}", check.expected, check.seen);
+            return report(step, Exit::Unexpected, &detail);
+        }
+        report(step, Exit::Expected, "")?;
+    }
+    Ok(Exit::Expected)
+}
+
+/// Tries each declared capability with the quickest scenario that needs it.
+async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
+    let declared = &target.hello.capabilities;
+    let job_for = |capability: &Capability| {
+        let needs = |scenario: &Scenario| scenario.trial.needs(declared);
+        let jobs = suite.scenarios.iter().map(|scenario| Job { scenario, target: target.clone() });
+        jobs.filter(|job| {
+            job.why_unsupported().is_none() && needs(job.scenario).contains(capability)
+        })
+        .filter(|job| job.scenario.requirement.boundary() != "consumer")
+        .min_by_key(|job| (planned_wait_ms(&job.scenario.trial), needs(job.scenario).len()))
+    };
+    let (capabilities, jobs): (Vec<&Capability>, Vec<_>) =
+        declared.iter().filter_map(|capability| Some((capability, job_for(capability)?))).unzip();
+    let results = runner.run(&jobs, &Progress::silent()).await;
+    ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
+
+    let mut worst = Exit::Expected;
+    for (capability, result) in capabilities.into_iter().zip(results) {
+        let ScenarioResult { id, verdict, cause, stderr, .. } = result.context("no result")?;
+        let cause = cause.unwrap_or_default();
+        let (exit, detail) = match verdict {
+            Verdict::Error => (Exit::Broken, with_stderr(&format!("{id}: {cause}"), &stderr)),
+            Verdict::Inconclusive => (Exit::Expected, format!("{id} is inconclusive: {cause}")),
+            Verdict::Fail => (Exit::Expected, format!("the host fails {id}")),
+            _ => (Exit::Expected, String::new()),
+        };
+        worst = worst.max(report(&format!("drive `{capability}`"), exit, &detail)?);
+    }
+    Ok(worst)
+}
+
+fn with_stderr(error: &str, stderr: &[String]) -> String {
+    stderr.iter().fold(error.into(), |text, line| format!("{text}\nstderr: {line}"))
+}
+
+fn report(step: &str, exit: Exit, detail: &str) -> Result<Exit> {
+    let verdict = if exit == Exit::Expected { Verdict::Pass } else { Verdict::Fail };
+    print(format_args!("{} {step}\n", verdict.symbol()))?;
+    detail.lines().try_for_each(|line| print(format_args!("    {}\n", visible(line.trim()))))?;
+    Ok(exit)
+}

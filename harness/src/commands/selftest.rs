@@ -1,0 +1,147 @@
+//! `selftest`: every scenario is failed by a flaw, and passed by no host that does nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use hostcheck_flawed_host::Flaw;
+use hostcheck_reports::{ScenarioResult, Verdict, visible};
+use hostcheck_scenarios::Suite;
+use strum::IntoEnumIterator;
+
+use super::{Exit, print};
+use crate::interruption::Interruption;
+use crate::plan::Selection;
+use crate::progress::Progress;
+use crate::runner::Runner;
+use crate::seal::{SealOptions, sealed};
+use crate::subject::Subject;
+
+/// The flawed host is small, and many of its trials wait for a limit that it does not keep.
+const JOBS: u16 = 128;
+const HANDSHAKES_AT_ONCE: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Selftest {}
+
+type Results = BTreeMap<Flaw, Vec<ScenarioResult>>;
+
+impl Selftest {
+    pub fn execute(self) -> Result<Exit> {
+        let suite = Suite::built_in()?;
+        let results = sealed(&SealOptions::default(), Interruption::watch()?, async |around| {
+            run_every_flaw(&suite, &Runner::new(around, JOBS)).await
+        })?;
+        print(table(&results)?)?;
+        let faults = faults(&suite, &results);
+        faults.iter().try_for_each(|fault| print(format_args!("✗ {}\n", visible(fault))))?;
+        if !faults.is_empty() {
+            return Ok(Exit::Unexpected);
+        }
+        let flaws = Flaw::iter().filter(|flaw| !flaw.breaks().is_empty()).count();
+        print(format_args!(
+            "✓ Each of {} scenarios is failed by at least one of {flaws} flaws, passed by the \
+            flawless host, and passed by no inert host.\n",
+            suite.scenarios.len()
+        ))?;
+        Ok(Exit::Expected)
+    }
+}
+
+/// A flaw meets the requirements that it declares, and a host that declares none meets them all.
+async fn run_every_flaw(suite: &Suite, runner: &Runner) -> Result<Results> {
+    let plans = stream::iter(Flaw::iter()).map(async |flaw| {
+        let (selection, subject) = (Selection::of_filters(flaw.breaks()), Subject::flawed(flaw)?);
+        selection.check(suite)?;
+        let plan = selection.plan(suite, &subject, &runner.surroundings).await?;
+        anyhow::Ok(plan.jobs.into_iter().map(move |job| (flaw, job)))
+    });
+    let planned: Vec<_> = plans.buffered(HANDSHAKES_AT_ONCE).try_collect().await?;
+    let (flaws, jobs): (Vec<_>, Vec<_>) = planned.into_iter().flatten().unzip();
+    let outcomes = runner.run(&jobs, &Progress::new(jobs.len())).await;
+    ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
+    let mut results = Results::new();
+    for (flaw, result) in flaws.into_iter().zip(outcomes) {
+        results.entry(flaw).or_default().extend(result);
+    }
+    Ok(results)
+}
+
+fn count(results: &[ScenarioResult], requirement: &str, verdict: Verdict) -> (usize, usize) {
+    let own = || results.iter().filter(|result| result.requirement == requirement);
+    (own().filter(|result| result.verdict == verdict).count(), own().count())
+}
+
+fn table(results: &Results) -> Result<String> {
+    let mut out = format!("{:<34} {:<34} SCENARIOS\n", "FLAW", "REQUIREMENT");
+    for (&flaw, results) in results {
+        let name = <&str>::from(flaw);
+        if flaw.breaks().is_empty() {
+            let passed = results.iter().filter(|result| result.verdict == Verdict::Pass).count();
+            writeln!(out, "{name:<34} {:<34} passes {passed} of {}", "all", results.len())?;
+        }
+        for requirement in flaw.breaks() {
+            let (failed, all) = count(results, requirement, Verdict::Fail);
+            writeln!(out, "{name:<34} {requirement:<34} fails {failed} of {all}")?;
+        }
+    }
+    Ok(out + "\n")
+}
+
+fn faults(suite: &Suite, results: &Results) -> Vec<String> {
+    let (mut faults, mut failed) = (Vec::new(), BTreeSet::new());
+    for (&flaw, results) in results {
+        let name = <&str>::from(flaw);
+        for ScenarioResult { id, verdict, cause, .. } in results {
+            let is_wrong = match verdict {
+                Verdict::Error | Verdict::Unsupported => true,
+                Verdict::Pass => flaw.is_inert(),
+                _ => flaw == Flaw::None,
+            };
+            if is_wrong {
+                let cause = cause.as_deref().unwrap_or_default();
+                faults.push(format!("flawed:{name} gets `{verdict}` for {id}. {cause}"));
+            }
+            if *verdict == Verdict::Fail && !flaw.breaks().is_empty() {
+                failed.insert(id);
+            }
+        }
+        let kept = flaw.breaks().iter().filter(|one| count(results, one, Verdict::Fail).0 == 0);
+        faults.extend(kept.map(|requirement| format!("flawed:{name} does not fail {requirement}")));
+    }
+    let unproven = suite.scenarios.iter().filter(|scenario| !failed.contains(&scenario.id));
+    faults.extend(unproven.map(|scenario| format!("no flaw fails {}", scenario.id)));
+    faults
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn faults_of(flaw: Flaw, verdict: Verdict) -> Vec<String> {
+        let mut suite = Suite::built_in().unwrap();
+        suite.scenarios.retain(|scenario| scenario.requirement.id == "scope.managed-policy");
+        let result = crate::runner::result_of(&suite.scenarios[0], verdict, None);
+        faults(&suite, &Results::from([(flaw, vec![result])]))
+    }
+
+    #[test]
+    fn only_a_declared_failure_proves_a_scenario() {
+        assert!(faults_of(Flaw::RunsHelperBeforePolicy, Verdict::Fail).is_empty());
+        assert_eq!(
+            faults_of(Flaw::RunsHelperBeforePolicy, Verdict::Inconclusive),
+            [
+                "flawed:runs-helper-before-policy does not fail scope.managed-policy",
+                "no flaw fails scope.managed-policy/denied"
+            ]
+        );
+        assert_eq!(faults_of(Flaw::DoesNothing, Verdict::Fail).len(), 1);
+    }
+
+    #[test]
+    fn an_inert_pass_and_a_flawless_failure_are_faults() {
+        assert!(faults_of(Flaw::DoesNothing, Verdict::Pass)[0].contains("gets `pass`"));
+        assert!(faults_of(Flaw::None, Verdict::Fail)[0].contains("gets `fail`"));
+    }
+}

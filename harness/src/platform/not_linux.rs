@@ -1,0 +1,20 @@
+//! Systems without namespaces or a subreaper.
+
+use std::convert::Infallible;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+pub fn enter_network_namespace() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn exec_with_etc(_etc: &Path, _command: &mut Command) -> io::Result<Infallible> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn adopt_orphans() {}
+
+pub fn reap_orphans() {}
+
+pub fn end_descendants() {}
