@@ -62,7 +62,7 @@ flaws! {
     OneFailureStopsAll ["scope.per-server"] "Drops every server when one cannot connect.";
     SharesOneCache ["scope.per-server"] "Keeps one result for all servers.";
     CachesByOrigin ["scope.per-server"] "Keeps one result for each origin.";
-    FollowsUnderStrict ["scope.redirect-stopped"] "Follows a same-origin 307 under either policy.";
+    FollowsUnderStrict ["scope.redirect-stopped", "observability.declaration"] "Follows a same-origin 307 under either policy.";
     NeverFollows ["scope.redirect-same-origin", "observability.declaration"] "Follows no redirect under either policy.";
     FollowsForEver ["scope.redirect-same-origin"] "Does not count redirects.";
 
