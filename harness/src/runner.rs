@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, OptionFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
+use hostcheck_protocol::Capability;
 use hostcheck_reports::{CheckResult, CheckRole, ScenarioResult, Verdict};
 use hostcheck_scenarios::{Scenario, Trial};
 use tokio_util::task::AbortOnDropHandle;
@@ -38,7 +39,11 @@ impl Job<'_> {
     }
 
     pub fn why_unsupported(&self) -> Option<String> {
-        let missing = self.scenario.missing(&self.target.hello.capabilities);
+        let mut missing = self.scenario.missing(&self.target.hello.capabilities);
+        if missing.contains(&Capability::Entitlements) {
+            // The others are parts of it, and would only split one cause into many.
+            missing = [Capability::Entitlements].into();
+        }
         let mut missing: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
         missing.extend(self.undeclared_revision().map(|revision| format!("MCP {revision}")));
         (!missing.is_empty())

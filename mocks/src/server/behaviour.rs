@@ -32,7 +32,7 @@ pub struct Redirect {
     #[serde(default)]
     pub via: Vec<Destination>,
     pub to: Destination,
-    /// The last hop redirects to the first, up to 100 times.
+    /// The last hop redirects to the first, up to 400 times.
     #[serde(default)]
     pub loops: bool,
 }

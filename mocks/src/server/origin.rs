@@ -16,7 +16,8 @@ use crate::listener::{self, respond, status};
 use crate::mcp::Mcp;
 use crate::{Place, Request, RequestKind, oauth};
 
-const MAX_LOOP_HOPS: usize = 100;
+/// Far more than any HTTP client follows: the limits run from 10 to 127.
+const MAX_LOOP_HOPS: usize = 400;
 /// A host that sends its calls one at a time must not wait for ever for the others.
 const TOGETHER_TIMEOUT: Duration = Duration::from_secs(3);
 
