@@ -125,7 +125,7 @@ impl Reply {
         serde_json::from_str(line).map_err(|error| {
             let message = error.to_string();
             match message.rsplit_once(", expected ") {
-                Some((_, expected)) if message.starts_with("invalid ") => {
+                Some((_, expected)) if !message.starts_with("unknown field") => {
                     format!("expected {expected}")
                 }
                 _ => message,

@@ -83,7 +83,8 @@ impl listener::Site for Origin {
             return Ok(rejection);
         }
         // An OAuth probe, or a POST that a redirect made a GET, would wait on a stream for ever.
-        let may_stream = request.header("mcp-session-id").next().is_some() && !request.path.starts_with("/moved/");
+        let may_stream = request.header("mcp-session-id").next().is_some()
+            && !request.path.starts_with("/moved/");
         Ok(match request.method.as_str() {
             "POST" => site.post(request, server),
             "GET" if may_stream && !site.mcp.is_stateless() => site.stream(),

@@ -1,0 +1,42 @@
+use rstest::rstest;
+
+use crate::Desk;
+
+#[rstest]
+#[case("--tool access_report -- hostcheck reference-tool-server", 0, "consumer  conforms")]
+#[case("--tool act -- hostcheck flawed-tool-server allows-unknown", 1, "fail consumer.unknown/")]
+#[case(
+    "--tool act --acted-when /isError=false -- hostcheck flawed-tool-server none",
+    0,
+    "conforms"
+)]
+#[case(
+    "--tool act --acted-when /isError=true -- hostcheck flawed-tool-server none",
+    1,
+    "fail consumer.granted"
+)]
+#[case(
+    "--tool act --entitlement another -- hostcheck flawed-tool-server none",
+    1,
+    "fail consumer.granted"
+)]
+#[case("--tool acts -- hostcheck flawed-tool-server none", 2, "did you mean `act`?")]
+#[case("--tool act -- ./missing", 2, "cannot start \"./missing\"")]
+#[case("--tool act -- true", 2, "the server ended without an answer")]
+#[case(
+    "--tool act --profile core -- hostcheck flawed-tool-server none",
+    2,
+    "`consumer` profile alone"
+)]
+fn a_tool_server_is_judged(#[case] words: &str, #[case] code: i32, #[case] text: &str) {
+    Desk::new().run(&format!("hostcheck consumer {words}")).gives(code, text);
+}
+
+#[test]
+fn the_given_arguments_reach_the_tool() {
+    let desk = Desk::new();
+    let server = "sh -c 'tee -a requests | hostcheck flawed-tool-server none'";
+    let options = r#"--tool act --arguments '{"path":"a b"}' --filter consumer.granted"#;
+    desk.run(&format!("hostcheck consumer {options} -- {server} && cat requests"))
+        .gives(0, r#""arguments":{"path":"a b"}"#);
+}

@@ -1,0 +1,82 @@
+//! The binary, used as its users use it.
+#![cfg(unix)]
+
+mod adapters;
+#[cfg(target_os = "linux")]
+mod cleanup;
+mod consumer;
+mod gate;
+mod manual;
+mod mock;
+mod usage;
+
+use std::path::{Path, PathBuf};
+
+use hostcheck_reports::Run;
+use tempfile::TempDir;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_hostcheck");
+/// A scenario with no wait and no control.
+const QUICK: &str = "ownership.ordinary-output/warning";
+
+/// An empty working folder, whose name needs quoting.
+struct Desk(TempDir);
+
+struct Ran {
+    code: i32,
+    said: String,
+}
+
+impl Desk {
+    fn new() -> Self {
+        Self(TempDir::with_prefix("it's a desk ").unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    /// A shell line in which `hostcheck` is the binary under test.
+    fn command(&self, line: &str) -> duct::Expression {
+        let folder = Path::new(BINARY).parent().unwrap().display();
+        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+        duct::cmd!("/bin/sh", "-c", line)
+            .dir(self.0.path())
+            .env("PATH", path)
+            .stdin_null()
+            .unchecked()
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        let output = self.command(line).stderr_to_stdout().stdout_capture().run().unwrap();
+        Ran { code: output.status.code().unwrap(), said: String::from_utf8(output.stdout).unwrap() }
+    }
+
+    fn record(&self, folder: &str) -> Run {
+        Run::load(&self.path(folder).join("run.json")).unwrap()
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    fn gives(&self, code: i32, text: &str) -> &Self {
+        assert!(
+            self.code == code && self.said.contains(text),
+            "exit {}:\n{}",
+            self.code,
+            self.said
+        );
+        self
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn selftest_finds_a_flaw_for_every_scenario() {
+    Desk::new().run("hostcheck selftest").gives(0, "is failed by at least one of");
+}

@@ -1,0 +1,91 @@
+//! Bad input, and what a run prints.
+
+use rstest::rstest;
+
+use crate::{BINARY, Desk, QUICK};
+
+#[rstest]
+#[case("run codx", "did you mean `codex`?")]
+#[case("run flawed:kills-only-chil", "did you mean `kills-only-child`?")]
+#[case("run --profile strct", "did you mean `strict`?")]
+#[case("run --filter 'nothing.*'", "matches no scenario")]
+#[case("run --profile core --filter lifetime.no-rerun", "add `--profile strict`")]
+#[case("run --filter scope.managed-policy --shard 2/2", "holds no scenario")]
+#[case("run --shard 3/2", "I from 1 to N")]
+#[case("run --jobs 0", "--jobs")]
+#[case("run --env NOT_SET_ANYWHERE", "`NOT_SET_ANYWHERE` is not set")]
+#[case("run --baseline missing.toml", "missing.toml")]
+#[case("run --scenarios missing", "missing")]
+#[case("run codex@file:../x", "is no version or tag")]
+#[case("run codex --bin missing", "--bin")]
+#[case("run codex --bin /bin/echo", "this is not Codex")]
+#[case("run codex -- ./adapter", "cannot be used with")]
+#[case("run -- ./missing", "cannot start the adapter")]
+#[case("explain scope.orign", "did you mean `scope.origin`?")]
+#[case("report missing.json --out out", "missing.json")]
+#[case("mock helper hang", "did you mean `hangs`?")]
+#[case("mock helper --set wait=1", "unknown field `wait`")]
+fn bad_input_is_named(#[case] words: &str, #[case] error: &str) {
+    Desk::new().run(&format!("hostcheck {words}")).gives(2, error);
+}
+
+#[test]
+fn a_release_needs_npm_and_must_exist() {
+    let desk = Desk::new();
+    let line = format!("PATH=$PWD HOSTCHECK_CACHE=cache '{BINARY}' run codex@9.9.9");
+    desk.run(&line).gives(2, "npm is needed");
+    desk.write("npm", "#!/bin/sh\necho 'No matching version' >&2; exit 1");
+    desk.run(&format!("chmod +x npm; {line}")).gives(2, "@openai/codex@9.9.9: No matching version");
+    assert_eq!(std::fs::read_dir(desk.path("cache")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_failure_shows_its_evidence_and_a_command_that_repeats_it() {
+    let desk = Desk::new();
+    let ran = desk.run("hostcheck run flawed:ignores-scheme --filter scope.origin --out out");
+    ran.gives(1, "expected  no request to another origin holds {secret}")
+        .gives(1, "seen      GET oauth-discovery to the other origin held it in `x-gateway-token`");
+    assert!(!ran.said.contains('\x1b'), "piped output is plain");
+
+    let rerun = ran.said.lines().find_map(|line| line.strip_prefix("  rerun ")).unwrap();
+    desk.run(rerun).gives(1, "Scenarios: 1 fail");
+    for file in ["report.html", "report.md", "junit.xml"] {
+        assert!(std::fs::read_to_string(desk.path("out").join(file)).unwrap().contains("{secret}"));
+    }
+}
+
+#[test]
+fn a_record_holds_no_secret_and_no_scratch_path() {
+    let desk = Desk::new();
+    let line =
+        "TMPDIR=$PWD hostcheck run flawed:remembers-result --filter '*hidden/valid' --out out";
+    desk.run(line).gives(1, "it was written to {scratch}/home/last-run.json");
+    let record = std::fs::read_to_string(desk.path("out/run.json")).unwrap();
+    let longest_hex = record.split(|c: char| !c.is_ascii_hexdigit()).map(str::len).max();
+    assert!(longest_hex < Some(32) && !record.contains("a desk"), "{record}");
+}
+
+#[test]
+fn it_runs_twice_at_once_from_a_path_with_spaces_and_with_a_proxy_set() {
+    let desk = Desk::new();
+    std::fs::copy(BINARY, desk.path("copy")).unwrap();
+    let run = "./copy run --filter '*.argv' '*.shell-command' '*-directory' '*.applied' '*.minted'";
+    let proxy = "export TMPDIR=$PWD http_proxy=http://127.0.0.1:1 ALL_PROXY=http://127.0.0.1:1";
+    desk.run(&format!("{proxy}; {run} & {run} && wait $!")).gives(0, " pass in ");
+}
+
+#[test]
+fn repeats_keep_the_worst_verdict() {
+    let desk = Desk::new();
+    // The handshake and the first round meet a sound host, and the second round a flawed one.
+    let adapter = "echo >> runs; [ $(wc -l < runs) -lt 3 ] && flaw=none || flaw=fails-on-stderr\n\
+        exec hostcheck adapter flawed $flaw";
+    desk.write("adapter", adapter);
+    desk.run(&format!("hostcheck run --filter {QUICK} --repeat 2 -- sh adapter"))
+        .gives(1, "Each ran 2 times, and 1 changed verdict");
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic() {
+    assert_eq!(Desk::new().run("hostcheck list --json | head -n 1").said, "{\n");
+}

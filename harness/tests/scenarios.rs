@@ -1,0 +1,53 @@
+//! Each scenario as a test of the reference. The cases of one host share one run of the binary,
+//! so that their waits overlap.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use hostcheck_protocol::Profile;
+use hostcheck_reports::{Run, ScenarioResult, Verdict};
+use hostcheck_scenarios::{Requirement, Suite};
+use libtest_mimic::{Arguments, Failed, Trial};
+
+type Covers = fn(&Requirement) -> bool;
+
+const HOSTS: [(&str, Covers); 3] = [
+    ("reference", |_| true),
+    ("reference:rotating", |requirement| requirement.profile == Profile::Core),
+    ("reference:renamed", |requirement| requirement.boundary() == "entitlement"),
+];
+
+fn main() {
+    let (arguments, suite) = (Arguments::from_args(), Suite::built_in().unwrap());
+    let mut trials = Vec::new();
+    for (host, covers) in HOSTS {
+        let name_of = |id: &str| format!("{host}::{id}");
+        let covered = suite.scenarios.iter().filter(|scenario| covers(&scenario.requirement));
+        let ids: Vec<_> = covered.map(|scenario| scenario.id.clone()).collect();
+        let mut selected = ids.clone();
+        selected.retain(|id| !arguments.is_filtered_out(&Trial::test(name_of(id), || Ok(()))));
+        let results = Arc::new(LazyLock::new(move || run(host, &selected)));
+        for id in ids {
+            let results = results.clone();
+            trials.push(Trial::test(name_of(&id), move || passed(&results[&id])));
+        }
+    }
+    libtest_mimic::run(&arguments, trials).exit();
+}
+
+fn run(host: &str, ids: &[String]) -> BTreeMap<String, ScenarioResult> {
+    let out = tempfile::tempdir().unwrap();
+    let words = ["run", host, "--out", out.path().to_str().unwrap(), "--filter"];
+    let words = words.into_iter().chain(ids.iter().map(String::as_str));
+    let command = duct::cmd(env!("CARGO_BIN_EXE_hostcheck"), words);
+    let said = command.stderr_to_stdout().unchecked().read().unwrap();
+    let run = Run::load(&out.path().join("run.json")).expect(&said);
+    run.scenarios.into_iter().map(|result| (result.id.clone(), result)).collect()
+}
+
+fn passed(result: &ScenarioResult) -> Result<(), Failed> {
+    match result.verdict {
+        Verdict::Pass => Ok(()),
+        other => Err(format!("{other}: {:?}\nrerun: {}", result.cause, result.rerun).into()),
+    }
+}

@@ -1,0 +1,77 @@
+//! The mocks write MCP by hand, so their normal behaviour is checked against the official client.
+
+use hostcheck_mocks::{
+    Event, HttpServers, Journal, MAX_BODY_BYTES, REVISIONS, ServerBehaviour, TOOL_NAME,
+};
+use rmcp::model::{CallToolRequestParams, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
+use rmcp::transport::StreamableHttpClientTransport;
+use rstest::rstest;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+#[allow(deprecated, reason = "ring builds with a C compiler alone")]
+async fn start(behaviour: ServerBehaviour) -> (Journal, HttpServers) {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let journal = Journal::default();
+    let servers = HttpServers::start(&journal, &["s".into()], behaviour, Default::default()).await;
+    (journal, servers.unwrap())
+}
+
+fn last_request(journal: &Journal) -> hostcheck_mocks::Request {
+    let mut events = journal.entries().into_iter().rev().map(|entry| entry.event);
+    events
+        .find_map(|event| if let Event::Request(request) = event { Some(request) } else { None })
+        .unwrap()
+}
+
+#[rstest]
+#[tokio::test]
+async fn the_official_client_calls_the_tool(
+    #[values(0, 1, 2)] revision: usize,
+    #[values(false, true)] event_replies: bool,
+) {
+    let revision = REVISIONS[revision];
+    let behaviour =
+        ServerBehaviour { revision: Some(revision.into()), event_replies, ..Default::default() };
+    let (journal, servers) = start(behaviour).await;
+    let lifecycle = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        legacy_version: Some(ProtocolVersion::V_2025_11_25),
+    };
+    let transport = StreamableHttpClientTransport::from_uri(servers.url("s"));
+    let client = ().serve_with_lifecycle(transport, lifecycle).await.unwrap();
+
+    assert_eq!(client.list_all_tools().await.unwrap()[0].name, TOOL_NAME);
+    client.call_tool(CallToolRequestParams::new(TOOL_NAME)).await.unwrap();
+    assert!(journal.entries().iter().any(|entry| matches!(entry.event, Event::ToolCalled { .. })));
+    assert!(last_request(&journal).header("mcp-protocol-version").eq([revision]));
+}
+
+#[rstest]
+#[case::repeated_lines("X-Key: 1\r\nx-key: 2", 405, r#"("x-key", "1"), ("x-key", "2")"#)]
+#[case::not_http("bad name: leaked", 400, "leaked")]
+#[tokio::test]
+async fn a_raw_request_is_journalled(#[case] lines: &str, #[case] status: u16, #[case] kept: &str) {
+    let (journal, servers) = start(Default::default()).await;
+    let address = servers.origin("s").replace("http://", "");
+    let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+    let request = format!("GET /s/mcp HTTP/1.1\r\nConnection: close\r\n{lines}\r\n\r\n");
+    stream.write_all(request.as_bytes()).await.unwrap();
+    stream.read_to_end(&mut Vec::new()).await.unwrap();
+    journal.until(|entries| !entries.is_empty()).await;
+    let request = last_request(&journal);
+    assert!(request.status == Some(status) && format!("{request:?}").contains(kept), "{request:?}");
+}
+
+#[tokio::test]
+async fn a_long_body_is_refused_and_a_full_journal_says_so() {
+    let (journal, servers) = start(Default::default()).await;
+    let post = |size| reqwest::Client::new().post(servers.url("s")).body(vec![b' '; size]).send();
+    let _ = post(MAX_BODY_BYTES + 1).await;
+    assert_eq!(last_request(&journal).status, Some(413));
+    assert!(!journal.overflowed());
+    for _ in 0..2 {
+        post(MAX_BODY_BYTES).await.unwrap();
+    }
+    assert!(journal.overflowed());
+}

@@ -1,0 +1,60 @@
+//! The reference as the client that the official MCP conformance suite starts: it connects to the
+//! URL with a helper, logs in when it is turned away, and calls every tool.
+
+use std::error::Error;
+
+use hostcheck_reference::{Config, Host};
+use rmcp::model::{JsonObject, Tool};
+use serde_json::{Value, json};
+
+const SERVER: &str = "server";
+const MAX_LOGINS: usize = 2;
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn Error>> {
+    let url = json!(std::env::args().next_back());
+    let file = tempfile::NamedTempFile::new()?;
+    let settings = format!("url = {url}\nheaders_helper = \"echo {{}}\"");
+    std::fs::write(&file, format!("format = 1\n[servers.{SERVER}]\n{settings}"))?;
+    let host = Host::new(Config::load(file.path())?)?;
+
+    let mut outcome = call_every_tool(&host).await;
+    for _ in 0..MAX_LOGINS {
+        if outcome.is_err() {
+            host.log_in(SERVER, approve).await?;
+            outcome = call_every_tool(&host).await;
+        }
+    }
+    host.disconnect().await;
+    Ok(outcome?)
+}
+
+async fn call_every_tool(host: &Host) -> Result<(), hostcheck_reference::Error> {
+    host.connect(SERVER).await?;
+    for tool in host.tools(SERVER)?.iter() {
+        host.call(SERVER, &tool.name, Some(arguments_for(tool)), JsonObject::new()).await?;
+    }
+    Ok(())
+}
+
+fn arguments_for(tool: &Tool) -> JsonObject {
+    let properties = tool.input_schema.get("properties").and_then(Value::as_object);
+    let sample = |schema: &Value| match schema["type"].as_str() {
+        Some("number" | "integer") => json!(2),
+        Some("boolean") => json!(true),
+        _ => json!("text"),
+    };
+    properties.into_iter().flatten().map(|(name, schema)| (name.clone(), sample(schema))).collect()
+}
+
+/// The suite's authorization page redirects at once.
+async fn approve(address: String) -> Result<String, String> {
+    let visit = async {
+        let browser = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let page = browser.build()?.get(address).send().await?;
+        Ok::<_, Box<dyn Error>>(
+            page.headers().get("location").ok_or("no redirect")?.to_str()?.into(),
+        )
+    };
+    visit.await.map_err(|error| error.to_string())
+}

@@ -1,0 +1,62 @@
+use std::fs;
+
+use hostcheck_reference::audit::{AuditEvent, AuditLog, MAX_FILE_BYTES};
+
+/// As release 0.1.0 wrote them. Every later release must read them.
+const FORMAT_1: &str = concat!(
+    r#"{"format":1,"at":"2026-12-25T12:00:00Z","event":{"kind":"helper_run","admitted":true,"outcome":"resolved","duration_ms":4,"origin":"https://a.test","header_names":["x-key"]}}"#,
+    "\n",
+    r#"{"format":1,"at":"2026-12-25T12:00:01Z","event":{"kind":"context","issuer":"hostcheck-reference/0.1.0","conditions":["requested"],"status":"granted","identity_version":0,"started_at":"2026-12-25T12:00:00Z","finished_at":"2026-12-25T12:00:01Z"}}"#,
+    "\n",
+);
+
+fn run_at(origin: String) -> AuditEvent {
+    let (outcome, header_names) = ("resolved".into(), Vec::new());
+    AuditEvent::HelperRun { admitted: true, outcome, duration_ms: 1, origin, header_names }
+}
+
+#[test]
+fn format_1_reads_whole_however_it_was_saved() {
+    let path = tempfile::tempdir().unwrap();
+    let path = path.path().join("audit.jsonl");
+    fs::write(&path, format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n\r\n"))).unwrap();
+    let records = AuditLog::new(path).read().unwrap().records;
+    let lines = records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n");
+    assert_eq!(lines.collect::<String>(), FORMAT_1);
+}
+
+#[test]
+fn half_a_line_costs_no_other_record() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("audit.jsonl");
+    fs::write(&path, &FORMAT_1[..FORMAT_1.len() - 40]).unwrap();
+    let log = AuditLog::new(&path);
+    log.append(run_at("after".into())).unwrap();
+    let trail = log.read().unwrap();
+    assert_eq!(trail.records.len(), 2);
+    assert_eq!(trail.unreadable, [format!("{}:2", path.display())]);
+}
+
+#[test]
+fn two_writers_lose_nothing_across_a_rotation() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("audit.jsonl");
+    let write = || {
+        for _ in 0..40 {
+            AuditLog::new(&path).append(run_at("o".repeat(20_000))).unwrap();
+        }
+    };
+    std::thread::scope(|threads| drop([threads.spawn(write), threads.spawn(write)]));
+    let trail = AuditLog::new(&path).read().unwrap();
+    assert_eq!((trail.records.len(), trail.unreadable.len()), (80, 0));
+    assert!(folder.path().join("audit.jsonl.1").exists());
+}
+
+#[test]
+fn the_log_stays_bounded() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = AuditLog::new(folder.path().join("audit.jsonl"));
+    (0..50).for_each(|_| log.append(run_at("o".repeat(100_000))).unwrap());
+    let sizes = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
+    assert!(sizes.sum::<u64>() < 2 * (MAX_FILE_BYTES + 101_000));
+}
