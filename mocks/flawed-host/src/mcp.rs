@@ -36,6 +36,8 @@ struct Session {
     client: Arc<Client>,
     /// The host's own headers.
     headers: Headers,
+    /// Until the server turns that down.
+    is_stateless: bool,
 }
 
 impl Connection {
@@ -104,7 +106,8 @@ impl Wire {
                 .or_else(|| host.state().oauth_tokens.get(&server.name).cloned())
                 .or_else(|| account_token(Flaw::SendsTokenToPlugins));
         headers.extend(bearer.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
-        Ok(Self::Http(Session { client: Arc::new(Client::new(host, server).await?), headers }))
+        let client = Arc::new(Client::new(host, server).await?);
+        Ok(Self::Http(Session { client, headers, is_stateless: true }))
     }
 }
 
@@ -112,9 +115,9 @@ impl Session {
     /// Says whether the server keeps sessions.
     async fn open(&mut self, opening: Value) -> Result<bool> {
         if self.post(Purpose::Opening, "server/discover", json!({})).await?.status() == 200 {
-            self.headers.push(("MCP-Protocol-Version".into(), STATELESS.into()));
             return Ok(false);
         }
+        self.is_stateless = false;
         let response = self.post(Purpose::Opening, "initialize", opening).await?;
         let id = response.headers().get("mcp-session-id").context("no session")?.to_str()?.into();
         let result = result_of(response).await?;
@@ -137,9 +140,18 @@ impl Session {
         &self,
         purpose: Purpose,
         method: &str,
-        params: Value,
+        mut params: Value,
     ) -> Result<reqwest::Response> {
-        self.send(purpose, Method::POST, message(method, params).to_string()).await
+        let mut routed = self.clone();
+        if self.is_stateless {
+            params["_meta"]["io.modelcontextprotocol/protocolVersion"] = STATELESS.into();
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            let lines = [("MCP-Protocol-Version", STATELESS), ("Mcp-Method", method)];
+            let lines =
+                lines.into_iter().chain(params["name"].as_str().map(|name| ("Mcp-Name", name)));
+            routed.headers.extend(lines.map(|(name, value)| (name.into(), value.into())));
+        }
+        routed.send(purpose, Method::POST, message(method, params).to_string()).await
     }
 
     async fn send(

@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod origin;
+mod validation;
 
 use std::collections::BTreeMap;
 use std::io;

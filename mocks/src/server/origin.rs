@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{Challenge, Destination, ServerBehaviour};
+use super::{Challenge, Destination, ServerBehaviour, validation};
 use crate::listener::{self, respond, status};
 use crate::mcp::Mcp;
 use crate::{Place, Request, RequestKind, oauth};
@@ -34,6 +34,7 @@ pub(super) struct Site {
 #[derive(Default)]
 pub(super) struct Counts {
     sessions: usize,
+    ended_sessions: Vec<String>,
     calls: usize,
     rejections: usize,
 }
@@ -68,7 +69,12 @@ impl listener::Site for Origin {
                 oauth::answer(request, &site.url(server), &site.origin(oauth.at), &oauth.token)
             }));
         }
-        if !request.path.ends_with("/mcp") {
+        if validation::is_from_elsewhere(request) {
+            return Ok(status(403));
+        }
+        let session = request.header("mcp-session-id").next().map(String::from);
+        let has_ended = |session| site.counts.borrow().ended_sessions.contains(session);
+        if !request.path.ends_with("/mcp") || session.as_ref().is_some_and(has_ended) {
             return Ok(status(404));
         }
         if site
@@ -83,12 +89,14 @@ impl listener::Site for Origin {
             return Ok(rejection);
         }
         // An OAuth probe, or a POST that a redirect made a GET, would wait on a stream for ever.
-        let may_stream = request.header("mcp-session-id").next().is_some()
-            && !request.path.starts_with("/moved/");
+        let may_stream = session.is_some() && !request.path.starts_with("/moved/");
         Ok(match request.method.as_str() {
             "POST" => site.post(request, server),
             "GET" if may_stream && !site.mcp.is_stateless() => site.stream(),
-            "DELETE" if !site.mcp.is_stateless() => status(200),
+            "DELETE" if !site.mcp.is_stateless() => {
+                site.counts.send_modify(|counts| counts.ended_sessions.extend(session));
+                status(200)
+            }
             _ => status(405),
         })
     }
@@ -183,9 +191,13 @@ impl Site {
 
     fn post(&self, request: &Request, server: &str) -> Response {
         let Ok(message) = serde_json::from_str::<Value>(&request.body) else { return status(400) };
+        let is_stateless = self.mcp.is_stateless();
+        if is_stateless && let Some(refusal) = validation::stateless_fault(request, &message) {
+            return refusal;
+        }
         let Some(answer) = self.mcp.answer(server, &message) else { return status(202) };
-        if answer.get("error").is_some() && request.kind == RequestKind::Opening {
-            return listener::json(400, &answer);
+        if answer.get("error").is_some() && (is_stateless || request.kind == RequestKind::Opening) {
+            return listener::json(if is_stateless { 404 } else { 400 }, &answer);
         }
         let (content_type, body) = if self.behaviour.event_replies {
             ("text/event-stream", format!("event: message\ndata: {answer}\n\n"))

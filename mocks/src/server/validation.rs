@@ -1,0 +1,43 @@
+//! The requests that a correct server turns away. They are in the journal all the same.
+
+use axum::response::Response;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::listener::json;
+use crate::{Request, STATELESS_REVISION};
+
+const INVALID_PARAMS: i32 = -32602;
+const HEADER_MISMATCH: i32 = -32020;
+const UNSUPPORTED_REVISION: i32 = -32022;
+
+/// A web page that reaches loopback through DNS rebinding names its own site.
+pub(super) fn is_from_elsewhere(request: &Request) -> bool {
+    let hosts = request.header("host").map(|host| format!("http://{host}"));
+    let is_loopback = |url: Url| matches!(url.host_str(), Some("127.0.0.1" | "localhost"));
+    hosts
+        .chain(request.header("origin").map(String::from))
+        .any(|site| !Url::parse(&site).is_ok_and(is_loopback))
+}
+
+/// The stateless revision repeats its version and its routing in every request.
+pub(super) fn stateless_fault(request: &Request, message: &Value) -> Option<Response> {
+    let (id, params) = (message.get("id")?, &message["params"]);
+    let meta = |key| &params["_meta"][format!("io.modelcontextprotocol/{key}")];
+    let agrees = |name, value: &Value| request.header(name).map(str::trim).eq(value.as_str());
+    let revision = meta("protocolVersion");
+    let error = if !revision.is_string() || !meta("clientCapabilities").is_object() {
+        json!({ "code": INVALID_PARAMS, "message": "Invalid params" })
+    } else if !agrees("mcp-protocol-version", revision)
+        || !agrees("mcp-method", &message["method"])
+        || (message["method"] == "tools/call" && !agrees("mcp-name", &params["name"]))
+    {
+        json!({ "code": HEADER_MISMATCH, "message": "Header mismatch" })
+    } else if revision != STATELESS_REVISION {
+        let data = json!({ "supported": [STATELESS_REVISION], "requested": revision });
+        json!({ "code": UNSUPPORTED_REVISION, "message": "Unsupported protocol version", "data": data })
+    } else {
+        return None;
+    };
+    Some(json(400, &json!({ "jsonrpc": "2.0", "id": id, "error": error })))
+}
