@@ -1,5 +1,6 @@
 //! The reference as the client that the official MCP conformance suite starts: it connects to the
-//! URL with a helper, logs in when it is turned away, and calls every tool.
+//! URL with a helper, logs in when it is turned away, and makes the calls that the suite names,
+//! or else calls every tool.
 
 use std::error::Error;
 
@@ -20,7 +21,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let mut outcome = call_every_tool(&host).await;
     for _ in 0..MAX_LOGINS {
-        if outcome.is_err() {
+        if outcome.is_err() && std::env::var("MCP_CONFORMANCE_SCENARIO")?.starts_with("auth/") {
             host.log_in(SERVER, approve).await?;
             outcome = call_every_tool(&host).await;
         }
@@ -31,8 +32,13 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
 async fn call_every_tool(host: &Host) -> Result<(), hostcheck_reference::Error> {
     host.connect(SERVER).await?;
-    for tool in host.tools(SERVER)?.iter() {
-        host.call(SERVER, &tool.name, Some(arguments_for(tool)), JsonObject::new()).await?;
+    let context = std::env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or_default();
+    let context: Value = serde_json::from_str(&context).unwrap_or_default();
+    let sample_call = |tool: &Tool| json!({ "name": tool.name, "arguments": arguments_for(tool) });
+    let sample_calls = host.tools(SERVER)?.iter().map(sample_call).collect();
+    for call in context["toolCalls"].as_array().unwrap_or(&sample_calls) {
+        let (name, arguments) = (call["name"].as_str(), call["arguments"].as_object().cloned());
+        host.call(SERVER, name.unwrap_or_default(), arguments, JsonObject::new()).await?;
     }
     Ok(())
 }

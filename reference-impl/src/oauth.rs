@@ -1,11 +1,12 @@
 //! OAuth through `rmcp`, with every request sent by the same [`HttpClient`] as MCP's.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::transport::auth::{
-    AuthClient, AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
-    InMemoryCredentialStore, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
+    AuthClient, AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
+    AuthorizationSession, CredentialStore, InMemoryCredentialStore, OAuthHttpClient,
+    OAuthHttpClientFuture, OAuthHttpRequest,
 };
 use url::Url;
 
@@ -39,6 +40,8 @@ impl OAuthHttpClient for HttpClient {
 #[derive(Default)]
 pub(crate) struct Login {
     credentials: InMemoryCredentialStore,
+    /// Kept from the login, since only a challenge may say where to find it.
+    metadata: Mutex<Option<AuthorizationMetadata>>,
     pub challenge: LastChallenge,
 }
 
@@ -51,10 +54,15 @@ impl Login {
     ) -> Result<(), AuthError> {
         let mut manager = self.manager(url, http).await?;
         let challenge = self.challenge.lock().expect("no holder panics").clone();
-        manager.set_metadata(
-            manager.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata,
-        );
-        let request = AuthorizationRequest::new(CALLBACK).with_client_name(env!("CARGO_PKG_NAME"));
+        let metadata =
+            manager.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata;
+        *self.metadata.lock().expect("no holder panics") = Some(metadata.clone());
+        manager.set_metadata(metadata);
+        // A login for more scope must ask for the earlier scopes too.
+        let earlier = self.credentials.load().await?.map(|stored| stored.granted_scopes.join(" "));
+        let request = AuthorizationRequest::new(CALLBACK)
+            .with_client_name(env!("CARGO_PKG_NAME"))
+            .with_scopes(manager.select_scopes(earlier.as_deref(), &[]));
         let session =
             AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
         let callback = browser(session.get_authorization_url().into())
@@ -70,6 +78,9 @@ impl Login {
         http: HttpClient,
     ) -> Result<AuthClient<HttpClient>, AuthError> {
         let mut manager = self.manager(url, http.clone()).await?;
+        if let Some(metadata) = self.metadata.lock().expect("no holder panics").clone() {
+            manager.set_metadata(metadata);
+        }
         manager.initialize_from_store().await?;
         Ok(AuthClient::new(http, manager))
     }

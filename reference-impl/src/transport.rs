@@ -9,7 +9,8 @@ use http::header::{ACCEPT, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientRequest, ErrorCode, ErrorData, JsonRpcMessage, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientRequest, ErrorCode, ErrorData, JsonRpcMessage,
+    ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::transport::streamable_http_client::{
     AuthRequiredError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
@@ -94,13 +95,14 @@ impl StreamableHttpClient for HttpClient {
             &read_body(response, MAX_MESSAGE_BYTES).await?,
         );
         let is_discovery = matches!(asked.request, ClientRequest::DiscoverRequest(_));
+        let is_discovered = matches!(&answer, Ok(JsonRpcMessage::Response(response)) if matches!(response.result, ServerResult::DiscoverResult(_)));
         let error = match answer {
-            Ok(answer) if status.is_success() => {
+            Ok(answer) if status.is_success() && is_discovered == is_discovery => {
                 return Ok(StreamableHttpPostResponse::Json(answer, session));
             }
             Ok(JsonRpcMessage::Error(answer)) => answer.error,
             // An older server turns the probe away as it likes; the client then initializes.
-            _ if is_discovery && status.is_client_error() => {
+            _ if is_discovery && !status.is_server_error() => {
                 ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "no discovery", None)
             }
             _ if status.is_success() => {
