@@ -1,0 +1,108 @@
+"""The measurements behind .ci/benchmark, which puts hostcheck and Node on PATH."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+CORES = len(os.sched_getaffinity(0))
+LONGEST_WAIT_S = 10
+QUICK = "ownership.ordinary-output/warning"
+TRIVIAL_CLIENT = """exec curl -s -H 'content-type: application/json' "$1" -d '{"jsonrpc":"2.0",
+"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},
+"clientInfo":{"name":"curl","version":"1"}}}'"""
+
+
+@dataclass
+class Cost:
+    wall_s: float
+    own_cpu_s: float
+    total_cpu_s: float
+    own_mib: float
+
+
+def measure(*command: str | Path) -> Cost:
+    """The peak memory is the process's own. Its children are the hosts under test."""
+    started, peak_kib = time.perf_counter(), 0
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    about = Path(f"/proc/{process.pid}")
+    while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        for line in (about / "status").read_text().splitlines():
+            peak_kib = int(line.split()[1]) if line.startswith("VmHWM") else peak_kib
+        time.sleep(0.05)
+    wall_s = time.perf_counter() - started
+    ticks = (about / "stat").read_text().rpartition(")")[2].split()[11:15]
+    cpu = [int(count) / os.sysconf("SC_CLK_TCK") for count in ticks]
+    assert process.wait() < 2, command
+    return Cost(wall_s, sum(cpu[:2]), sum(cpu), peak_kib / 1024)
+
+
+def cold_start(folder: Path, *command: str | Path) -> tuple[float, float]:
+    """The medians of the time, and of the peak MiB of the largest process."""
+    times, sizes = [], []
+    for _ in range(21):
+        started = time.perf_counter()
+        timed = ["/usr/bin/time", "-f%M", "-o", folder / "peak"]
+        subprocess.run([*map(str, timed), *command], check=True, capture_output=True)
+        times.append(time.perf_counter() - started)
+        sizes.append(int((folder / "peak").read_text()) / 1024)
+    return statistics.median(times), statistics.median(sizes)
+
+
+def whole_suite(folder: Path) -> None:
+    once = measure("hostcheck", "run", "--out", folder / "once")
+    print(f"whole suite: {once.wall_s:.1f} s, {once.total_cpu_s:.1f} s CPU, {once.own_mib:.0f} MiB")
+
+    (folder / "more").mkdir()
+    for file in Path("scenarios/suite").glob("*/*.toml"):
+        for copy in range(9):
+            name = f"copy{copy}-{file.parent.name}-{file.name}"
+            shutil.copy(file, folder / "more" / name)
+    ten = measure("hostcheck", "run", "--scenarios", folder / "more", "--out", folder / "ten")
+    print(f"ten times: {ten.total_cpu_s / once.total_cpu_s:.1f} x the CPU, {ten.own_mib:.0f} MiB")
+
+    small, large = (
+        cold_start(folder, "hostcheck", "report", folder / name / "run.json", "--out", folder)[0]
+        for name in ("once", "ten")
+    )
+    print(f"report: {small * 1000:.0f} ms, and {large / small:.1f} x that for ten times the record")
+
+
+def one_scenario(folder: Path) -> None:
+    (folder / "client").write_text(TRIVIAL_CLIENT)
+    official = ["node", "target/tools/node_modules/.bin/conformance", "client"]
+    official += ["--scenario", "initialize", "--command", f"sh {folder}/client"]
+    our_s, our_mib = cold_start(folder, "hostcheck", "run", "--filter", QUICK)
+    their_s, their_mib = cold_start(folder, *official)
+    print(f"one scenario: {our_s * 1000:.0f} ms, {our_mib:.0f} MiB")
+    print(f"official suite: {their_s * 1000:.0f} ms, {their_mib:.0f} MiB")
+    print(f"  {their_s / our_s:.1f} x faster, in {our_mib / their_mib:.0%} of the memory")
+
+
+def real_host(host: str) -> None:
+    measure("hostcheck", "run", host, "--filter", QUICK)
+    cost = measure("hostcheck", "run", host, "--profile", "all")
+    floor_s = max(LONGEST_WAIT_S, (cost.total_cpu_s - cost.own_cpu_s) / CORES)
+    print(f"{host}: {cost.wall_s:.1f} s, floor {floor_s:.1f} s, {cost.wall_s / floor_s:.2f} x")
+
+
+def cached_headers() -> None:
+    bench = ["cargo", "bench", "--quiet", "-p", "hostcheck-reference", "--bench", "cached_headers"]
+    found = json.loads(subprocess.check_output(bench))
+    extra = found["cached_us"] / found["static_us"] - 1
+    print(f"cached helper headers: {extra:+.1%} on {found['static_us']:.0f} us for a request")
+    print(f"helper runs for 1,000 concurrent first requests: {found['helper_runs']}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        one_scenario(Path(scratch))
+        whole_suite(Path(scratch))
+    real_host("codex@0.177.3")
+    real_host("claude-code@2.1.358")
+    cached_headers()
