@@ -81,7 +81,15 @@ impl Driver<'_> {
     }
 
     async fn ask(&mut self, request: Request) -> Result<()> {
-        self.link.ask(request, ANSWER_LIMIT).await.map(drop)
+        self.link.ask(request, self.answer_limit()).await.map(drop)
+    }
+
+    /// A host may run its helpers one after another.
+    fn answer_limit(&self) -> Duration {
+        let trial = &self.stage.trial;
+        let helpers = trial.server_names().into_iter().filter_map(|name| trial.helper_of(&name));
+        let waits = helpers.map(|helper| Duration::from_millis(helper.waits_ms));
+        ANSWER_LIMIT + waits.sum::<Duration>()
     }
 
     async fn ask_each(&mut self, request: impl Fn(String) -> Request) -> Result<()> {
@@ -105,7 +113,7 @@ impl Driver<'_> {
 
     async fn finish(&mut self) -> Result<()> {
         for ticket in std::mem::take(&mut self.started) {
-            self.link.answer(ticket, ANSWER_LIMIT).await?;
+            self.link.answer(ticket, self.answer_limit()).await?;
         }
         Ok(())
     }

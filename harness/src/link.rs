@@ -17,6 +17,7 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::platform;
+use crate::values::telltale;
 
 const MAX_STDERR_BYTES: usize = 32 * 1024 * 1024;
 /// Longer than any secret, so that one which spans two reads is still found.
@@ -207,7 +208,8 @@ impl Listener {
             self.state.send_if_modified(|State { stderr_window: window, .. }| {
                 window.drain(..window.len().saturating_sub(STDERR_WINDOW_BYTES));
                 window.extend(&block[..size]);
-                let shows = |text: &mut String| memchr::memmem::find(window, text.as_bytes());
+                let shows =
+                    |secret: &str| memchr::memmem::find(window, telltale(secret).as_bytes());
                 for secret in watched.extract_if(.., |secret| shows(secret).is_some()) {
                     self.journal.record(Event::Written { to: "stderr".into(), secret });
                 }

@@ -88,13 +88,15 @@ impl Selection {
             _ => host.clone(),
         };
 
+        let mut with_policy = profiles.iter().copied().filter(|one| one.policy().is_some());
+        let under = with_policy.next().filter(|_| with_policy.next().is_none());
         let (mut catalogue, mut jobs) = (Vec::new(), Vec::new());
         for scenarios in suite.scenarios.chunk_by(|a, b| a.requirement.id == b.requirement.id) {
             let requirement = &scenarios[0].requirement;
             let target = if is_for_tool(requirement) { &tool } else { &host };
             let info = describe(requirement, &profiles);
             if !info.profiles.is_empty() {
-                let applicable = applicable(scenarios, target);
+                let applicable = applicable(scenarios, target, under);
                 catalogue.push(RequirementInfo { scenarios: applicable.len(), ..info });
                 jobs.extend(applicable.into_iter().filter(|job| is_wanted(job.scenario)));
             }
@@ -128,10 +130,12 @@ impl Selection {
     }
 }
 
-/// A requirement's id stands for its scenarios.
+/// A requirement's id, or a boundary's name, stands for its scenarios.
 fn matcher(filter: &str) -> impl Fn(&Scenario) -> bool {
     let pattern = WildMatch::new(filter);
-    move |scenario| pattern.matches(&scenario.id) || pattern.matches(&scenario.requirement.id)
+    move |Scenario { id, requirement, .. }| {
+        [id, &requirement.id, requirement.boundary()].iter().any(|name| pattern.matches(name))
+    }
 }
 
 fn is_for_tool(requirement: &Requirement) -> bool {
@@ -140,8 +144,12 @@ fn is_for_tool(requirement: &Requirement) -> bool {
 
 /// A scenario for a revision that the host does not speak does not apply to it. If that leaves
 /// the requirement with none, they all stay, and will be `unsupported`.
-fn applicable<'a>(scenarios: &'a [Scenario], target: &Arc<Target>) -> Vec<Job<'a>> {
-    let jobs = scenarios.iter().map(|scenario| Job { scenario, target: target.clone() });
+fn applicable<'a>(
+    scenarios: &'a [Scenario],
+    target: &Arc<Target>,
+    under: Option<Profile>,
+) -> Vec<Job<'a>> {
+    let jobs = scenarios.iter().map(|scenario| Job { scenario, target: target.clone(), under });
     let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.undeclared_revision().is_none());
     if spoken.is_empty() { others } else { spoken }
 }

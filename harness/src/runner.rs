@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, OptionFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
-use hostcheck_protocol::Capability;
+use hostcheck_protocol::{Capability, Profile};
 use hostcheck_reports::{CheckResult, CheckRole, ScenarioResult, Verdict};
 use hostcheck_scenarios::{Scenario, Trial};
 use tokio_util::task::AbortOnDropHandle;
@@ -22,6 +22,8 @@ use crate::trial::{TrialReport, perform};
 pub struct Job<'a> {
     pub scenario: &'a Scenario,
     pub target: Arc<Target>,
+    /// The run's one profile with a helper policy. `core` must then hold under that policy.
+    pub under: Option<Profile>,
 }
 
 #[derive(Clone)]
@@ -32,6 +34,12 @@ pub struct Runner {
 }
 
 impl Job<'_> {
+    fn under_policy(&self, trial: &Trial) -> Trial {
+        let mut trial = trial.clone();
+        trial.host.policy = trial.host.policy.or(self.under.and_then(Profile::policy));
+        trial
+    }
+
     /// The MCP revision that the scenario is for, if the adapter does not declare it.
     pub fn undeclared_revision(&self) -> Option<&str> {
         let revision = self.scenario.trial.server.revision.as_deref();
@@ -64,10 +72,11 @@ impl Runner {
         // Many scenarios have the very same control, which runs once for them all.
         let mut controls: HashMap<_, Shared<BoxFuture<'static, TrialReport>>> = HashMap::new();
         let results = stream::iter(order).map(|(index, job)| {
-            let Job { scenario, target } = job;
+            let Job { scenario, target, .. } = job;
             let trials = job.why_unsupported().map_or(Ok(()), Err).map(|()| {
-                let trial = self.start(&scenario.trial, target);
+                let trial = self.start(job.under_policy(&scenario.trial), target);
                 let control = scenario.control.as_ref().map(|control| {
+                    let control = job.under_policy(control);
                     let key = (Arc::as_ptr(target), serde_json::json!(control).to_string());
                     let start = || self.start(control, target).shared();
                     controls.entry(key).or_insert_with(start).clone()
@@ -93,8 +102,8 @@ impl Runner {
         all
     }
 
-    pub fn start(&self, trial: &Trial, target: &Arc<Target>) -> BoxFuture<'static, TrialReport> {
-        let (runner, trial, target) = (self.clone(), trial.clone(), target.clone());
+    pub fn start(&self, trial: Trial, target: &Arc<Target>) -> BoxFuture<'static, TrialReport> {
+        let (runner, target) = (self.clone(), target.clone());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             let turn = runner.schedule.admit().await?;
             let report = perform(&trial, &target, &runner.surroundings, &turn).await?;

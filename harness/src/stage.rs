@@ -19,6 +19,7 @@ use crate::values::Values;
 
 const BEARER_VARIABLE: &str = "GATEWAY_BEARER_TOKEN";
 const FIRST_ACCOUNT: &str = "account-1";
+const OTHER_ACCOUNT: &str = "account-2";
 
 /// One adapter's scratch space.
 pub struct Folders {
@@ -91,7 +92,7 @@ impl Stage {
         let helpers = names.iter().filter_map(|name| {
             trial.helper_of(name).map(|behaviour| (name.clone(), behaviour.clone()))
         });
-        let strangers = vec![values.secret("other-token")];
+        let strangers = vec![values.secret("other-token"), OTHER_ACCOUNT.into()];
         let lookup_path = &dialect.lookup_path;
         Ok(Self {
             switchboard: Switchboard::start(&journal, helpers.collect(), trial.tool.clone())
@@ -129,13 +130,14 @@ impl Stage {
         })
     }
 
-    /// Each differs from the first in one thing, so that a host must compare both.
+    /// A host must compare the account and the user. Neither alone, nor the token, tells them apart.
     pub fn account(&mut self, who: Who) -> Account {
         let (own, other) = (self.values.secret("account-token"), self.values.secret("other-token"));
         let (account, user, token) = match who {
             Who::First => (FIRST_ACCOUNT, "user-1", own),
             Who::Refreshed => (FIRST_ACCOUNT, "user-1", own + "-2"),
-            Who::OtherAccount => ("account-2", "user-1", other),
+            Who::OtherAccount => (OTHER_ACCOUNT, "user-1", other),
+            Who::SameToken => (OTHER_ACCOUNT, "user-1", own),
             Who::OtherUser => (FIRST_ACCOUNT, "user-2", other),
             Who::BlankAccount => ("", "user-1", own),
             Who::ApiKey => return Account::ApiKey { key: other },

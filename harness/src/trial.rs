@@ -19,6 +19,7 @@ use crate::schedule::{Turn, wait_has_begun};
 use crate::seal::Surroundings;
 use crate::stage::Stage;
 use crate::timeline::timeline;
+use crate::values::telltale;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 const MAX_TEXT_BYTES: usize = 400;
@@ -141,7 +142,8 @@ fn record_files_holding(secrets: &[String], stage: &Stage) -> Result<()> {
     for secret in secrets {
         for entry in WalkDir::new(stage.folders.root()).sort_by_file_name() {
             let found = entry.map_err(io::Error::from).and_then(|entry| {
-                let holds = entry.file_type().is_file() && file_holds(entry.path(), secret)?;
+                let holds =
+                    entry.file_type().is_file() && file_holds(entry.path(), telltale(secret))?;
                 Ok(holds.then(|| entry.path().display().to_string()))
             });
             match found {

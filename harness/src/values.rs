@@ -8,6 +8,11 @@ use uuid::Uuid;
 
 const LONG_SECRET_BYTES: usize = 8192;
 
+/// The start of a secret, which is enough to show a leak. Node's JSON errors quote just this much.
+pub fn telltale(secret: &str) -> &str {
+    &secret[..secret.floor_char_boundary(10)]
+}
+
 #[derive(Default)]
 pub struct Values {
     secrets: BTreeMap<String, String>,
@@ -17,10 +22,11 @@ pub struct Values {
 }
 
 impl Values {
-    /// Made on first use. It is in lower case, so it survives as a header's name too.
+    /// Made on first use. It is in lower case, so it survives as a header's name too, and its
+    /// first letter begins no JSON value and no hexadecimal id.
     pub fn secret(&mut self, name: &str) -> String {
         let fresh = || {
-            let random = Uuid::new_v4().simple().to_string();
+            let random = format!("s{}", &Uuid::new_v4().simple().to_string()[1..]);
             random.repeat(if name == "long-secret" { LONG_SECRET_BYTES / random.len() } else { 1 })
         };
         self.secrets.entry(name.into()).or_insert_with(fresh).clone()
@@ -46,7 +52,7 @@ impl Values {
     }
 
     pub fn holds_secret(&self, text: &str) -> bool {
-        self.secrets.values().any(|secret| text.contains(secret))
+        self.secrets.values().any(|secret| text.contains(telltale(secret)))
     }
 
     /// `text` as a report may show it.
@@ -54,6 +60,7 @@ impl Values {
         let mut text = text.to_owned();
         for (name, secret) in &self.secrets {
             text = text.replace(secret, &format!("{{{name}}}"));
+            text = text.replace(telltale(secret), &format!("{{start of {name}}}"));
         }
         self.local.iter().fold(text, |text, (local, shown)| text.replace(local, shown))
     }

@@ -72,7 +72,7 @@ struct BackendSite {
 }
 
 impl Backend {
-    /// A lookup with one of the tokens in `strangers` is for another account, and is granted `tac3`.
+    /// A lookup that holds one of `strangers`, a token or an account's id, is granted `tac3`.
     pub async fn start(
         journal: &Journal,
         behaviour: BackendBehaviour,
@@ -117,7 +117,7 @@ impl Site for BackendSite {
         }
         let plain =
             |body: &'static str| respond(200, &[("content-type", "application/json")], body);
-        if self.strangers.iter().any(|token| request.contains(token)) {
+        if self.strangers.iter().any(|stranger| request.contains(stranger)) {
             return Ok(plain(STRANGERS_ACCESS));
         }
         if request.path.starts_with("/moved/") {

@@ -47,6 +47,11 @@ pub enum Event {
         server: String,
         environment: BTreeMap<String, String>,
     },
+    /// Anything that a host wrote to a stdio server.
+    StdioMessage {
+        server: String,
+        message: Value,
+    },
     HelperStarted(HelperRun),
     Process {
         process: Process,

@@ -91,9 +91,12 @@ impl Desk {
             Greeting::StdioServer { server, environment } => {
                 journal.record(Event::StdioServerStarted { server: server.clone(), environment });
                 loop {
-                    if let Some(answer) =
-                        self.mcp.answer(&server, &receive::<Value>(&mut line).await?)
-                    {
+                    let message: Value = receive(&mut line).await?;
+                    journal.record(Event::StdioMessage {
+                        server: server.clone(),
+                        message: message.clone(),
+                    });
+                    if let Some(answer) = self.mcp.answer(&server, &message) {
                         send(&mut line, &answer).await?;
                     }
                 }

@@ -1,8 +1,9 @@
 //! The audit log: versioned JSON lines that hold no command text, header value or token.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,10 @@ use serde::{Deserialize, Serialize};
 pub const FORMAT: u32 = 1;
 /// A log of this size becomes `PATH.1`, in place of the one before.
 pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
+
+/// A host that was stopped while it held the lock must not stop the others.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_INTERVAL: Duration = Duration::from_millis(1);
 
 /// A log that several hosts may share. They take turns through `PATH.lock`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,7 +130,14 @@ impl AuditLog {
 
     fn lock(&self) -> io::Result<File> {
         let file = File::create(self.path.with_added_extension("lock"))?;
-        file.lock()?;
-        Ok(file)
+        let started = Instant::now();
+        loop {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(LOCK_INTERVAL);
+                }
+                locked => return Ok(locked.map(|()| file)?),
+            }
+        }
     }
 }

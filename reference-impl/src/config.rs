@@ -44,7 +44,7 @@ pub struct Config {
     /// In effect for every server that names none.
     environment: Option<Spanned<String>>,
     #[serde(default)]
-    pub(crate) environments: BTreeMap<String, Environment>,
+    pub(crate) environments: BTreeMap<String, Spanned<Environment>>,
     #[serde(default)]
     pub(crate) plugins: BTreeMap<String, PluginState>,
     #[serde(default)]
@@ -115,6 +115,11 @@ impl Config {
             return Err(
                 source.error(Some(name.span().start), "`environment` names none of `environments`")
             );
+        }
+        if let Some(local) = config.environments.get(LOCAL) {
+            // Its launcher could run a server elsewhere, with the trust of a local one.
+            let cause = format!("the environment {LOCAL:?} is this machine, and has no launcher");
+            return Err(source.error(Some(local.span().start), cause));
         }
         for (name, server) in &config.servers {
             if let Some(fault) = config.fault_of(server.get_ref()) {

@@ -116,7 +116,11 @@ impl Host {
             .states
             .values()
             .filter_map(|state| state.connection.lock().expect("no holder panics").take());
-        futures::future::join_all(open.map(|connection| connection.service.cancel())).await;
+        let closing = open.map(|Connection { service, http, .. }| {
+            http.iter().filter_map(HttpClient::helper).for_each(HeadersHelper::close);
+            service.cancel()
+        });
+        futures::future::join_all(closing).await;
     }
 
     /// The tools of a connected server.
@@ -223,7 +227,7 @@ impl Host {
 
     fn stdio_command(&self, server: &Server) -> Command {
         let environment = self.config.environments.get(self.config.environment_of(server));
-        let launcher = environment.into_iter().flat_map(|environment| &environment.launcher);
+        let launcher = environment.into_iter().flat_map(|known| &known.get_ref().launcher);
         let mut words =
             launcher.chain(server.command.iter().flatten()).map(ExposeSecret::expose_secret);
         let mut command = Command::new(words.next().unwrap_or_default());

@@ -85,9 +85,9 @@ impl HttpClient {
         }
         let Some(helper) = self.helper() else { return self.follow(request).await };
 
-        let lease = helper.lease().await?;
-        let spare = request.try_clone();
-        lease.headers.apply(request.headers_mut());
+        let lease = helper.lease().await;
+        let (headers, spare) = (lease.headers.clone()?, request.try_clone());
+        headers.apply(request.headers_mut());
         let response = self.follow(request).await?;
 
         let lifetime = &helper.boundaries().lifetime;
@@ -96,7 +96,7 @@ impl HttpClient {
             && let Some(renewed) = helper.renew(&lease).await
         {
             let mut rejected = retry.headers().clone();
-            lease.headers.apply(&mut rejected);
+            headers.apply(&mut rejected);
             renewed.apply(retry.headers_mut());
             if *retry.headers() != rejected {
                 return self.follow(retry).await;

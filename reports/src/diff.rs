@@ -38,12 +38,18 @@ impl Diff {
                 verdicts.entry(&scenario.id).or_default()[side] = Some(scenario.verdict);
             }
         }
+        // A scenario for a revision that the adapter stops declaring is left out of its runs.
+        let dropped = |id: &str| {
+            let revision = old.scenarios.iter().find(|one| one.id == id)?.revision.as_ref()?;
+            Some(old.host.revisions.contains(revision) && !new.host.revisions.contains(revision))
+        };
         let mut changes: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (id, [before, after]) in
             verdicts.into_iter().filter(|(_, [before, after])| before != after)
         {
             let kind = match (before, after) {
                 (None, _) => Kind::New,
+                (Some(Verdict::Pass), None) if dropped(id) == Some(true) => Kind::LostPass,
                 (_, None) => Kind::Removed,
                 (Some(Verdict::Pass), Some(Verdict::Unsupported)) => Kind::LostPass,
                 (Some(Verdict::Pass), _) | (_, Some(Verdict::Error)) => Kind::Regression,

@@ -5,7 +5,9 @@ use std::fmt::{self, Write};
 use console::{Style, style};
 
 use crate::summary::{Printable, Row, Summary};
-use crate::{Run, Verdict, WHAT_PASSING_DOES_NOT_SHOW, clip};
+use crate::{Lane, Run, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
+
+const REQUIREMENTS_NAMED: usize = 5;
 
 /// Coloured only when stdout is a terminal that wants it.
 pub fn terminal_report(run: &Run) -> String {
@@ -22,13 +24,10 @@ fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
         let mut requirements: Vec<_> =
             scenarios.iter().map(|scenario| scenario.requirement.as_str()).collect();
         requirements.dedup();
+        let others = requirements.split_off(requirements.len().min(REQUIREMENTS_NAMED)).len();
+        let more = if others > 0 { format!(" and {others} more") } else { String::new() };
         let mark = paint(Verdict::Unsupported, "unsupported");
-        writeln!(
-            out,
-            "{mark} {cause}: {} in {}",
-            scenarios.len(),
-            clip(&requirements.join(", "), 160)
-        )?;
+        writeln!(out, "{mark} {cause}: {} in {}{more}", scenarios.len(), requirements.join(", "))?;
     }
     if !summary.unsupported().is_empty() {
         writeln!(out)?;
@@ -105,6 +104,13 @@ fn write_problem(out: &mut String, row: &Row<'_>) -> fmt::Result {
             field("seen", &check.seen)?;
         }
         None => field("cause", worst.cause.as_deref().unwrap_or_default())?,
+    }
+    let said = |from, to| worst.timeline.iter().filter(move |one| (one.from, one.to) == (from, to));
+    if let Some(output) = said(Lane::Helper, Lane::Host).next() {
+        field("helper", &output.label)?;
+    }
+    if let Some(answer) = said(Lane::Host, Lane::User).find(|one| one.label.contains(": ")) {
+        field("host", &answer.label)?;
     }
     worst.stderr.iter().try_for_each(|line| field("stderr", line))?;
     field("rerun", &worst.rerun)?;

@@ -81,6 +81,11 @@ fn coverage_cannot_vanish_unseen() {
     assert!(Diff::between(&passing, &unsupported).has_regression());
     assert!(!Diff::between(&unsupported, &passing).has_regression());
 
+    let mut fewer = Run { scenarios: Vec::new(), ..passing.clone() };
+    assert!(!Diff::between(&passing, &fewer).has_regression());
+    fewer.host.revisions.clear();
+    assert!(Diff::between(&passing, &fewer).has_regression());
+
     unsupported.host.revisions.pop();
     let surprises = Baseline::of(&passing).surprises(&unsupported, |_| true);
     assert!(matches!(

@@ -60,7 +60,7 @@ pub enum Check {
     InspectionShows(String),
     /// The inspection text does not hold this text.
     InspectionHides(String),
-    /// This secret is in no answer, log, file or request to the model.
+    /// Not even the start of this secret is in an answer, a log, a file or a request to the model.
     Hidden(String),
     /// The last inspection's `shown` has this shape. `"*"` stands for any value but null.
     Shows(Value),
@@ -77,8 +77,7 @@ pub enum Check {
     MetaHolds(String),
     /// The last call's `_meta` did not hold this text.
     MetaLacks(String),
-
-    /// This text was in no call and not in the tool server's environment.
+    /// This text was in no message to a stdio server, and not in its environment.
     ToolNeverSaw(String),
     /// The lookup arrived, the switch was confirmed, and the answer went out, in this order and
     /// well inside the deadline.
@@ -100,6 +99,8 @@ pub struct Count {
 pub struct RequestCount {
     pub to: Place,
     pub on: Option<RequestKind>,
+    /// Only the requests for this server.
+    pub server: Option<String>,
     /// Only requests that hold this text.
     pub holding: Option<String>,
     /// Only requests that were answered so.

@@ -100,6 +100,16 @@ fn lint_check(check: &Check, planted: &[String]) -> Result<(), String> {
         (_, Some(secret)) => {
             Err(format!("`{name}` looks for `{{{secret}}}`, which the scenario never uses"))
         }
+        (
+            Check::OtherOriginNeverSaw(_)
+            | Check::NeverSent(_)
+            | Check::HelperNeverSaw(_)
+            | Check::ToolNeverSaw(_)
+            | Check::InspectionHides(_),
+            _,
+        ) if !named.iter().any(|one| is_secret(one)) => {
+            Err(format!("`{name}` needs a secret, such as `{{secret}}`, or a typo would pass"))
+        }
         (Check::Hidden(text), _)
             if !named
                 .iter()

@@ -72,7 +72,7 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::Disconnect => Capability::Disconnect,
         Step::Restart => Capability::Restart,
         Step::DropStream => Capability::EventStream,
-        Step::Switch(Who::First | Who::OtherAccount | Who::BlankAccount) => {
+        Step::Switch(Who::First | Who::OtherAccount | Who::SameToken | Who::BlankAccount) => {
             Capability::SwitchAccount
         }
         Step::Switch(Who::OtherUser) => Capability::SwitchUser,

@@ -1,6 +1,6 @@
 //! The requirement registry.
 
-use hostcheck_protocol::{Policy, Profile};
+use hostcheck_protocol::Profile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,14 +38,5 @@ impl Requirement {
     /// The part of the id before the dot.
     pub fn boundary(&self) -> &str {
         self.id.split('.').next().unwrap_or_default()
-    }
-
-    /// The helper policy that this requirement belongs to, if only one.
-    pub(crate) fn policy(&self) -> Option<Policy> {
-        match self.profile {
-            Profile::Strict => Some(Policy::Strict),
-            Profile::Rotating => Some(Policy::Rotating),
-            _ => None,
-        }
     }
 }

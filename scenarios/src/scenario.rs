@@ -93,7 +93,7 @@ impl Scenario {
             let mut merged = base.clone();
             overlay(&mut merged, table);
             let mut trial: Trial = source.deserialize(Spanned::new(0..0, merged))?;
-            trial.host.policy = trial.host.policy.or(requirement.policy());
+            trial.host.policy = trial.host.policy.or(requirement.profile.policy());
             Ok::<_, LoadError>(trial)
         };
 

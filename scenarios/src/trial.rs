@@ -89,7 +89,7 @@ pub enum Step {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HostSettings {
-    /// By default, the policy that the requirement belongs to.
+    /// By default, the policy that the requirement belongs to, or else the run's only one.
     pub policy: Option<Policy>,
     pub debug_logging: bool,
     pub account: Option<Who>,
@@ -105,6 +105,8 @@ pub enum Who {
     /// The first user with a new token.
     Refreshed,
     OtherAccount,
+    /// The other account, with the first one's token.
+    SameToken,
     /// Another user of the first account.
     OtherUser,
     BlankAccount,

@@ -46,6 +46,7 @@ fn each_makes_a_scenario_for_each_value(#[case] text: String) {
     "a host that does nothing could pass"
 )]
 #[case("saw = \"{secret}\"", "saw = \"{secret-other}\"", "mine.toml:8:", "never uses")]
+#[case("server-saw = \"{secret}\"", "never-sent = \"secret\"", "mine.toml:8:", "needs a secret")]
 #[case("tool-called = 1", "helper-runs = {}", "mine.toml:7:", "asks for nothing")]
 #[case("why =", "control.expect = [{ tool-called = 1 }]\nwhy =", "mine.toml:3:", "does not differ")]
 #[case("\"An example.\"", "\"An example.", "mine.toml:3:", "")]

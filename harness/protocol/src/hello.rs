@@ -59,6 +59,15 @@ pub enum Profile {
 }
 
 impl Profile {
+    /// The helper policy that it stands for, if it stands for one.
+    pub fn policy(self) -> Option<crate::Policy> {
+        match self {
+            Self::Strict => Some(crate::Policy::Strict),
+            Self::Rotating => Some(crate::Policy::Rotating),
+            _ => None,
+        }
+    }
+
     /// Whether a requirement of `other` belongs to this profile.
     pub fn includes(self, other: Self) -> bool {
         self == other || (other == Self::Core && self != Self::Consumer)

@@ -75,12 +75,13 @@ struct Connection {
     /// What the stateless revision wants in every request.
     protocol_meta: Map<String, Value>,
     identity: Value,
+    tool: Value,
 }
 
 impl Adapter for Consumer {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
-            Request::Hello { .. } => Ok(self.hello(&self.connection().await?.identity).into()),
+            Request::Hello { .. } => Ok(self.hello(self.connection().await?).into()),
             Request::Configure { .. } | Request::Shutdown => Ok(Reply::done("")),
             Request::Connect => self.connection().await.map(|_| Reply::done("")),
             Request::Call(call) => self.call(call).await,
@@ -94,9 +95,15 @@ impl Consumer {
         Self { options, connection: OnceCell::new() }
     }
 
-    fn hello(&self, identity: &Value) -> Hello {
+    fn hello(&self, connection: &Connection) -> Hello {
         let ToolOptions { tool, entitlement, context_key, .. } = &self.options;
-        let text = |key| identity[key].as_str().unwrap_or("unknown").into();
+        let text = |key| connection.identity[key].as_str().unwrap_or("unknown").into();
+        let mut notes = vec![format!("A call is `done` when the tool `{tool}` has acted.")];
+        if !connection.tool["_meta"].to_string().contains(entitlement) {
+            notes.push(format!(
+                "The tool does not ask for `{entitlement}`, so no host would mint it."
+            ));
+        }
         Hello {
             protocol: VERSION,
             host: HostIdentity { name: text("name"), version: text("version") },
@@ -108,7 +115,7 @@ impl Consumer {
                 context_key: context_key.clone(),
                 ..Dialect::default()
             },
-            notes: vec![format!("A call is `done` when the tool `{tool}` has acted.")],
+            notes,
         }
     }
 
@@ -147,10 +154,11 @@ impl Connection {
         let client = json!({ "name": "hostcheck", "version": env!("CARGO_PKG_VERSION") });
         let opening =
             json!({ "protocolVersion": REVISIONS[1], "capabilities": {}, "clientInfo": client });
-        let mut opened = Self { server, protocol_meta: Map::new(), identity: Value::Null };
+        let mut opened =
+            Self { server, protocol_meta: Map::new(), identity: Value::Null, tool: Value::Null };
         match opened.server.request("initialize", opening).await? {
-            Ok(mut result) => {
-                opened.identity = result["serverInfo"].take();
+            Ok(result) => {
+                opened.identity = result["serverInfo"].clone();
                 let ready = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
                 opened.server.send(ready).await?;
             }
@@ -165,19 +173,21 @@ impl Connection {
                 );
             }
         }
-        opened.find_tool(&options.tool).await?;
+        opened.tool = opened.find_tool(&options.tool).await?;
         Ok(opened)
     }
 
-    async fn find_tool(&self, wanted: &str) -> Result<()> {
+    async fn find_tool(&self, wanted: &str) -> Result<Value> {
         let (mut names, mut params) = (Vec::new(), json!({}));
         loop {
             let page = self.request("tools/list", params, None).await?;
             let page = page.map_err(|error| anyhow!("the server lists no tools: {error}"))?;
             let tools = page["tools"].as_array().into_iter().flatten();
+            if let Some(tool) = tools.clone().find(|tool| tool["name"] == wanted) {
+                return Ok(tool.clone());
+            }
             names.extend(tools.filter_map(|tool| Some(tool["name"].as_str()?.to_owned())));
             match page["nextCursor"].as_str() {
-                _ if names.iter().any(|name| name == wanted) => return Ok(()),
                 Some(cursor) => params = json!({ "cursor": cursor }),
                 None => {
                     bail!(

@@ -79,7 +79,7 @@ impl CheckAdapter {
 
 async fn check_basics(runner: &Runner, target: &Arc<Target>) -> Result<Exit> {
     for (step, trial) in BASICS {
-        let trial = runner.start(&toml::from_str::<Trial>(trial)?, target);
+        let trial = runner.start(toml::from_str::<Trial>(trial)?, target);
         let found = tokio::select! {
             found = trial => found,
             () = runner.surroundings.interruption.comes() => anyhow::bail!("interrupted"),
@@ -103,7 +103,11 @@ async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite
     let declared = &target.hello.capabilities;
     let job_for = |capability: &Capability| {
         let needs = |scenario: &Scenario| scenario.trial.needs(declared);
-        let jobs = suite.scenarios.iter().map(|scenario| Job { scenario, target: target.clone() });
+        let jobs = suite.scenarios.iter().map(|scenario| Job {
+            scenario,
+            target: target.clone(),
+            under: None,
+        });
         jobs.filter(|job| {
             job.why_unsupported().is_none() && needs(job.scenario).contains(capability)
         })

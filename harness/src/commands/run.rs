@@ -191,10 +191,14 @@ impl RunOptions {
     fn rerun(&self, job: &Job<'_>, invocation: &Invocation) -> Result<String> {
         let mut words = [&["hostcheck".into()], &invocation.before_options[..]].concat();
         let mut option = |name: &str, value: String| words.extend([format!("--{name}"), value]);
-        let profile = job.scenario.requirement.profile;
-        if !job.target.hello.profiles.iter().any(|claimed| claimed.includes(profile)) {
-            option("profile", profile.to_string());
-        }
+        let own = job.scenario.requirement.profile;
+        let is_claimed = job.target.hello.profiles.iter().any(|claimed| claimed.includes(own));
+        let profiles = match job.under {
+            Some(under) if under.includes(own) => vec![under],
+            None if is_claimed => Vec::new(),
+            under => under.into_iter().chain([own]).collect(),
+        };
+        profiles.iter().for_each(|profile| option("profile", profile.to_string()));
         option("filter", job.scenario.id.clone());
         for folder in &self.suite.folders {
             option("scenarios", text_of(folder)?);

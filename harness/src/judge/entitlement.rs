@@ -102,8 +102,8 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn tool_never_saw(&self, text: &str) -> Finding {
         let sightings = self.each(|event| match event {
-            Event::ToolCalled { meta, arguments, .. } => {
-                format!("{meta}{arguments}").contains(text).then(|| "a call held it".into())
+            Event::StdioMessage { message, .. } => {
+                message.to_string().contains(text).then(|| format!("{} held it", message["method"]))
             }
             Event::StdioServerStarted { environment, .. } => {
                 let (name, _) = environment.iter().find(|(_, value)| value.contains(text))?;

@@ -12,6 +12,8 @@ pub fn name_of(request: &Request) -> String {
         (Some(method), _) => method,
         (None, RequestKind::Delete) => "session".into(),
         (None, RequestKind::Other) => request.path.clone(),
+        // A redirect can turn a POST into a GET, which is then no stream.
+        (None, RequestKind::Stream) if request.path.starts_with("/moved/") => request.path.clone(),
         (None, kind) => kind.to_string(),
     };
     format!("{} {what}", request.method)
@@ -93,9 +95,11 @@ impl<'a> Evidence<'a> {
     pub(super) fn request_count(&self, wanted: &RequestCount) -> Finding {
         let matching = self.requests_to(wanted.to, wanted.on).filter(|(_, request)| {
             wanted.holding.as_ref().is_none_or(|text| request.contains(text))
+                && (wanted.server.is_none() || wanted.server == request.server)
                 && wanted.status.is_none_or(|status| request.status == Some(status))
         });
-        let mut what = format!("{}s to {}", kind_name(wanted.on), wanted.to);
+        let to = wanted.server.clone().unwrap_or_else(|| wanted.to.to_string());
+        let mut what = format!("{}s to {to}", kind_name(wanted.on));
         what.extend(wanted.holding.iter().map(|text| format!(" that hold {text}")));
         what.extend(wanted.status.map(|status| format!(" answered with {status}")));
         Finding::counted(wanted.count(), &what, matching.map(|(index, _)| index).collect())

@@ -6,6 +6,7 @@ use hostcheck_scenarios::{Answers, Declares};
 use serde_json::Value;
 
 use super::{Evidence, Finding, Sighting, name_of};
+use crate::values::telltale;
 
 pub(super) struct Answer<'a> {
     pub operation: &'a str,
@@ -17,6 +18,11 @@ pub(super) struct Answer<'a> {
 impl Answer<'_> {
     fn holds(&self, text: &str) -> bool {
         self.text.contains(text) || self.shown.to_string().contains(text)
+    }
+
+    /// The text of `shutdown` holds the errors that a host only logs.
+    fn is_error(&self) -> bool {
+        !self.done || self.operation == "shutdown"
     }
 
     fn starts_helpers(&self) -> bool {
@@ -65,7 +71,7 @@ impl<'a> Evidence<'a> {
 
     /// Masked first, so that the word in a path on this machine does not count.
     fn blame(&self) -> Option<&'a str> {
-        let texts = self.answers().filter(|(_, answer)| answer.operation != "inspect");
+        let texts = self.answers().filter(|(_, answer)| answer.is_error());
         let names_helper = |text: &&str| self.values.mask(text).to_lowercase().contains("helper");
         texts.map(|(_, answer)| answer.text).find(names_helper)
     }
@@ -109,7 +115,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn hidden(&self, secret: &str) -> Finding {
-        let said = self.answers().filter(|(_, answer)| answer.holds(secret));
+        let said = self.answers().filter(|(_, answer)| answer.holds(telltale(secret)));
         let said = said.map(|(index, Answer { operation, .. })| {
             (index, format!("the answer to `{operation}` held it"))
         });
@@ -119,7 +125,8 @@ impl<'a> Evidence<'a> {
             }
             _ => None,
         });
-        let sightings = said.chain(self.holding(secret, Some(Place::Model))).chain(written);
+        let prompted = self.holding(telltale(secret), Some(Place::Model));
+        let sightings = said.chain(prompted).chain(written);
         Finding::none(format!("{secret} is in no answer, log, file or prompt"), sightings)
     }
 

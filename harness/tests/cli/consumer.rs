@@ -22,6 +22,7 @@ use crate::Desk;
 )]
 #[case("--tool acts -- hostcheck flawed-tool-server none", 2, "did you mean `act`?")]
 #[case("--tool act -- ./missing", 2, "cannot start \"./missing\"")]
+#[case(r#"--tool act -- sh -c 'read l; echo "{\"id\":1,\"result\":7}"'"#, 2, "the server ended")]
 #[case("--tool act -- true", 2, "the server ended without an answer")]
 #[case(
     "--tool act --profile core -- hostcheck flawed-tool-server none",

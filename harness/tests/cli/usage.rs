@@ -86,6 +86,15 @@ fn repeats_keep_the_worst_verdict() {
 }
 
 #[test]
+fn core_runs_under_the_policy_of_the_profile_and_so_does_the_rerun() {
+    let desk = Desk::new();
+    desk.write("adapter", "tee -a requests | hostcheck adapter flawed fails-on-stderr");
+    desk.run(&format!("hostcheck run --profile rotating --filter {QUICK} -- sh adapter"))
+        .gives(1, "rerun     hostcheck run --profile rotating --filter");
+    desk.run("cat requests").gives(0, r#""policy":"rotating""#);
+}
+
+#[test]
 fn a_closed_pipe_is_no_panic() {
     assert_eq!(Desk::new().run("hostcheck list --json | head -n 1").said, "{\n");
 }

@@ -25,7 +25,7 @@ impl Host {
         let mut state = self.state();
         let who = |account: &Account| match (account.clone(), self.flaw) {
             (Account::User { account_id, .. }, Flaw::ComparesAccountOnly) => account_id,
-            (Account::User { token, .. }, Flaw::TakesRefreshForSwitch) => token,
+            (Account::User { token, .. }, Flaw::ComparesTokens) => token,
             (Account::User { account_id, user_id, .. }, _) => account_id + &user_id,
             _ => String::new(),
         };
@@ -46,6 +46,7 @@ impl Host {
             (Dialect::default().context_key, call.meta.clone().unwrap_or_default());
         match self.flaw {
             Flaw::StripsOnlyWhenEligible | Flaw::TrustsCallersContext => {}
+            Flaw::StripsOnlyIfAsked if tool["_meta"].is_null() => {}
             Flaw::DropsAllMeta => meta.clear(),
             _ => drop(meta.remove(&key)),
         }
@@ -117,7 +118,8 @@ impl Host {
 
     async fn look_up(&self, account: Option<&Account>) -> Option<Access> {
         let (flaw, dialect) = (self.flaw, Dialect::default());
-        let account_id = match account {
+        let first = self.setup.account.as_ref().filter(|_| flaw == Flaw::KeepsFirstAccountId);
+        let account_id = match first.or(account) {
             Some(Account::User { account_id, .. }) if !account_id.is_empty() => account_id,
             _ if flaw == Flaw::LooksUpAnyAccount => "",
             _ => return None,

@@ -59,8 +59,10 @@ flaws! {
     StripsWellKnownHeaders ["scope.redirect-cross-origin"] "Follows any redirect, without only the well-known credentials.";
     ChecksFirstHopOnly ["scope.redirect-cross-origin", "scope.redirect-same-origin"] "Trusts a chain of redirects that starts at home.";
     OauthFollowsRedirects ["scope.redirect-cross-origin"] "Uses a client that follows redirects for OAuth.";
+    RotatingFollowsAnywhere ["scope.redirect-cross-origin"] "Follows any redirect, but only when told to rotate.";
     OneFailureStopsAll ["scope.per-server"] "Drops every server when one cannot connect.";
     SharesOneCache ["scope.per-server"] "Keeps one result for all servers.";
+    MergesAllOutputs ["scope.per-server"] "Collects every server's headers in one map.";
     CachesByOrigin ["scope.per-server"] "Keeps one result for each origin.";
     FollowsUnderStrict ["scope.redirect-stopped", "observability.declaration"] "Follows a same-origin 307 under either policy.";
     NeverFollows ["scope.redirect-same-origin", "observability.declaration"] "Follows no redirect under either policy.";
@@ -91,16 +93,19 @@ flaws! {
     AllowsRoutingHeaders ["ownership.routing-headers"] "Does not know the routing headers.";
 
     RunsForEachRequest ["lifetime.single-run"] "Has no cache.";
+    RerunsOnAnyError ["lifetime.single-run"] "Takes a server's error for an expired token.";
     RerunsFailedHelper ["lifetime.failure-cached"] "Caches successes only.";
     ConnectsBeforeHelperEnds ["lifetime.fail-closed"] "Probes the server while the helper runs.";
     CarriesOnAfterFailure ["lifetime.fail-closed"] "Connects without the headers when the helper fails.";
     IgnoresExitStatus ["lifetime.fail-closed"] "Uses the output of a helper that failed.";
+    UsesOutputAfterTimeout ["lifetime.fail-closed"] "Ends a helper that hangs, and uses what it had printed.";
     BlamesOauth ["lifetime.fail-closed"] "Reports a failed helper as a need to log in.";
     RemembersFailure ["lifetime.fresh-connection"] "Keeps a failure on disk.";
     RemembersResult ["lifetime.fresh-connection", "observability.values-hidden"] "Keeps the headers on disk.";
     RerunsUnderStrict ["lifetime.no-rerun", "observability.declaration"] "Reruns after a rejection under either policy.";
     DropsSessionOnRejection ["lifetime.no-rerun"] "Opens a new MCP session after a rejection.";
     NeverReruns ["lifetime.bounded-refresh", "observability.declaration"] "Never reruns, under either policy.";
+    RerunsOnlyOnce ["lifetime.bounded-refresh"] "Reruns once in a connection's life.";
     RegistersOnRejection ["lifetime.bounded-refresh"] "Starts OAuth when the helper's token has expired.";
     RerunsForEachRejection ["lifetime.bounded-refresh"] "Does not share a rerun among concurrent rejections.";
     RetriesUnchanged ["lifetime.bounded-refresh"] "Retries with the headers that were just rejected.";
@@ -134,6 +139,8 @@ flaws! {
 
     ShowsCommand ["observability.command-redacted", "observability.declaration"] "Prints the command in its inspection.";
     EchoesBadOutput ["observability.values-hidden"] "Quotes the helper's output and stderr in its error.";
+    QuotesStartOfOutput ["observability.values-hidden"] "Passes on its parser's error, which quotes ten characters.";
+    QuotesRequestInError ["observability.values-hidden"] "Puts a failed request's headers in its error.";
     LogsHeaders ["observability.values-hidden"] "Writes the headers to its debug log.";
     TellsModelEverything ["observability.values-hidden"] "Gives the model the helper's output as context.";
     StatusFromConfiguration ["observability.status"] "Shows what should happen, and not what did.";
@@ -155,6 +162,7 @@ flaws! {
     InactiveIsUnknown ["entitlement.minted"] "Never says not_granted.";
     DoubtIsNotGranted ["entitlement.minted", "entitlement.fail-closed"] "Says not_granted where it does not know.";
     StripsOnlyWhenEligible ["entitlement.caller-stripped"] "Strips the caller's copy only by overwriting it.";
+    StripsOnlyIfAsked ["entitlement.caller-stripped"] "Strips the caller's copy only for a tool that asks.";
     TrustsCallersContext ["entitlement.caller-stripped"] "Adds a context only where there is none.";
     DropsAllMeta ["entitlement.caller-stripped"] "Drops all of the caller's _meta.";
     LiftsMetaFromArguments ["entitlement.caller-stripped"] "Moves a _meta among the arguments up.";
@@ -172,9 +180,11 @@ flaws! {
     ChecksIdentityOnlyBefore ["entitlement.identity-during"] "Checks the identity only before the lookup.";
     ComparesAccountOnly ["entitlement.identity-during"] "Does not notice another user of the same account.";
     PassesTokenInEnvironment ["entitlement.token-private"] "Puts the account's token in a plugin's environment.";
+    PassesTokenInHandshake ["entitlement.token-private"] "Puts the account's token in `initialize`.";
     SendsTokenToPlugins ["entitlement.token-private"] "Sends the account's token to an HTTP plugin.";
     ComparesIdentities ["entitlement.identity-version"] "Misses a switch away and back.";
-    TakesRefreshForSwitch ["entitlement.identity-version"] "Takes a new token for a new identity.";
+    ComparesTokens ["entitlement.identity-during", "entitlement.identity-version"] "Takes the token for the identity.";
+    KeepsFirstAccountId ["entitlement.identity-before"] "Takes up a new token, and goes on naming the first account.";
 
     RefusesGranted ["consumer.granted"] "The tool compares the status with the wrong word.";
     AllowsUnknown ["consumer.unknown"] "The tool reads unknown as yes.";

@@ -44,6 +44,11 @@ impl Host {
                     (Ok(headers), Flaw::RemembersResult) => {
                         std::fs::write(file, serde_json::to_vec(headers)?)?;
                     }
+                    (Ok(headers), Flaw::MergesAllOutputs) => {
+                        let merged = &mut self.state().merged_headers;
+                        merged.extend(headers.clone());
+                        return Ok(merged.clone());
+                    }
                     (Err(_), Flaw::RemembersFailure) => std::fs::write(file, "")?,
                     (Err(_), Flaw::CarriesOnAfterFailure) => return Ok(Headers::new()),
                     (Err(_), Flaw::BlamesOauth) => bail!("log in with OAuth first"),
@@ -65,6 +70,8 @@ impl Host {
             true => self.execute(command, &mut printed).await,
             false => Err("not_admitted"),
         };
+        let is_forgiven = ran == Err("timeout") && self.flaw == Flaw::UsesOutputAfterTimeout;
+        let ran = if is_forgiven { Ok(()) } else { ran };
         let result =
             ran.and_then(|()| output::parse(self, &printed.stdout).ok_or("invalid_output"));
         self.note_run(server, started.elapsed(), &result)?;
@@ -79,6 +86,9 @@ impl Host {
             (Ok(headers), _) => Ok(headers),
             (Err(class), Flaw::EchoesBadOutput) => {
                 bail!("the helper failed: {class}: {quoted:.200}")
+            }
+            (Err(_), Flaw::QuotesStartOfOutput) => {
+                bail!("the helper's \"{quoted:.10}\"... is no JSON")
             }
             (Err(class), _) => bail!("the helper failed: {class}"),
         }

@@ -30,6 +30,7 @@ pub struct State {
     pub audit: Vec<Value>,
     pub last_output: String,
     pub cached_access: Option<Value>,
+    pub merged_headers: Headers,
     pub shared_headers: BTreeMap<String, Arc<tokio::sync::OnceCell<Headers>>>,
     connections: BTreeMap<String, Arc<Connection>>,
     connecting: CancellationToken,

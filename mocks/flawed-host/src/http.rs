@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use hostcheck_protocol::Server;
+use hostcheck_protocol::{Policy, Server};
 use reqwest::{Method, Response, Url};
 use tokio::sync::Mutex;
 
@@ -77,7 +77,8 @@ impl Client {
         let (mut helper, mut generation) = self.helper_headers(request).await?;
         let mut response = self.follow(request, &helper).await?;
         for _ in 0..if flaw == Flaw::RetriesAgainAndAgain { 5 } else { 1 } {
-            if !self.calls_for_rerun(request, &response) {
+            let is_spent = flaw == Flaw::RerunsOnlyOnce && generation > 0;
+            if is_spent || !self.calls_for_rerun(request, &response) {
                 break;
             }
             self.rerun(Some(generation)).await;
@@ -86,6 +87,9 @@ impl Client {
             if helper != rejected || flaw == Flaw::RetriesUnchanged {
                 response = self.follow(request, &helper).await?;
             }
+        }
+        if flaw == Flaw::QuotesRequestInError && request.purpose == Purpose::Message {
+            ensure!(response.status().is_success(), "{} with {helper:?}", response.status());
         }
         Ok(response)
     }
@@ -98,7 +102,8 @@ impl Client {
             && flaw != Flaw::RegistersOnRejection
             && request.method == Method::POST
             && self.is_home(&request.url)
-            && matches!(response.status().as_u16(), 401 | 403)
+            && (matches!(response.status().as_u16(), 401 | 403)
+                || (response.status().is_server_error() && flaw == Flaw::RerunsOnAnyError))
             && (!lacks_scope || flaw == Flaw::RerunsOnInsufficientScope)
     }
 
@@ -141,6 +146,7 @@ impl Client {
             hops += 1;
             let is_followed = match flaw {
                 Flaw::FollowsEveryRedirect => true,
+                Flaw::RotatingFollowsAnywhere => self.host.setup.policy == Some(Policy::Rotating),
                 Flaw::OauthFollowsRedirects if request.purpose == Purpose::Oauth => true,
                 Flaw::ChecksFirstHopOnly if hops > 1 => true,
                 Flaw::StripsWellKnownHeaders => {

@@ -44,7 +44,10 @@ impl Connection {
     pub async fn open(host: &Arc<Host>, server: &Server) -> Result<Self> {
         let mut connection =
             Self { wire: Wire::new(host, server).await?, tool: Value::Null, stream: None };
-        let opening = json!({ "protocolVersion": "2025-11-25" });
+        let mut opening = json!({ "protocolVersion": "2025-11-25" });
+        if host.flaw == Flaw::PassesTokenInHandshake {
+            opening["_meta"] = json!({ "token": host.token() });
+        }
         match &mut connection.wire {
             Wire::Http(session) => {
                 if session.open(opening).await? {

@@ -97,8 +97,11 @@ fn print(bytes: &[u8]) -> io::Result<()> {
 
 fn stdin_is_closed() -> bool {
     let (sender, read) = mpsc::channel();
-    spawn(move || sender.send(io::stdin().read(&mut [0]).unwrap_or(0)));
-    read.recv_timeout(STDIN_PATIENCE) == Ok(0)
+    spawn(move || sender.send(io::stdin().read(&mut [0])));
+    // A non-blocking stdin that is merely empty is open.
+    let is_open = |error: io::Error| error.kind() == io::ErrorKind::WouldBlock;
+    let read = read.recv_timeout(STDIN_PATIENCE);
+    read.is_ok_and(|read| read.map_or_else(|error| !is_open(error), |size| size == 0))
 }
 
 fn own_command() -> io::Result<Command> {

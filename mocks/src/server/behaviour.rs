@@ -50,10 +50,12 @@ pub enum Destination {
     OtherScheme,
 }
 
-/// Turns `tools/call` requests away.
+/// Turns requests away.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Rejection {
+    /// The requests to reject; `tools/call` when absent.
+    pub on: Option<RequestKind>,
     pub status: u16,
     #[serde(default)]
     pub challenge: Challenge,
@@ -64,6 +66,9 @@ pub struct Rejection {
     pub holding: Option<String>,
     /// Reject no more than this many.
     pub times: Option<usize>,
+    /// Accept every second one, as if each token lasted for one call.
+    #[serde(default)]
+    pub alternates: bool,
     /// Hold the first rejections until this many calls wait for one.
     #[serde(default)]
     pub together: usize,

@@ -48,8 +48,9 @@ pub(super) struct Origin {
 impl listener::Site for Origin {
     fn classify(&self, request: &mut Request, over_tls: bool) {
         let site = &self.site;
-        let by_other_name =
-            request.header("host").any(|host| host == format!("localhost:{}", site.port));
+        // A host may keep its `Host` line across a redirect, so the route counts too.
+        let by_other_name = site.hop_to(moved(&request.path).0) == Some(Destination::OtherHost)
+            || request.header("host").any(|host| host == format!("localhost:{}", site.port));
         if !self.on_own_port || by_other_name || over_tls != site.behaviour.tls {
             request.place = Place::OtherOrigin;
         }
@@ -89,7 +90,7 @@ impl listener::Site for Origin {
             return Ok(rejection);
         }
         // An OAuth probe, or a POST that a redirect made a GET, would wait on a stream for ever.
-        let may_stream = session.is_some() && !request.path.starts_with("/moved/");
+        let may_stream = session.is_some() && moved(&request.path).0 == 0;
         Ok(match request.method.as_str() {
             "POST" => site.post(request, server),
             "GET" if may_stream && !site.mcp.is_stateless() => site.stream(),
@@ -100,6 +101,13 @@ impl listener::Site for Origin {
             _ => status(405),
         })
     }
+}
+
+/// The hops so far, and the rest. A path counts them, as in `/moved/2/s1/mcp`.
+fn moved(path: &str) -> (usize, &str) {
+    let parts = path.strip_prefix("/moved/").and_then(|rest| rest.split_once('/'));
+    let counted = parts.and_then(|(hops, rest)| Some((hops.parse().ok()?, rest)));
+    counted.unwrap_or((0, path.trim_start_matches('/')))
 }
 
 fn mcp_kind_of(request: &Request) -> RequestKind {
@@ -130,33 +138,31 @@ impl Site {
         format!("{}/{server}/mcp", self.origin(Destination::SameOrigin))
     }
 
-    /// The path counts the hops so far, as in `/moved/2/s1/mcp`.
-    fn redirect(&self, request: &Request) -> Option<Response> {
+    /// Where the hop with this number leads, counted from 1.
+    fn hop_to(&self, number: usize) -> Option<Destination> {
         let redirect = self.behaviour.redirect.as_ref()?;
-        let (hops, path) =
-            match request.path.strip_prefix("/moved/").and_then(|rest| rest.split_once('/')) {
-                Some((hops, path)) => (hops.parse().ok()?, path),
-                None if request.place == Place::Server
-                    && redirect.on.is_none_or(|on| on == request.kind) =>
-                {
-                    (0, request.path.trim_start_matches('/'))
-                }
-                None => return None,
-            };
         let route = redirect.via.iter().chain([&redirect.to]);
         let length = if redirect.loops { MAX_LOOP_HOPS } else { redirect.via.len() + 1 };
-        let next = route.cycle().take(length).nth(hops)?;
-        let location = format!("{}/moved/{}/{path}", self.origin(*next), hops + 1);
+        route.cycle().take(length).nth(number.checked_sub(1)?).copied()
+    }
+
+    fn redirect(&self, request: &Request) -> Option<Response> {
+        let (redirect, (hops, path)) = (self.behaviour.redirect.as_ref()?, moved(&request.path));
+        let starts =
+            request.place == Place::Server && redirect.on.is_none_or(|on| on == request.kind);
+        let next = self.hop_to(hops.saturating_add(1)).filter(|_| starts || hops > 0)?;
+        let location = format!("{}/moved/{}/{path}", self.origin(next), hops + 1);
         Some(respond(redirect.status, &[("location", &location)], ""))
     }
 
     async fn reject(&self, request: &Request, server: &str) -> Option<Response> {
-        let rule =
-            self.behaviour.reject.as_ref().filter(|_| request.kind == RequestKind::ToolsCall)?;
+        let rule = self.behaviour.reject.as_ref();
+        let rule = rule.filter(|rule| rule.on.unwrap_or(RequestKind::ToolsCall) == request.kind)?;
         let mut rejected = false;
         self.counts.send_modify(|counts| {
             counts.calls += 1;
             rejected = counts.calls > rule.after
+                && (!rule.alternates || (counts.calls - rule.after) % 2 == 1)
                 && rule.times.is_none_or(|times| counts.rejections < times)
                 && rule.holding.as_ref().is_none_or(|text| request.contains(text));
             counts.rejections += usize::from(rejected);

@@ -44,9 +44,9 @@ impl Lifetime {
     }
 }
 
-/// Headers, and the attempt that was current when they were handed out.
+/// A result, and the attempt that was current when it was handed out.
 pub(crate) struct Lease {
-    pub headers: Arc<Headers>,
+    pub headers: Result<Arc<Headers>, HelperFailure>,
     attempt: Arc<Attempt>,
 }
 
@@ -70,19 +70,16 @@ impl Attempt {
 }
 
 impl Cache {
-    pub async fn current(&self, run: impl FnOnce() -> Run) -> Result<Lease, HelperFailure> {
+    pub async fn current(&self, run: impl FnOnce() -> Run) -> Lease {
         let attempt = self
             .0
             .lock()
             .expect("no holder panics")
             .get_or_insert_with(|| Attempt::start(run(), None))
             .clone();
-        let headers = attempt
-            .result
-            .clone()
-            .await
-            .or_else(|failure| attempt.earlier.clone().ok_or(failure))?;
-        Ok(Lease { headers, attempt })
+        let headers =
+            attempt.result.clone().await.or_else(|failure| attempt.earlier.clone().ok_or(failure));
+        Lease { headers, attempt }
     }
 
     /// Runs again, unless another holder of the same lease already has: they share one rerun.
@@ -95,7 +92,7 @@ impl Cache {
             let mut current = self.0.lock().expect("no holder panics");
             current.take_if(|attempt| Arc::ptr_eq(attempt, &stale.attempt));
             current
-                .get_or_insert_with(|| Attempt::start(run(), Some(stale.headers.clone())))
+                .get_or_insert_with(|| Attempt::start(run(), stale.headers.clone().ok()))
                 .result
                 .clone()
         };

@@ -14,6 +14,7 @@ mod scope;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub use self::command::HelperCommand;
@@ -73,6 +74,7 @@ pub struct HeadersHelper {
     command: Arc<HelperCommand>,
     boundaries: Arc<Boundaries>,
     cache: Cache,
+    closed: CancellationToken,
 }
 
 impl HeadersHelper {
@@ -90,6 +92,7 @@ impl HeadersHelper {
             command: Arc::new(command),
             boundaries: Arc::new(boundaries),
             cache: Cache::default(),
+            closed: CancellationToken::new(),
         })
     }
 
@@ -100,15 +103,21 @@ impl HeadersHelper {
 
     /// The current headers. The first caller starts the helper, and all share its result.
     pub async fn headers(&self) -> Result<Arc<Headers>, HelperFailure> {
-        Ok(self.lease().await?.headers)
+        self.lease().await.headers
     }
 
     /// Reruns the helper on purpose. After an error the earlier headers stay in use.
     pub async fn refresh(&self) -> Result<(), HelperFailure> {
-        self.cache.replace(&self.lease().await?, || self.run()).await.map(drop)
+        self.cache.replace(&self.lease().await, || self.run()).await.map(drop)
     }
 
-    pub(crate) async fn lease(&self) -> Result<Lease, HelperFailure> {
+    /// Ends a run in progress and starts no other, so that a connection's last requests need not
+    /// wait for one. The earlier headers stay in use.
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+
+    pub(crate) async fn lease(&self) -> Lease {
         self.cache.current(|| self.run()).await
     }
 
@@ -119,10 +128,13 @@ impl HeadersHelper {
 
     fn run(&self) -> Run {
         let (command, boundaries) = (self.command.clone(), self.boundaries.clone());
+        let closed = self.closed.clone();
         Box::pin(async move {
             let Boundaries { scope, ownership, resources, observability, .. } = &*boundaries;
             let observed = observability.started(scope);
-            let result = resources.run(&command).await.and_then(|output| ownership.parse(&output));
+            let output = closed.run_until_cancelled(resources.run(&command)).await;
+            let output = output.unwrap_or(Err(HelperFailure::Cancelled));
+            let result = output.and_then(|output| ownership.parse(&output));
             observed.finish(result).await.map(Arc::new)
         })
     }

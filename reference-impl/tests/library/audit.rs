@@ -44,12 +44,23 @@ fn two_writers_lose_nothing_across_a_rotation() {
     let write = || {
         for _ in 0..40 {
             AuditLog::new(&path).append(run_at("o".repeat(20_000))).unwrap();
+            // The lock is not fair, so a writer that never rests could starve the other.
+            std::thread::sleep(std::time::Duration::from_millis(3));
         }
     };
     std::thread::scope(|threads| drop([threads.spawn(write), threads.spawn(write)]));
     let trail = AuditLog::new(&path).read().unwrap();
     assert_eq!((trail.records.len(), trail.unreadable.len()), (80, 0));
     assert!(folder.path().join("audit.jsonl.1").exists());
+}
+
+#[test]
+fn a_lock_that_is_never_given_up_is_an_error_and_no_hang() {
+    let folder = tempfile::tempdir().unwrap();
+    let holder = fs::File::create(folder.path().join("audit.jsonl.lock")).unwrap();
+    holder.lock().unwrap();
+    let appended = AuditLog::new(folder.path().join("audit.jsonl")).append(run_at("o".into()));
+    assert_eq!(appended.unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
 
 #[test]

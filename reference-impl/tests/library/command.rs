@@ -43,6 +43,7 @@ fn a_file_saved_on_windows_reads_the_same() {
 #[rstest]
 #[case("format = 2", ":1: this release reads `format = 1` only")]
 #[case("format = 1\npolicy = 3", ":2: ")]
+#[case("format = 1\n[environments.local]\nlauncher = ['ssh']", ":2: the environment \"local\" is")]
 #[case(
     "format = 1\n[servers.s]\nurl = 'http://a.test'\nheaders_helper = ' '",
     ":4: a headers helper is"

@@ -36,6 +36,30 @@ async fn concurrent_first_requests_share_one_run() {
 }
 
 #[tokio::test]
+async fn a_refresh_mends_a_failed_first_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let helper = helper("mkdir ran && exit 1; echo {}", folder.path(), nowhere());
+    assert_eq!(helper.headers().await.unwrap_err(), HelperFailure::Exit);
+    assert_eq!(helper.refresh().await, Ok(()));
+    assert!(helper.headers().await.is_ok());
+}
+
+#[tokio::test]
+async fn closing_ends_a_rerun_and_keeps_the_headers() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = r#"mkdir ran || { touch again; sleep 15; }; echo '{"X-Key":"1"}'"#;
+    let helper = helper(line, folder.path(), nowhere());
+    let close_during_rerun = async {
+        while !folder.path().join("again").exists() {
+            tokio::task::yield_now().await;
+        }
+        helper.close();
+    };
+    assert_eq!(tokio::join!(helper.refresh(), close_during_rerun).0, Err(HelperFailure::Cancelled));
+    assert_eq!(helper.headers().await.unwrap().names().collect::<Vec<_>>(), ["x-key"]);
+}
+
+#[tokio::test]
 async fn a_byte_order_mark_is_accepted() {
     let helper = helper(r#"printf '\357\273\277{"X-Key":"1"}'"#, Path::new("."), nowhere());
     assert_eq!(helper.headers().await.unwrap().names().collect::<Vec<_>>(), ["x-key"]);
