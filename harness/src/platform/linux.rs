@@ -1,4 +1,4 @@
-//! Namespaces, and ownership of every descendant, on Linux.
+//! Namespaces, ownership of every descendant, and the machine's load, on Linux.
 
 #![allow(unsafe_code, reason = "unshare and the interface ioctl have no safe wrapper")]
 
@@ -80,4 +80,10 @@ fn main_threads_children() -> Vec<Pid> {
     let list = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id()));
     let list = list.unwrap_or_default();
     list.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+}
+
+/// On the whole machine, at this moment.
+pub fn runnable_threads() -> Option<usize> {
+    let load = fs::read_to_string("/proc/loadavg").ok()?;
+    load.split([' ', '/']).nth(3)?.parse().ok()
 }

@@ -12,4 +12,5 @@ pub use family::{
 };
 pub use kernel::{
     adopt_orphans, end_descendants, enter_network_namespace, exec_with_etc, reap_orphans,
+    runnable_threads,
 };

@@ -18,3 +18,7 @@ pub fn adopt_orphans() {}
 pub fn reap_orphans() {}
 
 pub fn end_descendants() {}
+
+pub fn runnable_threads() -> Option<usize> {
+    None
+}
