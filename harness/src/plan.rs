@@ -43,6 +43,11 @@ impl Selection {
         Self { filters: filters.iter().map(|&filter| filter.into()).collect(), ..Self::default() }
     }
 
+    /// What each filter has before its `/`, which in a rerun command is a requirement's id.
+    pub fn requirements_named(&self) -> Vec<&str> {
+        self.filters.iter().filter_map(|filter| filter.split('/').next()).collect()
+    }
+
     /// Finds the mistakes that show without a host, before one is fetched.
     pub fn check(&self, suite: &Suite) -> Result<()> {
         self.named_profiles()?;
@@ -91,8 +96,9 @@ impl Selection {
         let mut with_policy = profiles.iter().copied().filter(|one| one.policy().is_some());
         let under = with_policy.next().filter(|_| with_policy.next().is_none());
         let (mut catalogue, mut jobs) = (Vec::new(), Vec::new());
-        for scenarios in suite.scenarios.chunk_by(|a, b| a.requirement.id == b.requirement.id) {
-            let requirement = &scenarios[0].requirement;
+        for requirement in &suite.requirements {
+            let scenarios =
+                suite.scenarios.iter().filter(|one| one.requirement.id == requirement.id);
             let target = if is_for_tool(requirement) { &tool } else { &host };
             let info = describe(requirement, &profiles);
             if !info.profiles.is_empty() {
@@ -145,11 +151,11 @@ fn is_for_tool(requirement: &Requirement) -> bool {
 /// A scenario for a revision that the host does not speak does not apply to it. If that leaves
 /// the requirement with none, they all stay, and will be `unsupported`.
 fn applicable<'a>(
-    scenarios: &'a [Scenario],
+    scenarios: impl Iterator<Item = &'a Scenario>,
     target: &Arc<Target>,
     under: Option<Profile>,
 ) -> Vec<Job<'a>> {
-    let jobs = scenarios.iter().map(|scenario| Job { scenario, target: target.clone(), under });
+    let jobs = scenarios.map(|scenario| Job { scenario, target: target.clone(), under });
     let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.undeclared_revision().is_none());
     if spoken.is_empty() { others } else { spoken }
 }

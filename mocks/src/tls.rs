@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+    PKCS_ECDSA_P256_SHA256,
 };
 use tokio_rustls::TlsAcceptor;
 
@@ -22,13 +23,15 @@ pub(crate) fn acceptor() -> &'static TlsAcceptor {
 
 #[allow(deprecated, reason = "a throwaway key on loopback needs no post-quantum algorithm")]
 fn issue() -> Result<(String, TlsAcceptor), Box<dyn Error>> {
+    // The default curve would add 4 ms to every start.
+    let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     authority.distinguished_name.push(DnType::CommonName, "hostcheck throwaway authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+    let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
 
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let mut leaf = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
     leaf.use_authority_key_identifier_extension = true;
     let leaf = leaf.signed_by(&key, &authority)?;

@@ -79,7 +79,7 @@ pub struct RequirementInfo {
     pub impact: Impact,
     pub must: String,
     pub reason: String,
-    /// How many scenarios a whole run has for it.
+    /// How many scenarios a whole run has for it. It may be 0 where the filter chose none of them.
     pub scenarios: usize,
 }
 

@@ -26,6 +26,8 @@ pub(crate) type Table<'a> = Spanned<DeTable<'a>>;
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
+    /// A test lints the built-in files, which spares each start half of its time.
+    pub needs_lint: bool,
 }
 
 impl Source {

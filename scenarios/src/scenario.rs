@@ -107,8 +107,10 @@ impl Scenario {
                 .map(|control| control_of(source, &table, control))
                 .transpose()?;
             let (trial, control) = (trial_of(table)?, control.map(trial_of).transpose()?);
-            lint(&trial, control.as_ref())
-                .map_err(|(key, cause)| source.error(place_of(key), cause))?;
+            if source.needs_lint {
+                lint(&trial, control.as_ref())
+                    .map_err(|(key, cause)| source.error(place_of(key), cause))?;
+            }
             scenarios.push(Self {
                 id: format!("{}/{stem}{}", requirement.id, case.suffix),
                 requirement: requirement.clone(),

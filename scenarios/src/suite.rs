@@ -23,12 +23,24 @@ pub struct Suite {
 
 impl Suite {
     pub fn built_in() -> Result<Self, LoadError> {
-        let files = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files));
+        Self::built_in_for(&[])
+    }
+
+    /// Every requirement, with the scenarios of those in `ids` alone, which is much quicker.
+    /// It is the whole suite when `ids` is empty, or one of them is no requirement's.
+    pub fn built_in_for(ids: &[&str]) -> Result<Self, LoadError> {
+        let is_in = |id: &&str, folder: &Dir<'_>| folder.path().as_os_str() == *id;
+        let is_whole =
+            ids.is_empty() || !ids.iter().all(|id| BUILT_IN.dirs().any(|folder| is_in(id, folder)));
+        let folders =
+            BUILT_IN.dirs().filter(|folder| is_whole || ids.iter().any(|id| is_in(id, folder)));
+        let files = BUILT_IN.files().chain(folders.flat_map(Dir::files));
         let sources = files.map(|file| Source {
             name: file.path().display().to_string(),
             text: String::from_utf8_lossy(file.contents()).into_owned(),
+            needs_lint: false,
         });
-        Self::default().with_sources(sources.collect())
+        Self::default().with_sources(&sources.collect::<Vec<_>>())
     }
 
     /// Adds every `.toml` file below `folder`. One named `requirements.toml` is a registry.
@@ -45,13 +57,24 @@ impl Suite {
         if sources.is_empty() {
             return Err(LoadError::new(folder.display(), "holds no .toml file"));
         }
-        self.with_sources(sources)
+        let suite = self.with_sources(&sources)?;
+        let tested: HashSet<_> =
+            suite.scenarios.iter().map(|scenario| &scenario.requirement.id).collect();
+        let Some(untested) = suite.requirements.iter().find(|one| !tested.contains(&one.id)) else {
+            return Ok(suite);
+        };
+        let registry =
+            sources.iter().find(|source| is_registry(source) && source.text.contains(&untested.id));
+        Err(LoadError::new(
+            registry.map_or(REGISTRY_FILE, |source| &source.name),
+            format!("the requirement `{}` has no scenario", untested.id),
+        ))
     }
 
-    fn with_sources(mut self, sources: Vec<Source>) -> Result<Self, LoadError> {
+    fn with_sources(mut self, sources: &[Source]) -> Result<Self, LoadError> {
         let (registries, files): (Vec<_>, Vec<_>) =
-            sources.iter().partition(|source| Path::new(&source.name).ends_with(REGISTRY_FILE));
-        for source in &registries {
+            sources.iter().partition(|source| is_registry(source));
+        for source in registries {
             self.register(source)?;
         }
         let mut ids: HashSet<_> =
@@ -78,19 +101,6 @@ impl Suite {
             self.requirements.iter().position(|known| Arc::ptr_eq(known, &scenario.requirement))
         };
         self.scenarios.sort_by_cached_key(rank);
-
-        let tested: HashSet<_> =
-            self.scenarios.iter().map(|scenario| &scenario.requirement.id).collect();
-        if let Some(untested) =
-            self.requirements.iter().find(|requirement| !tested.contains(&requirement.id))
-        {
-            let registry = registries.iter().find(|source| source.text.contains(&untested.id));
-            let name = registry.map_or(REGISTRY_FILE, |source| &source.name);
-            return Err(LoadError::new(
-                name,
-                format!("the requirement `{}` has no scenario", untested.id),
-            ));
-        }
         Ok(self)
     }
 
@@ -113,13 +123,18 @@ impl Suite {
     }
 }
 
+fn is_registry(source: &Source) -> bool {
+    Path::new(&source.name).ends_with(REGISTRY_FILE)
+}
+
 fn is_plain(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))
 }
 
 fn read(path: &Path) -> Result<Source, LoadError> {
-    let mut source = Source { name: path.display().to_string(), text: String::new() };
+    let mut source =
+        Source { name: path.display().to_string(), text: String::new(), needs_lint: true };
     match std::fs::File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut source.text))
     {

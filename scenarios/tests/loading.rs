@@ -1,5 +1,7 @@
 //! A user's own scenario files, good and bad.
 
+use std::collections::BTreeSet;
+
 use hostcheck_scenarios::{MAX_FILE_BYTES, Suite};
 use rstest::rstest;
 
@@ -19,6 +21,10 @@ fn load(name: &str, text: &str) -> Result<Vec<String>, String> {
     let suite = Suite::built_in().unwrap().with_folder(folder.path());
     let ids = suite.map_err(|error| error.to_string())?.scenarios.into_iter().map(|one| one.id);
     Ok(ids.filter(|id| id.contains("/mine")).collect())
+}
+
+fn ids_of(suite: &Suite) -> BTreeSet<&str> {
+    suite.scenarios.iter().map(|scenario| scenario.id.as_str()).collect()
 }
 
 #[rstest]
@@ -67,6 +73,27 @@ fn input_past_a_limit_is_refused() {
     assert!(load("mine.toml", &wide).unwrap_err().contains("more than 256 scenarios"));
     let long = GOOD.to_owned() + &"\n".repeat(MAX_FILE_BYTES as usize);
     assert!(load("mine.toml", &long).unwrap_err().contains("larger than"));
+}
+
+#[test]
+fn the_built_in_files_meet_the_rules_for_a_users_own() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/suite");
+    let linted = Suite::default().with_folder(folder.as_ref()).unwrap();
+    assert_eq!(ids_of(&linted), ids_of(&Suite::built_in().unwrap()));
+}
+
+#[test]
+fn a_part_of_the_suite_has_every_scenario_of_its_requirement() {
+    let whole = Suite::built_in().unwrap();
+    for requirement in &whole.requirements {
+        let part = Suite::built_in_for(&[&requirement.id]).unwrap();
+        let mut its_own = ids_of(&whole);
+        its_own.retain(|id| id.starts_with(&format!("{}/", requirement.id)));
+        assert_eq!(ids_of(&part), its_own);
+        assert_eq!(part.requirements.len(), whole.requirements.len());
+    }
+    let with_pattern = Suite::built_in_for(&["scope.applied", "lifetime.*"]).unwrap();
+    assert_eq!(ids_of(&with_pattern), ids_of(&whole));
 }
 
 #[test]

@@ -117,7 +117,11 @@ impl RunOptions {
         invocation: &Invocation,
         find_subject: impl FnOnce(&Interruption) -> Result<Subject>,
     ) -> Result<Exit> {
-        let suite = self.suite.load()?;
+        // A baseline, and a user's own ids, are checked against every scenario.
+        let suite = match self.baseline.is_none() && self.suite.folders.is_empty() {
+            true => Suite::built_in_for(&self.selection.requirements_named())?,
+            false => self.suite.load()?,
+        };
         self.selection.check(&suite)?;
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?;
         if let Some(out) = &self.out {
