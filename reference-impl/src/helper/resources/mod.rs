@@ -3,8 +3,12 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
-#[cfg_attr(target_os = "linux", path = "keeper.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "group.rs")]
+// Not through `cfg_attr`, which would hide the keeper from cargo-mutants.
+#[cfg(target_os = "linux")]
+#[path = "keeper.rs"]
+mod tree;
+#[cfg(not(target_os = "linux"))]
+#[path = "group.rs"]
 mod tree;
 
 use std::path::PathBuf;
