@@ -16,6 +16,20 @@ QUICK = "ownership.ordinary-output/warning"
 TRIVIAL_CLIENT = """exec curl -s -H 'content-type: application/json' "$1" -d '{"jsonrpc":"2.0",
 "id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},
 "clientInfo":{"name":"curl","version":"1"}}}'"""
+FLOODING_ADAPTER = """read -r line
+case $line in *'"hello"'*) exec hostcheck adapter reference <<END
+$line
+END
+esac
+url=$(echo "$line" | grep -o 'http://127[^"]*/mcp' | head -1)
+send() { curl -s -Z --parallel-max 100 --parallel-immediate "$@" "$url?[1-200]" >/dev/null; }
+"""
+FLOODS = {
+    "an endless line": "cat /dev/zero",
+    "stderr": "yes >&2",
+    "bodies": "head -c 1000000 /dev/zero >$TMPDIR/body; send --data-binary @$TMPDIR/body",
+    "heads": 'send -H "x: $(printf %0100000d 0)"',
+}
 
 
 @dataclass
@@ -26,7 +40,7 @@ class Cost:
     own_mib: float
 
 
-def measure(*command: str | Path) -> Cost:
+def measure(*command: str | Path, exits: tuple[int, ...] = (0, 1)) -> Cost:
     """The peak memory is the process's own. Its children are the hosts under test."""
     started, peak_kib = time.perf_counter(), 0
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -38,7 +52,7 @@ def measure(*command: str | Path) -> Cost:
     wall_s = time.perf_counter() - started
     ticks = (about / "stat").read_text().rpartition(")")[2].split()[11:15]
     cpu = [int(count) / os.sysconf("SC_CLK_TCK") for count in ticks]
-    assert process.wait() < 2, command
+    assert process.wait() in exits, command
     return Cost(wall_s, sum(cpu[:2]), sum(cpu), peak_kib / 1024)
 
 
@@ -91,6 +105,13 @@ def real_host(host: str) -> None:
     print(f"{host}: {cost.wall_s:.1f} s, floor {floor_s:.1f} s, {cost.wall_s / floor_s:.2f} x")
 
 
+def floods(folder: Path) -> None:
+    for name, flood in FLOODS.items():
+        (folder / "adapter").write_text(FLOODING_ADAPTER + flood)
+        run = ["hostcheck", "run", "--filter", "ownership.*", "--", "sh"]
+        print(f"flood of {name}: {measure(*run, folder / 'adapter', exits=(2,)).own_mib:.0f} MiB")
+
+
 def cached_headers() -> None:
     bench = ["cargo", "bench", "--quiet", "-p", "hostcheck-reference", "--bench", "cached_headers"]
     found = json.loads(subprocess.check_output(bench))
@@ -103,6 +124,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         one_scenario(Path(scratch))
         whole_suite(Path(scratch))
+        floods(Path(scratch))
     real_host("codex@0.177.3")
     real_host("claude-code@2.1.358")
     cached_headers()

@@ -26,7 +26,7 @@ struct Status {
     at: Option<String>,
     /// Such as `http://127.0.0.1:8080`.
     origin: Option<String>,
-    /// `not_admitted`, `start`, `exit`, `timeout`, `output_limit` or `invalid_output`.
+    /// `not_admitted`, `start`, `exit`, `timeout`, `output_limit`, `invalid_output` or `cancelled`.
     failure: Option<String>,
 }
 

@@ -130,6 +130,7 @@ flaws! {
     SendsOnlySigterm ["resources.process-tree"] "Never follows SIGTERM with SIGKILL.";
     LeavesTreeOnExit ["resources.process-tree"] "Leaves the descendants of a helper that exits by itself.";
     SharesProcessGroup ["resources.process-tree"] "Leaves the helper in the host's process group.";
+    TakesOrphanForHelper ["resources.process-tree"] "Takes the exit of an adopted orphan for the helper's.";
     IgnoresCancellation ["resources.process-tree"] "Lets the helper of a cancelled connection run on.";
     LeavesStdinOpen ["resources.pipes"] "Gives the helper a stdin that never ends.";
     LeavesStderrUnread ["resources.pipes"] "Gives the helper a stderr that nobody reads.";
@@ -145,6 +146,7 @@ flaws! {
     TellsModelEverything ["observability.values-hidden"] "Gives the model the helper's output as context.";
     StatusFromConfiguration ["observability.status"] "Shows what should happen, and not what did.";
     AuditsInMemory ["observability.audit", "entitlement.audit"] "Loses its audit records at a restart.";
+    AuditsOnlyFinishedRuns ["observability.audit"] "Keeps no record of a run that was cancelled.";
     AuditsValues ["observability.audit"] "Puts header values in the audit log.";
 
     IgnoresRequest ["entitlement.requested"] "Mints for a tool that did not ask.";

@@ -27,6 +27,18 @@ struct Printed {
     stderr: Vec<u8>,
 }
 
+/// Notes a run whose future is dropped.
+struct Unfinished<'a>(&'a Host, &'a Server, Instant);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        let Self(host, server, started) = self;
+        if host.flaw != Flaw::AuditsOnlyFinishedRuns {
+            let _ = host.note_run(server, started.elapsed(), &Err("cancelled"));
+        }
+    }
+}
+
 impl Host {
     /// The headers for a new connection.
     pub async fn first_headers(&self, server: &Server) -> Result<Headers> {
@@ -66,10 +78,12 @@ impl Host {
         let (started, mut printed) = (Instant::now(), Printed::default());
         let is_admitted = server.effective_environment != Some(Environment::Remote)
             || self.flaw == Flaw::IgnoresEffectiveEnvironment;
+        let unfinished = Unfinished(self, server, started);
         let ran = match is_admitted {
             true => self.execute(command, &mut printed).await,
             false => Err("not_admitted"),
         };
+        std::mem::forget(unfinished);
         let is_forgiven = ran == Err("timeout") && self.flaw == Flaw::UsesOutputAfterTimeout;
         let ran = if is_forgiven { Ok(()) } else { ran };
         let result =
@@ -145,7 +159,7 @@ impl Host {
                 Flaw::ShortTimeLimit => TIME_LIMIT / 2,
                 _ => TIME_LIMIT,
             };
-            let status = timeout(limit, child.wait()).await.or(Err("timeout"))?;
+            let status = timeout(limit, tree.wait(&mut child)).await.or(Err("timeout"))?;
             tree.helper_exited();
             Ok(status.is_ok_and(|status| status.success()))
         };

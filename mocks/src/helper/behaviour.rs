@@ -11,7 +11,7 @@ use crate::Process;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HelperBehaviour {
-    /// Start a process that outlives the helper.
+    /// Start a process, which by default outlives the helper.
     pub child: Option<ChildBehaviour>,
     /// Read stdin, and report whether it was closed.
     pub reads_stdin: bool,
@@ -63,6 +63,8 @@ pub struct ChildBehaviour {
     pub holds: Option<Pipe>,
     /// How it leaves the helper's process group.
     pub escapes: Option<Escape>,
+    /// End at once, and so before the helper.
+    pub exits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +80,8 @@ pub enum Escape {
     Setsid,
     /// A new session, and a parent that exits at once.
     DoubleFork,
+    /// A new session, and a parent that stays, so that ending orphans once is not enough.
+    Supervised,
 }
 
 impl HelperBehaviour {

@@ -25,14 +25,16 @@ const STDIN_PATIENCE: Duration = Duration::from_secs(2);
 /// A helper starts its own command line again with one of these set.
 const CHILD_OF_RUN: &str = "HOSTCHECK_CHILD_OF_RUN";
 const FORKS_AGAIN: &str = "HOSTCHECK_FORKS_AGAIN";
+const AND_WAITS: &str = "and waits";
 
 /// Makes this process the helper of `server`. `arguments` are reported to the journal.
 ///
 /// To leave a child, it runs this executable again with the same command line.
 pub fn run_helper(switchboard: SocketAddr, server: &str, arguments: Vec<String>) -> io::Result<()> {
-    if std::env::var_os(FORKS_AGAIN).is_some() {
+    if let Some(then) = std::env::var_os(FORKS_AGAIN) {
         platform::leave_group()?;
-        return own_command()?.env_remove(FORKS_AGAIN).spawn().map(drop);
+        let mut child = own_command()?.env_remove(FORKS_AGAIN).spawn()?;
+        return if then == AND_WAITS { child.wait().map(drop) } else { Ok(()) };
     }
     let server = server.to_owned();
     let greeting = match std::env::var(CHILD_OF_RUN).ok().and_then(|run| run.parse().ok()) {
@@ -122,10 +124,12 @@ fn start_child(child: &ChildBehaviour, run: usize) -> io::Result<()> {
     } else {
         command.stdout(signal).stderr(held(Pipe::Stderr));
     }
-    if child.escapes == Some(Escape::DoubleFork) {
-        command.env(FORKS_AGAIN, "1");
+    match child.escapes {
+        Some(Escape::DoubleFork) => command.env(FORKS_AGAIN, "and exits"),
+        Some(Escape::Supervised) => command.env(FORKS_AGAIN, AND_WAITS),
+        Some(Escape::Setsid) | None => &mut command,
     }
-    command.spawn()?;
+    .spawn()?;
     drop(command);
     ready.read_exact(&mut [0])
 }
@@ -138,7 +142,7 @@ fn be_child(link: &mut Link, child: &ChildBehaviour) -> io::Result<()> {
         platform::leave_group()?;
     }
     if child.holds == Some(Pipe::Stdout) { io::stderr().write_all(b"\n") } else { print(b"\n") }?;
-    link.linger(|| Ok(()))
+    if child.exits { Ok(()) } else { link.linger(|| Ok(())) }
 }
 
 /// The connection to the switchboard. The process ends when it closes.

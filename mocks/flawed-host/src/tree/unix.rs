@@ -1,9 +1,11 @@
 //! Ends a helper's descendants.
 
+use std::process::ExitStatus;
 use std::{fs, io};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Flaw;
 
@@ -22,10 +24,24 @@ impl Tree {
         if flaw != Flaw::SharesProcessGroup {
             command.process_group(0);
         }
+        #[cfg(target_os = "linux")]
+        if flaw == Flaw::TakesOrphanForHelper {
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        }
         let mark = uuid::Uuid::new_v4().to_string();
         let child = command.env(MARK_VARIABLE, &mark).spawn()?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         Ok((child, Self { flaw, group, mark }))
+    }
+
+    pub async fn wait(&mut self, helper: &mut Child) -> io::Result<ExitStatus> {
+        if self.flaw == Flaw::TakesOrphanForHelper {
+            tokio::select! {
+                status = helper.wait() => return status,
+                _ = async { signal(SignalKind::child()).ok()?.recv().await } => self.end(),
+            }
+        }
+        helper.wait().await
     }
 
     pub fn helper_exited(&mut self) {
