@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use crate::markdown::profile_names;
-use crate::summary::{MatrixRow, ProfileLine, Summary, matrix};
+use crate::summary::{MatrixRow, ProfileLine, Summary, matrix, titles};
 use crate::{Conformance, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 
 #[derive(Template)]
@@ -18,6 +18,7 @@ pub(crate) struct RunPage<'a> {
 #[template(path = "matrix.html")]
 pub(crate) struct MatrixPage<'a> {
     summaries: &'a [Summary<'a>],
+    titles: Vec<String>,
     rows: Vec<MatrixRow<'a>>,
 }
 
@@ -58,7 +59,7 @@ impl RunPage<'_> {
 
 impl<'a> MatrixPage<'a> {
     pub fn new(summaries: &'a [Summary<'a>]) -> Self {
-        Self { summaries, rows: matrix(summaries) }
+        Self { summaries, titles: titles(summaries), rows: matrix(summaries) }
     }
 
     fn profile_rows(&self) -> Vec<(&'a str, Vec<Option<ProfileLine<'a>>>)> {

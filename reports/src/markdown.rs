@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::summary::{Row, Summary, matrix};
+use crate::summary::{Row, Summary, matrix, titles};
 use crate::{Verdict, WHAT_PASSING_DOES_NOT_SHOW, clip};
 
 /// Keeps the report inside the 65,536 characters that a pull request's comment may have.
@@ -74,7 +74,7 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
 }
 
 pub(crate) fn write_matrix(out: &mut String, summaries: &[Summary<'_>]) -> fmt::Result {
-    let titles: Vec<_> = summaries.iter().map(|summary| code(&summary.run.host.title())).collect();
+    let titles: Vec<_> = titles(summaries).iter().map(|title| code(title)).collect();
     let columns: Vec<_> = titles.iter().map(|title| in_table(title)).collect();
     let head = |first: &str| {
         format!("| {first} | {} |\n|---|{}", columns.join(" | "), "---|".repeat(titles.len()))

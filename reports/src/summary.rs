@@ -164,6 +164,16 @@ fn counts<'a>(scenarios: impl Iterator<Item = &'a ScenarioResult>) -> String {
     if counts.is_empty() { "none ran".into() } else { counts.join(", ") }
 }
 
+/// A heading for each run. Runs of one host and version are told apart by their place.
+pub(crate) fn titles(summaries: &[Summary<'_>]) -> Vec<String> {
+    let hosts: Vec<_> = summaries.iter().map(|summary| summary.run.host.title()).collect();
+    let title = |(place, host)| match hosts.iter().filter(|other| *other == host).count() {
+        1 => String::clone(host),
+        _ => format!("{host} (run {place})"),
+    };
+    (1..).zip(&hosts).map(title).collect()
+}
+
 /// The requirements of several runs side by side.
 pub(crate) struct MatrixRow<'a> {
     pub info: &'a RequirementInfo,

@@ -137,6 +137,16 @@ fn hostile_text_stays_text_in_every_format() {
 }
 
 #[test]
+fn a_matrix_tells_two_runs_of_one_host_apart() {
+    let title = record().host.title();
+    let files = reports(&[record(), with_verdicts(Verdict::Pass)]);
+    for wanted in ["report.html", "report.md"] {
+        let (_, text) = files.iter().find(|(name, _)| name == wanted).unwrap();
+        assert!((1..=2).all(|place| text.contains(&format!("{title} (run {place})"))), "{text}");
+    }
+}
+
+#[test]
 fn junit_fails_an_inconclusive_scenario_and_an_incomplete_run() {
     let junit = |run| reports(&[run]).into_iter().find(|(name, _)| name == "junit.xml").unwrap().1;
     assert!(junit(with_verdicts(Verdict::Inconclusive)).contains(r#"failures="4""#));
