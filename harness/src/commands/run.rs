@@ -117,11 +117,12 @@ impl RunOptions {
         invocation: &Invocation,
         find_subject: impl FnOnce(&Interruption) -> Result<Subject>,
     ) -> Result<Exit> {
-        // A baseline, and a user's own ids, are checked against every scenario.
-        let suite = match self.baseline.is_none() && self.suite.folders.is_empty() {
-            true => Suite::built_in_for(&self.selection.requirements_named())?,
-            false => self.suite.load()?,
-        };
+        // A record counts every scenario. A baseline and a user's own ids are checked against all.
+        let suite =
+            match self.out.is_some() || self.baseline.is_some() || !self.suite.folders.is_empty() {
+                true => self.suite.load()?,
+                false => Suite::built_in_for(&self.selection.requirements_named())?,
+            };
         self.selection.check(&suite)?;
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?;
         if let Some(out) = &self.out {

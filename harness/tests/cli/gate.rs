@@ -46,3 +46,11 @@ fn reports_are_made_again_from_the_record_alone() {
         "hostcheck report out/run.json --out again && cp out/run.json again && diff -r out again";
     desk.run(&format!("{FAILING} --out out; {again}")).gives(0, "");
 }
+
+#[test]
+fn a_filtered_record_counts_the_scenarios_that_it_left_out() {
+    let desk = Desk::new();
+    desk.run(&format!("{FIXED} --out out")).gives(0, "core      partial");
+    let catalogue = desk.record("out").catalogue;
+    assert!(catalogue.len() > 1 && catalogue.iter().all(|info| info.scenarios > 0));
+}
