@@ -38,7 +38,7 @@ pub enum Command {
     Consumer(run::ConsumerRun),
     /// List the requirements and their scenarios
     List(list::List),
-    /// Explain a requirement or a scenario
+    /// Explain a boundary, a requirement or a scenario
     Explain(list::Explain),
     /// Find out, step by step, whether an adapter is broken
     CheckAdapter(check_adapter::CheckAdapter),

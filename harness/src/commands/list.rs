@@ -31,7 +31,7 @@ pub struct List {
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// Such as scope.origin or scope.origin/oauth-server-other-host
+    /// Such as scope, scope.origin or scope.origin/oauth-server-other-host
     id: String,
     #[command(flatten)]
     suite: SuiteOptions,
@@ -67,6 +67,12 @@ impl List {
 impl Explain {
     pub fn execute(self) -> Result<()> {
         let (suite, id, mut out) = (self.suite.load()?, &self.id, String::new());
+        for requirement in suite.requirements.iter().filter(|known| known.boundary() == id) {
+            write_requirement(&mut out, requirement)?;
+        }
+        if !out.is_empty() {
+            return print(out);
+        }
         let scenario = suite.scenarios.iter().find(|scenario| scenario.id == *id);
         let requirement = (suite.requirements.iter().find(|known| known.id == *id))
             .or(scenario.map(|scenario| &scenario.requirement))
@@ -75,9 +81,7 @@ impl Explain {
                 let ids = suite.requirements.iter().map(|known| &known.id).chain(scenarios);
                 format!("no requirement or scenario is named `{id}`{}", nearest(id, ids))
             })?;
-        writeln!(out, "{}", heading(requirement))?;
-        writeln!(out, "  Must: {}", visible(&requirement.must))?;
-        writeln!(out, "  Reason: {}\n", visible(&requirement.reason))?;
+        write_requirement(&mut out, requirement)?;
         match scenario {
             Some(scenario) => write_scenario(&mut out, scenario)?,
             None => write_cases(&mut out, &suite, requirement)?,
@@ -93,6 +97,12 @@ fn heading(requirement: &Requirement) -> String {
 
 fn scenarios_of<'a>(suite: &'a Suite, of: &'a Requirement) -> impl Iterator<Item = &'a Scenario> {
     suite.scenarios.iter().filter(|scenario| scenario.requirement.id == of.id)
+}
+
+fn write_requirement(out: &mut String, requirement: &Requirement) -> Result<()> {
+    writeln!(out, "{}", heading(requirement))?;
+    writeln!(out, "  Must: {}", visible(&requirement.must))?;
+    Ok(writeln!(out, "  Reason: {}\n", visible(&requirement.reason))?)
 }
 
 fn write_scenario(out: &mut String, scenario: &Scenario) -> Result<()> {

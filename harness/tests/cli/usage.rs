@@ -95,6 +95,13 @@ fn core_runs_under_the_policy_of_the_profile_and_so_does_the_rerun() {
 }
 
 #[test]
+fn a_boundary_is_explained_by_its_own_requirements() {
+    let ran = Desk::new().run("hostcheck explain scope");
+    ran.gives(0, "scope.origin (core").gives(0, "scope.redirect-stopped (strict");
+    assert!(!ran.said.contains("ownership."), "{}", ran.said);
+}
+
+#[test]
 fn a_closed_pipe_is_no_panic() {
     assert_eq!(Desk::new().run("hostcheck list --json | head -n 1").said, "{\n");
 }
