@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hostcheck_mocks::{Entry, TOOL_NAME};
-use hostcheck_protocol::{Call, Caller, Hello, Outcome, Request};
-use hostcheck_scenarios::{CallSpec, Check, Step};
+use hostcheck_mocks::{Entry, RequestKind, TOOL_NAME};
+use hostcheck_protocol::{Call, Caller, Capability, Hello, Outcome, Request};
+use hostcheck_scenarios::{CallSpec, Check, RequestCount, Step};
 use tokio::time::{sleep, timeout};
 
 use crate::judge::Evidence;
@@ -33,7 +33,7 @@ impl Driver<'_> {
         let mut is_shut_down = false;
         if self.link.ask(configure, CONFIGURE_LIMIT).await? == Outcome::Done {
             for step in self.stage.trial.steps.clone() {
-                is_shut_down |= matches!(step, Step::Shutdown);
+                is_shut_down |= matches!(step, Step::Shutdown | Step::EndSession);
                 self.take(step).await?;
             }
         }
@@ -71,12 +71,28 @@ impl Driver<'_> {
             }
             Step::Disconnect => self.ask(Request::Disconnect).await?,
             Step::Shutdown => self.ask(Request::Shutdown).await?,
+            Step::EndSession => self.end_session().await?,
             Step::Restart => self.ask(Request::Restart).await?,
             Step::WaitFor(check) => self.wait_for(&check).await,
             Step::Settle => self.settle().await,
             Step::Release => self.stage.backend.release(),
             Step::DropStream => self.stage.servers.drop_streams(),
         }
+        Ok(())
+    }
+
+    /// A host that sends DELETE in the background may exit before it is sent, or before a
+    /// redirect is followed. One that only disconnects stays to do both.
+    async fn end_session(&mut self) -> Result<()> {
+        if self.hello.capabilities.contains(&Capability::Disconnect) {
+            self.ask(Request::Disconnect).await?;
+            let (on, at_least) = (Some(RequestKind::Delete), Some(1));
+            self.wait_for(&Check::Requests(RequestCount { on, at_least, ..Default::default() }))
+                .await;
+            self.settle().await;
+        }
+        self.ask(Request::Shutdown).await?;
+        self.settle().await;
         Ok(())
     }
 

@@ -70,6 +70,7 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::Inspect => Capability::Inspect,
         Step::Refresh => Capability::Refresh,
         Step::Disconnect => Capability::Disconnect,
+        Step::EndSession => Capability::SessionDelete,
         Step::Restart => Capability::Restart,
         Step::DropStream => Capability::EventStream,
         Step::Switch(Who::First | Who::OtherAccount | Who::SameToken | Who::BlankAccount) => {

@@ -75,6 +75,8 @@ pub enum Step {
     Switch(Who),
     Disconnect,
     Shutdown,
+    /// Disconnect, if the adapter can, and wait for the DELETE. Then shut down.
+    EndSession,
     Restart,
     /// Wait until the check holds. The trial goes on without it after 8 s.
     WaitFor(Check),

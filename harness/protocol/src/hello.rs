@@ -108,7 +108,7 @@ pub enum Capability {
     Tls,
     /// The host opens, and resumes, the GET stream of an MCP session.
     EventStream,
-    /// The host ends its MCP session with DELETE at `shutdown`.
+    /// The host ends its MCP session with DELETE at `disconnect` or `shutdown`.
     SessionDelete,
     /// A server's `managed_policy`.
     ManagedPolicy,
