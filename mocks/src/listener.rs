@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
+use axum::http::header::{CONNECTION, HeaderValue};
 use axum::response::Response;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -20,6 +21,8 @@ use crate::{Event, Journal, Place, Request, RequestKind, tls};
 /// A longer request body is answered with 413.
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
 const MAX_HEAD_BYTES: usize = 128 * 1024;
+/// A connection keeps the buffer that a body made it grow, so it is closed after a longer one.
+const KEEP_ALIVE_BODY_BYTES: usize = 64 * 1024;
 const MAX_CONNECTIONS: usize = 128;
 const RAW_BYTES_KEPT: usize = 16 * 1024;
 const TLS_HANDSHAKE_BYTE: u8 = 0x16;
@@ -139,7 +142,10 @@ async fn exchange(
     site.classify(&mut request, over_tls);
 
     let index = journal.record(Event::Request(request.clone()));
-    let response = if complete { site.answer(&request).await? } else { status(413) };
+    let mut response = if complete { site.answer(&request).await? } else { status(413) };
+    if request.body.len() > KEEP_ALIVE_BODY_BYTES {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     if let Some(index) = index {
         journal.record_status(index, response.status().as_u16());
     }

@@ -75,3 +75,14 @@ async fn a_long_body_is_refused_and_a_full_journal_says_so() {
     }
     assert!(journal.overflowed());
 }
+
+#[rstest]
+#[case::short(1024, None)]
+#[case::long(MAX_BODY_BYTES, Some("close"))]
+#[tokio::test]
+async fn a_long_body_ends_its_connection(#[case] size: usize, #[case] wanted: Option<&str>) {
+    let (_, servers) = start(Default::default()).await;
+    let post = reqwest::Client::new().post(servers.url("s")).body(vec![b' '; size]);
+    let answer = post.send().await.unwrap();
+    assert_eq!(answer.headers().get("connection").map(|value| value.to_str().unwrap()), wanted);
+}
