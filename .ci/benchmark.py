@@ -56,16 +56,21 @@ def measure(*command: str | Path, exits: tuple[int, ...] = (0, 1)) -> Cost:
     return Cost(wall_s, sum(cpu[:2]), sum(cpu), peak_kib / 1024)
 
 
-def cold_start(folder: Path, *command: str | Path) -> tuple[float, float]:
-    """The medians of the time, and of the peak MiB of the largest process."""
-    times, sizes = [], []
-    for _ in range(21):
-        started = time.perf_counter()
-        timed = ["/usr/bin/time", "-f%M", "-o", folder / "peak"]
-        subprocess.run([*map(str, timed), *command], check=True, capture_output=True)
-        times.append(time.perf_counter() - started)
-        sizes.append(int((folder / "peak").read_text()) / 1024)
-    return statistics.median(times), statistics.median(sizes)
+def cold_start(folder: Path, command: list[str]) -> tuple[float, float]:
+    """The time, and the peak MiB of the largest process."""
+    timed = ["/usr/bin/time", "-f%M", "-o", f"{folder}/peak", *command]
+    started = time.perf_counter()
+    subprocess.run(timed, check=True, capture_output=True)
+    return time.perf_counter() - started, int((folder / "peak").read_text()) / 1024
+
+
+def side_by_side(folder: Path, *commands: list[str]) -> list[list[float]]:
+    """The medians of each command. They take turns, since a shared machine's speed drifts."""
+    rounds = [[cold_start(folder, command) for command in commands] for _ in range(41)]
+    return [
+        [statistics.median(figure) for figure in zip(*starts, strict=True)]
+        for starts in zip(*rounds, strict=True)
+    ]
 
 
 def whole_suite(folder: Path) -> None:
@@ -80,9 +85,9 @@ def whole_suite(folder: Path) -> None:
     ten = measure("hostcheck", "run", "--scenarios", folder / "more", "--out", folder / "ten")
     print(f"ten times: {ten.total_cpu_s / once.total_cpu_s:.1f} x the CPU, {ten.own_mib:.0f} MiB")
 
-    small, large = (
-        cold_start(folder, "hostcheck", "report", folder / name / "run.json", "--out", folder)[0]
-        for name in ("once", "ten")
+    report = ["hostcheck", "report", "--out", str(folder)]
+    (small, _), (large, _) = side_by_side(
+        folder, [*report, f"{folder}/once/run.json"], [*report, f"{folder}/ten/run.json"]
     )
     print(f"report: {small * 1000:.0f} ms, and {large / small:.1f} x that for ten times the record")
 
@@ -91,8 +96,8 @@ def one_scenario(folder: Path) -> None:
     (folder / "client").write_text(TRIVIAL_CLIENT)
     official = ["node", "target/tools/node_modules/.bin/conformance", "client"]
     official += ["--scenario", "initialize", "--command", f"sh {folder}/client"]
-    our_s, our_mib = cold_start(folder, "hostcheck", "run", "--filter", QUICK)
-    their_s, their_mib = cold_start(folder, *official)
+    ours = ["hostcheck", "run", "--filter", QUICK]
+    (our_s, our_mib), (their_s, their_mib) = side_by_side(folder, ours, official)
     print(f"one scenario: {our_s * 1000:.0f} ms, {our_mib:.0f} MiB")
     print(f"official suite: {their_s * 1000:.0f} ms, {their_mib:.0f} MiB")
     print(f"  {their_s / our_s:.1f} x faster, in {our_mib / their_mib:.0%} of the memory")
