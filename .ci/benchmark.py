@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
+LAST_OUTPUT = Path("target/benchmark.log")
 LONGEST_WAIT_S = 10
 QUICK = "ownership.ordinary-output/warning"
 TRIVIAL_CLIENT = """exec curl -s -H 'content-type: application/json' "$1" -d '{"jsonrpc":"2.0",
@@ -43,7 +44,8 @@ class Cost:
 def measure(*command: str | Path, exits: tuple[int, ...] = (0, 1)) -> Cost:
     """The peak memory is the process's own. Its children are the hosts under test."""
     started, peak_kib = time.perf_counter(), 0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    with LAST_OUTPUT.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output)
     about = Path(f"/proc/{process.pid}")
     while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         for line in (about / "status").read_text().splitlines():
@@ -52,7 +54,7 @@ def measure(*command: str | Path, exits: tuple[int, ...] = (0, 1)) -> Cost:
     wall_s = time.perf_counter() - started
     ticks = (about / "stat").read_text().rpartition(")")[2].split()[11:15]
     cpu = [int(count) / os.sysconf("SC_CLK_TCK") for count in ticks]
-    assert process.wait() in exits, command
+    assert process.wait() in exits, f"{command} failed: see {LAST_OUTPUT}"
     return Cost(wall_s, sum(cpu[:2]), sum(cpu), peak_kib / 1024)
 
 
