@@ -12,13 +12,14 @@ const FAILED = "scope.redirect-cross-origin/differs-in-scheme-upgrade";
 let browser;
 
 const hostcheck = (...words) => spawnSync("hostcheck", words, { cwd: FOLDER }).status;
+const realRun = () => JSON.parse(fs.readFileSync(`${FOLDER}/real/run.json`));
 
 before(async () => {
   fs.rmSync(FOLDER, { recursive: true, force: true });
   fs.mkdirSync(FOLDER, { recursive: true });
   assert.equal(hostcheck("run", "flawed:ignores-scheme", "--filter", "scope.*", "ownership.dup*", "--out", "real"), 1);
 
-  const run = JSON.parse(fs.readFileSync(`${FOLDER}/real/run.json`));
+  const run = realRun();
   run.host.name = HOSTILE;
   for (const scenario of run.scenarios) {
     scenario.cause &&= HOSTILE;
@@ -56,10 +57,14 @@ test("the first screen says what is wrong", async () => {
 test("filters and search narrow the list, and the keyboard opens a scenario", async () => {
   const page = await open("real");
   const shown = page.locator("details:visible");
+  const shownIds = () => shown.evaluateAll((all) => all.map((one) => one.id).sort());
+  const failures = realRun().scenarios.filter((one) => one.verdict === "fail");
+  assert.ok(failures.length > 1, "the search needs something to leave out");
+
   await page.selectOption("#verdict", "fail");
-  assert.equal(await shown.count(), 3);
+  assert.deepEqual(await shownIds(), failures.map((one) => one.id).sort());
   await page.fill("#search", "differs-in-scheme-upgrade");
-  assert.equal(await shown.count(), 1);
+  assert.deepEqual(await shownIds(), [FAILED]);
 
   await shown.locator("summary").focus();
   await page.keyboard.press("Enter");
