@@ -24,11 +24,13 @@ END
 esac
 url=$(echo "$line" | grep -o 'http://127[^"]*/mcp' | head -1)
 send() { curl -s -Z --parallel-max 100 --parallel-immediate "$@" "$url?[1-200]" >/dev/null; }
+send_bytes() { head -c "$1" /dev/zero >"$TMPDIR/body"; send --data-binary "@$TMPDIR/body"; }
 """
 FLOODS = {
     "an endless line": "cat /dev/zero",
     "stderr": "yes >&2",
-    "bodies": "head -c 1000000 /dev/zero >$TMPDIR/body; send --data-binary @$TMPDIR/body",
+    "bodies": "send_bytes 1000000",
+    "refused bodies": "send_bytes 1048577",
     "heads": 'send -H "x: $(printf %0100000d 0)"',
 }
 

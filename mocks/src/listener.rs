@@ -143,7 +143,7 @@ async fn exchange(
 
     let index = journal.record(Event::Request(request.clone()));
     let mut response = if complete { site.answer(&request).await? } else { status(413) };
-    if request.body.len() > KEEP_ALIVE_BODY_BYTES {
+    if !complete || request.body.len() > KEEP_ALIVE_BODY_BYTES {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     if let Some(index) = index {

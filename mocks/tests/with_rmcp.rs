@@ -79,6 +79,7 @@ async fn a_long_body_is_refused_and_a_full_journal_says_so() {
 #[rstest]
 #[case::short(1024, None)]
 #[case::long(MAX_BODY_BYTES, Some("close"))]
+#[case::refused(MAX_BODY_BYTES + 1, Some("close"))]
 #[tokio::test]
 async fn a_long_body_ends_its_connection(#[case] size: usize, #[case] wanted: Option<&str>) {
     let (_, servers) = start(Default::default()).await;
