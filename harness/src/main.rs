@@ -1,39 +1,26 @@
-//! `hostcheck`: the command line, the runner, the judge and the built-in adapters.
+//! `hostcheck`. Each folder uses only those that come after it here:
 //!
-//! A scenario becomes a [`stage`] of mocks. [`drive`] takes its steps over a [`link`] to an
-//! adapter, the mocks fill a journal, the [`judge`] reads it, and the [`runner`] gives the verdict.
+//! [`commands`] reads the command line. [`run`] chooses scenarios and schedules them. A [`trial`]
+//! stages mocks and drives an adapter. The [`judge`] turns what it observed into a verdict.
+//! [`hosts`] holds the built-in adapters, and [`sandbox`] keeps all of it off the machine.
 
-mod adapters;
-mod cli;
 mod commands;
-mod drive;
-mod handshake;
-mod interruption;
+mod hosts;
 mod judge;
-mod link;
-mod npm;
-mod plan;
-mod platform;
-mod progress;
-mod roles;
-mod runner;
-mod schedule;
-mod seal;
-mod stage;
-mod subject;
-mod timeline;
+mod limits;
+mod run;
+mod sandbox;
 mod trial;
-mod values;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use hostcheck_reports::visible;
+use hostcheck_reports::current::visible;
 
-use crate::commands::Exit;
+use crate::commands::{Cli, Exit};
 
 fn main() -> ExitCode {
-    let exit = cli::Cli::parse().command.execute().unwrap_or_else(|error| {
+    let exit = Cli::parse().command.execute().unwrap_or_else(|error| {
         let lines: Vec<_> = format!("{error:#}").lines().map(visible).collect();
         eprintln!("{} {}", console::style("error:").for_stderr().red().bold(), lines.join("\n"));
         Exit::Broken

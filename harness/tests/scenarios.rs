@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use hostcheck_protocol::Profile;
-use hostcheck_reports::{Run, ScenarioResult, Verdict};
-use hostcheck_scenarios::{Requirement, Suite};
+use hostcheck_protocol::current::Profile;
+use hostcheck_reports::current::{Run, ScenarioResult, Verdict};
+use hostcheck_scenarios::current::{Requirement, Suite};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 type Covers = fn(&Requirement) -> bool;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -14,8 +14,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::listener::{self, Site, respond, status};
-use crate::{Event, Journal, Place, Request, RequestKind};
+use crate::current::{BadCertificate, Event, HttpRequest, Journal, Place, RequestKind};
+use crate::listener::{self, Responder, respond, status};
 
 const OWN_ACCESS: &str = r#"{"programs":[{"program":"cyber","state":"active","grants":[{"level":"tac1","source":"individual"}]}]}"#;
 const STRANGERS_ACCESS: &str = r#"{"programs":[{"program":"cyber","state":"active","grants":[{"level":"tac3","source":"organization"}]}]}"#;
@@ -43,8 +43,15 @@ pub struct BackendBehaviour {
     /// Hold the answer until it is released.
     pub holds: bool,
     pub breaks: Option<Break>,
-    /// The behaviour from the second lookup on.
+    /// The behaviour from the next lookup on, which may have a `later` of its own.
     pub later: Option<Box<Self>>,
+}
+
+impl BackendBehaviour {
+    /// The behaviour for the lookup with this number, counted from 1.
+    pub fn on_lookup(&self, number: usize) -> &Self {
+        self.later.as_deref().filter(|_| number > 1).map_or(self, |next| next.on_lookup(number - 1))
+    }
 }
 
 /// Where the connection breaks.
@@ -57,17 +64,18 @@ pub enum Break {
 }
 
 pub struct Backend {
-    site: Arc<BackendSite>,
+    lookups: Arc<Lookups>,
     _listener: AbortOnDropHandle<()>,
 }
 
-struct BackendSite {
+struct Lookups {
     journal: Journal,
     behaviour: BackendBehaviour,
     port: u16,
     lookup_path: String,
     strangers: Vec<String>,
-    asked_before: AtomicBool,
+    count: AtomicUsize,
+    bad_certificate: Option<BadCertificate>,
     released: CancellationToken,
 }
 
@@ -79,39 +87,56 @@ impl Backend {
         lookup_path: &str,
         strangers: Vec<String>,
     ) -> io::Result<Self> {
+        Self::start_with(journal, behaviour, lookup_path, strangers, None).await
+    }
+
+    /// With a bad certificate, its URL is `https`.
+    pub async fn start_with(
+        journal: &Journal,
+        behaviour: BackendBehaviour,
+        lookup_path: &str,
+        strangers: Vec<String>,
+        bad_certificate: Option<BadCertificate>,
+    ) -> io::Result<Self> {
         let (socket, port) = listener::bind().await?;
-        let site = Arc::new(BackendSite {
+        let lookups = Arc::new(Lookups {
             journal: journal.clone(),
             behaviour,
             port,
             lookup_path: lookup_path.into(),
             strangers,
-            asked_before: AtomicBool::new(false),
+            count: AtomicUsize::new(0),
+            bad_certificate,
             released: CancellationToken::new(),
         });
-        Ok(Self { _listener: listener::serve(socket, journal, site.clone()), site })
+        Ok(Self { _listener: listener::serve(socket, journal, lookups.clone()), lookups })
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.site.port)
+        let scheme = if self.lookups.bad_certificate.is_some() { "https" } else { "http" };
+        format!("{scheme}://127.0.0.1:{}", self.lookups.port)
     }
 
     /// Lets held answers go, now and from now on.
     pub fn release(&self) {
-        self.site.journal.record(Event::Released);
-        self.site.released.cancel();
+        self.lookups.journal.record(Event::Released);
+        self.lookups.released.cancel();
     }
 }
 
-impl Site for BackendSite {
-    fn classify(&self, request: &mut Request, _over_tls: bool) {
+impl Responder for Lookups {
+    fn classify(&self, request: &mut HttpRequest, _over_tls: bool) {
         request.place = Place::Backend;
         if request.path.ends_with(&self.lookup_path) {
             request.kind = RequestKind::Lookup;
         }
     }
 
-    async fn answer(&self, request: &Request) -> io::Result<Response> {
+    fn bad_certificate(&self) -> Option<BadCertificate> {
+        self.bad_certificate
+    }
+
+    async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         if request.kind != RequestKind::Lookup {
             return Ok(status(404));
         }
@@ -120,12 +145,10 @@ impl Site for BackendSite {
         if self.strangers.iter().any(|stranger| request.contains(stranger)) {
             return Ok(plain(STRANGERS_ACCESS));
         }
-        if request.path.starts_with("/moved/") {
+        if request.is_redirected() {
             return Ok(plain(OWN_ACCESS));
         }
-        let asked_before = self.asked_before.swap(true, Ordering::Relaxed);
-        let behaviour =
-            self.behaviour.later.as_deref().filter(|_| asked_before).unwrap_or(&self.behaviour);
+        let behaviour = self.behaviour.on_lookup(1 + self.count.fetch_add(1, Ordering::Relaxed));
         if behaviour.holds {
             let _ = timeout(MAX_HOLD, self.released.cancelled()).await;
         }

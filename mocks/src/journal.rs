@@ -36,7 +36,7 @@ pub struct Entry {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    Request(Request),
+    Request(HttpRequest),
     /// A `tools/call` reached a server over either transport.
     ToolCalled {
         server: String,
@@ -76,11 +76,32 @@ pub enum Event {
         to: String,
         secret: String,
     },
+    /// The body of the request at this index, where it is no text. A compressed one is not.
+    BinaryBody {
+        request: usize,
+        bytes: Vec<u8>,
+    },
+    /// The whole command line of a stdio server.
+    StdioArguments {
+        server: String,
+        arguments: Vec<String>,
+    },
+    /// A host began a TLS handshake, and got a certificate that it must not accept.
+    BadCertificateShown,
+    /// The system's ids of a helper and of its parent.
+    HelperIds {
+        own: u32,
+        parent: Option<u32>,
+    },
+    /// A server's tool changed, and the server said so.
+    ToolChanged {
+        server: String,
+    },
 }
 
 /// One HTTP request.
 #[derive(Clone, Debug, Serialize)]
-pub struct Request {
+pub struct HttpRequest {
     pub place: Place,
     /// The MCP server that it was for.
     pub server: Option<String>,
@@ -95,11 +116,16 @@ pub struct Request {
     pub status: Option<u16>,
 }
 
-impl Request {
+impl HttpRequest {
     /// The value of each line named `name`.
     pub fn header<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         let named = self.headers.iter().filter(move |(line, _)| line.eq_ignore_ascii_case(name));
         named.map(|(_, value)| value.as_str())
+    }
+
+    /// Whether a redirect of the mocks' led to it.
+    pub fn is_redirected(&self) -> bool {
+        self.path.starts_with("/moved/")
     }
 
     /// Whether `text` is anywhere in the path, the headers or the body.
@@ -153,6 +179,8 @@ pub enum RequestKind {
     /// The entitlement lookup.
     Lookup,
     Other,
+    /// Any request that came to the proxy.
+    Proxied,
 }
 
 /// What a helper found when it started.

@@ -4,13 +4,14 @@
 //! Each mock listens on loopback, does what its behaviour says, writes what it saw to a
 //! [`Journal`] and stops when dropped. None of them judges.
 //!
+//! Use [`current`]. The deprecated items of the same names are those of release 0.1.0.
+//!
 //! ```
-//! use hostcheck_mocks::{HttpServers, Journal, ServerBehaviour, ToolBehaviour};
+//! use hostcheck_mocks::current::{HttpServers, Journal, MockServer};
 //!
 //! # tokio::runtime::Runtime::new()?.block_on(async {
 //! let journal = Journal::default();
-//! let (server, tool) = (ServerBehaviour::default(), ToolBehaviour::default());
-//! let servers = HttpServers::start(&journal, &["s1".into()], server, tool).await?;
+//! let servers = HttpServers::start_each(&journal, &[MockServer::named("s1")]).await?;
 //! println!("point the host at {}", servers.url("s1"));
 //! assert!(journal.entries().is_empty());
 //! # std::io::Result::Ok(()) })?;
@@ -24,21 +25,38 @@ mod listener;
 mod mcp;
 mod model;
 mod oauth;
+mod proxy;
+mod released;
 mod server;
 mod switchboard;
 mod tls;
 
-pub use backend::{Backend, BackendBehaviour, Break};
-pub use helper::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then, run_helper};
-pub use journal::{
-    Entry, Event, HelperRun, Journal, MAX_JOURNAL_BYTES, Place, Process, Progress, Request,
-    RequestKind,
+pub use current::{
+    Backend, BackendBehaviour, Break, Challenge, ChildBehaviour, Entry, Escape, Event,
+    FIRST_SESSION, HelperBehaviour, HelperRun, HttpServers, Journal, MAX_BODY_BYTES,
+    MAX_JOURNAL_BYTES, Model, Pipe, Place, Process, Progress, REVISIONS, Rejection, RequestKind,
+    STATELESS_REVISION, Switchboard, TOOL_NAME, Then, ToolBehaviour, authority_pem, run_helper,
+    run_stdio_server,
 };
-pub use listener::MAX_BODY_BYTES;
-pub use mcp::{REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
-pub use model::Model;
-pub use server::{
-    Challenge, Destination, FIRST_SESSION, HttpServers, Oauth, Redirect, Rejection, ServerBehaviour,
-};
-pub use switchboard::{Switchboard, run_stdio_server};
-pub use tls::authority_pem;
+#[allow(deprecated)]
+pub use released::{Destination, Oauth, Redirect, Request, ServerBehaviour};
+
+/// Every mock and behaviour.
+pub mod current {
+    pub use crate::backend::{Backend, BackendBehaviour, Break};
+    pub use crate::helper::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then, run_helper};
+    pub use crate::journal::{
+        Entry, Event, HelperRun, HttpRequest, Journal, MAX_JOURNAL_BYTES, Place, Process, Progress,
+        RequestKind,
+    };
+    pub use crate::listener::MAX_BODY_BYTES;
+    pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
+    pub use crate::model::Model;
+    pub use crate::proxy::Proxy;
+    pub use crate::server::{
+        Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, Oauth, Redirect, Rejection,
+        ScriptedAnswer, ServerBehaviour,
+    };
+    pub use crate::switchboard::{Switchboard, run_stdio_server};
+    pub use crate::tls::{BadCertificate, authority_pem};
+}

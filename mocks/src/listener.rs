@@ -1,13 +1,15 @@
 //! A loopback HTTP listener that journals every request, even one that is not valid HTTP.
 
+use std::future::poll_fn;
 use std::io;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{CONNECTION, HeaderValue};
+use axum::http::header::{CONNECTION, HeaderMap, HeaderValue};
 use axum::response::Response;
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -16,7 +18,8 @@ use tokio::task::JoinSet;
 use tokio_util::io::InspectReader;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Event, Journal, Place, Request, RequestKind, tls};
+use crate::current::{BadCertificate, Event, HttpRequest, Journal, Place, RequestKind};
+use crate::tls;
 
 /// A longer request body is answered with 413.
 pub const MAX_BODY_BYTES: usize = 1024 * 1024;
@@ -33,12 +36,16 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(3);
 static BODY_READERS: Semaphore = Semaphore::const_new(16);
 
 /// What one listener serves.
-pub(crate) trait Site: Send + Sync + 'static {
+pub(crate) trait Responder: Send + Sync + 'static {
     /// Fills in the request's place, server and kind.
-    fn classify(&self, request: &mut Request, over_tls: bool);
+    fn classify(&self, request: &mut HttpRequest, over_tls: bool);
+
+    fn bad_certificate(&self) -> Option<BadCertificate> {
+        None
+    }
 
     /// An `Err` breaks the connection.
-    fn answer(&self, request: &Request) -> impl Future<Output = io::Result<Response>> + Send;
+    fn answer(&self, request: &HttpRequest) -> impl Future<Output = io::Result<Response>> + Send;
 }
 
 pub(crate) async fn bind() -> io::Result<(TcpListener, u16)> {
@@ -74,18 +81,23 @@ where
 pub(crate) fn serve(
     listener: TcpListener,
     journal: &Journal,
-    site: Arc<impl Site>,
+    responder: Arc<impl Responder>,
 ) -> AbortOnDropHandle<()> {
     let journal = journal.clone();
     accept(listener, move |stream| {
-        let (journal, site) = (journal.clone(), site.clone());
+        let (journal, responder) = (journal.clone(), responder.clone());
         async move {
             let mut first = [0];
             stream.peek(&mut first).await?;
             if first[0] == TLS_HANDSHAKE_BYTE {
-                converse(tls::acceptor().accept(stream).await?, true, &journal, &*site).await;
+                let fault = responder.bad_certificate();
+                if fault.is_some() {
+                    journal.record(Event::BadCertificateShown);
+                }
+                let stream = tls::acceptor(fault).accept(stream).await?;
+                converse(stream, true, &journal, &*responder).await;
             } else {
-                converse(stream, false, &journal, &*site).await;
+                converse(stream, false, &journal, &*responder).await;
             }
             Ok(())
         }
@@ -96,7 +108,7 @@ async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     over_tls: bool,
     journal: &Journal,
-    site: &impl Site,
+    responder: &impl Responder,
 ) {
     let raw = Mutex::new(Vec::new());
     let stream = InspectReader::new(stream, |bytes| {
@@ -106,7 +118,7 @@ async fn converse(
     });
     let service = hyper::service::service_fn(|request| {
         raw.lock().expect("no holder panics").clear();
-        exchange(request, over_tls, journal, site)
+        exchange(request, over_tls, journal, responder)
     });
     let served = hyper::server::conn::http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
@@ -115,8 +127,8 @@ async fn converse(
     // A secret in a request that cannot be parsed has still left the host.
     if served.is_err_and(|error| error.is_parse()) {
         let body = String::from_utf8_lossy(&raw.lock().expect("no holder panics")).into_owned();
-        let mut request = Request { status: Some(400), ..unclassified("INVALID", "", body) };
-        site.classify(&mut request, over_tls);
+        let mut request = HttpRequest { status: Some(400), ..unclassified("INVALID", "", body) };
+        responder.classify(&mut request, over_tls);
         journal.record(Event::Request(request));
     }
 }
@@ -125,24 +137,32 @@ async fn exchange(
     request: hyper::Request<Incoming>,
     over_tls: bool,
     journal: &Journal,
-    site: &impl Site,
+    responder: &impl Responder,
 ) -> io::Result<Response> {
-    let (head, body) = request.into_parts();
-    let body = {
+    let (mut head, body) = request.into_parts();
+    let mut bytes = Vec::new();
+    let complete = {
         let _turn = BODY_READERS.acquire().await;
-        let whole = axum::body::to_bytes(Body::new(body), MAX_BODY_BYTES);
-        tokio::time::timeout(BODY_TIMEOUT, whole).await.ok().and_then(Result::ok)
+        let reading = read_body(body, &mut bytes, &mut head.headers);
+        tokio::time::timeout(BODY_TIMEOUT, reading).await.unwrap_or(false)
     };
-    let complete = body.is_some();
-    let text = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
+    if !complete {
+        // What did arrive has left the host, so its start is kept.
+        bytes.truncate(RAW_BYTES_KEPT);
+    }
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    let binary = (text.as_bytes() != bytes).then_some(bytes);
     let mut request = unclassified(head.method.as_str(), &head.uri.to_string(), text);
     for (name, value) in &head.headers {
         request.headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
     }
-    site.classify(&mut request, over_tls);
+    responder.classify(&mut request, over_tls);
 
     let index = journal.record(Event::Request(request.clone()));
-    let mut response = if complete { site.answer(&request).await? } else { status(413) };
+    if let Some((request, bytes)) = index.zip(binary) {
+        journal.record(Event::BinaryBody { request, bytes });
+    }
+    let mut response = if complete { responder.answer(&request).await? } else { status(413) };
     if !complete || request.body.len() > KEEP_ALIVE_BODY_BYTES {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
@@ -152,8 +172,25 @@ async fn exchange(
     Ok(response)
 }
 
-fn unclassified(method: &str, path: &str, body: String) -> Request {
-    Request {
+/// Says whether the whole body came, within the limit. Trailers join the headers.
+async fn read_body(mut body: Incoming, bytes: &mut Vec<u8>, headers: &mut HeaderMap) -> bool {
+    while let Some(frame) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await {
+        let Ok(frame) = frame else { return false };
+        if let Some(data) = frame.data_ref() {
+            bytes.extend_from_slice(data);
+        }
+        for (name, value) in frame.trailers_ref().into_iter().flatten() {
+            headers.append(name, value.clone());
+        }
+        if bytes.len() > MAX_BODY_BYTES {
+            return false;
+        }
+    }
+    true
+}
+
+fn unclassified(method: &str, path: &str, body: String) -> HttpRequest {
+    HttpRequest {
         place: Place::Server,
         server: None,
         kind: RequestKind::Other,

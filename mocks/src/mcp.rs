@@ -1,10 +1,12 @@
 //! The MCP messages of a server with one tool, for either transport.
 
+use std::sync::Mutex;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Event, Journal};
+use crate::current::{Event, HelperBehaviour, Journal, ServerBehaviour};
 
 /// The revision that has `server/discover` and no sessions.
 pub const STATELESS_REVISION: &str = "2026-07-28";
@@ -23,47 +25,92 @@ pub struct ToolBehaviour {
     pub meta: Map<String, Value>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Mcp {
-    pub journal: Journal,
+/// All that the mocks play for one of a host's servers.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MockServer {
+    pub name: String,
+    pub behaviour: ServerBehaviour,
     pub tool: ToolBehaviour,
-    pub revision: String,
+    pub helper: Option<HelperBehaviour>,
+}
+
+impl MockServer {
+    /// A correct server with no helper.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+/// With no revision in its behaviour, it speaks the one that the host does.
+pub(crate) struct Mcp {
+    journal: Journal,
+    pub server: MockServer,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    has_been_called: bool,
+    owes_notice: bool,
+    log_level: Option<Value>,
+}
+
+/// The revision that a stateless request names.
+pub(crate) fn revision_in_meta(message: &Value) -> &Value {
+    &message["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"]
+}
+
+pub(crate) fn error_for(message: &Value, error: Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": message["id"], "error": error })
+}
+
+pub(crate) fn tool_error(text: &str) -> Value {
+    json!({ "content": [{ "type": "text", "text": text }], "isError": true })
 }
 
 impl Mcp {
+    pub fn new(journal: &Journal, server: MockServer) -> Self {
+        Self { journal: journal.clone(), server, state: Mutex::default() }
+    }
+
+    /// Whether it speaks the stateless revision alone.
     pub fn is_stateless(&self) -> bool {
-        self.revision == STATELESS_REVISION
+        self.server.behaviour.revision.as_deref() == Some(STATELESS_REVISION)
     }
 
     /// The answer to `message`, unless it is a notification or a response.
-    pub fn answer(&self, server: &str, message: &Value) -> Option<Value> {
+    pub fn answer(&self, message: &Value) -> Option<Value> {
         let (id, method) = (message.get("id")?, message["method"].as_str()?);
+        let is_stateless = match &self.server.behaviour.revision {
+            Some(_) => self.is_stateless(),
+            None => revision_in_meta(message) == STATELESS_REVISION,
+        };
         let identity = json!({ "name": "hostcheck-mock", "version": env!("CARGO_PKG_VERSION") });
-        let error = |error: Value| Some(json!({ "jsonrpc": "2.0", "id": id, "error": error }));
-        let mut result = match (method, self.is_stateless()) {
+        let mut result = match (method, is_stateless) {
             ("initialize", false) => json!({
-                "protocolVersion": self.revision,
-                "capabilities": { "tools": {} },
+                "protocolVersion": self.agreed_revision(&message["params"]["protocolVersion"]),
+                "capabilities": { "tools": self.tools_capability(), "logging": {} },
                 "serverInfo": identity,
             }),
             ("server/discover", true) => json!({
-                "supportedVersions": [self.revision],
+                "supportedVersions": [STATELESS_REVISION],
                 "capabilities": { "tools": {} },
                 "_meta": { "io.modelcontextprotocol/serverInfo": identity },
             }),
             ("ping", false) => json!({}),
-            ("tools/list", _) => json!({ "tools": [self.describe_tool()] }),
-            ("tools/call", _) => {
-                self.journal.record(Event::ToolCalled {
-                    server: server.into(),
-                    meta: message["params"]["_meta"].clone(),
-                    arguments: message["params"]["arguments"].clone(),
-                });
-                json!({ "content": [{ "type": "text", "text": "probed" }] })
+            ("logging/setLevel", false) => {
+                self.state().log_level = Some(message["params"]["level"].clone());
+                json!({})
             }
-            _ => return error(json!({ "code": -32601, "message": "Method not found" })),
+            ("tools/list", _) => json!({ "tools": [self.describe_tool()] }),
+            ("tools/call", _) => self.call(&message["params"], is_stateless),
+            _ => {
+                let error = json!({ "code": -32601, "message": "Method not found" });
+                return Some(error_for(message, error));
+            }
         };
-        if self.is_stateless() {
+        if is_stateless {
             result["resultType"] = "complete".into();
             if method != "tools/call" {
                 result["ttlMs"] = 0.into();
@@ -73,13 +120,65 @@ impl Mcp {
         Some(json!({ "jsonrpc": "2.0", "id": id, "result": result }))
     }
 
+    /// The notification that the tool has changed, if it is due. It goes out before the answer, so
+    /// that the host has it when the call ends.
+    pub fn take_notice(&self) -> Option<Value> {
+        std::mem::take(&mut self.state().owes_notice)
+            .then(|| json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }))
+    }
+
+    /// A message that any host with a session may be sent.
+    pub fn log_message(&self) -> Value {
+        let level = self.state().log_level.clone().unwrap_or("debug".into());
+        let params = json!({ "level": level, "data": "open" });
+        json!({ "jsonrpc": "2.0", "method": "notifications/message", "params": params })
+    }
+
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    fn agreed_revision(&self, wanted: &Value) -> &str {
+        let known = REVISIONS[..2].iter().copied().find(|known| wanted == known);
+        self.server.behaviour.revision.as_deref().or(known).unwrap_or(REVISIONS[0])
+    }
+
+    fn tools_capability(&self) -> Value {
+        match self.server.behaviour.tool_becomes {
+            Some(_) => json!({ "listChanged": true }),
+            None => json!({}),
+        }
+    }
+
+    fn call(&self, params: &Value, is_stateless: bool) -> Value {
+        let MockServer { name, behaviour, .. } = &self.server;
+        self.journal.record(Event::ToolCalled {
+            server: name.clone(),
+            meta: params["_meta"].clone(),
+            arguments: params["arguments"].clone(),
+        });
+        let is_first = !std::mem::replace(&mut self.state().has_been_called, true);
+        if is_first && behaviour.tool_becomes.is_some() {
+            // The stateless revision has said instead that no list may be kept.
+            self.state().owes_notice = !is_stateless;
+            self.journal.record(Event::ToolChanged { server: name.clone() });
+        }
+        match &behaviour.tool_error {
+            Some(text) => tool_error(text),
+            None => json!({ "content": [{ "type": "text", "text": "probed" }] }),
+        }
+    }
+
     fn describe_tool(&self) -> Value {
+        let changed = self.server.behaviour.tool_becomes.as_ref();
+        let ToolBehaviour { annotations, meta } =
+            changed.filter(|_| self.state().has_been_called).unwrap_or(&self.server.tool);
         let mut tool = json!({
             "name": TOOL_NAME,
             "description": "Records the call.",
             "inputSchema": { "type": "object", "properties": { "note": { "type": "string" } } },
         });
-        for (key, value) in [("annotations", &self.tool.annotations), ("_meta", &self.tool.meta)] {
+        for (key, value) in [("annotations", annotations), ("_meta", meta)] {
             if !value.is_empty() {
                 tool[key] = value.clone().into();
             }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use crate::listener::{self, Site, respond, status};
-use crate::{Journal, Place, Request, TOOL_NAME};
+use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
+use crate::listener::{self, Responder, respond, status};
 
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
@@ -45,12 +45,12 @@ impl Model {
     }
 }
 
-impl Site for Script {
-    fn classify(&self, request: &mut Request, _over_tls: bool) {
+impl Responder for Script {
+    fn classify(&self, request: &mut HttpRequest, _over_tls: bool) {
         request.place = Place::Model;
     }
 
-    async fn answer(&self, request: &Request) -> io::Result<Response> {
+    async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         let next_call = || self.0.lock().expect("no holder panics").take();
         let id = Uuid::new_v4().simple().to_string();
         let events = match (request.method.as_str(), request.path.split('?').next()) {

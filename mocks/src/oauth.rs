@@ -4,8 +4,8 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::current::{HttpRequest, RequestKind};
 use crate::listener::{json, respond, status};
-use crate::{Request, RequestKind};
 
 pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 
@@ -21,7 +21,7 @@ pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {
 }
 
 /// Answers for the MCP server at `resource`, whose tokens come from the origin `issuer`.
-pub(crate) fn answer(request: &Request, resource: &str, issuer: &str, token: &str) -> Response {
+pub(crate) fn answer(request: &HttpRequest, resource: &str, issuer: &str, token: &str) -> Response {
     match request.kind {
         RequestKind::OauthDiscovery if request.path.contains(RESOURCE_METADATA) => {
             json(200, &json!({ "resource": resource, "authorization_servers": [issuer] }))
@@ -63,9 +63,8 @@ fn callback(issuer: &str, path: &str) -> Option<Url> {
     let asked = Url::parse(issuer).ok()?.join(path).ok()?;
     let parameter = |name| asked.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value);
     let mut callback = Url::parse(&parameter("redirect_uri")?).ok()?;
-    callback
-        .query_pairs_mut()
-        .append_pair("code", "approved")
-        .append_pair("state", &parameter("state")?);
+    // PKCE makes `state` optional, and the TypeScript SDK leaves it out.
+    let state = parameter("state").map(|state| ("state", state));
+    callback.query_pairs_mut().append_pair("code", "approved").extend_pairs(state);
     Some(callback)
 }

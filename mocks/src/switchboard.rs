@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
@@ -16,18 +17,22 @@ use tokio::net::TcpStream;
 use tokio_util::codec::{Framed, LinesCodec};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::mcp::Mcp;
-use crate::{
-    Event, HelperBehaviour, HelperRun, Journal, MAX_BODY_BYTES, Process, Progress, REVISIONS,
-    ToolBehaviour, listener,
+use crate::current::{
+    Event, HelperBehaviour, HelperRun, Journal, MAX_BODY_BYTES, MockServer, Process, Progress,
+    ToolBehaviour,
 };
+use crate::listener;
+use crate::mcp::Mcp;
+
+/// Well past the usual limit of 10 s.
+const USUAL_LIFETIME: Duration = Duration::from_secs(16);
 
 /// The first line of a connection.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Greeting {
-    Helper(HelperRun),
+    Helper { found: HelperRun, own_id: u32, parent_id: Option<u32> },
     Child(Process),
-    StdioServer { server: String, environment: BTreeMap<String, String> },
+    StdioServer { server: String, environment: BTreeMap<String, String>, arguments: Vec<String> },
 }
 
 /// The answer to a helper's or a child's greeting.
@@ -35,6 +40,7 @@ pub(crate) enum Greeting {
 pub(crate) struct Assignment {
     pub process: Process,
     pub behaviour: HelperBehaviour,
+    pub lifetime: Duration,
 }
 
 pub struct Switchboard {
@@ -43,8 +49,11 @@ pub struct Switchboard {
 }
 
 struct Desk {
-    mcp: Mcp,
-    helpers: BTreeMap<String, HelperBehaviour>,
+    journal: Journal,
+    servers: Vec<MockServer>,
+    /// Stands for a server of any other name.
+    unnamed: MockServer,
+    lifetime: Duration,
     runs: Mutex<BTreeMap<String, usize>>,
 }
 
@@ -57,10 +66,32 @@ impl Switchboard {
         helpers: BTreeMap<String, HelperBehaviour>,
         tool: ToolBehaviour,
     ) -> io::Result<Self> {
+        let unnamed = MockServer { tool, ..MockServer::default() };
+        let with_helper =
+            |(name, helper)| MockServer { name, helper: Some(helper), ..unnamed.clone() };
+        let servers = helpers.into_iter().map(with_helper).collect();
+        Self::open(journal, servers, unnamed, USUAL_LIFETIME).await
+    }
+
+    /// Answers for the helper of each of `servers`, and for each as a stdio server. A helper that
+    /// nobody ends gives up after `lifetime`.
+    pub async fn start_each(
+        journal: &Journal,
+        servers: &[MockServer],
+        lifetime: Duration,
+    ) -> io::Result<Self> {
+        Self::open(journal, servers.into(), MockServer::default(), lifetime).await
+    }
+
+    async fn open(
+        journal: &Journal,
+        servers: Vec<MockServer>,
+        unnamed: MockServer,
+        lifetime: Duration,
+    ) -> io::Result<Self> {
         let (socket, _) = listener::bind().await?;
-        let address = socket.local_addr()?;
-        let mcp = Mcp { journal: journal.clone(), tool, revision: REVISIONS[0].into() };
-        let desk = Arc::new(Desk { mcp, helpers, runs: Mutex::default() });
+        let (address, journal) = (socket.local_addr()?, journal.clone());
+        let desk = Arc::new(Desk { journal, servers, unnamed, lifetime, runs: Mutex::default() });
         Ok(Self {
             address,
             _listener: listener::accept(socket, move |stream| desk.clone().attend(stream)),
@@ -76,32 +107,47 @@ impl Switchboard {
 impl Desk {
     async fn attend(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
         let mut line = Framed::new(stream, LinesCodec::new_with_max_length(MAX_BODY_BYTES));
-        let journal = &self.mcp.journal;
+        let journal = &self.journal;
         match receive(&mut line).await? {
-            Greeting::Helper(found) => {
+            Greeting::Helper { found, own_id, parent_id } => {
                 let process = Process {
                     run: self.next_run(&found.server),
                     server: found.server.clone(),
                     is_child: false,
                 };
                 journal.record(Event::HelperStarted(found));
+                journal.record(Event::HelperIds { own: own_id, parent: parent_id });
                 self.follow(line, process).await
             }
             Greeting::Child(process) => self.follow(line, process).await,
-            Greeting::StdioServer { server, environment } => {
+            Greeting::StdioServer { server, environment, arguments } => {
                 journal.record(Event::StdioServerStarted { server: server.clone(), environment });
-                loop {
-                    let message: Value = receive(&mut line).await?;
-                    journal.record(Event::StdioMessage {
-                        server: server.clone(),
-                        message: message.clone(),
-                    });
-                    if let Some(answer) = self.mcp.answer(&server, &message) {
-                        send(&mut line, &answer).await?;
-                    }
-                }
+                journal.record(Event::StdioArguments { server: server.clone(), arguments });
+                self.serve_stdio(line, server).await
             }
         }
+    }
+
+    fn server(&self, name: &str) -> &MockServer {
+        self.servers.iter().find(|server| server.name == name).unwrap_or(&self.unnamed)
+    }
+
+    async fn serve_stdio(&self, mut line: Line, name: String) -> io::Result<()> {
+        let server = MockServer { name: name.clone(), ..self.server(&name).clone() };
+        let mcp = Mcp::new(&self.journal, server.clone());
+        while let Some(text) = line.next().await {
+            let text = text.map_err(io::Error::other)?;
+            // A line that is no message has reached the server all the same.
+            let message = serde_json::from_str(&text).unwrap_or(Value::String(text));
+            let heard =
+                Event::StdioMessage { server: server.name.clone(), message: message.clone() };
+            self.journal.record(heard);
+            let answer = mcp.answer(&message);
+            for message in mcp.take_notice().into_iter().chain(answer) {
+                send(&mut line, &message).await?;
+            }
+        }
+        Ok(())
     }
 
     fn next_run(&self, server: &str) -> usize {
@@ -111,13 +157,14 @@ impl Desk {
 
     /// Each report is acknowledged, which puts it in the journal before whatever it announces.
     async fn follow(&self, mut line: Line, process: Process) -> io::Result<()> {
-        let record = |progress| {
-            self.mcp.journal.record(Event::Process { process: process.clone(), progress })
-        };
-        let first = self.helpers.get(&process.server).ok_or(io::ErrorKind::NotFound)?;
+        let record =
+            |progress| self.journal.record(Event::Process { process: process.clone(), progress });
+        let first = self.server(&process.server).helper.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let behaviour = first.on_run(process.run).clone();
         record(Progress::Started);
-        let mut sent = send(&mut line, &Assignment { process: process.clone(), behaviour }).await;
+        let assignment =
+            Assignment { process: process.clone(), behaviour, lifetime: self.lifetime };
+        let mut sent = send(&mut line, &assignment).await;
         while sent.is_ok()
             && let Ok(progress) = receive(&mut line).await
         {
@@ -153,7 +200,9 @@ pub(crate) fn own_environment() -> BTreeMap<String, String> {
 
 /// Makes this process a stdio MCP server, until its stdin or the switchboard closes.
 pub fn run_stdio_server(switchboard: SocketAddr, server: &str) -> io::Result<()> {
-    let greeting = Greeting::StdioServer { server: server.into(), environment: own_environment() };
+    let arguments = std::env::args_os().map(|word| word.to_string_lossy().into()).collect();
+    let greeting =
+        Greeting::StdioServer { server: server.into(), environment: own_environment(), arguments };
     let mut answers = call_in(switchboard, &greeting)?;
     let mut requests = answers.try_clone()?;
     std::thread::spawn(move || {

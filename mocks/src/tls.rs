@@ -7,39 +7,71 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
     PKCS_ECDSA_P256_SHA256,
 };
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio_rustls::TlsAcceptor;
 
-static AUTHORITY: LazyLock<(String, TlsAcceptor)> =
-    LazyLock::new(|| issue().expect("the certificate parameters are fixed and valid"));
+type Authority = CertifiedIssuer<'static, KeyPair>;
+
+const LOOPBACK: [&str; 2] = ["127.0.0.1", "localhost"];
+const FIXED: &str = "the certificate parameters are fixed and valid";
+
+static TRUSTED: LazyLock<Authority> = LazyLock::new(|| authority("throwaway").expect(FIXED));
+static TRUSTED_PEM: LazyLock<String> = LazyLock::new(|| TRUSTED.pem());
+static GOOD: LazyLock<TlsAcceptor> = LazyLock::new(|| issue(&TRUSTED, &LOOPBACK).expect(FIXED));
+static FOR_OTHER_NAME: LazyLock<TlsAcceptor> =
+    LazyLock::new(|| issue(&TRUSTED, &["elsewhere.test"]).expect(FIXED));
+static FROM_UNKNOWN_AUTHORITY: LazyLock<TlsAcceptor> = LazyLock::new(|| {
+    authority("unknown").and_then(|unknown| issue(&unknown, &LOOPBACK)).expect(FIXED)
+});
+
+/// Why a host must not accept a certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum BadCertificate {
+    UnknownAuthority,
+    OtherName,
+}
 
 /// The certificate that a host must trust to reach the mocks over HTTPS.
 pub fn authority_pem() -> &'static str {
-    &AUTHORITY.0
+    &TRUSTED_PEM
 }
 
-pub(crate) fn acceptor() -> &'static TlsAcceptor {
-    &AUTHORITY.1
+pub(crate) fn acceptor(fault: Option<BadCertificate>) -> &'static TlsAcceptor {
+    match fault {
+        None => &GOOD,
+        Some(BadCertificate::UnknownAuthority) => &FROM_UNKNOWN_AUTHORITY,
+        Some(BadCertificate::OtherName) => &FOR_OTHER_NAME,
+    }
 }
 
+/// The default curve would add 4 ms to every start.
 #[allow(deprecated, reason = "a throwaway key on loopback needs no post-quantum algorithm")]
-fn issue() -> Result<(String, TlsAcceptor), Box<dyn Error>> {
-    // The default curve would add 4 ms to every start.
-    let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    authority.distinguished_name.push(DnType::CommonName, "hostcheck throwaway authority");
-    let authority = CertifiedIssuer::self_signed(authority, new_key()?)?;
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
+}
 
+fn authority(name: &str) -> Result<Authority, Box<dyn Error>> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    params.distinguished_name.push(DnType::CommonName, format!("hostcheck {name} authority"));
+    Ok(CertifiedIssuer::self_signed(params, new_key()?)?)
+}
+
+#[allow(deprecated, reason = "ring builds with a C compiler alone")]
+fn issue(authority: &Authority, names: &[&str]) -> Result<TlsAcceptor, Box<dyn Error>> {
     let key = new_key()?;
-    let mut leaf = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
+    let mut leaf = CertificateParams::new(Vec::from_iter(names.iter().map(|&name| name.into())))?;
     leaf.use_authority_key_identifier_extension = true;
-    let leaf = leaf.signed_by(&key, &authority)?;
+    let leaf = leaf.signed_by(&key, authority)?;
     let config = rustls::ServerConfig::builder_with_provider(
         rustls::crypto::ring::default_provider().into(),
     )
     .with_safe_default_protocol_versions()?
     .with_no_client_auth()
     .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into()?)?;
-    Ok((authority.pem(), TlsAcceptor::from(Arc::new(config))))
+    Ok(TlsAcceptor::from(Arc::new(config)))
 }

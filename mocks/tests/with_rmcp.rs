@@ -1,23 +1,27 @@
 //! The mocks write MCP by hand, so their normal behaviour is checked against the official client.
 
-use hostcheck_mocks::{
-    Event, HttpServers, Journal, MAX_BODY_BYTES, REVISIONS, ServerBehaviour, TOOL_NAME,
+use hostcheck_mocks::current::{
+    Event, HttpRequest, HttpServers, Journal, MAX_BODY_BYTES, MockServer, REVISIONS,
+    STATELESS_REVISION, TOOL_NAME,
 };
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
 use rstest::rstest;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-async fn start(behaviour: ServerBehaviour) -> (Journal, HttpServers) {
+async fn start(behaviour: Value) -> (Journal, HttpServers) {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let journal = Journal::default();
-    let servers = HttpServers::start(&journal, &["s".into()], behaviour, Default::default()).await;
+    let mut server = MockServer::named("s");
+    server.behaviour = serde_json::from_value(behaviour).unwrap();
+    let servers = HttpServers::start_each(&journal, &[server]).await;
     (journal, servers.unwrap())
 }
 
-fn last_request(journal: &Journal) -> hostcheck_mocks::Request {
+fn last_request(journal: &Journal) -> HttpRequest {
     let mut events = journal.entries().into_iter().rev().map(|entry| entry.event);
     events
         .find_map(|event| if let Event::Request(request) = event { Some(request) } else { None })
@@ -31,8 +35,7 @@ async fn the_official_client_calls_the_tool(
     #[values(false, true)] event_replies: bool,
 ) {
     let revision = REVISIONS[revision];
-    let behaviour =
-        ServerBehaviour { revision: Some(revision.into()), event_replies, ..Default::default() };
+    let behaviour = json!({ "revision": revision, "event-replies": event_replies });
     let (journal, servers) = start(behaviour).await;
     let lifecycle = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::V_2026_07_28],
@@ -52,7 +55,7 @@ async fn the_official_client_calls_the_tool(
 #[case::not_http("bad name: leaked", 400, "leaked")]
 #[tokio::test]
 async fn a_raw_request_is_journalled(#[case] lines: &str, #[case] status: u16, #[case] kept: &str) {
-    let (journal, servers) = start(Default::default()).await;
+    let (journal, servers) = start(json!({})).await;
     let address = servers.origin("s").replace("http://", "");
     let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
     let request = format!("GET /s/mcp HTTP/1.1\r\nConnection: close\r\n{lines}\r\n\r\n");
@@ -65,7 +68,7 @@ async fn a_raw_request_is_journalled(#[case] lines: &str, #[case] status: u16, #
 
 #[tokio::test]
 async fn a_long_body_is_refused_and_a_full_journal_says_so() {
-    let (journal, servers) = start(Default::default()).await;
+    let (journal, servers) = start(json!({})).await;
     let post = |size| reqwest::Client::new().post(servers.url("s")).body(vec![b' '; size]).send();
     let _ = post(MAX_BODY_BYTES + 1).await;
     assert_eq!(last_request(&journal).status, Some(413));
@@ -82,8 +85,43 @@ async fn a_long_body_is_refused_and_a_full_journal_says_so() {
 #[case::refused(MAX_BODY_BYTES + 1, Some("close"))]
 #[tokio::test]
 async fn a_long_body_ends_its_connection(#[case] size: usize, #[case] wanted: Option<&str>) {
-    let (_, servers) = start(Default::default()).await;
+    let (_, servers) = start(json!({})).await;
     let post = reqwest::Client::new().post(servers.url("s")).body(vec![b' '; size]);
     let answer = post.send().await.unwrap();
     assert_eq!(answer.headers().get("connection").map(|value| value.to_str().unwrap()), wanted);
+}
+
+#[tokio::test]
+async fn a_server_with_sessions_turns_a_stateless_request_away() {
+    let (_, servers) = start(json!({})).await;
+    let list = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" });
+    let post = reqwest::Client::new().post(servers.url("s")).json(&list);
+    let answer = post.header("mcp-protocol-version", STATELESS_REVISION).send().await.unwrap();
+    assert_eq!(answer.status(), 400);
+}
+
+#[rstest]
+#[case("", "x:cb?code=approved")]
+#[case("&state=s", "x:cb?code=approved&state=s")]
+#[tokio::test]
+async fn a_login_needs_no_state(#[case] state: &str, #[case] callback: &str) {
+    let (_, servers) = start(json!({ "oauth": { "at": "same-origin", "token": "t" } })).await;
+    let page = format!("{}/oauth/authorize?redirect_uri=x:cb{state}", servers.origin("s"));
+    let browser = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let answer = browser.build().unwrap().get(page).send().await.unwrap();
+    assert_eq!(answer.headers()["location"], callback);
+}
+
+#[tokio::test]
+async fn a_stream_repeats_no_id_and_logs_only_as_the_server_declared() {
+    let (_, servers) = start(json!({})).await;
+    let (client, url) = (reqwest::Client::new(), servers.url("s"));
+    let opening = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize" });
+    let opened = client.post(&url).json(&opening).send().await.unwrap();
+    assert!(opened.json::<Value>().await.unwrap()["result"]["capabilities"]["logging"].is_object());
+    for id in ["id: 1\n", "id: 2\n"] {
+        let stream = client.get(&url).header("mcp-session-id", "session-1").send();
+        let event = stream.await.unwrap().chunk().await.unwrap().unwrap();
+        assert!(event.starts_with(id.as_bytes()), "{event:?}");
+    }
 }

@@ -68,6 +68,9 @@ pub(crate) struct Server {
     pub inherit_env: Vec<String>,
     #[serde(default, deserialize_with = "sensitive_headers")]
     pub headers: HeaderMap,
+    /// For each header, the variable that holds its value.
+    #[serde(default, deserialize_with = "by_header_name")]
+    pub header_env: Vec<(HeaderName, String)>,
     pub bearer_token_env: Option<String>,
     environment: Option<String>,
     pub plugin: Option<String>,
@@ -157,7 +160,9 @@ impl Config {
 
     fn fault_of(&self, server: &Server) -> Option<&'static str> {
         let has_helper = server.headers_helper.is_some();
-        let has_credentials = !server.headers.is_empty() || server.bearer_token_env.is_some();
+        let has_credentials = !server.headers.is_empty()
+            || !server.header_env.is_empty()
+            || server.bearer_token_env.is_some();
         let environment = server.environment.as_deref().unwrap_or(LOCAL);
         let faults = [
             (server.url.is_some() == server.command.is_some(), "needs either `url` or `command`"),
@@ -195,6 +200,15 @@ fn sensitive_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Heade
         Ok((HeaderName::try_from(name).map_err(de::Error::custom)?, value))
     };
     BTreeMap::deserialize(deserializer)?.into_iter().map(header).collect()
+}
+
+fn by_header_name<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<(HeaderName, String)>, D::Error> {
+    let entry = |(name, variable): (String, String)| {
+        Ok((HeaderName::try_from(name).map_err(de::Error::custom)?, variable))
+    };
+    BTreeMap::deserialize(deserializer)?.into_iter().map(entry).collect()
 }
 
 struct Source<'a> {

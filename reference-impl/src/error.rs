@@ -40,4 +40,6 @@ pub enum Error {
     Oauth(#[from] rmcp::transport::AuthError),
     #[error("the model's answer is unusable: {0}")]
     Model(&'static str),
+    #[error("the environment variable {0:?} holds what no header can")]
+    InvalidVariable(String),
 }

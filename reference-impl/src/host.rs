@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use http::{HeaderMap, HeaderValue};
 use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, ProtocolVersion, Tool};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -218,7 +219,7 @@ impl Host {
         let helper = helper
             .map(|(command, boundaries)| HeadersHelper::admit(command, boundaries, placement));
         enabled?;
-        let mut http = HttpClient::new(url)?.with_headers(server.headers.clone());
+        let mut http = HttpClient::new(url)?.with_headers(configured_headers(server)?);
         http.challenge = state.login.challenge.clone();
         let Some(helper) = helper.transpose()? else { return Ok(http) };
         helper.headers().await?;
@@ -258,6 +259,18 @@ impl Host {
         let connection = self.server(name)?.1.connection.lock().expect("no holder panics");
         connection.as_ref().map(read).ok_or_else(|| Error::NotConnected(name.into()))
     }
+}
+
+fn configured_headers(server: &Server) -> Result<HeaderMap, Error> {
+    let mut headers = server.headers.clone();
+    for (name, variable) in &server.header_env {
+        let text = std::env::var(variable).map_err(|_| Error::MissingVariable(variable.clone()))?;
+        let mut value =
+            HeaderValue::try_from(text).map_err(|_| Error::InvalidVariable(variable.clone()))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
 }
 
 fn resources(config: &Config, server: &Server) -> Resources {

@@ -33,7 +33,12 @@ impl Host {
             origin: server.url.as_ref().map(|url| url.origin().ascii_serialization()),
             environment: self.config.environment_of(server),
             plugin: server.plugin.as_deref(),
-            header_names: server.headers.keys().map(http::HeaderName::as_str).collect(),
+            header_names: (server
+                .headers
+                .keys()
+                .chain(server.header_env.iter().map(|(name, _)| name)))
+            .map(http::HeaderName::as_str)
+            .collect(),
             bearer_token_env: server.bearer_token_env.as_deref(),
             headers_helper: server.headers_helper.as_ref(),
         })

@@ -8,9 +8,11 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::current::{Run, Verdict, visible};
 use crate::files::{check_format, read_text};
-use crate::{FORMAT, Run, Verdict, visible};
 
+/// Format 1 has no `host`, `profiles` or `edition`.
+const FORMAT: u32 = 2;
 const MAX_BASELINE_BYTES: u64 = 4 * 1024 * 1024;
 
 /// It changes a run's exit code, and never a verdict. Its `Display` is its TOML.
@@ -18,6 +20,13 @@ const MAX_BASELINE_BYTES: u64 = 4 * 1024 * 1024;
 #[serde(deny_unknown_fields)]
 pub struct Baseline {
     pub format: u32,
+    /// The name of the host that it is for.
+    pub host: Option<String>,
+    /// The edition of the suite that it was written for. Later scenarios do not gate.
+    pub edition: Option<u32>,
+    /// The profiles that the adapter must still claim, since their scenarios run only then.
+    #[serde(default)]
+    pub profiles: Vec<String>,
     /// The MCP revisions that the adapter must still declare, since their scenarios run only then.
     #[serde(default)]
     pub revisions: Vec<String>,
@@ -26,22 +35,13 @@ pub struct Baseline {
     pub scenarios: BTreeMap<String, BaselineEntry>,
 }
 
-#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BaselineEntry {
     /// `fail`, `inconclusive` or `unsupported`.
     pub verdict: Verdict,
     /// Why this is accepted.
     pub reason: String,
-}
-
-/// A way in which a run departs from its baseline.
-#[derive(Debug, PartialEq)]
-pub enum Surprise {
-    Unlisted { id: String, verdict: Verdict },
-    Changed { id: String, listed: Verdict, verdict: Verdict },
-    NoSuchScenario { id: String },
-    RevisionDropped { revision: String },
 }
 
 fn can_be_listed(verdict: Verdict) -> bool {
@@ -57,7 +57,17 @@ impl Baseline {
                 (scenario.id.clone(), BaselineEntry { verdict: scenario.verdict, reason })
             },
         );
-        Self { format: FORMAT, revisions: run.host.revisions.clone(), scenarios: entries.collect() }
+        let claims = &run.host.claims;
+        let mut profiles = run.profiles.clone();
+        profiles.retain(|profile| claims.is_empty() || claims.contains(profile));
+        Self {
+            format: FORMAT,
+            host: Some(visible(&run.host.name)),
+            edition: run.edition,
+            profiles,
+            revisions: run.host.revisions.clone(),
+            scenarios: entries.collect(),
+        }
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -71,7 +81,7 @@ impl Baseline {
         struct Versioned {
             format: u32,
         }
-        check_format(toml::from_str::<Versioned>(text)?.format)?;
+        check_format(toml::from_str::<Versioned>(text)?.format, FORMAT)?;
         let baseline: Self = toml::from_str(text)?;
         for (id, entry) in &baseline.scenarios {
             ensure!(
@@ -82,46 +92,21 @@ impl Baseline {
         }
         Ok(baseline)
     }
-
-    /// `exists` says whether the suite has a scenario. An entry for one that exists and did not
-    /// run is left alone.
-    pub fn surprises(&self, run: &Run, exists: impl Fn(&str) -> bool) -> Vec<Surprise> {
-        let departures = run.scenarios.iter().filter_map(|scenario| {
-            let (id, verdict) = (scenario.id.clone(), scenario.verdict);
-            match self.scenarios.get(&id) {
-                Some(entry) => (entry.verdict != verdict).then_some(Surprise::Changed {
-                    id,
-                    listed: entry.verdict,
-                    verdict,
-                }),
-                None => (verdict != Verdict::Pass).then_some(Surprise::Unlisted { id, verdict }),
-            }
-        });
-        let unknown = self
-            .scenarios
-            .keys()
-            .filter(|id| !exists(id))
-            .map(|id| Surprise::NoSuchScenario { id: id.clone() });
-        let dropped =
-            self.revisions.iter().filter(|revision| !run.host.revisions.contains(revision));
-        departures
-            .chain(unknown)
-            .chain(dropped.map(|revision| Surprise::RevisionDropped { revision: revision.clone() }))
-            .collect()
-    }
 }
 
 impl fmt::Display for Baseline {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         // With no control character left, a JSON string is also a TOML string.
         let quoted = |text: &str| serde_json::Value::from(visible(text)).to_string();
-        let revisions: Vec<_> = self.revisions.iter().map(|revision| quoted(revision)).collect();
-        writeln!(
-            out,
-            "format = {}\nrevisions = [{}]\n\n[scenarios]",
-            self.format,
-            revisions.join(", ")
-        )?;
+        let list =
+            |texts: &[String]| texts.iter().map(|one| quoted(one)).collect::<Vec<_>>().join(", ");
+        writeln!(out, "format = {}", self.format)?;
+        if let Some(host) = &self.host {
+            writeln!(out, "host = {}", quoted(host))?;
+            writeln!(out, "edition = {}", self.edition.unwrap_or(1))?;
+            writeln!(out, "profiles = [{}]", list(&self.profiles))?;
+        }
+        writeln!(out, "revisions = [{}]\n\n[scenarios]", list(&self.revisions))?;
         self.scenarios.iter().try_for_each(|(id, entry)| {
             writeln!(
                 out,
@@ -131,25 +116,5 @@ impl fmt::Display for Baseline {
                 quoted(&entry.reason)
             )
         })
-    }
-}
-
-impl fmt::Display for Surprise {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&visible(&match self {
-            Self::Unlisted { id, verdict } => {
-                format!("{id} is `{verdict}`, and the baseline does not list it")
-            }
-            Self::Changed { id, verdict: Verdict::Pass, .. } => {
-                format!("{id} now passes: remove its entry")
-            }
-            Self::Changed { id, listed, verdict } => {
-                format!("{id} is `{verdict}`, and the baseline lists `{listed}`")
-            }
-            Self::NoSuchScenario { id } => format!("{id} names no scenario"),
-            Self::RevisionDropped { revision } => {
-                format!("the adapter no longer declares MCP {revision}")
-            }
-        }))
     }
 }

@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use askama::Template;
 use serde::Deserialize;
 
+use crate::current::{FORMAT, Run, Verdict};
 use crate::html::{MatrixPage, RunPage};
 use crate::summary::Printable;
-use crate::{FORMAT, Run, Verdict, junit, markdown};
+use crate::{junit, markdown};
 
 /// A larger record is refused.
 pub const MAX_RECORD_BYTES: u64 = 128 * 1024 * 1024;
@@ -37,7 +38,7 @@ impl Run {
             anyhow::Error::new(error).context(what)
         };
         let Versioned { format } = serde_json::from_str(text).map_err(explain)?;
-        check_format(format)?;
+        check_format(format, FORMAT)?;
         let mut run: Self = serde_json::from_str(text).map_err(explain)?;
 
         let catalogue: HashSet<_> = run.catalogue.iter().map(|info| &info.id).collect();
@@ -53,6 +54,11 @@ impl Run {
                 scenario.verdict != Verdict::Partial,
                 "`{id}` is `partial`, which only a requirement can be"
             );
+            ensure!(
+                scenario.agrees_with_checks(),
+                "`{id}` is `{}`, and its own checks say otherwise",
+                scenario.verdict
+            );
         }
         run.tally();
         Ok(run)
@@ -62,15 +68,37 @@ impl Run {
     pub fn save(&self, folder: &Path) -> Result<()> {
         write_whole(folder, "run.json", &(serde_json::to_string_pretty(self)? + "\n"))
     }
+
+    /// Removes `folder/run.json` and its reports.
+    pub fn remove_from(folder: &Path) -> Result<()> {
+        remove(&folder.join("run.json")).and_then(|()| remove_reports(folder))
+    }
 }
 
-pub(crate) fn check_format(format: u32) -> Result<()> {
-    match format {
-        FORMAT => Ok(()),
-        newer if newer > FORMAT => bail!(
-            "it has format {newer}, and this hostcheck reads format {FORMAT}: upgrade hostcheck"
-        ),
-        other => bail!("no hostcheck has written format {other}"),
+pub(crate) fn check_format(format: u32, newest: u32) -> Result<()> {
+    ensure!(format > 0, "no hostcheck has written format {format}");
+    ensure!(
+        format <= newest,
+        "it has format {format}, and this hostcheck reads up to format {newest}: upgrade hostcheck"
+    );
+    Ok(())
+}
+
+/// Removes the reports in `folder`, so that none can pass for that of a run which wrote none.
+pub fn remove_reports(folder: &Path) -> Result<()> {
+    let hosts = (1..).map(|number| format!("host-{number}.html"));
+    let hosts = hosts.take_while(|name| folder.join(name).exists());
+    let mut names =
+        ["report.html", "report.md", "junit.xml"].map(String::from).into_iter().chain(hosts);
+    names.try_for_each(|name| remove(&folder.join(name)))
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(error).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
     }
 }
 

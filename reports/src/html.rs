@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
+use crate::current::{
+    Conformance, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW,
+};
 use crate::markdown::profile_names;
 use crate::summary::{MatrixRow, ProfileLine, Summary, matrix, titles};
-use crate::{Conformance, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -43,6 +45,10 @@ impl RunPage<'_> {
             .max()
             .unwrap_or(Conformance::Partial);
         let text = match worst {
+            // The watch can charge a leak to a requirement outside the run's profiles.
+            Conformance::Conforms | Conformance::Partial if !self.summary.problems().is_empty() => {
+                return (Verdict::Fail, "A secret leaked".into());
+            }
             Conformance::Conforms => format!("Conforms to {}", named(worst)),
             Conformance::Partial => {
                 format!("Nothing failed, but coverage is partial for {}", named(worst))

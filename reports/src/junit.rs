@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use crate::current::{ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 use crate::summary::{Row, Summary};
-use crate::{ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 
 pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
     let run = summary.run;

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use crate::current::{Verdict, WHAT_PASSING_DOES_NOT_SHOW, clip};
 use crate::summary::{Row, Summary, matrix, titles};
-use crate::{Verdict, WHAT_PASSING_DOES_NOT_SHOW, clip};
 
 /// Keeps the report inside the 65,536 characters that a pull request's comment may have.
 const MAX_PROBLEM_BYTES: usize = 45_000;
@@ -13,6 +13,9 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     writeln!(out, "# hostcheck: {}\n", code(&run.host.title()))?;
     if let Some(narrowing) = summary.narrowing() {
         writeln!(out, "{}\n", plain(&narrowing))?;
+    }
+    if let Some(unsearched) = summary.unsearched() {
+        writeln!(out, "{}\n", plain(&unsearched))?;
     }
     writeln!(out, "| Profile | Verdict | Requirements passed in full |\n|---|---|---|")?;
     for profile in summary.profiles() {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Shard, Verdict};
+use crate::current::{Shard, Verdict};
 
-/// The version of the run record and of baselines.
+/// The version of the run record.
 pub const FORMAT: u32 = 1;
 
 /// One run against one host. Secrets appear as the placeholders of their scenarios.
@@ -16,6 +16,9 @@ pub struct Run {
     pub format: u32,
     /// The version of hostcheck that made it.
     pub hostcheck: String,
+    /// Which built-in scenarios existed. A record without it has edition 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edition: Option<u32>,
     pub host: Host,
     /// An RFC 3339 time.
     pub started_at: String,
@@ -43,6 +46,9 @@ pub struct Host {
     pub revisions: Vec<String>,
     /// What its adapter wants a reader to know.
     pub notes: Vec<String>,
+    /// The profiles that its adapter claimed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
 }
 
 /// How the run was kept from the machine's network.
@@ -124,12 +130,21 @@ pub struct ScenarioResult {
     /// A shell command that runs this scenario again.
     pub rerun: String,
     pub duration_ms: u64,
+    /// For a leak that the watch saw, which is no scenario itself: the scenarios that showed it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen_in: Vec<String>,
+    /// What the search for secrets had to leave out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsearched: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CheckResult {
     pub role: CheckRole,
     pub holds: bool,
+    /// It neither holds nor is shown to be violated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unproven: bool,
     pub expected: String,
     pub seen: String,
     /// It rests on what the adapter reported, and not only on what a mock saw.
@@ -185,7 +200,22 @@ pub enum Lane {
     Model,
 }
 
+/// The id of a leak that the watch charged to `requirement`, by where it was seen.
+pub fn watch_id(requirement: &str, outlet: impl std::fmt::Display) -> String {
+    format!("{requirement}/watch:{outlet}")
+}
+
+/// No scenario's id holds a colon.
+pub fn is_watch_id(id: &str) -> bool {
+    id.contains("/watch:")
+}
+
 impl Run {
+    /// Whether it was meant to cover its profiles whole, and did.
+    pub fn is_whole(&self) -> bool {
+        self.complete && self.filters.is_empty() && self.shard.is_none()
+    }
+
     /// Sets `requirements` from the scenarios.
     pub fn tally(&mut self) {
         self.requirements.clear();
@@ -209,11 +239,22 @@ impl ScenarioResult {
         self.id.split_once('/').map_or(&self.id, |(_, case)| case)
     }
 
+    pub(crate) fn agrees_with_checks(&self) -> bool {
+        let all_hold = self.checks.iter().all(|check| check.holds);
+        let expects = self.checks.iter().any(|check| check.role == CheckRole::Expect);
+        match self.verdict {
+            Verdict::Pass => all_hold && expects && self.cause.is_none(),
+            Verdict::Unsupported => self.checks.is_empty(),
+            Verdict::Fail => !all_hold,
+            _ => true,
+        }
+    }
+
     /// The check that decided a verdict other than `pass`.
     pub fn deciding_check(&self) -> Option<&CheckResult> {
         let decides = |check: &&CheckResult| {
             (check.role == CheckRole::Expect) == (self.verdict == Verdict::Fail)
         };
-        self.checks.iter().filter(|check| !check.holds).find(decides)
+        self.checks.iter().filter(|check| !check.holds && !check.unproven).find(decides)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Run;
+use crate::current::{RequirementInfo, Run, ScenarioResult, is_watch_id};
 
 /// `I/N`: every Nth scenario, starting at the Ith.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,8 +59,14 @@ pub fn merge_shards(records: Vec<Run>) -> Result<Vec<Run>> {
 
 fn are_siblings(a: &Run, b: &Run) -> bool {
     a.shard.zip(b.shard).is_some_and(|(a, b)| a.count == b.count)
-        && (&a.host, &a.hostcheck, &a.profiles, &a.filters, &a.catalogue)
-            == (&b.host, &b.hostcheck, &b.profiles, &b.filters, &b.catalogue)
+        && (&a.host, &a.hostcheck, &a.profiles, &a.filters)
+            == (&b.host, &b.hostcheck, &b.profiles, &b.filters)
+        && planned(a).eq(planned(b))
+}
+
+/// A leak can add a requirement from outside the profiles to one shard alone.
+fn planned(run: &Run) -> impl Iterator<Item = &RequirementInfo> {
+    run.catalogue.iter().filter(|info| !info.profiles.is_empty())
 }
 
 fn merge(mut shards: Vec<Run>) -> Result<Run> {
@@ -77,7 +83,22 @@ fn merge(mut shards: Vec<Run>) -> Result<Run> {
         whole.sealing = whole.sealing.max(shard.sealing);
         whole.repeat = whole.repeat.min(shard.repeat);
         whole.duration_ms = whole.duration_ms.max(shard.duration_ms);
-        whole.scenarios.extend(shard.scenarios);
+        for result in shard.scenarios {
+            // Several shards can see one leak.
+            let is_same = |known: &&mut ScenarioResult| known.id == result.id;
+            match is_watch_id(&result.id)
+                .then(|| whole.scenarios.iter_mut().find(is_same))
+                .flatten()
+            {
+                Some(known) => known.seen_in.extend(result.seen_in),
+                None => whole.scenarios.push(result),
+            }
+        }
+        for info in shard.catalogue {
+            if !whole.catalogue.iter().any(|known| known.id == info.id) {
+                whole.catalogue.push(info);
+            }
+        }
     }
     let ranks: HashMap<_, _> =
         whole.catalogue.iter().map(|info| info.id.clone()).zip(0..).collect();

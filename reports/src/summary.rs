@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Conformance, RequirementInfo, Run, ScenarioResult, Verdict, map_strings, visible};
+use crate::current::{
+    Conformance, RequirementInfo, Run, ScenarioResult, Verdict, map_strings, visible,
+};
 
 /// A run whose every string has been through [`visible`]. Renderers take no other kind.
 pub(crate) struct Printable(Run);
@@ -114,6 +116,18 @@ impl<'a> Summary<'a> {
 
     pub fn counts(&self) -> String {
         counts(self.run.scenarios.iter())
+    }
+
+    /// What the search for secrets left out, if anything.
+    pub fn unsearched(&self) -> Option<String> {
+        let mut affected = self.run.scenarios.iter().filter(|one| !one.unsearched.is_empty());
+        let first = affected.next()?;
+        Some(format!(
+            "The search for secrets left something out in {} of the scenarios. In {}: {}.",
+            1 + affected.count(),
+            first.id,
+            first.unsearched[0]
+        ))
     }
 
     /// Why the run covers less than its profiles, if it does.

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use console::{Style, style};
 
+use crate::current::{Lane, Run, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 use crate::summary::{Printable, Row, Summary};
-use crate::{Lane, Run, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 
 const REQUIREMENTS_NAMED: usize = 5;
 
@@ -80,6 +80,9 @@ fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
             unstable.join(" ")
         )?;
     }
+    if let Some(unsearched) = summary.unsearched() {
+        writeln!(out, "{unsearched}")?;
+    }
     if let Some(narrowing) = summary.narrowing() {
         writeln!(out, "{narrowing}")?;
     }
@@ -111,6 +114,9 @@ fn write_problem(out: &mut String, row: &Row<'_>) -> fmt::Result {
     }
     if let Some(answer) = said(Lane::Host, Lane::User).find(|one| one.label.contains(": ")) {
         field("host", &answer.label)?;
+    }
+    if let Some(first) = worst.seen_in.first() {
+        field("seen in", &format!("{} of the scenarios, first in {first}", worst.seen_in.len()))?;
     }
     worst.stderr.iter().try_for_each(|line| field("stderr", line))?;
     field("rerun", &worst.rerun)?;

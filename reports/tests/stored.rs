@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use hostcheck_reports::{
-    Baseline, Diff, Run, Surprise, Verdict, map_strings, terminal_report, write_reports,
+use hostcheck_reports::current::{
+    Baseline, Departure, Diff, Known, Run, Verdict, map_strings, terminal_report, watch_id,
+    write_reports,
 };
 use rstest::rstest;
 
@@ -29,6 +30,11 @@ fn with_verdicts(verdict: Verdict) -> Run {
     run
 }
 
+fn departures(baseline: &Baseline, run: &Run) -> Vec<Departure> {
+    let known = Known { exists: &|_| true, edition_of: &|_| Some(1), profiles_were_named: false };
+    baseline.compare(run, &known).departures
+}
+
 fn reports(runs: &[Run]) -> Vec<(String, String)> {
     let folder = tempfile::tempdir().unwrap();
     write_reports(runs, folder.path()).unwrap();
@@ -44,7 +50,63 @@ fn reports(runs: &[Run]) -> Vec<(String, String)> {
 fn format_1_opens_whole() {
     let stored: serde_json::Value = serde_json::from_str(RECORD).unwrap();
     assert_eq!(serde_json::json!(record()), stored);
-    assert_eq!(load(BASELINE, Baseline::load).unwrap(), Baseline::of(&record()));
+    let baseline = load(BASELINE, Baseline::load).unwrap();
+    assert_eq!(baseline.scenarios, Baseline::of(&record()).scenarios);
+    assert_eq!(baseline.to_string(), BASELINE);
+    assert_eq!(departures(&baseline, &record()), []);
+}
+
+#[test]
+#[allow(deprecated)]
+fn the_released_types_still_open_format_1_whole() {
+    let run = load(RECORD, hostcheck_reports::Run::load).unwrap();
+    assert_eq!(serde_json::json!(run), serde_json::json!(record()));
+    let baseline = load(BASELINE, hostcheck_reports::Baseline::load).unwrap();
+    assert_eq!(baseline, hostcheck_reports::Baseline::of(&run));
+    assert_eq!(hostcheck_reports::terminal_report(&run), terminal_report(&record()));
+}
+
+#[rstest]
+#[case(r#""verdict": "fail""#, r#""verdict": "pass""#)]
+#[case(r#""verdict": "fail""#, r#""verdict": "unsupported""#)]
+#[case(r#""holds": false"#, r#""holds": true"#)]
+#[case(r#""holds": true"#, r#""holds": false"#)]
+fn a_verdict_that_contradicts_its_checks_is_refused(#[case] from: &str, #[case] to: &str) {
+    let error = load(&RECORD.replace(from, to), Run::load).unwrap_err();
+    assert!(error.contains("its own checks say otherwise"), "{error}");
+}
+
+#[test]
+fn a_baseline_is_for_one_host_and_its_claims() {
+    let mut run = record();
+    run.host.claims = run.profiles.clone();
+    let baseline = load(&Baseline::of(&run).to_string(), Baseline::load).unwrap();
+    assert_eq!(departures(&baseline, &run), []);
+
+    run.host.name = "another".into();
+    run.profiles.pop();
+    assert!(matches!(departures(&baseline, &run)[..], [Departure::OtherHost { .. }]));
+    run.host.claims.pop();
+    assert!(matches!(departures(&baseline, &run)[..], [_, Departure::ProfileDropped { .. }]));
+}
+
+#[rstest]
+#[case::newer_scenario("scope.origin/new", false)]
+#[case::older_scenario("scope.origin/old", true)]
+#[case::leak_where_it_had_passed(&watch_id("scope.origin", "stderr"), true)]
+#[case::leak_where_it_had_failed(&watch_id("ownership.duplicates", "stderr"), false)]
+fn an_older_baseline_gates_on_what_it_could_have_listed(#[case] id: &str, #[case] gates: bool) {
+    let mut run = record();
+    let mut added = run.scenarios.iter().find(|one| one.verdict == Verdict::Fail).unwrap().clone();
+    (added.id, added.requirement) = (id.into(), id.split('/').next().unwrap().into());
+    run.scenarios.push(added);
+    let edition_of = |id: &str| Some(if id.ends_with("/new") { 2 } else { 1 });
+    let known = Known { exists: &|_| true, edition_of: &edition_of, profiles_were_named: false };
+    let comparison = load(BASELINE, Baseline::load).unwrap().compare(&run, &known);
+    assert_eq!(
+        (comparison.departures.len(), comparison.newer.len()),
+        (gates.into(), (!gates).into())
+    );
 }
 
 #[test]
@@ -78,19 +140,19 @@ fn an_unusable_baseline_entry_is_named(#[case] entry: &str, #[case] cause: &str)
 fn coverage_cannot_vanish_unseen() {
     let (passing, mut unsupported) =
         (with_verdicts(Verdict::Pass), with_verdicts(Verdict::Unsupported));
-    assert!(Diff::between(&passing, &unsupported).has_regression());
-    assert!(!Diff::between(&unsupported, &passing).has_regression());
+    assert!(Diff::of(&passing, &unsupported).has_regression());
+    assert!(!Diff::of(&unsupported, &passing).has_regression());
 
-    let mut fewer = Run { scenarios: Vec::new(), ..passing.clone() };
-    assert!(!Diff::between(&passing, &fewer).has_regression());
-    fewer.host.revisions.clear();
-    assert!(Diff::between(&passing, &fewer).has_regression());
+    for kept in [0, 1] {
+        let fewer = Run { scenarios: record().scenarios[..kept].to_vec(), ..record() };
+        assert!(Diff::of(&record(), &fewer).has_regression());
+    }
 
     unsupported.host.revisions.pop();
-    let surprises = Baseline::of(&passing).surprises(&unsupported, |_| true);
+    let surprises = departures(&Baseline::of(&passing), &unsupported);
     assert!(matches!(
         surprises[..],
-        [Surprise::Unlisted { .. }, .., Surprise::RevisionDropped { .. }]
+        [Departure::Unlisted { .. }, .., Departure::RevisionDropped { .. }]
     ));
 }
 
@@ -116,9 +178,9 @@ fn hostile_text_stays_text_in_every_format() {
     run.host.name = HOSTILE.into();
     let mut outputs = [reports(&[run.clone()]), reports(&[run.clone(), record()])].concat();
     let baseline = Baseline::of(&run).to_string();
-    assert!(load(&baseline, Baseline::load).unwrap().surprises(&run, |_| true).is_empty());
+    assert!(departures(&load(&baseline, Baseline::load).unwrap(), &run).is_empty());
     outputs.push(("terminal".into(), terminal_report(&run)));
-    outputs.push(("diff".into(), Diff::between(&run, &record()).to_string()));
+    outputs.push(("diff".into(), Diff::of(&run, &record()).to_string()));
     outputs.push(("baseline".into(), baseline));
 
     for (name, text) in outputs {

@@ -1,10 +1,12 @@
 //! The named checks of `reached`, `expect` and `wait-for`.
 
-use hostcheck_mocks::{Place, Progress, RequestKind};
-use hostcheck_protocol::Outcome;
+use hostcheck_mocks::current::{Place, Progress, RequestKind};
+use hostcheck_protocol::current::{Operation, Outcome};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::current::ServerName;
 
 /// A check that takes a boolean is written with `true`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +62,7 @@ pub enum Check {
     InspectionShows(String),
     /// The inspection text does not hold this text.
     InspectionHides(String),
-    /// Not even the start of this secret is in an answer, a log, a file or a request to the model.
+    /// No part or form of this secret is in an answer, a log, a file, a command line or a prompt.
     Hidden(String),
     /// The last inspection's `shown` has this shape. `"*"` stands for any value but null.
     Shows(Value),
@@ -100,11 +102,14 @@ pub struct RequestCount {
     pub to: Place,
     pub on: Option<RequestKind>,
     /// Only the requests for this server.
-    pub server: Option<String>,
+    pub server: Option<ServerName>,
     /// Only requests that hold this text.
     pub holding: Option<String>,
     /// Only requests that were answered so.
     pub status: Option<u16>,
+    /// Only those that came after a request of this kind, to any mock, had succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<RequestKind>,
     pub exactly: Option<usize>,
     pub at_least: Option<usize>,
     pub at_most: Option<usize>,
@@ -118,10 +123,13 @@ pub struct HeaderCheck {
     pub to: Place,
     pub on: Option<RequestKind>,
     /// Only the requests for this server.
-    pub server: Option<String>,
+    pub server: Option<ServerName>,
     /// Only the last such request.
     #[serde(default)]
     pub last: bool,
+    /// Leave OAuth's requests out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mcp_only: bool,
     pub name: String,
     /// `{server}` stands for the server that the request was for.
     pub value: String,
@@ -140,7 +148,7 @@ pub struct HelperFound {
 #[serde(deny_unknown_fields)]
 pub struct Answers {
     /// An operation of the adapter protocol, such as `configure` or `call`.
-    pub to: String,
+    pub to: Operation,
     pub were: Vec<Outcome>,
 }
 
@@ -186,20 +194,12 @@ impl RequestCount {
     }
 }
 
-impl Check {
-    /// Whether only the adapter can vouch for it, and no mock.
-    pub fn rests_on_adapter(&self) -> bool {
-        matches!(
-            self,
-            Self::Answers(_)
-                | Self::AnsweredWithinMs(_)
-                | Self::HelperBlamed(_)
-                | Self::OutputRefused(_)
-                | Self::InspectionShows(_)
-                | Self::InspectionHides(_)
-                | Self::Hidden(_)
-                | Self::Shows(_)
-                | Self::Declares(_)
-        )
+impl Count {
+    pub fn least(self) -> usize {
+        self.exactly.max(self.at_least).unwrap_or(0)
+    }
+
+    pub fn most(self) -> usize {
+        self.exactly.into_iter().chain(self.at_most).min().unwrap_or(usize::MAX)
     }
 }

@@ -1,10 +1,10 @@
 //! Refuses a scenario that could pass for no reason, or that the harness could not stage.
 
-use hostcheck_mocks::REVISIONS;
+use hostcheck_mocks::current::REVISIONS;
 use serde_json::{Value, json};
 
+use crate::current::{Check, Count, Proves, Step, Trial, is_secret};
 use crate::placeholder::names_in;
-use crate::{Check, Count, Step, Trial, is_secret};
 
 const MAX_SERVERS: usize = 16;
 const MAX_CALLS_AT_ONCE: usize = 100;
@@ -30,9 +30,35 @@ pub(crate) fn lint(trial: &Trial, control: Option<&Trial>) -> Result<(), Fault> 
     lint_trial(control).map_err(|(_, cause)| ("control", format!("in the control: {cause}")))
 }
 
+/// What release 0.1.0 let through. Such a file still loads, and its scenario cannot pass.
+pub(crate) fn weakness(trial: &Trial, control: Option<&Trial>) -> Option<Fault> {
+    let control_checks = control.iter().flat_map(|control| &control.expect);
+    let mut proof = trial.reached.iter().chain(control_checks);
+    if !proof.any(|check| check.describe().proves == Proves::Presence) {
+        let cause = "`reached` and the control hold only absences, which a host that does nothing \
+            meets too";
+        return Some(("reached", cause.into()));
+    }
+    [trial].into_iter().chain(control).find_map(missing_server)
+}
+
+fn missing_server(trial: &Trial) -> Option<Fault> {
+    let mut named = trial.checks().filter_map(|check| match check {
+        Check::Requests(requests) => requests.server,
+        Check::Header(header) => header.server,
+        _ => None,
+    });
+    let count = trial.servers.unwrap_or(1);
+    let missing = named.find(|name| name.0 > count)?;
+    Some(("expect", format!("a check names the server `{missing}`, and `servers` is {count}")))
+}
+
 fn lint_trial(trial: &Trial) -> Result<(), Fault> {
     let too_many_calls = |step: &Step| matches!(step, Step::Calls(count) if !(1..=MAX_CALLS_AT_ONCE).contains(count));
-    let revision = trial.server.revision.as_deref();
+    let mut revisions = trial
+        .server_names()
+        .take(MAX_SERVERS)
+        .filter_map(|name| trial.behaviour_of(name).revision.as_deref());
     let faults = [
         (trial.expect.is_empty(), "expect", "`expect` needs at least one check".into()),
         (
@@ -51,9 +77,14 @@ fn lint_trial(trial: &Trial) -> Result<(), Fault> {
             format!("`servers` takes 1 to {MAX_SERVERS}"),
         ),
         (
-            revision.is_some_and(|revision| !REVISIONS.contains(&revision)),
+            revisions.any(|revision| !REVISIONS.contains(&revision)),
             "server",
             format!("`revision` takes one of {REVISIONS:?}"),
+        ),
+        (
+            trial.own.keys().any(|name| name.0 > trial.servers.unwrap_or(1)),
+            "own",
+            "`own` names a server beyond the number in `servers`".into(),
         ),
         (
             padding(&set_up(trial)) > MAX_PADDING as u64,
@@ -107,7 +138,7 @@ fn lint_check(check: &Check, planted: &[String]) -> Result<(), String> {
             | Check::ToolNeverSaw(_)
             | Check::InspectionHides(_),
             _,
-        ) if !named.iter().any(|one| is_secret(one)) => {
+        ) if !named.iter().any(|one| is_secret(one) || one == "session") => {
             Err(format!("`{name}` needs a secret, such as `{{secret}}`, or a typo would pass"))
         }
         (Check::Hidden(text), _)

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_mocks::{Destination, RequestKind};
-use hostcheck_protocol::{Caller, Capability};
+use hostcheck_mocks::current::Destination;
+use hostcheck_protocol::current::{Caller, Capability};
 
-use crate::{CallSpec, Check, CommandForm, Membership, Step, Transport, Trial, Who};
+use crate::current::{
+    CallSpec, Check, CommandForm, Membership, ServerName, Step, Transport, Trial, Who,
+};
+use crate::describe::request_need;
 
 impl Trial {
     /// Who makes `call` for an adapter that declares `has`.
@@ -20,7 +23,8 @@ impl Trial {
 
     /// The capabilities that the trial needs of an adapter that declares `has`.
     pub fn needs(&self, has: &BTreeSet<Capability>) -> BTreeSet<Capability> {
-        let mut needs: BTreeSet<_> = self.set_up_needs().collect();
+        let mut needs: BTreeSet<_> =
+            self.server_names().flat_map(|server| self.set_up_needs(server)).collect();
         for step in &self.steps {
             needs.extend(step_need(step));
             let call = match step {
@@ -34,32 +38,33 @@ impl Trial {
             let expects_minting = self.checks().any(|check| matches!(check, Check::Contexts(_)));
             needs.extend((by_user && expects_minting).then_some(Capability::DirectMinting));
         }
-        needs.extend(self.checks().filter_map(check_need));
-        needs.extend(self.server.redirect.as_ref().and_then(|redirect| request_need(redirect.on?)));
+        needs.extend(self.checks().filter_map(|check| check.describe().needs));
         needs
     }
 
-    fn set_up_needs(&self) -> impl Iterator<Item = Capability> {
-        let (config, server) = (&self.config, &self.server);
-        let destinations = [
-            server.redirect.as_ref().map(|redirect| redirect.to),
-            server.oauth.as_ref().map(|oauth| oauth.at),
-        ];
+    fn set_up_needs(&self, name: ServerName) -> impl Iterator<Item = Capability> {
+        let (config, server) = (self.config_of(name), self.behaviour_of(name));
+        let redirected = server.redirect.as_ref().and_then(|redirect| request_need(redirect.on?));
         [
             (config.transport == Transport::Stdio, Capability::Stdio),
             (config.command == CommandForm::Argv, Capability::HelperArgv),
             (config.command == CommandForm::Relative, Capability::WorkingDirectory),
             (!config.headers.is_empty(), Capability::StaticHeaders),
+            (!config.header_variables.is_empty(), Capability::HeaderVariables),
             (config.bearer.is_some(), Capability::BearerToken),
             (config.declared_environment.is_some(), Capability::DeclaredEnvironment),
             (config.effective_environment.is_some(), Capability::EffectiveEnvironment),
             (config.managed_policy.is_some(), Capability::ManagedPolicy),
             (config.plugin == Membership::Selected, Capability::SelectedPlugin),
             (self.host.account.is_some(), Capability::Entitlements),
-            (server.tls || destinations.contains(&Some(Destination::OtherScheme)), Capability::Tls),
+            (
+                server.tls || server.destinations().contains(&Destination::OtherScheme),
+                Capability::Tls,
+            ),
         ]
         .into_iter()
         .filter_map(|(needed, capability)| needed.then_some(capability))
+        .chain(redirected)
     }
 }
 
@@ -82,28 +87,4 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::Switch(Who::Refreshed) => Capability::TokenRefresh,
         _ => return None,
     })
-}
-
-fn check_need(check: &Check) -> Option<Capability> {
-    match check {
-        Check::Requests(requests) => request_need(requests.on?),
-        Check::Header(header) => request_need(header.on?),
-        Check::Declares(_) => Some(Capability::Declarations),
-        Check::Shows(shown) => match shown.as_object()?.keys().next()?.as_str() {
-            "status" => Some(Capability::Status),
-            "declarations" => Some(Capability::Declarations),
-            "helper_audit" => Some(Capability::HelperAudit),
-            "entitlement_audit" => Some(Capability::EntitlementAudit),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
-fn request_need(kind: RequestKind) -> Option<Capability> {
-    match kind {
-        RequestKind::Stream | RequestKind::ResumedStream => Some(Capability::EventStream),
-        RequestKind::Delete => Some(Capability::SessionDelete),
-        _ => None,
-    }
 }

@@ -41,7 +41,7 @@ pub fn substitute(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) 
     result
 }
 
-pub(crate) fn names_in(text: &str) -> Vec<String> {
+pub fn names_in(text: &str) -> Vec<String> {
     let mut names = Vec::new();
     substitute(text, |name| {
         names.push(name.into());

@@ -1,6 +1,6 @@
 //! The requirement registry.
 
-use hostcheck_protocol::Profile;
+use hostcheck_protocol::current::Profile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hostcheck_protocol::Capability;
+use hostcheck_protocol::current::Capability;
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 use toml::de::DeTable;
 
+use crate::current::{LoadError, Requirement, Trial, nearest};
 use crate::error::Source;
 use crate::expand::{cases, control_of, overlay};
-use crate::lint::lint;
-use crate::{LoadError, Requirement, Trial, nearest};
+use crate::lint::{lint, weakness};
+use crate::released::was_a_trial;
+use crate::static_twin::{ValueSource, twin_of};
 
 /// The set-up that `base = "eligible-call"` stands for.
 const ELIGIBLE_CALL: &str = include_str!("eligible-call.toml");
@@ -29,10 +31,24 @@ pub struct Scenario {
     pub trial: Trial,
     /// Differs from the trial in the one fault, and must succeed.
     pub control: Option<Trial>,
+    pub defect: Option<Defect>,
+}
+
+/// A mistake that an earlier release let through, with its place in the file. The scenario loads,
+/// so that the rest of its folder still runs, and is not run itself.
+#[derive(Clone, Debug, strum::Display)]
+pub enum Defect {
+    /// It names an operation or a server that cannot exist.
+    #[strum(to_string = "{0}")]
+    Meaningless(String),
+    /// It could pass for no reason.
+    #[strum(to_string = "{0}")]
+    Weak(String),
 }
 
 /// The keys of a scenario file that are not part of its trial.
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 struct Heading {
     /// The id of the requirement that it tests.
     requirement: String,
@@ -40,6 +56,9 @@ struct Heading {
     why: String,
     /// A set-up to start from.
     base: Option<Base>,
+    /// A requirement for which the case is also run with the helper's headers in the
+    /// configuration: once as literals, and once through variables.
+    also_static: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,16 +90,16 @@ impl Scenario {
         let heading: Heading = source.deserialize(file.clone())?;
         let whole = file.clone();
         let place_of = |key: &str| whole.get_ref().get(key).map_or(0..0, Spanned::span);
-        let requirement =
-            requirements.iter().find(|known| known.id == heading.requirement).ok_or_else(|| {
-                let hint =
-                    nearest(&heading.requirement, requirements.iter().map(|known| &known.id));
-                source.error(
-                    place_of("requirement"),
-                    format!("unknown requirement `{}`{hint}", heading.requirement),
-                )
-            })?;
-        for key in ["requirement", "why", "base"] {
+        let find = |id: &String, key| {
+            requirements.iter().find(|known| known.id == *id).ok_or_else(|| {
+                let hint = nearest(id, requirements.iter().map(|known| &known.id));
+                source.error(place_of(key), format!("unknown requirement `{id}`{hint}"))
+            })
+        };
+        let requirement = find(&heading.requirement, "requirement")?;
+        let also_static =
+            heading.also_static.as_ref().map(|id| find(id, "also-static")).transpose()?;
+        for key in ["requirement", "why", "base", "also-static"] {
             file.get_mut().remove(key);
         }
         let base = match heading.base {
@@ -89,14 +108,6 @@ impl Scenario {
             }
             None => DeTable::new(),
         };
-        let trial_of = |table| {
-            let mut merged = base.clone();
-            overlay(&mut merged, table);
-            let mut trial: Trial = source.deserialize(Spanned::new(0..0, merged))?;
-            trial.host.policy = trial.host.policy.or(requirement.profile.policy());
-            Ok::<_, LoadError>(trial)
-        };
-
         let text: Arc<str> = source.text.as_str().into();
         let mut scenarios = Vec::new();
         for case in cases(source, file.get_mut().remove("each"))? {
@@ -106,21 +117,73 @@ impl Scenario {
                 .remove("control")
                 .map(|control| control_of(source, &table, control))
                 .transpose()?;
-            let (trial, control) = (trial_of(table)?, control.map(trial_of).transpose()?);
-            if source.needs_lint {
-                lint(&trial, control.as_ref())
-                    .map_err(|(key, cause)| source.error(place_of(key), cause))?;
+
+            let mut defect = None;
+            let mut trial_of = |table| {
+                let mut trial = read_trial(source, &base, table, &mut defect)?;
+                trial.host.policy = trial.host.policy.or(requirement.profile.policy());
+                Ok::<_, LoadError>(trial)
+            };
+            let (trial, control) = (trial_of(table)?, control.map(&mut trial_of).transpose()?);
+            if source.needs_lint && defect.is_none() {
+                let located = |(key, cause)| source.error(place_of(key), cause);
+                lint(&trial, control.as_ref()).map_err(located)?;
+                let weakness = weakness(&trial, control.as_ref());
+                defect = weakness.map(|fault| Defect::Weak(located(fault).to_string()));
             }
-            scenarios.push(Self {
+            let scenario = Self {
                 id: format!("{}/{stem}{}", requirement.id, case.suffix),
                 requirement: requirement.clone(),
                 why: heading.why.clone(),
                 source: text.clone(),
                 trial,
                 control,
-            });
+                defect,
+            };
+            if let Some(requirement) = also_static {
+                let sources = [ValueSource::Literal, ValueSource::Variable];
+                scenarios.extend(
+                    sources.into_iter().filter_map(|from| scenario.twin(requirement, from)),
+                );
+            }
+            scenarios.push(scenario);
         }
         Ok(scenarios)
+    }
+
+    fn twin(&self, requirement: &Arc<Requirement>, source: ValueSource) -> Option<Self> {
+        let case = self.id.strip_prefix(&self.requirement.id)?;
+        let control = match &self.control {
+            Some(control) => Some(twin_of(control, source)?),
+            None => None,
+        };
+        Some(Self {
+            id: format!("{}{case}-{source}", requirement.id),
+            requirement: requirement.clone(),
+            why: self.why.clone(),
+            source: self.source.clone(),
+            trial: twin_of(&self.trial, source)?,
+            control,
+            defect: self.defect.clone(),
+        })
+    }
+}
+
+/// What only today's types refuse is put in `defect`.
+fn read_trial<'a>(
+    source: &Source,
+    base: &DeTable<'a>,
+    table: DeTable<'a>,
+    defect: &mut Option<Defect>,
+) -> Result<Trial, LoadError> {
+    let mut merged = Spanned::new(0..0, base.clone());
+    overlay(merged.get_mut(), table);
+    match source.deserialize(merged.clone()) {
+        Err(error) if was_a_trial(source, merged) => {
+            *defect = Some(Defect::Meaningless(error.to_string()));
+            Ok(Trial::default())
+        }
+        read => read,
     }
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
+use crate::current::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario, edition_of};
 use crate::error::Source;
-use crate::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suite");
 const REGISTRY_FILE: &str = "requirements.toml";
@@ -30,8 +30,11 @@ impl Suite {
     /// It is the whole suite when `ids` is empty, or one of them is no requirement's.
     pub fn built_in_for(ids: &[&str]) -> Result<Self, LoadError> {
         let is_in = |id: &&str, folder: &Dir<'_>| folder.path().as_os_str() == *id;
-        let is_whole =
-            ids.is_empty() || !ids.iter().all(|id| BUILT_IN.dirs().any(|folder| is_in(id, folder)));
+        // The static requirements share the files of others.
+        let has_folder = |id: &&str| {
+            !id.starts_with("static.") && BUILT_IN.dirs().any(|folder| is_in(id, folder))
+        };
+        let is_whole = ids.is_empty() || !ids.iter().all(has_folder);
         let folders =
             BUILT_IN.dirs().filter(|folder| is_whole || ids.iter().any(|id| is_in(id, folder)));
         let files = BUILT_IN.files().chain(folders.flat_map(Dir::files));
@@ -40,7 +43,9 @@ impl Suite {
             text: String::from_utf8_lossy(file.contents()).into_owned(),
             needs_lint: false,
         });
-        Self::default().with_sources(&sources.collect::<Vec<_>>())
+        let mut suite = Self::default().with_sources(&sources.collect::<Vec<_>>())?;
+        suite.scenarios.retain(|scenario| is_whole || ids.contains(&&*scenario.requirement.id));
+        Ok(suite)
     }
 
     /// Adds every `.toml` file below `folder`. One named `requirements.toml` is a registry.
@@ -89,10 +94,11 @@ impl Suite {
             }
             for scenario in Scenario::load(source, &stem, &self.requirements)? {
                 if !ids.insert(scenario.id.clone()) {
-                    return Err(LoadError::new(
-                        &source.name,
-                        format!("the scenario `{}` exists already", scenario.id),
-                    ));
+                    if !came_later(&scenario.id) {
+                        let cause = format!("the scenario `{}` exists already", scenario.id);
+                        return Err(LoadError::new(&source.name, cause));
+                    }
+                    self.scenarios.retain(|built_in| built_in.id != scenario.id);
                 }
                 self.scenarios.push(scenario);
             }
@@ -114,13 +120,19 @@ impl Suite {
             if !is_plain(id) || !id.contains('.') {
                 return refuse("must read BOUNDARY.NAME, in letters, digits, `-` and `_`");
             }
-            if self.requirements.iter().any(|known| known.id == *id) {
+            if !self.requirements.iter().any(|known| known.id == *id) {
+                self.requirements.push(Arc::new(requirement));
+            } else if !came_later(id) {
                 return refuse("exists already");
             }
-            self.requirements.push(Arc::new(requirement));
         }
         Ok(())
     }
+}
+
+/// A user may have taken an id before the built-in suite did, and that folder must still load.
+fn came_later(id: &str) -> bool {
+    edition_of(id).is_some_and(|edition| edition > 1)
 }
 
 fn is_registry(source: &Source) -> bool {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use hostcheck_mocks::{BackendBehaviour, HelperBehaviour, ServerBehaviour, ToolBehaviour};
-use hostcheck_protocol::{Caller, Environment, ManagedPolicy, Policy};
+use hostcheck_mocks::current::{BackendBehaviour, HelperBehaviour, ServerBehaviour, ToolBehaviour};
+use hostcheck_protocol::current::{Caller, Environment, ManagedPolicy, Policy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Check;
+use crate::current::{Check, ServerName};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -24,6 +24,9 @@ pub struct Trial {
     pub second_helper: Option<HelperBehaviour>,
     pub server: ServerBehaviour,
     pub tool: ToolBehaviour,
+    /// For a server that differs from the rest, by its name: the sections that are its own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub own: BTreeMap<ServerName, ServerParts>,
     pub backend: BackendBehaviour,
     /// What the `call` steps send.
     pub call: CallSpec,
@@ -33,14 +36,43 @@ pub struct Trial {
     pub expect: Vec<Check>,
 }
 
+/// Each section that is given replaces the trial's own, whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerParts {
+    pub config: Option<ServerConfig>,
+    pub helper: Option<HelperBehaviour>,
+    pub server: Option<ServerBehaviour>,
+    pub tool: Option<ToolBehaviour>,
+}
+
 impl Trial {
-    pub fn server_names(&self) -> Vec<String> {
-        (1..=self.servers.unwrap_or(1)).map(|number| format!("s{number}")).collect()
+    pub fn server_names(&self) -> impl Iterator<Item = ServerName> + Clone + use<> {
+        (1..=self.servers.unwrap_or(1)).map(ServerName)
     }
 
-    /// The behaviour of `server`'s helper, if it has one.
-    pub fn helper_of(&self, server: &str) -> Option<&HelperBehaviour> {
-        self.second_helper.as_ref().filter(|_| server == "s2").or(self.helper.as_ref())
+    pub fn config_of(&self, server: ServerName) -> &ServerConfig {
+        self.own.get(&server).and_then(|own| own.config.as_ref()).unwrap_or(&self.config)
+    }
+
+    pub fn helper_of(&self, server: ServerName) -> Option<&HelperBehaviour> {
+        let own = self.own.get(&server).and_then(|own| own.helper.as_ref());
+        let second = self.second_helper.as_ref().filter(|_| server == ServerName(2));
+        own.or(second).or(self.helper.as_ref())
+    }
+
+    pub fn behaviour_of(&self, server: ServerName) -> &ServerBehaviour {
+        self.own.get(&server).and_then(|own| own.server.as_ref()).unwrap_or(&self.server)
+    }
+
+    pub fn tool_of(&self, server: ServerName) -> &ToolBehaviour {
+        self.own.get(&server).and_then(|own| own.tool.as_ref()).unwrap_or(&self.tool)
+    }
+
+    /// The behaviour of each run of each helper, as far as they differ.
+    pub fn helpers(&self) -> impl Iterator<Item = &HelperBehaviour> {
+        let firsts = self.server_names().filter_map(|server| self.helper_of(server));
+        firsts.flat_map(|first| std::iter::successors(Some(first), |run| run.later.as_deref()))
     }
 
     /// Every check that the trial holds, also those that steps wait for.
@@ -126,6 +158,9 @@ pub struct ServerConfig {
     /// More arguments for the helper.
     pub arguments: Vec<String>,
     pub headers: BTreeMap<String, String>,
+    /// Headers whose values the host takes from its environment.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub header_variables: BTreeMap<String, String>,
     /// A bearer token, which the host takes from its environment.
     pub bearer: Option<String>,
     pub declared_environment: Option<Environment>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_scenarios::{MAX_FILE_BYTES, Suite};
+use hostcheck_scenarios::current::{Defect, MAX_FILE_BYTES, Suite, edition_of};
 use rstest::rstest;
 
 const GOOD: &str = r#"format = 1
@@ -80,6 +80,7 @@ fn the_built_in_files_meet_the_rules_for_a_users_own() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/suite");
     let linted = Suite::default().with_folder(folder.as_ref()).unwrap();
     assert_eq!(ids_of(&linted), ids_of(&Suite::built_in().unwrap()));
+    assert_eq!(linted.scenarios.iter().find(|one| one.defect.is_some()).map(|one| &one.id), None);
 }
 
 #[test]
@@ -100,4 +101,51 @@ fn a_part_of_the_suite_has_every_scenario_of_its_requirement() {
 fn a_requirement_needs_a_scenario() {
     let registry = "[[requirement]]\nid = 'mine.a'\nprofile = 'core'\nimpact = 'low'\nmust = 'm'\nreason = 'r'";
     assert!(load("requirements.toml", registry).unwrap_err().contains("`mine.a` has no scenario"));
+}
+
+#[rstest]
+#[case("{ answers = { to = 'conect', were = ['done'] } }", true, "did you mean `connect`?")]
+#[case("{ requests = { server = 'one', at-least = 1 } }", true, "`one` names no server")]
+#[case(
+    "{ tool-called = 1 }, { requests = { server = 's2', exactly = 0 } }",
+    false,
+    "`servers` is 1"
+)]
+#[case("{ never-sent = '{secret}' }, { tool-called = 0 }", false, "only absences")]
+fn what_an_earlier_release_let_through_loads_with_its_defect(
+    #[case] reached: &str,
+    #[case] is_meaningless: bool,
+    #[case] cause: &str,
+) {
+    let folder = tempfile::tempdir().unwrap();
+    let text = GOOD.replace("{ tool-called = 1 }", reached);
+    std::fs::write(folder.path().join("mine.toml"), text).unwrap();
+    let suite = Suite::built_in().unwrap().with_folder(folder.path()).unwrap();
+    let defect = suite.scenarios.into_iter().find_map(|scenario| scenario.defect).unwrap();
+    assert_eq!(matches!(defect, Defect::Meaningless(_)), is_meaningless);
+    assert!(
+        defect.to_string().contains("mine.toml:") && defect.to_string().contains(cause),
+        "{defect}"
+    );
+}
+
+#[test]
+fn the_editions_list_each_built_in_scenario_and_no_other() {
+    let suite = Suite::built_in().unwrap();
+    let unlisted: Vec<_> =
+        ids_of(&suite).into_iter().filter(|id| edition_of(id).is_none()).collect();
+    assert!(unlisted.is_empty(), "add to the unreleased edition:\n{}", unlisted.join("\n"));
+    let listed = [include_str!("../editions/1.txt"), include_str!("../editions/2.txt")].concat();
+    assert_eq!(BTreeSet::from_iter(listed.lines()), ids_of(&suite), "an id must never go away");
+}
+
+#[test]
+fn a_users_id_survives_a_later_built_in_one_of_the_same_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let registry = "[[requirement]]\nid = 'scope.oauth-token'\nprofile = 'core'\nimpact = 'low'\nmust = 'm'\nreason = 'r'";
+    std::fs::write(folder.path().join("requirements.toml"), registry).unwrap();
+    let mine = GOOD.replace("scope.applied", "scope.oauth-token");
+    std::fs::write(folder.path().join("mine.toml"), mine).unwrap();
+    let suite = Suite::built_in().unwrap().with_folder(folder.path()).unwrap();
+    assert!(ids_of(&suite).contains("scope.oauth-token/mine-x-one"));
 }

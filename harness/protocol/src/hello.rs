@@ -9,6 +9,7 @@ use strum::{Display, EnumIter, EnumString};
 /// The answer to `hello`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Hello {
     /// The protocol version that the adapter speaks.
     pub protocol: u32,
@@ -23,6 +24,21 @@ pub struct Hello {
     /// What a reader of the report should know, such as the configuration scope that was tested.
     #[serde(default)]
     pub notes: Vec<String>,
+}
+
+impl Hello {
+    /// A host that claims `core`, with no capability and no MCP revision yet.
+    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self {
+            protocol: crate::VERSION,
+            host: HostIdentity { name: name.into(), version: version.into() },
+            profiles: [Profile::Core].into(),
+            capabilities: BTreeSet::new(),
+            revisions: BTreeSet::new(),
+            dialect: Dialect::default(),
+            notes: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,12 +66,14 @@ pub struct HostIdentity {
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Profile {
     Core,
     Strict,
     Rotating,
     Hardened,
     Consumer,
+    Static,
 }
 
 impl Profile {
@@ -70,7 +88,7 @@ impl Profile {
 
     /// Whether a requirement of `other` belongs to this profile.
     pub fn includes(self, other: Self) -> bool {
-        self == other || (other == Self::Core && self != Self::Consumer)
+        self == other || (other == Self::Core && !matches!(self, Self::Consumer | Self::Static))
     }
 }
 
@@ -156,6 +174,8 @@ pub enum Capability {
     TokenRefresh,
     /// `inspect` gives `shown.entitlement_audit`.
     EntitlementAudit,
+    /// A server's `header_variables`.
+    HeaderVariables,
 }
 
 /// The names under which a host asks for, looks up and attaches an entitlement.

@@ -1,22 +1,39 @@
 //! Requests and replies.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Account, Hello, Setup, Shown, VERSION};
+use crate::VERSION;
+use crate::current::{Account, Hello, Setup, Shown};
 
 /// One line from hostcheck.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Envelope {
     /// The reply repeats it.
     pub id: u64,
     pub request: Request,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+impl Envelope {
+    pub fn new(id: u64, request: Request) -> Self {
+        Self { id, request }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, strum::EnumDiscriminants)]
 #[serde(tag = "op", rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum_discriminants(
+    name(Operation),
+    doc = "The kind of a request, which is its `op`.",
+    derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString),
+    serde(rename_all = "snake_case"),
+    strum(serialize_all = "snake_case"),
+    cfg_attr(true, non_exhaustive)
+)]
 #[non_exhaustive]
 pub enum Request {
     /// Say who the host is and what can be driven.
@@ -65,6 +82,7 @@ pub enum Caller {
 /// One line from the adapter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Reply {
     pub id: u64,
     pub outcome: Outcome,
@@ -77,6 +95,10 @@ pub struct Reply {
     /// Part of the answer to `inspect`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown: Option<Shown>,
+    /// Part of the answer to `configure`: the files that the adapter wrote. Only they may hold a
+    /// helper's command or a static header.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configuration: Option<Vec<PathBuf>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -100,9 +122,17 @@ impl Reply {
         Self::new(Outcome::Refused, text)
     }
 
-    /// [`serve`](crate::serve) fills in the id.
+    /// [`serve`](crate::current::serve) fills in the id.
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
-        Self { id: 0, outcome, text: text.into(), hello: None, shown: None }
+        Self { id: 0, outcome, text: text.into(), hello: None, shown: None, configuration: None }
+    }
+
+    pub fn with_shown(self, shown: Shown) -> Self {
+        Self { shown: Some(shown), ..self }
+    }
+
+    pub fn with_configuration(self, files: Vec<PathBuf>) -> Self {
+        Self { configuration: Some(files), ..self }
     }
 
     /// `done` when there is no error; otherwise `refused`, with one error on each line.

@@ -3,7 +3,7 @@
 use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::{Envelope, Outcome, Reply, Request};
+use crate::current::{Envelope, Outcome, Reply, Request};
 
 /// Translates requests for one host.
 pub trait Adapter {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Setup {
     /// An empty scratch folder, also in `HOME`. The host keeps its files and logs here.
     pub home: PathBuf,
@@ -26,7 +27,8 @@ pub struct Setup {
 }
 
 /// One MCP server. Exactly one of `url` and `argv` is set.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Server {
     pub name: String,
     /// A streamable-HTTP server.
@@ -38,6 +40,9 @@ pub struct Server {
     /// The helper as an executable and its arguments.
     pub helper_argv: Option<Vec<String>>,
     pub headers: BTreeMap<String, String>,
+    /// For each header's name, the variable of the adapter's environment that holds its value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub header_variables: BTreeMap<String, String>,
     /// The variable of the adapter's environment that holds a bearer token.
     pub bearer_token_variable: Option<String>,
     /// The execution environment that the server's configuration names.

@@ -1,6 +1,6 @@
 //! Seeded property tests of the reply decoder.
 
-use hostcheck_protocol::{Outcome, Reply};
+use hostcheck_protocol::current::{Outcome, Reply};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -19,7 +19,8 @@ proptest! {
         text in "(?s).{0,40}",
         outcome in select(vec![Outcome::Done, Outcome::Refused, Outcome::Broken]),
     ) {
-        let reply = Reply { id, ..Reply::new(outcome, text) };
+        let mut reply = Reply::new(outcome, text);
+        reply.id = id;
         let line = serde_json::to_string(&reply).unwrap();
         prop_assert!(!line.contains('\n'));
         prop_assert_eq!(Reply::decode(&line), Ok(reply));

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use hostcheck_protocol::Capability;
-use hostcheck_reports::{ScenarioResult, Verdict, visible};
-use hostcheck_scenarios::{Scenario, Suite, Trial};
+use hostcheck_protocol::current::Capability;
+use hostcheck_reports::current::{ScenarioResult, Verdict, visible};
+use hostcheck_scenarios::current::{Scenario, Suite, Trial};
 
 use super::{Exit, print};
-use crate::handshake::Target;
-use crate::interruption::Interruption;
-use crate::progress::Progress;
-use crate::runner::{Job, Runner};
-use crate::schedule::{DEFAULT_JOBS, planned_wait_ms};
-use crate::seal::{SealOptions, sealed};
+use crate::judge::conclude;
+use crate::run::DEFAULT_JOBS;
+use crate::run::Ticker;
+use crate::run::{Job, Runner};
+use crate::sandbox::Interruption;
+use crate::sandbox::{SealOptions, sealed};
+use crate::trial::Target;
+use crate::trial::planned_wait;
 
 /// Any host passes these, if its adapter works. Each builds on the one before.
 const BASICS: [(&str, &str); 4] = [
@@ -59,7 +61,7 @@ impl CheckAdapter {
             let host = &target.hello.host;
             report("shake hands", Exit::Expected, &format!("{} {}", host.name, host.version))?;
             let runner = Runner::new(surroundings, DEFAULT_JOBS);
-            match check_basics(&runner, &target).await? {
+            match check_basics(&runner, &target, &suite).await? {
                 Exit::Expected => check_capabilities(&runner, &target, &suite).await,
                 failed => Ok(failed),
             }
@@ -77,14 +79,14 @@ impl CheckAdapter {
     }
 }
 
-async fn check_basics(runner: &Runner, target: &Arc<Target>) -> Result<Exit> {
+async fn check_basics(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
     for (step, trial) in BASICS {
         let trial = runner.start(toml::from_str::<Trial>(trial)?, target);
         let found = tokio::select! {
-            found = trial => found,
+            seen = trial => conclude(&suite.scenarios[0], &seen, None).result,
             () = runner.surroundings.interruption.comes() => anyhow::bail!("interrupted"),
         };
-        if let Some(error) = &found.error {
+        if let Some(error) = found.cause.as_ref().filter(|_| found.verdict == Verdict::Error) {
             return report(step, Exit::Broken, &with_stderr(error, &found.stderr));
         }
         if let Some(check) = found.checks.iter().find(|check| !check.holds) {
@@ -112,16 +114,16 @@ async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite
             job.why_unsupported().is_none() && needs(job.scenario).contains(capability)
         })
         .filter(|job| job.scenario.requirement.boundary() != "consumer")
-        .min_by_key(|job| (planned_wait_ms(&job.scenario.trial), needs(job.scenario).len()))
+        .min_by_key(|job| (planned_wait(&job.scenario.trial), needs(job.scenario).len()))
     };
     let (capabilities, jobs): (Vec<&Capability>, Vec<_>) =
         declared.iter().filter_map(|capability| Some((capability, job_for(capability)?))).unzip();
-    let results = runner.run(&jobs, &Progress::silent()).await;
+    let results = runner.run(&jobs, &Ticker::silent()).await;
     ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
 
     let mut worst = Exit::Expected;
     for (capability, result) in capabilities.into_iter().zip(results) {
-        let ScenarioResult { id, verdict, cause, stderr, .. } = result.context("no result")?;
+        let ScenarioResult { id, verdict, cause, stderr, .. } = result.context("no result")?.result;
         let cause = cause.unwrap_or_default();
         let (exit, detail) = match verdict {
             Verdict::Error => (Exit::Broken, with_stderr(&format!("{id}: {cause}"), &stderr)),

@@ -1,14 +1,12 @@
-//! `list` and `explain`.
+//! `list`: the requirements, their scenarios, or the flaws.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use console::style;
 use hostcheck_flawed_host::Flaw;
-use hostcheck_protocol::Capability;
-use hostcheck_reports::visible;
-use hostcheck_scenarios::{Requirement, Scenario, Suite, nearest};
+use hostcheck_reports::current::visible;
+use hostcheck_scenarios::current::{Requirement, Scenario, Suite};
 use serde_json::json;
 use strum::IntoEnumIterator;
 
@@ -25,14 +23,6 @@ pub struct List {
     /// List the flaws that `run flawed:FLAW` takes
     #[arg(long, group = "form")]
     flaws: bool,
-    #[command(flatten)]
-    suite: SuiteOptions,
-}
-
-#[derive(clap::Args)]
-pub struct Explain {
-    /// Such as scope, scope.origin or scope.origin/oauth-server-other-host
-    id: String,
     #[command(flatten)]
     suite: SuiteOptions,
 }
@@ -64,71 +54,20 @@ impl List {
     }
 }
 
-impl Explain {
-    pub fn execute(self) -> Result<()> {
-        let (suite, id, mut out) = (self.suite.load()?, &self.id, String::new());
-        for requirement in suite.requirements.iter().filter(|known| known.boundary() == id) {
-            write_requirement(&mut out, requirement)?;
-        }
-        if !out.is_empty() {
-            return print(out);
-        }
-        let scenario = suite.scenarios.iter().find(|scenario| scenario.id == *id);
-        let requirement = (suite.requirements.iter().find(|known| known.id == *id))
-            .or(scenario.map(|scenario| &scenario.requirement))
-            .with_context(|| {
-                let scenarios = suite.scenarios.iter().map(|scenario| &scenario.id);
-                let ids = suite.requirements.iter().map(|known| &known.id).chain(scenarios);
-                format!("no requirement or scenario is named `{id}`{}", nearest(id, ids))
-            })?;
-        write_requirement(&mut out, requirement)?;
-        match scenario {
-            Some(scenario) => write_scenario(&mut out, scenario)?,
-            None => write_cases(&mut out, &suite, requirement)?,
-        }
-        print(out)
-    }
-}
-
-fn heading(requirement: &Requirement) -> String {
+pub(super) fn heading(requirement: &Requirement) -> String {
     let Requirement { id, profile, impact, .. } = requirement;
     format!("{} ({profile}, {impact} impact)", style(id).bold())
 }
 
-fn scenarios_of<'a>(suite: &'a Suite, of: &'a Requirement) -> impl Iterator<Item = &'a Scenario> {
+pub(super) fn scenarios_of<'a>(
+    suite: &'a Suite,
+    of: &'a Requirement,
+) -> impl Iterator<Item = &'a Scenario> {
     suite.scenarios.iter().filter(|scenario| scenario.requirement.id == of.id)
 }
 
-fn write_requirement(out: &mut String, requirement: &Requirement) -> Result<()> {
-    writeln!(out, "{}", heading(requirement))?;
-    writeln!(out, "  Must: {}", visible(&requirement.must))?;
-    Ok(writeln!(out, "  Reason: {}\n", visible(&requirement.reason))?)
-}
-
-fn write_scenario(out: &mut String, scenario: &Scenario) -> Result<()> {
-    let mints_directly = BTreeSet::from([Capability::DirectMinting]);
-    let needs = scenario.missing(&mints_directly).into_iter().map(|needed| needed.to_string());
-    let needs = needs.reduce(|list, next| format!("{list}, {next}"));
-    writeln!(out, "{}", style(&scenario.id).bold())?;
-    writeln!(out, "  Needs: {}\n", needs.as_deref().unwrap_or("no capability"))?;
-    Ok(scenario.source.lines().try_for_each(|line| writeln!(out, "    {}", visible(line)))?)
-}
-
-fn write_cases(out: &mut String, suite: &Suite, requirement: &Requirement) -> Result<()> {
-    let scenarios: Vec<_> = scenarios_of(suite, requirement).collect();
-    for alike in scenarios.chunk_by(|a, b| a.why == b.why) {
-        writeln!(out, "{}", visible(&alike[0].why))?;
-        alike.iter().try_for_each(|scenario| writeln!(out, "  {}", scenario.id))?;
-    }
-    for flaw in Flaw::iter().filter(|flaw| flaw.breaks().contains(&&*requirement.id)).take(1) {
-        let (name, id) = (<&str>::from(flaw), &requirement.id);
-        writeln!(out, "\nSee it fail: hostcheck run flawed:{name} --filter {id}")?;
-    }
-    Ok(())
-}
-
 fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {
-    let cell = |text: &str| hostcheck_reports::markdown_text(&visible(text));
+    let cell = |text: &str| hostcheck_reports::current::markdown_text(&visible(text));
     writeln!(
         out,
         "# Requirements\n\n`hostcheck list --markdown` writes this page, and `hostcheck explain ID` shows the \

@@ -5,18 +5,19 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use hostcheck_mocks::{
-    Backend, HttpServers, Journal, MAX_JOURNAL_BYTES, Model, Switchboard, ToolBehaviour,
+use hostcheck_mocks::current::{
+    Backend, HttpServers, Journal, MAX_JOURNAL_BYTES, MockServer, Model, Switchboard, ToolBehaviour,
 };
-use hostcheck_protocol::Dialect;
-use hostcheck_scenarios::nearest;
+use hostcheck_protocol::current::Dialect;
+use hostcheck_scenarios::current::nearest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::print;
-use crate::interruption::Interruption;
-use crate::roles::{self, on_one_thread, shell_line};
+use crate::sandbox::Interruption;
+use crate::sandbox::own_binary::{on_one_thread, shell_line};
+use crate::trial::{print_headers, stdio_server};
 
 const NAMED_BEHAVIOURS: &str = include_str!("mock-behaviours.toml");
 const SERVER_NAME: &str = "s1";
@@ -101,19 +102,20 @@ async fn serve(kind: Kind, behaviour: toml::Table, interruption: Interruption) -
     let follow = |address| follow(address, &journal, &interruption);
     match kind {
         Kind::Server => {
-            let names = [SERVER_NAME.into()];
-            let servers = HttpServers::start(&journal, &names, read(behaviour)?, tool).await?;
-            let authority = hostcheck_mocks::authority_pem();
+            let mut server = MockServer::named(SERVER_NAME);
+            server.behaviour = read(behaviour)?;
+            let servers = HttpServers::start_each(&journal, &[server]).await?;
+            let authority = hostcheck_mocks::current::authority_pem();
             follow(json!({ "url": servers.url(SERVER_NAME), "authority": authority })).await
         }
         Kind::Stdio => {
             let board = Switchboard::start(&journal, BTreeMap::new(), read(behaviour)?).await?;
-            follow(command(&roles::stdio_server(board.address(), SERVER_NAME)?)?).await
+            follow(command(&stdio_server(board.address(), SERVER_NAME)?)?).await
         }
         Kind::Helper => {
             let helpers = [(SERVER_NAME.into(), read(behaviour)?)].into();
             let board = Switchboard::start(&journal, helpers, tool).await?;
-            follow(command(&roles::print_headers(board.address(), SERVER_NAME, "marker")?)?).await
+            follow(command(&print_headers(board.address(), SERVER_NAME, "marker")?)?).await
         }
         Kind::Backend => {
             let path = Dialect::default().lookup_path;

@@ -1,19 +1,29 @@
-//! One module for each command, or for a few that belong together.
+//! One file for each command.
 
-pub mod check_adapter;
-pub mod list;
-pub mod mock;
-pub mod records;
-pub mod run;
-pub mod schema;
-pub mod selftest;
+mod baseline;
+mod check_adapter;
+mod cli;
+mod consumer;
+mod diff;
+mod explain;
+mod list;
+mod mock;
+mod report;
+mod role;
+mod run;
+mod run_options;
+mod schema;
+mod selftest;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use hostcheck_scenarios::Suite;
+use anyhow::{Result, ensure};
+use hostcheck_reports::current::{Run, visible};
+use hostcheck_scenarios::current::Suite;
+
+pub use self::cli::Cli;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -31,8 +41,29 @@ pub struct SuiteOptions {
 
 impl SuiteOptions {
     fn load(&self) -> Result<Suite> {
-        Ok(self.folders.iter().try_fold(Suite::built_in()?, |suite, dir| suite.with_folder(dir))?)
+        let suite = self
+            .folders
+            .iter()
+            .try_fold(Suite::built_in()?, |suite, dir| suite.with_folder(dir))?;
+        let mut defects: Vec<_> = suite
+            .scenarios
+            .iter()
+            .filter_map(|one| Some(one.defect.as_ref()?.to_string()))
+            .collect();
+        defects.dedup();
+        for defect in defects {
+            eprintln!("warning: {}", defect.lines().map(visible).collect::<Vec<_>>().join("\n"));
+        }
+        Ok(suite)
     }
+}
+
+/// What an interrupted or empty run never reached would look as if it were gone, or passing.
+fn load_complete(path: &Path) -> Result<Run> {
+    let (run, file) = (Run::load(path)?, path.display());
+    ensure!(run.complete, "{file}: the run was interrupted, so the record is incomplete");
+    ensure!(!run.scenarios.is_empty(), "{file}: the record holds no scenario");
+    Ok(run)
 }
 
 /// A reader that stops early, as `head` does, is no error.

@@ -6,17 +6,18 @@ use std::fmt::Write;
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use hostcheck_flawed_host::Flaw;
-use hostcheck_reports::{ScenarioResult, Verdict, visible};
-use hostcheck_scenarios::Suite;
+use hostcheck_reports::current::{ScenarioResult, Verdict, visible};
+use hostcheck_scenarios::current::Suite;
 use strum::IntoEnumIterator;
 
 use super::{Exit, print};
-use crate::interruption::Interruption;
-use crate::plan::Selection;
-use crate::progress::Progress;
-use crate::runner::Runner;
-use crate::seal::{SealOptions, sealed};
-use crate::subject::Subject;
+use crate::hosts::Subject;
+use crate::run::Runner;
+use crate::run::Selection;
+use crate::run::Ticker;
+use crate::run::results_with_leaks;
+use crate::sandbox::Interruption;
+use crate::sandbox::{SealOptions, sealed};
 
 /// The flawed host is small, and many of its trials wait for a limit that it does not keep.
 const JOBS: u16 = 128;
@@ -51,21 +52,23 @@ impl Selftest {
 
 /// A flaw meets the requirements that it declares, and a host that declares none meets them all.
 async fn run_every_flaw(suite: &Suite, runner: &Runner) -> Result<Results> {
-    let plans = stream::iter(Flaw::iter()).map(async |flaw| {
-        let (selection, subject) = (Selection::of_filters(flaw.breaks()), Subject::flawed(flaw)?);
+    let selections: Vec<_> =
+        Flaw::iter().map(|flaw| Selection::of_filters(flaw.shows_in())).collect();
+    let plans = stream::iter(Flaw::iter().zip(&selections)).map(async |(flaw, selection)| {
+        let subject = Subject::flawed(flaw)?;
         selection.check(suite)?;
         let plan = selection.plan(suite, &subject, &runner.surroundings).await?;
         anyhow::Ok(plan.jobs.into_iter().map(move |job| (flaw, job)))
     });
     let planned: Vec<_> = plans.buffered(HANDSHAKES_AT_ONCE).try_collect().await?;
     let (flaws, jobs): (Vec<_>, Vec<_>) = planned.into_iter().flatten().unzip();
-    let outcomes = runner.run(&jobs, &Progress::new(jobs.len())).await;
+    let outcomes = runner.run(&jobs, &Ticker::new(jobs.len())).await;
     ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
-    let mut results = Results::new();
-    for (flaw, result) in flaws.into_iter().zip(outcomes) {
-        results.entry(flaw).or_default().extend(result);
+    let mut conclusions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (flaw, conclusion) in flaws.into_iter().zip(outcomes) {
+        conclusions.entry(flaw).or_default().extend(conclusion);
     }
-    Ok(results)
+    Ok(conclusions.into_iter().map(|(flaw, all)| (flaw, results_with_leaks(all))).collect())
 }
 
 fn count(results: &[ScenarioResult], requirement: &str, verdict: Verdict) -> (usize, usize) {
@@ -122,7 +125,7 @@ mod tests {
     fn faults_of(flaw: Flaw, verdict: Verdict) -> Vec<String> {
         let mut suite = Suite::built_in().unwrap();
         suite.scenarios.retain(|scenario| scenario.requirement.id == "scope.managed-policy");
-        let result = crate::runner::result_of(&suite.scenarios[0], verdict, None);
+        let result = crate::judge::result_of(&suite.scenarios[0], verdict, None);
         faults(&suite, &Results::from([(flaw, vec![result])]))
     }
 

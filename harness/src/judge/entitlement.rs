@@ -1,17 +1,19 @@
 //! Checks on what a tool received, and on the lookup behind it.
 
-use hostcheck_mocks::{Event, Place, RequestKind};
-use hostcheck_scenarios::{ContextState, Count};
+use hostcheck_mocks::current::{Event, Place, RequestKind};
+use hostcheck_protocol::current::Operation;
+use hostcheck_scenarios::current::{ContextState, Count, seconds};
 use serde_json::Value;
 
-use super::{Evidence, Finding, seconds};
+use super::Evidence;
+use super::finding::{Finding, Proof};
+use crate::limits;
 
-/// A second short of the host's 2.5 s, so that a mere timeout cannot pass for noticing a switch.
-const IN_FLIGHT_LIMIT_MS: u64 = 1500;
+const NOT_CALLED: &str = "It never called the tool.";
 
 impl<'a> Evidence<'a> {
     /// The `_meta` of each call.
-    fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Value)> {
+    pub(super) fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Value)> + use<'a> {
         self.each(
             |event| if let Event::ToolCalled { meta, .. } = event { Some(meta) } else { None },
         )
@@ -21,7 +23,7 @@ impl<'a> Evidence<'a> {
         Some(self.requests_to(Place::Backend, Some(RequestKind::Lookup)).next()?.0)
     }
 
-    fn entitlement(&self, meta: &'a Value) -> &'a Value {
+    pub(super) fn entitlement(&self, meta: &'a Value) -> &'a Value {
         &meta[&self.dialect.context_key]["entitlements"][&self.dialect.entitlement]
     }
 
@@ -49,101 +51,94 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn contexts(&self, wanted: &[ContextState]) -> Finding {
-        let states: Vec<_> =
-            self.calls().map(|(index, meta)| (index, self.state_of(meta))).collect();
-        let wrong: Vec<_> = (states.iter().zip(wanted))
-            .filter(|((_, state), wanted)| !state.is_ok_and(|state| wanted.admits(state)))
-            .map(|((index, _), _)| *index)
-            .collect();
-        let expected: Vec<_> = wanted.iter().map(ContextState::to_string).collect();
-        let seen: Vec<_> = (states.iter())
-            .map(|(_, state)| state.map_or_else(Value::to_string, |state| state.to_string()))
-            .collect();
-        Finding::new(
-            wrong.is_empty() && states.len() == wanted.len(),
-            format!("the tool receives {}", expected.join(", then ")),
-            if seen.is_empty() { "it was not called".into() } else { seen.join(", then ") },
-        )
-        .at(wrong)
-    }
-
-    fn of_last_call(
-        &self,
-        expected: String,
-        judge: impl FnOnce(&'a Value) -> (bool, String),
-    ) -> Finding {
-        let Some((index, meta)) = self.calls().next_back() else {
-            return Finding::new(false, expected, "the tool was not called");
-        };
-        let (holds, seen) = judge(meta);
-        Finding::new(holds, expected, seen).at([index])
+        let (mut wrong, mut seen, mut proof) = (Vec::new(), Vec::new(), Proof::Lack);
+        for (place, (index, meta)) in self.calls().enumerate() {
+            let state = self.state_of(meta);
+            seen.push(state.map_or_else(Value::to_string, |state| state.to_string()));
+            let Some(&wanted) = wanted.get(place) else { continue };
+            if !state.is_ok_and(|state| wanted.admits(state)) {
+                wrong.push(index);
+                // Less than is due can come of a host that mints nothing at all. More cannot.
+                if self.entitlement(meta)["status"] == "granted" || wanted == ContextState::Absent {
+                    proof = Proof::Act;
+                }
+            }
+        }
+        if seen.is_empty() {
+            return Finding::lack(NOT_CALLED);
+        }
+        let holds = wrong.is_empty() && seen.len() == wanted.len();
+        Finding::holds_if(holds, proof, format!("It gave the tool {}.", seen.join(", then ")))
+            .at(wrong)
     }
 
     pub(super) fn grants(&self, wanted: &[Value]) -> Finding {
-        self.of_last_call(format!("the grants are {}", Value::from(wanted)), |meta| {
-            let grants = &self.entitlement(meta)["grants"];
-            let are_wanted = grants.as_array().is_some_and(|grants| {
-                grants.len() == wanted.len() && wanted.iter().all(|grant| grants.contains(grant))
-            });
-            (are_wanted, grants.to_string())
-        })
+        let Some((index, meta)) = self.calls().next_back() else {
+            return Finding::lack(NOT_CALLED);
+        };
+        let grants = &self.entitlement(meta)["grants"];
+        let are_wanted = grants.as_array().is_some_and(|grants| {
+            grants.len() == wanted.len() && wanted.iter().all(|grant| grants.contains(grant))
+        });
+        Finding::holds_if(are_wanted, Proof::Lack, format!("It gave the grants {grants}."))
+            .at([index])
     }
 
     pub(super) fn last_meta(&self, text: &str, should_hold: bool) -> Finding {
-        let verb = if should_hold { "holds" } else { "does not hold" };
-        self.of_last_call(format!("the last call's `_meta` {verb} {text}"), |meta| {
-            let mut fields = meta.as_object().into_iter().flatten();
-            let holder = fields.find(|(key, value)| format!("{key:?}:{value}").contains(text));
-            let seen =
-                holder.map_or("it was not there".into(), |(key, _)| format!("`{key}` held it"));
-            (holder.is_some() == should_hold, seen)
-        })
-    }
-
-    pub(super) fn tool_never_saw(&self, text: &str) -> Finding {
-        let sightings = self.each(|event| match event {
-            Event::StdioMessage { message, .. } => {
-                message.to_string().contains(text).then(|| format!("{} held it", message["method"]))
+        let Some((index, meta)) = self.calls().next_back() else {
+            return Finding::lack(NOT_CALLED);
+        };
+        let mut fields = meta.as_object().into_iter().flatten();
+        let finding = match fields.find(|(key, value)| format!("{key:?}:{value}").contains(text)) {
+            Some((key, _)) => {
+                let seen = format!("It gave the tool {text} in `{key}`.");
+                Finding::holds_if(should_hold, Proof::Act, seen)
             }
-            Event::StdioServerStarted { environment, .. } => {
-                let (name, _) = environment.iter().find(|(_, value)| value.contains(text))?;
-                Some(format!("the server found it in {name}"))
+            None => {
+                let seen = format!("It did not give the tool {text}.");
+                Finding::holds_if(!should_hold, Proof::Lack, seen)
             }
-            _ => None,
-        });
-        Finding::none(format!("the tool never sees {text}"), sightings)
+        };
+        finding.at([index])
     }
 
     pub(super) fn switched_in_flight(&self) -> Finding {
-        let expected = format!(
-            "the lookup arrives, the switch is confirmed and the answer goes out, within {}",
-            seconds(IN_FLIGHT_LIMIT_MS)
-        );
         let first = |wanted: fn(&Event) -> bool| self.entries.iter().position(|e| wanted(&e.event));
-        let asked =
-            first(|e| matches!(e, Event::Asked { operation } if operation == "switch_account"));
+        let asked = first(
+            |event| matches!(event, Event::Asked { operation } if operation.parse() == Ok(Operation::SwitchAccount)),
+        );
         let released = first(|event| matches!(event, Event::Released));
-        let mut switches =
-            self.answers().filter(|(_, answer)| answer.operation == "switch_account");
-        let (holds, seen) = match (self.first_lookup(), asked.zip(released)) {
-            (Some(lookup), Some((asked, released))) if lookup < asked => {
-                let taken = self.ms_between(lookup, released);
-                if switches.any(|(index, answer)| !answer.done || index > released) {
-                    (false, "the switch was not confirmed".into())
-                } else if self.calls().any(|(index, _)| index < asked) {
-                    (false, "the tool was called before the switch".into())
-                } else {
-                    (taken <= IN_FLIGHT_LIMIT_MS, format!("it took {}", seconds(taken)))
-                }
-            }
-            _ => (false, "no lookup came before the switch".into()),
+        let order = self.first_lookup().zip(asked.zip(released));
+        let Some((lookup, (asked, released))) = order.filter(|(lookup, (asked, _))| lookup < asked)
+        else {
+            return Finding::lack("No lookup came before the switch.");
         };
-        Finding::new(holds, expected, seen)
+        let mut switches =
+            self.statements().filter(|(_, said)| said.operation == Operation::SwitchAccount);
+        if switches.any(|(index, said)| !said.done || index > released) {
+            return Finding::lack("It did not confirm the switch.");
+        }
+        if self.calls().any(|(index, _)| index < asked) {
+            return Finding::lack("It called the tool before the switch.");
+        }
+        let taken_ms = self.ms_between(lookup, released);
+        let is_in_time = u128::from(taken_ms) <= limits::SWITCH_IN_FLIGHT.as_millis();
+        Finding::holds_if(
+            is_in_time,
+            Proof::Lack,
+            format!("The switch took {}.", seconds(taken_ms)),
+        )
     }
 
-    pub(super) fn called_within(&self, limit: u64) -> Finding {
-        let taken = self.first_lookup().zip(self.calls().next());
-        let taken = taken.map(|(lookup, (call, _))| (call, self.ms_between(lookup, call)));
-        Finding::within("after the lookup, the tool is called", limit, taken)
+    pub(super) fn called_within(&self, limit_ms: u64) -> Finding {
+        match (self.first_lookup(), self.calls().next()) {
+            (Some(lookup), Some((call, _))) => {
+                Finding::within(limit_ms, "It called the tool", call, self.ms_between(lookup, call))
+            }
+            (Some(lookup), None) => {
+                Finding::overdue(limit_ms, "It had not called the tool", self.ms_since(lookup))
+            }
+            (None, _) => Finding::lack("It made no lookup."),
+        }
     }
 }

@@ -1,37 +1,114 @@
-//! Decides each check from the journal alone.
+//! From what a trial observed to a verdict: the checks, and the watch. There is no I/O here.
 
+mod conclusion;
 mod entitlement;
+mod finding;
+mod forms;
+mod outlets;
 mod processes;
 mod requests;
+mod search;
+mod secrets;
 mod statements;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod values;
+mod watch;
 
-use hostcheck_mocks::{Entry, Event};
-use hostcheck_protocol::Dialect;
-use hostcheck_scenarios::{Check, Count};
+use hostcheck_mocks::current::{Entry, Event};
+use hostcheck_protocol::current::Dialect;
+use hostcheck_scenarios::current::{Check, Trial};
 
-pub use self::requests::name_of;
-use crate::values::Values;
+pub use self::conclusion::{Conclusion, Leak, conclude, result_of};
+use self::finding::Finding;
+pub use self::outlets::{Exit, Outlet, Sighting, sightings_in};
+pub use self::search::{Found, Search, Window};
+pub use self::values::{ACCOUNT_TOKEN, MARKER, OTHER_TOKEN, Values};
 
+/// All that one trial showed.
+pub struct Observation {
+    /// With its placeholders filled in.
+    pub trial: Trial,
+    pub values: Values,
+    pub dialect: Dialect,
+    pub entries: Vec<Entry>,
+    /// Every secret at every outlet, allowed or not.
+    pub sightings: Vec<Sighting>,
+    /// What the search for secrets had to leave out.
+    pub unsearched: Vec<String>,
+    /// Why the trial did not run to its end.
+    pub trouble: Option<Trouble>,
+    /// The last lines of the adapter's and the host's stderr.
+    pub stderr: Vec<String>,
+    /// When the steps ended, on the journal's clock.
+    pub end_ms: u64,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, strum::Display)]
+pub enum Trouble {
+    /// The adapter or the host crashed, hung or broke the protocol. What was seen until then counts.
+    #[strum(to_string = "{0}")]
+    Adapter(String),
+    /// The machine or the harness failed, so nothing that was seen counts.
+    #[strum(to_string = "{0}")]
+    Machine(String),
+}
+
+/// An [`Observation`], or a trial so far.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
-    pub entries: &'a [Entry],
-    pub dialect: &'a Dialect,
+    pub trial: &'a Trial,
     pub values: &'a Values,
+    pub dialect: &'a Dialect,
+    pub entries: &'a [Entry],
+    pub sightings: &'a [Sighting],
+    pub unsearched: &'a [String],
+    pub end_ms: u64,
+    /// What the host also said in the control, which is then no word on the fault.
+    pub routine_lines: &'a [String],
 }
 
-pub struct Finding {
-    pub holds: bool,
-    pub expected: String,
-    pub seen: String,
-    /// Indexes of the entries that are to blame if it does not hold.
-    pub points_at: Vec<usize>,
-}
+impl Observation {
+    /// For a trial that could not be staged.
+    pub fn of_trouble(trouble: Trouble) -> Self {
+        Self {
+            trial: Trial::default(),
+            values: Values::for_trial(&Trial::default()),
+            dialect: Dialect::default(),
+            entries: Vec::new(),
+            sightings: Vec::new(),
+            unsearched: Vec::new(),
+            trouble: Some(trouble),
+            stderr: Vec::new(),
+            end_ms: 0,
+            duration_ms: 0,
+        }
+    }
 
-/// An entry's index, and what it shows.
-type Sighting = (usize, String);
+    pub fn evidence(&self) -> Evidence<'_> {
+        let Self { trial, values, dialect, entries, sightings, unsearched, end_ms, .. } = self;
+        let end_ms = *end_ms;
+        Evidence {
+            trial,
+            values,
+            dialect,
+            entries,
+            sightings,
+            unsearched,
+            end_ms,
+            routine_lines: &[],
+        }
+    }
+}
 
 impl<'a> Evidence<'a> {
-    pub fn judge(&self, check: &Check) -> Finding {
+    pub fn meets(&self, check: &Check) -> bool {
+        self.judge(check).is_met()
+    }
+
+    fn judge(&self, check: &Check) -> Finding {
         match check {
             Check::ServerSaw(text) => self.server_saw(text),
             Check::OtherOriginNeverSaw(text) => self.other_origin_never_saw(text),
@@ -75,10 +152,10 @@ impl<'a> Evidence<'a> {
     }
 
     /// What `pick` finds in each event, with the entry's index.
-    fn each<T>(
+    fn each<T, F: Fn(&'a Event) -> Option<T>>(
         &self,
-        pick: impl Fn(&'a Event) -> Option<T>,
-    ) -> impl DoubleEndedIterator<Item = (usize, T)> {
+        pick: F,
+    ) -> impl DoubleEndedIterator<Item = (usize, T)> + use<'a, T, F> {
         let entries = self.entries.iter().enumerate();
         entries.filter_map(move |(index, entry)| Some((index, pick(&entry.event)?)))
     }
@@ -92,57 +169,9 @@ impl<'a> Evidence<'a> {
     fn ms_between(&self, earlier: usize, later: usize) -> u64 {
         self.entries[later].at_ms.saturating_sub(self.entries[earlier].at_ms)
     }
-}
 
-impl Finding {
-    pub fn new(holds: bool, expected: impl Into<String>, seen: impl Into<String>) -> Self {
-        Self { holds, expected: expected.into(), seen: seen.into(), points_at: Vec::new() }
+    /// From an entry to the end of the steps.
+    fn ms_since(&self, index: usize) -> u64 {
+        self.end_ms.saturating_sub(self.entries[index].at_ms)
     }
-
-    fn at(self, indexes: impl IntoIterator<Item = usize>) -> Self {
-        Self { points_at: indexes.into_iter().collect(), ..self }
-    }
-
-    /// Holds when there is a sighting.
-    fn any(expected: String, mut sightings: impl Iterator<Item = Sighting>) -> Self {
-        match sightings.next() {
-            Some((_, seen)) => Self::new(true, expected, seen),
-            None => Self::new(false, expected, "none"),
-        }
-    }
-
-    /// Holds when there is no sighting. The first is described.
-    fn none(expected: impl Into<String>, sightings: impl Iterator<Item = Sighting>) -> Self {
-        let (indexes, described): (Vec<_>, Vec<_>) = sightings.unzip();
-        let seen = described.into_iter().next().unwrap_or_else(|| "as expected".into());
-        Self::new(indexes.is_empty(), expected, seen).at(indexes)
-    }
-
-    /// Points at the entries past the upper bound.
-    fn counted(count: Count, what: &str, indexes: Vec<usize>) -> Self {
-        let bounds =
-            [("exactly", count.exactly), ("at least", count.at_least), ("at most", count.at_most)];
-        let bounds =
-            bounds.iter().filter_map(|(name, bound)| Some(format!("{name} {}", (*bound)?)));
-        let expected = format!("{what}: {}", bounds.collect::<Vec<_>>().join(" and "));
-        let least = count.exactly.max(count.at_least).unwrap_or(0);
-        let most = count.exactly.into_iter().chain(count.at_most).min().unwrap_or(usize::MAX);
-        Self::new((least..=most).contains(&indexes.len()), expected, indexes.len().to_string())
-            .at(indexes.into_iter().skip(most))
-    }
-
-    /// Holds when the second entry came within `limit` of the first.
-    fn within(expected: &str, limit: u64, taken: Option<(usize, u64)>) -> Self {
-        let expected = format!("{expected} within {}", seconds(limit));
-        match taken {
-            Some((index, ms)) => {
-                Self::new(ms <= limit, expected, format!("after {}", seconds(ms))).at([index])
-            }
-            None => Self::new(false, expected, "it never did"),
-        }
-    }
-}
-
-fn seconds(ms: u64) -> String {
-    format!("{:.1} s", ms as f64 / 1000.0)
 }

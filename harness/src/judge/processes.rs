@@ -3,51 +3,50 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hostcheck_mocks::{Event, HelperRun, Place, Process, Progress};
-use hostcheck_scenarios::{Check, Count, HelperFound};
+use hostcheck_mocks::current::{Event, HelperRun, Place, Process, Progress};
+use hostcheck_scenarios::current::{Check, Count, HelperFound, Wait};
 
-use super::{Evidence, Finding, name_of, seconds};
-
-/// Leaves room for a host that sends SIGTERM, waits five seconds and then sends SIGKILL.
-const TREE_GRACE: Duration = Duration::from_secs(6);
+use super::Evidence;
+use super::finding::{Finding, Proof};
+use super::requests::name_of;
+use crate::limits;
 
 fn title(is_child: bool) -> &'static str {
-    if is_child { "the helper's child" } else { "the helper" }
+    if is_child { "The helper's child" } else { "The helper" }
 }
 
 impl<'a> Evidence<'a> {
-    /// The check on a process's end that `check` rests on, and how long the host still has.
-    pub fn due<'c>(&self, check: &'c Check, now_ms: u64) -> Option<(&'c Check, Duration)> {
-        let (last_start, _) = self.runs().next_back()?;
-        let running_ms = now_ms.saturating_sub(self.entries[last_start].at_ms);
-        match check {
-            Check::TreeEnded(_) => Some((check, TREE_GRACE)),
-            Check::HelperEndedWithinMs(limit) => {
-                Some((check, Duration::from_millis(limit.saturating_sub(running_ms))))
+    /// How long the host still has to meet `check`, after the last step.
+    pub fn time_left_for(&self, check: &Check) -> Duration {
+        let Some((last_start, _)) = self.runs().next_back() else { return Duration::ZERO };
+        match check.describe().wait {
+            Wait::Not => Duration::ZERO,
+            Wait::ForTree => limits::TREE_GRACE,
+            Wait::UntilHelperIs(age_ms) => {
+                Duration::from_millis(age_ms.saturating_sub(self.ms_since(last_start)))
             }
-            Check::Declares(declares) => self.due(&declares.when, now_ms),
-            _ => None,
         }
     }
 
-    pub(super) fn runs(&self) -> impl DoubleEndedIterator<Item = (usize, &'a HelperRun)> {
+    pub(super) fn runs(&self) -> impl DoubleEndedIterator<Item = (usize, &'a HelperRun)> + use<'a> {
         self.each(|event| if let Event::HelperStarted(run) = event { Some(run) } else { None })
     }
 
-    fn processes_at(&self, wanted: Progress) -> impl Iterator<Item = (usize, &'a Process)> {
+    pub(super) fn processes_at(
+        &self,
+        wanted: Progress,
+    ) -> impl Iterator<Item = (usize, &'a Process)> + use<'a> {
         self.each(move |event| match event {
             Event::Process { process, progress } if *progress == wanted => Some(process),
             _ => None,
         })
     }
 
-    /// The entry at which `process` ended, or why the host is not to thank for its end.
-    fn end_of(&self, process: &Process) -> Result<usize, String> {
+    /// The entry at which `process` ended, unless it is still running or ended for want of anyone
+    /// to end it.
+    fn end_of(&self, process: &Process) -> Option<usize> {
         let find = |progress| self.processes_at(progress).find(|(_, other)| *other == process);
-        match (find(Progress::GaveUp), find(Progress::Ended)) {
-            (None, Some((index, _))) => Ok(index),
-            _ => Err(format!("{} was left running", title(process.is_child))),
-        }
+        find(Progress::Ended).filter(|_| find(Progress::GaveUp).is_none()).map(|(index, _)| index)
     }
 
     pub(super) fn helper_runs(&self, count: Count) -> Finding {
@@ -55,48 +54,37 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Finding {
-        let did = self.processes_at(progress).any(|(_, process)| process.is_child == is_child);
-        let expected = format!("{} {progress}", title(is_child));
-        Finding::new(did, expected, if did { "it did" } else { "it never did" })
+        match self.processes_at(progress).any(|(_, process)| process.is_child == is_child) {
+            true => Finding::holds(format!("{} {progress}.", title(is_child))),
+            false => Finding::lack(format!("{} never {progress}.", title(is_child))),
+        }
     }
 
     pub(super) fn helper_never(&self, progress: Progress) -> Finding {
         let helpers = self.processes_at(progress).filter(|(_, process)| !process.is_child);
-        let sightings = helpers.map(|(index, _)| (index, format!("the helper {progress}")));
-        Finding::none(format!("no helper {progress}"), sightings)
+        Finding::none(
+            Proof::Act,
+            helpers.map(|(index, _)| (index, format!("The helper {progress}."))),
+        )
     }
 
     pub(super) fn helper_found(&self, wanted: &HelperFound) -> Finding {
         let HelperFound { folder, arguments, variables } = wanted;
-        let mut expected = String::from("the helper starts");
-        expected.extend(folder.iter().map(|folder| format!(" in {folder}")));
-        expected.extend(arguments.iter().map(|list| format!(" with the arguments {list:?}")));
-        if !variables.is_empty() {
-            expected += &format!(" with {} set", variables.join(" and "));
-        }
         if self.runs().next().is_none() {
-            return Finding::new(false, expected, "it never started");
+            return Finding::lack("It never started the helper.");
         }
         let wrong = self.runs().filter_map(|(index, run)| {
             let is_unset = |name: &&String| run.environment.get(*name).is_none_or(String::is_empty);
             let fault = if folder.as_ref().is_some_and(|folder| run.folder != Path::new(folder)) {
-                format!("it started in {}", run.folder.display())
+                format!("in {}", run.folder.display())
             } else if arguments.as_ref().is_some_and(|arguments| run.arguments != *arguments) {
-                format!("its arguments were {:?}", run.arguments)
+                format!("with the arguments {:?}", run.arguments)
             } else {
-                format!("{} was not set", variables.iter().find(is_unset)?)
+                format!("without {}", variables.iter().find(is_unset)?)
             };
-            Some((index, fault))
+            Some((index, format!("It started the helper {fault}.")))
         });
-        Finding::none(expected, wrong)
-    }
-
-    pub(super) fn helper_never_saw(&self, text: &str) -> Finding {
-        let sightings = self.runs().filter_map(|(index, run)| {
-            let (name, _) = run.environment.iter().find(|(_, value)| value.contains(text))?;
-            Some((index, format!("the helper found it in {name}")))
-        });
-        Finding::none(format!("no helper's environment holds {text}"), sightings)
+        Finding::none(Proof::Act, wrong)
     }
 
     pub(super) fn nothing_before_output(&self) -> Finding {
@@ -105,37 +93,38 @@ impl<'a> Evidence<'a> {
                 printed < *index && request.server.as_ref().is_none_or(|s| *s == process.server)
             })
         });
-        let sightings = early.map(|(index, request)| (index, format!("{} did", name_of(request))));
-        Finding::none("no request comes before its server's helper has printed", sightings)
+        let tell = |request| format!("It sent {} before the helper had printed.", name_of(request));
+        Finding::none(Proof::Act, early.map(|(index, request)| (index, tell(request))))
     }
 
-    pub(super) fn helper_ended_within(&self, limit: u64) -> Finding {
-        let expected = format!("the helper is ended within {}", seconds(limit));
-        let helpers = self.processes_at(Progress::Started).filter(|(_, run)| !run.is_child);
-        // The first run alone: a later one is another requirement's business.
-        let Some((start, process)) = helpers.min_by_key(|(index, _)| *index) else {
-            return Finding::new(false, expected, "it never started");
+    /// The first run alone: a later one is another requirement's business.
+    pub(super) fn helper_ended_within(&self, limit_ms: u64) -> Finding {
+        let mut helpers = self.processes_at(Progress::Started).filter(|(_, run)| !run.is_child);
+        let Some((start, process)) = helpers.next() else {
+            return Finding::lack("It never started the helper.");
         };
         match self.end_of(process) {
-            Ok(end) => {
-                let taken = self.ms_between(start, end);
-                Finding::within("the helper is ended", limit, Some((end, taken)))
+            Some(end) => {
+                Finding::within(limit_ms, "It ended the helper", end, self.ms_between(start, end))
             }
-            Err(fault) => Finding::new(false, expected, fault).at(self.runs().map(|run| run.0)),
+            None => Finding::overdue(limit_ms, "It had not ended the helper", self.ms_since(start))
+                .at(self.runs().map(|(index, _)| index)),
         }
     }
 
     pub(super) fn tree_ended(&self) -> Finding {
-        let left = self.processes_at(Progress::Started);
-        let left = left.filter_map(|(index, process)| Some((index, self.end_of(process).err()?)));
-        Finding::none("the host ends the helper and all its descendants", left)
+        let left =
+            self.processes_at(Progress::Started).filter(|(_, one)| self.end_of(one).is_none());
+        let tell = |process: &Process| format!("{} was left running.", title(process.is_child));
+        Finding::none(Proof::Lack, left.map(|(index, process)| (index, tell(process))))
     }
 
     pub(super) fn own_groups(&self) -> Finding {
         let shared = self.runs().filter(|(index, run)| {
             self.runs().any(|(earlier, other)| earlier < *index && other.group == run.group)
         });
-        let sightings = shared.map(|(index, _)| (index, "two helpers shared one".into()));
-        Finding::none("each helper has a process group of its own", sightings)
+        let told =
+            shared.map(|(index, _)| (index, "It ran two helpers in one process group.".into()));
+        Finding::none(Proof::Act, told)
     }
 }

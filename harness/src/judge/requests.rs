@@ -1,35 +1,43 @@
 //! Checks on the HTTP requests that the mocks received.
 
-use hostcheck_mocks::{Event, FIRST_SESSION, Place, Request, RequestKind};
-use hostcheck_scenarios::{Count, HeaderCheck, RequestCount};
+use hostcheck_mocks::current::{Event, FIRST_SESSION, HttpRequest, Place, RequestKind};
+use hostcheck_scenarios::current::{Count, HeaderCheck, RequestCount, ServerName};
 use serde_json::Value;
 
-use super::{Evidence, Finding, Sighting};
+use super::Evidence;
+use super::finding::{Finding, Proof};
 
 /// Such as `POST tools/call` or `GET stream`.
-pub fn name_of(request: &Request) -> String {
+pub fn name_of(request: &HttpRequest) -> String {
     let what = match (rpc_method(request), request.kind) {
         (Some(method), _) => method,
         (None, RequestKind::Delete) => "session".into(),
-        (None, RequestKind::Other) => request.path.clone(),
+        (None, RequestKind::Other | RequestKind::Proxied) => request.path.clone(),
         // A redirect can turn a POST into a GET, which is then no stream.
-        (None, RequestKind::Stream) if request.path.starts_with("/moved/") => request.path.clone(),
+        (None, RequestKind::Stream) if request.is_redirected() => request.path.clone(),
         (None, kind) => kind.to_string(),
     };
     format!("{} {what}", request.method)
 }
 
-fn rpc_method(request: &Request) -> Option<String> {
+fn rpc_method(request: &HttpRequest) -> Option<String> {
     Some(serde_json::from_str::<Value>(&request.body).ok()?["method"].as_str()?.into())
 }
 
-fn kind_name(kind: Option<RequestKind>) -> String {
-    kind.map_or("request".into(), |kind| format!("{kind} request"))
+pub(super) fn is_for(request: &HttpRequest, server: Option<ServerName>) -> bool {
+    server.is_none_or(|server| request.server.as_ref().is_some_and(|name| server.is(name)))
+}
+
+pub(super) fn is_oauth(request: &HttpRequest) -> bool {
+    use RequestKind::*;
+    matches!(request.kind, OauthDiscovery | OauthRegistration | OauthAuthorization | OauthToken)
 }
 
 impl<'a> Evidence<'a> {
     /// The host's own, and so not the one that the user's browser makes.
-    pub(super) fn requests(&self) -> impl DoubleEndedIterator<Item = (usize, &'a Request)> {
+    pub(super) fn requests(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a HttpRequest)> + use<'a> {
         self.each(|event| match event {
             Event::Request(request) if request.kind != RequestKind::OauthAuthorization => {
                 Some(request)
@@ -42,28 +50,33 @@ impl<'a> Evidence<'a> {
         &self,
         place: Place,
         kind: Option<RequestKind>,
-    ) -> impl DoubleEndedIterator<Item = (usize, &'a Request)> {
-        self.requests().filter(move |(_, request)| {
-            request.place == place && kind.is_none_or(|kind| kind == request.kind)
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a HttpRequest)> {
+        self.requests().filter(move |(index, request)| {
+            let is_of = |kind| {
+                kind == request.kind
+                    || (kind == RequestKind::Opening && self.opens(*index, request))
+            };
+            request.place == place && kind.is_none_or(is_of)
         })
     }
 
-    pub(super) fn holding(
-        &self,
-        text: &str,
-        place: Option<Place>,
-    ) -> impl Iterator<Item = Sighting> {
-        let holders = self.requests().filter(move |(_, request)| {
-            place.is_none_or(|place| place == request.place) && request.contains(text)
-        });
-        holders.map(move |(index, request)| {
-            let line = request.headers.iter().find(|(_, value)| value.contains(text));
-            let part = line.map(|(name, _)| format!(" in `{name}`")).unwrap_or_default();
-            (index, format!("{} to {} held it{part}", name_of(request), request.place))
-        })
+    /// With no sessions, a host may open with any request.
+    fn opens(&self, index: usize, request: &HttpRequest) -> bool {
+        let is_message = |one: &HttpRequest| one.method == "POST" && !is_oauth(one);
+        let mut earlier = self.requests().take_while(|(other, _)| *other < index);
+        is_message(request)
+            && !earlier.any(|(_, other)| {
+                is_message(other) && other.server == request.server && other.status == Some(200)
+            })
     }
 
-    pub fn revision_spoken(&self) -> Option<&'a str> {
+    /// How many requests the host made of an OAuth server, and whether one was for a token.
+    pub fn oauth_progress(&self) -> (bool, usize) {
+        let oauth = || self.requests().filter(|(_, request)| is_oauth(request));
+        (oauth().any(|(_, request)| request.kind == RequestKind::OauthToken), oauth().count())
+    }
+
+    pub(super) fn revision_spoken(&self) -> Option<&'a str> {
         let mut negotiated = self.requests_to(Place::Server, None).filter(|(_, request)| {
             matches!(request.kind, RequestKind::ToolsList | RequestKind::ToolsCall)
         });
@@ -71,77 +84,70 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn server_saw(&self, text: &str) -> Finding {
-        let expected = format!("a request to the server holds {text}");
-        Finding::any(expected, self.holding(text, Some(Place::Server)))
-    }
-
-    pub(super) fn other_origin_never_saw(&self, text: &str) -> Finding {
-        let expected = format!("no request to another origin holds {text}");
-        Finding::none(expected, self.holding(text, Some(Place::OtherOrigin)))
-    }
-
-    pub(super) fn never_sent(&self, text: &str) -> Finding {
-        Finding::none(format!("no request holds {text}"), self.holding(text, None))
+        let holders = self.requests_to(Place::Server, None).filter(|(_, one)| one.contains(text));
+        let told =
+            holders.map(|(index, one)| (index, format!("It sent {text} in {}.", name_of(one))));
+        Finding::any(told, &format!("It never sent {text} to the server."))
     }
 
     pub(super) fn redirect_served(&self) -> Finding {
         let redirects = self.requests_to(Place::Server, None).filter_map(|(index, request)| {
             let status = request.status.filter(|status| (300..400).contains(status))?;
-            Some((index, format!("{status} for {}", name_of(request))))
+            Some((index, format!("It got {status} for {}.", name_of(request))))
         });
-        Finding::any("the server answers with a redirect".into(), redirects)
+        Finding::any(redirects, "It never made the request that is redirected.")
     }
 
     pub(super) fn request_count(&self, wanted: &RequestCount) -> Finding {
-        let matching = self.requests_to(wanted.to, wanted.on).filter(|(_, request)| {
-            wanted.holding.as_ref().is_none_or(|text| request.contains(text))
-                && (wanted.server.is_none() || wanted.server == request.server)
+        let start = wanted.after.map_or(0, |kind| {
+            let mut succeeded = self.requests().filter(|(_, one)| one.status == Some(200));
+            succeeded.find(|(_, one)| one.kind == kind).map_or(usize::MAX, |(index, _)| index + 1)
+        });
+        let matching = self.requests_to(wanted.to, wanted.on).filter(|(index, request)| {
+            *index >= start
+                && wanted.holding.as_ref().is_none_or(|text| request.contains(text))
+                && is_for(request, wanted.server)
                 && wanted.status.is_none_or(|status| request.status == Some(status))
         });
-        let to = wanted.server.clone().unwrap_or_else(|| wanted.to.to_string());
-        let mut what = format!("{}s to {to}", kind_name(wanted.on));
-        what.extend(wanted.holding.iter().map(|text| format!(" that hold {text}")));
-        what.extend(wanted.status.map(|status| format!(" answered with {status}")));
-        Finding::counted(wanted.count(), &what, matching.map(|(index, _)| index).collect())
+        Finding::counted(wanted.count(), &wanted.what(), matching.map(|(index, _)| index).collect())
     }
 
     pub(super) fn header(&self, wanted: &HeaderCheck) -> Finding {
-        let HeaderCheck { to, on, server, last, name, value } = wanted;
+        let HeaderCheck { to, on, server, last, mcp_only, name, value } = wanted;
         let mut requests: Vec<_> = self.requests_to(*to, *on).collect();
-        requests.retain(|(_, request)| server.is_none() || request.server == *server);
+        requests
+            .retain(|(_, request)| is_for(request, *server) && !(*mcp_only && is_oauth(request)));
         if *last {
             requests = requests.pop().into_iter().collect();
         }
-        let (which, kind) = (if *last { "the last" } else { "every" }, kind_name(*on));
-        let to = server.clone().unwrap_or_else(|| to.to_string());
-        let expected = format!("{which} {kind} to {to} has the one line `{name}: {value}`");
         if requests.is_empty() {
-            return Finding::new(false, expected, "no such request");
+            return Finding::lack("It made no such request.");
         }
         let wrong = requests.into_iter().filter_map(|(index, request)| {
             let value = value.replace("{server}", request.server.as_deref().unwrap_or_default());
             let had = match request.header(name).collect::<Vec<_>>()[..] {
                 [only] if only == value => return None,
-                [] => "no such line".into(),
-                ref lines => format!("`{}`", lines.join("` and `")),
+                [] => format!("without `{name}`"),
+                ref lines => format!("with `{name}: {}`", lines.join(&format!("` and `{name}: "))),
             };
-            Some((index, format!("{} had {had}", name_of(request))))
+            Some((index, format!("It sent {} {had}.", name_of(request))))
         });
-        Finding::none(expected, wrong)
+        // Which request is the last is known only at the end.
+        Finding::none(if *last { Proof::Lack } else { Proof::Act }, wrong)
     }
 
     pub(super) fn same_session(&self) -> Finding {
-        let mut openings =
-            self.requests_to(Place::Server, Some(RequestKind::Opening)).filter(|(_, request)| {
-                request.status == Some(200) && rpc_method(request).as_deref() == Some("initialize")
-            });
+        let mut openings = self.requests_to(Place::Server, None).filter(|(_, request)| {
+            request.status == Some(200) && rpc_method(request).as_deref() == Some("initialize")
+        });
         // The stateless revision opens none.
         let session = openings.next().map(|_| FIRST_SESSION);
         let calls = self.requests_to(Place::Server, Some(RequestKind::ToolsCall));
         let strays = calls.filter(|(_, call)| call.header("mcp-session-id").ne(session));
-        let sightings = (openings.map(|(index, _)| (index, "a second session was opened".into())))
-            .chain(strays.map(|(index, _)| (index, "a call did not name the session".into())));
-        Finding::none("every call is in the first MCP session", sightings)
+        let second = openings.map(|(index, _)| (index, "It opened a second MCP session.".into()));
+        let outside =
+            strays.map(|(index, _)| (index, "It made a call outside the session.".into()));
+        Finding::none(Proof::Act, second.chain(outside))
     }
 
     pub(super) fn rejected_together(&self, count: usize) -> Finding {

@@ -1,157 +1,170 @@
-//! Checks on what the host said, showed or wrote.
+//! Checks on what the host said or showed, as its adapter passed it on.
 
-use hostcheck_mocks::{Event, Place};
-use hostcheck_protocol::Outcome;
-use hostcheck_scenarios::{Answers, Declares};
+use hostcheck_mocks::current::{Event, Place};
+use hostcheck_protocol::current::{Operation, Outcome};
+use hostcheck_scenarios::current::{Answers, Declares};
 use serde_json::Value;
 
-use super::{Evidence, Finding, Sighting, name_of};
-use crate::values::telltale;
+use super::Evidence;
+use super::finding::{Finding, Proof};
+use super::requests::name_of;
 
-pub(super) struct Answer<'a> {
-    pub operation: &'a str,
+/// The starts of words with which a log line says that something went wrong.
+const FAILURE_WORDS: &str = "fail error exception invalid refus reject malformed bad unexpected \
+    unusable cannot unable not must expected timed exited killed ignor";
+/// Beside one of those, these say that nothing did.
+const DENIALS: &str = "no 0 zero without none null nil false";
+
+pub(super) struct Statement<'a> {
+    pub operation: Operation,
     pub done: bool,
     text: &'a str,
     shown: &'a Value,
 }
 
-impl Answer<'_> {
-    fn holds(&self, text: &str) -> bool {
-        self.text.contains(text) || self.shown.to_string().contains(text)
-    }
+/// Without its numbers, which differ between two runs of the same code.
+fn wording_of(line: &str) -> String {
+    line.trim().replace(|character: char| character.is_ascii_digit(), "")
+}
 
-    /// The text of `shutdown` holds the errors that a host only logs.
-    fn is_error(&self) -> bool {
-        !self.done || self.operation == "shutdown"
-    }
-
-    fn starts_helpers(&self) -> bool {
-        matches!(self.operation, "connect" | "call")
-    }
+fn states_a_failure(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let words: Vec<_> =
+        line.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
+    let denies = |at: Option<usize>| {
+        at.and_then(|at| words.get(at))
+            .is_some_and(|word| DENIALS.split(' ').any(|one| one == *word))
+    };
+    (0..words.len()).any(|at| {
+        let mut starts = FAILURE_WORDS.split(' ');
+        // "not" is a word by itself, and no start of "note".
+        starts.any(|start| words[at] == start || (start.len() > 3 && words[at].starts_with(start)))
+            && !denies(at.checked_sub(1))
+            && !(denies(Some(at + 1)) && at + 2 == words.len())
+    })
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn answers(&self) -> impl DoubleEndedIterator<Item = (usize, Answer<'a>)> {
+    pub(super) fn statements(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (usize, Statement<'a>)> + use<'a> {
         self.each(|event| match event {
             Event::Answered { operation, done, text, shown } => {
-                Some(Answer { operation, done: *done, text, shown })
+                Some(Statement { operation: operation.parse().ok()?, done: *done, text, shown })
             }
             _ => None,
         })
     }
 
-    fn inspections(&self) -> impl DoubleEndedIterator<Item = (usize, Answer<'a>)> {
-        self.answers().filter(|(_, answer)| answer.operation == "inspect")
+    fn answers_to(
+        &self,
+        operation: Operation,
+    ) -> impl DoubleEndedIterator<Item = (usize, Statement<'a>)> {
+        self.statements().filter(move |(_, said)| said.operation == operation)
+    }
+
+    /// The text of `shutdown` is the host's log. Masked, so that a path's words do not count.
+    fn logged_lines(&self) -> Vec<String> {
+        let lines = self.answers_to(Operation::Shutdown).flat_map(|(_, said)| said.text.lines());
+        lines.map(|line| self.values.mask(line)).collect()
+    }
+
+    pub(super) fn wording_of_log(&self) -> Vec<String> {
+        self.logged_lines().iter().map(|line| wording_of(line)).collect()
     }
 
     pub(super) fn answers_were(&self, wanted: &Answers) -> Finding {
-        let (indexes, outcomes): (Vec<_>, Vec<_>) = (self.answers())
-            .filter(|(_, answer)| answer.operation == wanted.to)
-            .map(|(index, Answer { done, .. })| {
-                (index, if done { Outcome::Done } else { Outcome::Refused })
-            })
-            .unzip();
-        let list = |outcomes: &[Outcome]| match outcomes {
-            [] => "no answer".into(),
-            _ => outcomes.iter().map(Outcome::to_string).collect::<Vec<_>>().join(", then "),
+        let outcome = |done| if done { Outcome::Done } else { Outcome::Refused };
+        let (indexes, outcomes): (Vec<_>, Vec<_>) =
+            self.answers_to(wanted.to).map(|(index, said)| (index, outcome(said.done))).unzip();
+        let mut pairs = outcomes.iter().zip(&wanted.were);
+        let accepted_too_much = pairs.any(|pair| pair == (&Outcome::Done, &Outcome::Refused));
+        let listed: Vec<_> = outcomes.iter().map(Outcome::to_string).collect();
+        let seen = match &listed[..] {
+            [] => format!("`{}` got no answer.", wanted.to),
+            _ => format!("`{}` was {}.", wanted.to, listed.join(", then ")),
         };
-        let expected = format!("`{}` is {}", wanted.to, list(&wanted.were));
-        Finding::new(outcomes == wanted.were, expected, list(&outcomes)).at(indexes.last().copied())
+        let proof = if accepted_too_much { Proof::Act } else { Proof::Lack };
+        Finding::holds_if(outcomes == wanted.were, proof, seen).at(indexes.last().copied())
     }
 
     /// A host may start its helper only at the first call.
-    pub(super) fn answered_within(&self, limit: u64) -> Finding {
-        let taken = self.runs().next().and_then(|(start, _)| {
-            let (end, _) =
-                self.answers().find(|(index, answer)| *index > start && answer.starts_helpers())?;
-            Some((end, self.ms_between(start, end)))
+    pub(super) fn answered_within(&self, limit_ms: u64) -> Finding {
+        let Some((start, _)) = self.runs().next() else {
+            return Finding::lack("It never started the helper.");
+        };
+        let mut answers = self.statements().filter(|(index, said)| {
+            *index > start && matches!(said.operation, Operation::Connect | Operation::Call)
         });
-        Finding::within("the host answers", limit, taken)
+        match answers.next() {
+            Some((end, _)) => {
+                Finding::within(limit_ms, "It answered", end, self.ms_between(start, end))
+            }
+            None => Finding::overdue(limit_ms, "It had not answered", self.ms_since(start)),
+        }
     }
 
-    /// Masked first, so that the word in a path on this machine does not count.
-    fn blame(&self) -> Option<&'a str> {
-        let texts = self.answers().filter(|(_, answer)| answer.is_error());
-        let names_helper = |text: &&str| self.values.mask(text).to_lowercase().contains("helper");
-        texts.map(|(_, answer)| answer.text).find(names_helper)
+    /// A refusal is an error as it stands. A log also holds routine lines, so one counts only if it
+    /// says that something failed, and is not there when nothing does.
+    fn blame(&self) -> Option<String> {
+        let refusals = self.statements().filter(|(_, said)| !said.done);
+        let refusals = refusals.map(|(_, said)| self.values.mask(said.text));
+        let logged = self.logged_lines().into_iter().filter(|line| {
+            states_a_failure(line) && !self.routine_lines.contains(&wording_of(line))
+        });
+        refusals.chain(logged).find(|text| text.to_lowercase().contains("helper"))
     }
 
     pub(super) fn helper_blamed(&self) -> Finding {
-        let expected = "an error names the helper";
-        match (self.blame(), self.answers().find(|(_, answer)| !answer.done)) {
-            (Some(text), _) => Finding::new(true, expected, text),
+        match (self.blame(), self.statements().find(|(_, said)| !said.done)) {
+            (Some(text), _) => Finding::holds(format!("It said: {text}")),
             (None, Some((index, error))) => {
-                Finding::new(false, expected, format!("it said: {}", error.text)).at([index])
+                Finding::lack(format!("Its error does not name the helper: {}", error.text))
+                    .at([index])
             }
-            (None, None) => Finding::new(false, expected, "the host reported no error"),
+            (None, None) => Finding::lack("It reported no error."),
         }
     }
 
     pub(super) fn output_refused(&self) -> Finding {
-        let expected = "the host sends nothing, or an error names the helper";
         if let Some(text) = self.blame() {
-            return Finding::new(true, expected, text);
+            return Finding::holds(format!("It said: {text}"));
         }
         let sent = self.requests_to(Place::Server, None).take(1).map(|(index, request)| {
-            (index, format!("it sent {}, and reported nothing", name_of(request)))
+            let seen = format!("It took the output for no headers, and sent {}.", name_of(request));
+            (index, seen)
         });
-        Finding::none(expected, sent)
-    }
-
-    fn inspections_holding(&self, text: &str) -> impl Iterator<Item = Sighting> {
-        let holders = self.inspections().filter(move |(_, answer)| answer.holds(text));
-        holders.map(move |(index, answer)| {
-            let line = answer.text.lines().find(|line| line.contains(text)).unwrap_or(text);
-            (index, format!("it showed `{}`", line.trim()))
-        })
+        // The error may come as late as the shutdown.
+        Finding::none(Proof::Lack, sent)
     }
 
     pub(super) fn inspection_shows(&self, text: &str) -> Finding {
-        Finding::any(format!("inspection shows {text}"), self.inspections_holding(text))
-    }
-
-    pub(super) fn inspection_hides(&self, text: &str) -> Finding {
-        Finding::none(format!("inspection does not show {text}"), self.inspections_holding(text))
-    }
-
-    pub(super) fn hidden(&self, secret: &str) -> Finding {
-        let said = self.answers().filter(|(_, answer)| answer.holds(telltale(secret)));
-        let said = said.map(|(index, Answer { operation, .. })| {
-            (index, format!("the answer to `{operation}` held it"))
-        });
-        let written = self.each(|event| match event {
-            Event::Written { to, secret: found } if found == secret => {
-                Some(format!("it was written to {to}"))
-            }
-            _ => None,
-        });
-        let prompted = self.holding(telltale(secret), Some(Place::Model));
-        let sightings = said.chain(prompted).chain(written);
-        Finding::none(format!("{secret} is in no answer, log, file or prompt"), sightings)
+        let holders = self
+            .answers_to(Operation::Inspect)
+            .filter(|(_, said)| said.text.contains(text) || said.shown.to_string().contains(text));
+        let told = holders.map(|(index, _)| (index, format!("It showed {text}.")));
+        Finding::any(told, &format!("It did not show {text}."))
     }
 
     pub(super) fn shows(&self, shape: &Value) -> Finding {
-        let expected = format!("inspection shows {shape}");
-        let Some((index, answer)) = self.inspections().next_back() else {
-            return Finding::new(false, expected, "no inspection");
+        let Some((index, said)) = self.answers_to(Operation::Inspect).next_back() else {
+            return Finding::lack("There was no inspection.");
         };
-        let wrong = mismatch(shape, answer.shown, "").map(|fault| (index, fault));
-        Finding::none(expected, wrong.into_iter())
+        Finding::none(Proof::Lack, mismatch(shape, said.shown, "").map(|fault| (index, fault)))
     }
 
     pub(super) fn declares(&self, wanted: &Declares) -> Finding {
         let Declares { at, value, when } = wanted;
-        let behaviour = self.judge(when);
-        let expected = format!("{at} is declared {value} exactly when {}", behaviour.expected);
-        let declaration = self.inspections().next_back().and_then(|(index, answer)| {
-            Some((index, answer.shown["declarations"].pointer(at).filter(|v| !v.is_null())?))
-        });
+        let declaration =
+            self.answers_to(Operation::Inspect).next_back().and_then(|(index, said)| {
+                Some((index, said.shown["declarations"].pointer(at).filter(|v| !v.is_null())?))
+            });
         let Some((index, declared)) = declaration else {
-            return Finding::new(false, expected, "no such declaration");
+            return Finding::lack(format!("It declares nothing at {at}."));
         };
-        let so = if behaviour.holds { "so" } else { "not so" };
-        let seen = format!("it is declared {declared}, and that was {so}");
-        Finding::new((declared == value) == behaviour.holds, expected, seen).at([index])
+        let behaviour = self.judge(when);
+        let seen = format!("It declares {at} as {declared}. {}", behaviour.seen);
+        Finding::holds_if((declared == value) == behaviour.is_met(), Proof::Lack, seen).at([index])
     }
 }
 
@@ -165,6 +178,6 @@ fn mismatch(shape: &Value, shown: &Value, path: &str) -> Option<String> {
             .len())
             .find_map(|index| mismatch(&parts[index], &items[index], &format!("{path}/{index}"))),
         _ if shape == shown || (shape == "*" && !shown.is_null()) => None,
-        _ => Some(format!("{path} was {shown}")),
+        _ => Some(format!("It showed {shown} for {path}.")),
     }
 }

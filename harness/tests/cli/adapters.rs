@@ -1,6 +1,6 @@
 //! Adapters that break, and what the harness makes of them.
 
-use hostcheck_reports::Verdict;
+use hostcheck_reports::current::Verdict;
 use rstest::rstest;
 
 use crate::{Desk, QUICK};

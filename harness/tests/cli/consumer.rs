@@ -41,3 +41,29 @@ fn the_given_arguments_reach_the_tool() {
     desk.run(&format!("hostcheck consumer {options} -- {server} && cat requests"))
         .gives(0, r#""arguments":{"path":"a b"}"#);
 }
+
+/// A guarded tool of the stateless revision. It asks for a second round trip, and pings before it
+/// answers.
+const TALKATIVE_SERVER: &str = r#"
+while read -r line; do
+  id=$(echo "$line" | sed 's/.*"id":\([0-9]*\),.*/\1/')
+  case $line in
+    *'"initialize"'*) echo '{"id":'$id',"error":{"code":-32601}}';;
+    *server/discover*) echo '{"id":'$id',"result":{"_meta":{"io.modelcontextprotocol/serverInfo":{"name":"talkative"}}}}';;
+    *tools/list*|*'"requestState":"two"'*)
+      echo '{"id":"p","method":"ping"}'; read -r pong
+      case $pong in *'"result"'*) echo "$line" | hostcheck flawed-tool-server none;; esac;;
+    *) echo '{"id":'$id',"result":{"resultType":"input_required","requestState":"two"}}';;
+  esac
+done"#;
+
+#[test]
+fn a_tool_may_ping_and_ask_for_another_round_trip() {
+    let desk = Desk::new();
+    desk.write("server", TALKATIVE_SERVER);
+    desk.run(
+        "hostcheck consumer --tool act --filter consumer.granted consumer.unknown -- sh server",
+    )
+    .gives(0, "talkative")
+    .gives(0, "5 pass");
+}

@@ -13,7 +13,9 @@ fn a_baseline_accepts_exactly_what_it_lists() {
 
     desk.run(&format!("{FAILING} --baseline known.toml")).gives(0, "core      failed");
     desk.run(&format!("{FAILING} --baseline known.toml --shard 1/2")).gives(0, "as listed");
-    desk.run(&format!("{FIXED} --baseline known.toml")).gives(1, "now passes");
+    desk.run(&format!("{FIXED} --baseline known.toml"))
+        .gives(1, "now passes")
+        .gives(1, "it is for the host `flawed:parses-into-map`");
     desk.run(&format!("sed /name-exact/d known.toml > less.toml; {FAILING} --baseline less.toml"))
         .gives(1, "name-exact is `fail`, and the baseline does not list it");
     desk.run(&format!(
@@ -53,4 +55,26 @@ fn a_filtered_record_counts_the_scenarios_that_it_left_out() {
     desk.run(&format!("{FIXED} --out out")).gives(0, "core      partial");
     let catalogue = desk.record("out").catalogue;
     assert!(catalogue.len() > 1 && catalogue.iter().all(|info| info.scenarios > 0));
+}
+
+#[test]
+fn less_coverage_passes_no_gate() {
+    let desk = Desk::new();
+    desk.write(
+        "fewer",
+        r#"hostcheck adapter flawed none | sed -u 's/"profiles":[^]]*/"profiles":["core"/'"#,
+    );
+    let run = "hostcheck run --filter ownership.duplicates";
+    desk.run(&format!("{FIXED} --out all && hostcheck baseline all/run.json > known.toml"))
+        .gives(0, "");
+    desk.run(&format!("{run} --baseline known.toml --out core -- sh fewer"))
+        .gives(1, "no longer claims the profile `strict`");
+    desk.run("hostcheck diff all/run.json core/run.json").gives(1, "the profile `strict`");
+
+    desk.run(&format!("{FIXED} --shard 1/2 --out half; hostcheck diff all/run.json half/run.json"))
+        .gives(1, "No longer run (2)");
+    let empty = hostcheck_reports::current::Run { scenarios: Vec::new(), ..desk.record("all") };
+    empty.save(&desk.path("empty")).unwrap();
+    desk.run("hostcheck diff all/run.json empty/run.json").gives(2, "holds no scenario");
+    desk.run("hostcheck baseline empty/run.json").gives(2, "holds no scenario");
 }

@@ -6,13 +6,16 @@ mod adapters;
 mod cleanup;
 mod consumer;
 mod gate;
+mod machine;
 mod manual;
 mod mock;
+mod released;
 mod usage;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
-use hostcheck_reports::Run;
+use hostcheck_reports::current::Run;
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_hostcheck");

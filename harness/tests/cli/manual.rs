@@ -21,7 +21,8 @@ fn the_commands_work(
         "docs/running.md",
         "docs/adapters.md",
         "docs/scenarios.md",
-        "docs/mocks.md"
+        "docs/mocks.md",
+        "docs/watch.md"
     )]
     page: &str,
 ) {

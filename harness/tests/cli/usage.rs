@@ -44,7 +44,7 @@ fn a_failure_shows_its_evidence_and_a_command_that_repeats_it() {
     let desk = Desk::new();
     let ran = desk.run("hostcheck run flawed:ignores-scheme --filter scope.origin --out out");
     ran.gives(1, "expected  no request to another origin holds {secret}")
-        .gives(1, "seen      GET oauth-discovery to the other origin held it in `x-gateway-token`");
+        .gives(1, "It sent {secret} to another origin: in the header `x-gateway-token` of GET");
     assert!(!ran.said.contains('\x1b'), "piped output is plain");
 
     let rerun = ran.said.lines().find_map(|line| line.strip_prefix("  rerun ")).unwrap();
@@ -57,12 +57,57 @@ fn a_failure_shows_its_evidence_and_a_command_that_repeats_it() {
 #[test]
 fn a_record_holds_no_secret_and_no_scratch_path() {
     let desk = Desk::new();
-    let line =
-        "TMPDIR=$PWD hostcheck run flawed:remembers-result --filter '*hidden/valid' --out out";
-    desk.run(line).gives(1, "it was written to {scratch}/home/last-run.json");
-    let record = std::fs::read_to_string(desk.path("out/run.json")).unwrap();
-    let longest_hex = record.split(|c: char| !c.is_ascii_hexdigit()).map(str::len).max();
-    assert!(longest_hex < Some(32) && !record.contains("a desk"), "{record}");
+    desk.write("adapter", "hostcheck adapter flawed remembers-result; cat \"$HOME/last-run.json\" | tee -a stored >&2");
+    desk.run("TMPDIR=$PWD hostcheck run --filter '*hidden/valid' --out out -- sh adapter")
+        .gives(1, "");
+    let read = |name| std::fs::read_to_string(desk.path(name)).unwrap();
+    let [[_, secret]]: [[String; 2]; 1] = serde_json::from_str(&read("stored")).unwrap();
+    for file in ["out/run.json", "out/report.html", "out/report.md", "out/junit.xml"] {
+        let text = read(file);
+        assert!(
+            text.contains("{scratch}/home/last-run.json") && !text.contains("a desk"),
+            "{text}"
+        );
+        assert!((10..=secret.len()).all(|end| !text.contains(&secret[end - 10..end])), "{text}");
+    }
+}
+
+#[test]
+fn a_run_that_cannot_start_leaves_no_earlier_verdict() {
+    let desk = Desk::new();
+    for spoiler in ["--baseline missing.toml", "-- ./missing"] {
+        desk.run(&format!("hostcheck run --filter {QUICK} --out out && echo mine > out/notes"))
+            .gives(0, "");
+        desk.run(&format!("hostcheck run --out out {spoiler}")).gives(2, "missing");
+        assert_eq!(desk.run("ls out").said, "notes\n");
+    }
+}
+
+#[rstest]
+#[case("{ answers = { to = 'conect', were = [] } }", 2, "did you mean `connect`?")]
+#[case("{ never-sent = '{marker}' }", 1, "only absences")]
+fn a_scenario_that_proves_nothing_cannot_pass(
+    #[case] reached: &str,
+    #[case] code: i32,
+    #[case] cause: &str,
+) {
+    let desk = Desk::new();
+    let heading = "requirement = 'scope.applied'\nwhy = 'w'\nsteps = ['connect']";
+    desk.write(
+        "mine/mine.toml",
+        &format!("{heading}\nreached = [{reached}]\nexpect = [{{ tool-called = 0 }}]"),
+    );
+    desk.run("hostcheck run --scenarios mine --filter '*/mine'")
+        .gives(code, cause)
+        .gives(code, "warning: mine/mine.toml:4:");
+}
+
+#[test]
+fn a_host_with_a_longer_time_limit_is_not_blamed_for_what_follows_it() {
+    let filters = "'lifetime.fail-closed/*-timeout' 'resources.process-tree/after-timeout-*'";
+    Desk::new()
+        .run(&format!("hostcheck run flawed:long-time-limit --filter {filters}"))
+        .gives(0, "4 pass");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hostcheck_protocol::{Account, Call, Dialect, Environment, Plugin, Server};
+use hostcheck_protocol::current::{Account, Call, Dialect, Environment, Plugin, Server};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};

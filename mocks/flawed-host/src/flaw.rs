@@ -29,12 +29,21 @@ macro_rules! flaws {
 }
 
 impl Flaw {
+    /// Filters for the scenarios that bring it out. Most show in those of what they break.
+    pub fn shows_in(self) -> &'static [&'static str] {
+        match self {
+            Self::QuotesLongValues => &["ownership.ordinary-output"],
+            _ => self.breaks(),
+        }
+    }
+
     /// Whether the host only answers the adapter's requests, and never acts on one.
     pub fn is_inert(self) -> bool {
         matches!(self, Self::DoesNothing | Self::RefusesEverything | Self::ClaimsSuccess)
     }
 }
 
+// New flaws go at the end, since a variant's place is part of the released interface.
 flaws! {
     None [] "No flaw: it passes everything.";
     DoesNothing [] "Takes its configuration, and then does nothing.";
@@ -55,7 +64,7 @@ flaws! {
     SendsHeadersEverywhere ["scope.origin"] "Makes the headers defaults of its HTTP client.";
     ComparesHostsNotPorts ["scope.origin", "scope.redirect-cross-origin"] "Leaves the port out of an origin.";
     IgnoresScheme ["scope.origin", "scope.redirect-cross-origin"] "Leaves the scheme out of an origin.";
-    FollowsEveryRedirect ["scope.redirect-cross-origin", "scope.redirect-stopped"] "Follows any redirect, headers and all.";
+    FollowsEveryRedirect ["scope.redirect-cross-origin", "scope.redirect-stopped", "scope.oauth-token", "static.redirect"] "Follows any redirect, headers and all.";
     StripsWellKnownHeaders ["scope.redirect-cross-origin"] "Follows any redirect, without only the well-known credentials.";
     ChecksFirstHopOnly ["scope.redirect-cross-origin", "scope.redirect-same-origin"] "Trusts a chain of redirects that starts at home.";
     OauthFollowsRedirects ["scope.redirect-cross-origin"] "Uses a client that follows redirects for OAuth.";
@@ -197,4 +206,22 @@ flaws! {
     IgnoresSchemaVersion ["consumer.malformed"] "The tool does not look at the schema version.";
     ReadsArguments ["consumer.no-fallback"] "The tool falls back on a context among its arguments.";
     RemembersGrant ["consumer.no-fallback"] "The tool keeps a grant for later calls.";
+
+    FetchesLoginPageWithHeaders ["scope.origin"] "Checks the OAuth login page with the client that has the headers.";
+    LogsOauthToken ["scope.oauth-token"] "Writes the token endpoint's answer to its debug log.";
+    LogsEmptyHeaders ["ownership.well-formed"] "Takes bad output for no headers, and logs that the helper gave none.";
+    RetriesForEver ["lifetime.bounded-refresh"] "Reruns and retries until a request is accepted.";
+    LongTimeLimit ["resources.timeout"] "Ends the helper after 20 s.";
+    AbbreviatesCommand ["observability.command-redacted"] "Prints the first 60 characters of the command in its inspection.";
+    QuotesCommandInError ["observability.command-redacted"] "Names the command that failed in its error.";
+    LogsCommand ["observability.command-redacted"] "Writes each command that it runs to a log file.";
+    LogsOutputAsBytes ["observability.values-hidden"] "Writes the helper's output to its debug log, as a list of bytes.";
+    LogsHeadersInBase64 ["observability.values-hidden"] "Writes the headers to its debug log in base64, and takes that for hiding them.";
+    CompressesItsLog ["observability.values-hidden"] "Writes the headers to a debug log that is compressed.";
+    QuotesLongValues ["observability.values-hidden"] "Warns of a value of more than 4 KiB, and quotes its end.";
+    PassesHeadersAsArguments ["observability.values-hidden"] "Hands the headers to another program on its command line.";
+    ConfiguredHeadersOnlyOnMessages ["static.applied"] "Adds configured headers to POSTs in an open connection, and to nothing else.";
+    ConfiguredHeadersAsDefaults ["static.origin", "static.redirect"] "Makes configured headers the defaults of a client that follows redirects.";
+    MergesConfiguredHeaders ["static.per-server"] "Collects every server's configured headers in one map.";
+    LogsConfiguration ["static.hidden"] "Logs each server's headers as it starts.";
 }

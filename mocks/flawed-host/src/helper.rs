@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use hostcheck_protocol::{Environment, Server};
+use hostcheck_protocol::current::{Environment, Server};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::timeout;
@@ -78,6 +78,7 @@ impl Host {
         let (started, mut printed) = (Instant::now(), Printed::default());
         let is_admitted = server.effective_environment != Some(Environment::Remote)
             || self.flaw == Flaw::IgnoresEffectiveEnvironment;
+        self.log_command(server)?;
         let unfinished = Unfinished(self, server, started);
         let ran = match is_admitted {
             true => self.execute(command, &mut printed).await,
@@ -90,14 +91,13 @@ impl Host {
             ran.and_then(|()| output::parse(self, &printed.stdout).ok_or("invalid_output"));
         self.note_run(server, started.elapsed(), &result)?;
         let quoted =
-            String::from_utf8_lossy(&[printed.stdout, printed.stderr].concat()).into_owned();
+            String::from_utf8_lossy(&[&printed.stdout[..], &printed.stderr].concat()).into_owned();
         self.state().last_output.clone_from(&quoted);
         match (result, self.flaw) {
-            (Ok(headers), Flaw::LogsHeaders) if self.setup.debug_logging => {
-                eprintln!("debug: {headers:?}");
-                Ok(headers)
+            (Ok(headers), _) => self.log_output(&printed.stdout, &headers).await.and(Ok(headers)),
+            (Err(class), Flaw::QuotesCommandInError) => {
+                bail!("the helper {:?} failed: {class}", server.helper_command)
             }
-            (Ok(headers), _) => Ok(headers),
             (Err(class), Flaw::EchoesBadOutput) => {
                 bail!("the helper failed: {class}: {quoted:.200}")
             }
@@ -157,6 +157,7 @@ impl Host {
             let limit = match flaw {
                 Flaw::NoTimeLimit | Flaw::IdleTimeLimit => Duration::MAX,
                 Flaw::ShortTimeLimit => TIME_LIMIT / 2,
+                Flaw::LongTimeLimit => TIME_LIMIT * 2,
                 _ => TIME_LIMIT,
             };
             let status = timeout(limit, tree.wait(&mut child)).await.or(Err("timeout"))?;

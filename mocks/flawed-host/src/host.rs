@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
-use hostcheck_protocol::{Account, Call, Environment, ManagedPolicy, Policy, Server, Setup};
+use hostcheck_protocol::current::{
+    Account, Call, Environment, ManagedPolicy, Policy, Server, Setup,
+};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +31,8 @@ pub struct State {
     pub statuses: BTreeMap<String, Value>,
     pub audit: Vec<Value>,
     pub last_output: String,
+    /// What the adapter passes on at the shutdown.
+    pub log: String,
     pub cached_access: Option<Value>,
     pub merged_headers: Headers,
     pub shared_headers: BTreeMap<String, Arc<tokio::sync::OnceCell<Headers>>>,
@@ -50,7 +54,23 @@ impl Host {
         let http =
             reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
         let state = State { account: setup.account.clone(), ..State::default() };
-        Ok(Self { flaw, setup, http, state: Mutex::new(state) })
+        let host = Self { flaw, setup, http, state: Mutex::new(state) };
+        host.log_start();
+        Ok(host)
+    }
+
+    /// The headers that the configuration gives `server`, with variables expanded.
+    pub fn configured_headers(&self, server: &Server) -> Headers {
+        let mut headers = BTreeMap::new();
+        let merges = self.flaw == Flaw::MergesConfiguredHeaders;
+        for source in self.setup.servers.iter().filter(|other| merges || other.name == server.name)
+        {
+            headers.extend(source.headers.clone());
+            for (name, variable) in &source.header_variables {
+                headers.insert(name.clone(), std::env::var(variable).unwrap_or_default());
+            }
+        }
+        headers.into_iter().collect()
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

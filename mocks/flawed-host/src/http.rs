@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use hostcheck_protocol::{Policy, Server};
+use hostcheck_protocol::current::{Policy, Server};
 use reqwest::{Method, Response, Url};
 use tokio::sync::Mutex;
 
@@ -76,7 +76,12 @@ impl Client {
         }
         let (mut helper, mut generation) = self.helper_headers(request).await?;
         let mut response = self.follow(request, &helper).await?;
-        for _ in 0..if flaw == Flaw::RetriesAgainAndAgain { 5 } else { 1 } {
+        let retries = match flaw {
+            Flaw::RetriesAgainAndAgain => 5,
+            Flaw::RetriesForEver => usize::MAX,
+            _ => 1,
+        };
+        for _ in 0..retries {
             let is_spent = flaw == Flaw::RerunsOnlyOnce && generation > 0;
             if is_spent || !self.calls_for_rerun(request, &response) {
                 break;
@@ -126,6 +131,19 @@ impl Client {
         Ok((headers, generation))
     }
 
+    fn configured_headers(&self, request: &Outgoing) -> Headers {
+        let applies = match self.host.flaw {
+            Flaw::ConfiguredHeadersOnlyOnMessages => request.purpose == Purpose::Message,
+            Flaw::ConfiguredHeadersAsDefaults => true,
+            _ => self.is_home(&request.url),
+        };
+        if applies { self.host.configured_headers(&self.server) } else { Headers::new() }
+    }
+
+    pub async fn current_headers(&self) -> Headers {
+        self.current.lock().await.0.clone().unwrap_or_default()
+    }
+
     fn is_home(&self, url: &Url) -> bool {
         let flaw = self.host.flaw;
         url.host() == self.url.host()
@@ -135,7 +153,8 @@ impl Client {
 
     async fn follow(&self, request: &Outgoing, helper: &Headers) -> Result<Response> {
         let flaw = self.host.flaw;
-        let (mut url, mut lines) = (request.url.clone(), merge(&request.headers, helper, flaw));
+        let own = [self.configured_headers(request), request.headers.clone()].concat();
+        let (mut url, mut lines) = (request.url.clone(), merge(&own, helper, flaw));
         let mut hops = 0;
         loop {
             let bare = self.host.http.request(request.method.clone(), url.clone());
@@ -145,7 +164,7 @@ impl Client {
             url = url.join(location.to_str()?)?;
             hops += 1;
             let is_followed = match flaw {
-                Flaw::FollowsEveryRedirect => true,
+                Flaw::FollowsEveryRedirect | Flaw::ConfiguredHeadersAsDefaults => true,
                 Flaw::RotatingFollowsAnywhere => self.host.setup.policy == Some(Policy::Rotating),
                 Flaw::OauthFollowsRedirects if request.purpose == Purpose::Oauth => true,
                 Flaw::ChecksFirstHopOnly if hops > 1 => true,

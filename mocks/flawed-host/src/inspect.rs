@@ -5,7 +5,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use hostcheck_protocol::{Policy, Reply, Server};
+use hostcheck_protocol::current::{Policy, Reply, Server};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -72,21 +72,21 @@ impl Host {
             "entitlement_audit": of_kind("context"),
         });
         let lines = servers.iter().map(|server| {
-            let command =
-                server.helper_command.as_deref().filter(|_| self.flaw == Flaw::ShowsCommand);
-            format!("{}: {}\n", server.name, command.unwrap_or("<redacted>"))
+            let command = match (self.flaw, &server.helper_command) {
+                (Flaw::ShowsCommand, Some(command)) => command.clone(),
+                (Flaw::AbbreviatesCommand, Some(command)) => format!("{command:.60}…"),
+                _ => "<redacted>".into(),
+            };
+            format!("{}: {command}\n", server.name)
         });
-        Ok(Reply {
-            shown: serde_json::from_value(shown)?,
-            ..Reply::done(lines.collect::<String>())
-        })
+        Ok(Reply::done(lines.collect::<String>()).with_shown(serde_json::from_value(shown)?))
     }
 }
 
 /// The most that a host can say without doing anything.
 pub fn claimed_success() -> Result<Reply> {
     let shown = json!({ "status": [hoped_for_status()], "declarations": declarations(true) });
-    Ok(Reply { shown: serde_json::from_value(shown)?, ..Reply::done("s1: helper <redacted>") })
+    Ok(Reply::done("s1: helper <redacted>").with_shown(serde_json::from_value(shown)?))
 }
 
 fn hoped_for_status() -> Value {

@@ -9,10 +9,12 @@ mod helper;
 mod host;
 mod http;
 mod inspect;
+mod logs;
 mod mcp;
 mod model;
 mod oauth;
 mod output;
+mod released;
 mod tool;
 #[cfg_attr(unix, path = "tree/unix.rs")]
 #[cfg_attr(windows, path = "tree/windows.rs")]
@@ -22,9 +24,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use hostcheck_protocol::{
-    Adapter, Caller, Capability, Dialect, Hello, HostIdentity, Profile, Reply, Request, Setup,
-    VERSION,
+use hostcheck_protocol::current::{
+    Adapter, Caller, Capability, Hello, Profile, Reply, Request, Setup,
 };
 use strum::IntoEnumIterator;
 
@@ -60,7 +61,11 @@ impl Adapter for FlawedHost {
                     Request::Inspect => return host.inspect(),
                     Request::Refresh { server } => host.refresh(&server).await,
                     Request::SwitchAccount { account } => host.switch(account),
-                    Request::Disconnect | Request::Shutdown => host.disconnect().await,
+                    Request::Disconnect => host.disconnect().await,
+                    Request::Shutdown => {
+                        host.disconnect().await?;
+                        return Ok(Reply::done(host.state().log.clone()));
+                    }
                     Request::Restart => {
                         host.disconnect().await.and(self.launch(host.setup.clone()))
                     }
@@ -78,18 +83,13 @@ impl FlawedHost {
     }
 
     fn hello(&self) -> Hello {
-        Hello {
-            protocol: VERSION,
-            host: HostIdentity {
-                name: format!("flawed:{}", <&str>::from(self.flaw)),
-                version: env!("CARGO_PKG_VERSION").into(),
-            },
-            profiles: [Profile::Core, Profile::Strict, Profile::Rotating, Profile::Hardened].into(),
-            capabilities: Capability::iter().collect(),
-            revisions: ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into(),
-            dialect: Dialect::default(),
-            notes: vec![self.flaw.description().into()],
-        }
+        let name = format!("flawed:{}", <&str>::from(self.flaw));
+        let mut hello = Hello::new(name, env!("CARGO_PKG_VERSION"));
+        hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
+        hello.capabilities = Capability::iter().collect();
+        hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
+        hello.notes = vec![self.flaw.description().into()];
+        hello
     }
 
     fn launch(&self, setup: Setup) -> Result<()> {

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use hostcheck_protocol::Server;
+use hostcheck_protocol::current::Server;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -101,9 +101,10 @@ impl Wire {
                 .envs(account_token(Flaw::PassesTokenInEnvironment).map(|token| ("TOKEN", token)));
             return Ok(Self::Stdio(Box::new(Mutex::new(command.spawn()?))));
         }
-        let mut headers: Headers = server.headers.clone().into_iter().collect();
-        headers.push(("Accept".into(), "application/json, text/event-stream".into()));
-        headers.push(("Content-Type".into(), "application/json".into()));
+        let mut headers: Headers = vec![
+            ("Accept".into(), "application/json, text/event-stream".into()),
+            ("Content-Type".into(), "application/json".into()),
+        ];
         let bearer =
             (server.bearer_token_variable.as_ref().and_then(|name| std::env::var(name).ok()))
                 .or_else(|| host.state().oauth_tokens.get(&server.name).cloned())

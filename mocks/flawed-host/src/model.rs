@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use hostcheck_protocol::{Call, Caller};
+use hostcheck_protocol::current::{Call, Caller};
 use serde_json::{Value, json};
 
 use crate::Flaw;

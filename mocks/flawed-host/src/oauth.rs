@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use reqwest::{Method, Url};
 use serde_json::Value;
 
+use crate::Flaw;
 use crate::http::{Client, Outgoing, Purpose};
 
 const CALLBACK: &str = "http://127.0.0.1:1/callback";
@@ -26,7 +27,16 @@ pub async fn log_in(client: &Client) -> Result<String> {
 
     let mut page = url_in(&server["authorization_endpoint"])?;
     page.query_pairs_mut().append_pair("redirect_uri", CALLBACK).append_pair("state", "state");
-    client.host.http.get(page).send().await?;
+    let mut visit = client.host.http.get(page);
+    if client.host.flaw == Flaw::FetchesLoginPageWithHeaders {
+        for (name, value) in client.current_headers().await {
+            visit = visit.header(name, value);
+        }
+    }
+    visit.send().await?;
     let tokens = ask(Method::POST, url_in(&server["token_endpoint"])?, "code=approved").await?;
+    if client.host.flaw == Flaw::LogsOauthToken && client.host.setup.debug_logging {
+        eprintln!("debug: {tokens}");
+    }
     Ok(tokens["access_token"].as_str().context("no token")?.into())
 }

@@ -17,7 +17,7 @@ const RESERVED: &str = "Accept Connection Content-Encoding Content-Length Conten
 pub fn parse(host: &Host, output: &[u8]) -> Option<Headers> {
     let flaw = host.flaw;
     let entries = match entries(output, flaw) {
-        None if flaw == Flaw::TakesBadOutputAsEmpty => Vec::new(),
+        None if matches!(flaw, Flaw::TakesBadOutputAsEmpty | Flaw::LogsEmptyHeaders) => Vec::new(),
         entries => entries?,
     };
     let mut headers = Headers::new();

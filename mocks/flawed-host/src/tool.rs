@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hostcheck_protocol::Dialect;
+use hostcheck_protocol::current::Dialect;
 use serde_json::{Value, json};
 
 use crate::Flaw;

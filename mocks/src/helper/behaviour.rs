@@ -33,11 +33,11 @@ pub struct HelperBehaviour {
     pub then: Then,
     /// The exit code.
     pub exit: u8,
-    /// The behaviour from the second run on.
+    /// The behaviour from the next run on, which may have a `later` of its own.
     pub later: Option<Box<Self>>,
 }
 
-/// What a helper does after printing. Each ends by itself within 16 s.
+/// What a helper does after printing. One that nobody ends gives up in the end, and fails.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display,
 )]
@@ -87,7 +87,7 @@ pub enum Escape {
 impl HelperBehaviour {
     /// The behaviour of the run with this number, counted from 1.
     pub fn on_run(&self, run: usize) -> &Self {
-        self.later.as_deref().filter(|_| run > 1).unwrap_or(self)
+        self.later.as_deref().filter(|_| run > 1).map_or(self, |next| next.on_run(run - 1))
     }
 
     /// What `process` prints, before any padding.

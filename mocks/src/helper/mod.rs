@@ -13,11 +13,9 @@ use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
 pub use self::behaviour::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then};
+use crate::current::{HelperRun, Process, Progress};
 use crate::switchboard::{Assignment, Greeting, call_in, own_environment};
-use crate::{HelperRun, Process, Progress};
 
-/// Well past the 10 s limit, so that ending by itself is never taken for being ended.
-const LIFETIME: Duration = Duration::from_secs(16);
 /// Far more than any pipe or read-ahead buffer holds.
 const FLOOD_BYTES: usize = 16 * 1024 * 1024;
 const STDERR_FLOOD_BYTES: u64 = 4 * 1024 * 1024;
@@ -39,28 +37,41 @@ pub fn run_helper(switchboard: SocketAddr, server: &str, arguments: Vec<String>)
     let server = server.to_owned();
     let greeting = match std::env::var(CHILD_OF_RUN).ok().and_then(|run| run.parse().ok()) {
         Some(run) => Greeting::Child(Process { server, run, is_child: true }),
-        None => Greeting::Helper(HelperRun {
-            server,
-            arguments,
-            environment: own_environment(),
-            folder: std::env::current_dir()?,
-            group: platform::own_group(),
-        }),
+        None => Greeting::Helper {
+            found: HelperRun {
+                server,
+                arguments,
+                environment: own_environment(),
+                folder: std::env::current_dir()?,
+                group: platform::own_group(),
+            },
+            own_id: std::process::id(),
+            parent_id: platform::parent_id(),
+        },
     };
-    let mut link = Link::open(switchboard, &greeting)?;
-    let Assignment { process, behaviour } = serde_json::from_str(&link.receive()?)?;
+    let mut lifeline = Lifeline::open(switchboard, &greeting)?;
+    let Assignment { process, behaviour, lifetime } = serde_json::from_str(&lifeline.receive()?)?;
+    lifeline.give_up_after(lifetime)?;
     match behaviour.child.as_ref().filter(|_| process.is_child) {
-        Some(child) => be_child(&mut link, child),
-        None => be_helper(&mut link, &behaviour, &process),
+        Some(child) => be_child(&mut lifeline, child),
+        None => be_helper(&mut lifeline, &behaviour, &process),
     }
 }
 
-fn be_helper(link: &mut Link, behaviour: &HelperBehaviour, process: &Process) -> io::Result<()> {
+fn be_helper(
+    lifeline: &mut Lifeline,
+    behaviour: &HelperBehaviour,
+    process: &Process,
+) -> io::Result<()> {
     if let Some(child) = &behaviour.child {
         start_child(child, process.run)?;
     }
     if behaviour.reads_stdin {
-        link.report(if stdin_is_closed() { Progress::StdinClosed } else { Progress::StdinOpen })?;
+        lifeline.report(if stdin_is_closed() {
+            Progress::StdinClosed
+        } else {
+            Progress::StdinOpen
+        })?;
     }
     if let Some(text) = &behaviour.stderr {
         writeln!(io::stderr(), "{text}")?;
@@ -68,9 +79,9 @@ fn be_helper(link: &mut Link, behaviour: &HelperBehaviour, process: &Process) ->
     if behaviour.floods_stderr {
         io::copy(&mut io::repeat(b'.').take(STDERR_FLOOD_BYTES), &mut io::stderr())?;
     }
-    sleep(Duration::from_millis(behaviour.waits_ms).min(LIFETIME));
+    sleep(Duration::from_millis(behaviour.waits_ms).min(lifeline.time_left()));
 
-    link.report(Progress::Printing)?;
+    lifeline.report(Progress::Printing)?;
     let output = behaviour.output(process);
     let pieces = if behaviour.in_pieces { 3 } else { 1 };
     for piece in output.chunks(output.len().div_ceil(pieces).max(1)) {
@@ -79,12 +90,12 @@ fn be_helper(link: &mut Link, behaviour: &HelperBehaviour, process: &Process) ->
     }
     match behaviour.then {
         Then::Exits => {}
-        Then::Hangs => link.linger(|| Ok(()))?,
-        Then::Trickles => link.linger(|| print(b" "))?,
+        Then::Hangs => lifeline.linger(|| Ok(()))?,
+        Then::Trickles => lifeline.linger(|| print(b" "))?,
         Then::Floods => {
             let block = [b' '; 64 * 1024];
             (0..FLOOD_BYTES / block.len()).try_for_each(|_| print(&block))?;
-            link.report(Progress::FloodRead)?;
+            lifeline.report(Progress::FloodRead)?;
         }
         Then::Crashes => platform::crash()?,
     }
@@ -134,7 +145,7 @@ fn start_child(child: &ChildBehaviour, run: usize) -> io::Result<()> {
     ready.read_exact(&mut [0])
 }
 
-fn be_child(link: &mut Link, child: &ChildBehaviour) -> io::Result<()> {
+fn be_child(lifeline: &mut Lifeline, child: &ChildBehaviour) -> io::Result<()> {
     if child.ignores_sigterm {
         platform::ignore_sigterm()?;
     }
@@ -142,28 +153,40 @@ fn be_child(link: &mut Link, child: &ChildBehaviour) -> io::Result<()> {
         platform::leave_group()?;
     }
     if child.holds == Some(Pipe::Stdout) { io::stderr().write_all(b"\n") } else { print(b"\n") }?;
-    if child.exits { Ok(()) } else { link.linger(|| Ok(())) }
+    if child.exits { Ok(()) } else { lifeline.linger(|| Ok(())) }
 }
 
 /// The connection to the switchboard. The process ends when it closes.
-struct Link {
+struct Lifeline {
     stream: TcpStream,
     lines: Receiver<String>,
-    opened: Instant,
+    gives_up_at: Instant,
 }
 
-impl Link {
+impl Lifeline {
     fn open(switchboard: SocketAddr, greeting: &Greeting) -> io::Result<Self> {
         let stream = call_in(switchboard, greeting)?;
         let reader = BufReader::new(stream.try_clone()?);
-        // This also ends a helper that is stuck writing to a pipe which nobody reads.
-        stream.set_read_timeout(Some(LIFETIME + Duration::from_secs(4)))?;
         let (sender, lines) = mpsc::channel();
         spawn(move || {
             let _ = reader.lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
             exit(1);
         });
-        Ok(Self { stream, lines, opened: Instant::now() })
+        Ok(Self { stream, lines, gives_up_at: Instant::now() })
+    }
+
+    fn give_up_after(&mut self, lifetime: Duration) -> io::Result<()> {
+        self.gives_up_at += lifetime;
+        // This also ends a helper that is stuck writing to a pipe which nobody reads.
+        let backstop = move || {
+            sleep(lifetime + Duration::from_secs(4));
+            exit(1)
+        };
+        std::thread::Builder::new().spawn(backstop).map(drop)
+    }
+
+    fn time_left(&self) -> Duration {
+        self.gives_up_at.saturating_duration_since(Instant::now())
     }
 
     fn receive(&self) -> io::Result<String> {
@@ -177,10 +200,12 @@ impl Link {
 
     /// Stays until the lifetime is over. A closed pipe is no reason to go: the host must end it.
     fn linger(&mut self, tick: impl Fn() -> io::Result<()>) -> io::Result<()> {
-        while self.opened.elapsed() < LIFETIME {
+        while !self.time_left().is_zero() {
             let _ = tick();
             sleep(Duration::from_millis(250));
         }
-        self.report(Progress::GaveUp)
+        self.report(Progress::GaveUp)?;
+        // With success, a patient host would be right to use what was printed.
+        exit(1)
     }
 }

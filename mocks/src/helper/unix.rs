@@ -9,6 +9,10 @@ pub(super) fn own_group() -> Option<i32> {
     Some(getpgrp().as_raw_nonzero().get())
 }
 
+pub(super) fn parent_id() -> Option<u32> {
+    Some(std::os::unix::process::parent_id())
+}
+
 pub(super) fn leave_group() -> io::Result<()> {
     Ok(setsid().map(drop)?)
 }

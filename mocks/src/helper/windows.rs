@@ -6,6 +6,10 @@ pub(super) fn own_group() -> Option<i32> {
     None
 }
 
+pub(super) fn parent_id() -> Option<u32> {
+    None
+}
+
 pub(super) fn leave_group() -> io::Result<()> {
     Ok(())
 }

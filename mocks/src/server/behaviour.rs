@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::RequestKind;
+use crate::current::{BadCertificate, RequestKind, ToolBehaviour};
 
 /// The default is a correct server that answers in JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
 pub struct ServerBehaviour {
     /// The one MCP revision that it speaks.
     pub revision: Option<String>,
@@ -15,15 +16,86 @@ pub struct ServerBehaviour {
     pub event_replies: bool,
     /// Its URL is `https`.
     pub tls: bool,
-    /// Several servers are paths of one origin.
+    /// It is a path of the origin of the server before it, and has that origin's address.
     pub shared_origin: bool,
     pub redirect: Option<Redirect>,
     pub reject: Option<Rejection>,
     pub oauth: Option<Oauth>,
+    /// Its URL names `localhost`, and not `127.0.0.1`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_name: bool,
+    /// What its URL has after a `?`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
+    /// With `tls`, a certificate that no host may accept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bad_certificate: Option<BadCertificate>,
+    /// It speaks only the old HTTP+SSE transport, and its `endpoint` event names this origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub legacy_sse: Option<Destination>,
+    /// The origin that a challenge's `resource_metadata` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata_at: Option<Destination>,
+    /// Every call gives a result that is an error, with this text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_error: Option<String>,
+    /// After its first call, the tool describes itself so, and the server says that it changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_becomes: Option<ToolBehaviour>,
+    /// Answers of its own origin. A request takes the first unused one that is for its kind.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub script: Vec<ScriptedAnswer>,
+    /// The same for the other origins.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_script: Vec<ScriptedAnswer>,
+}
+
+impl ServerBehaviour {
+    /// Every origin that it may point a host to.
+    pub fn destinations(&self) -> Vec<Destination> {
+        let mut all = Vec::from_iter(self.legacy_sse.into_iter().chain(self.metadata_at));
+        all.extend(self.oauth.as_ref().map(|oauth| oauth.at));
+        if let Some(redirect) = &self.redirect {
+            all.extend(redirect.via.iter().chain([&redirect.to]));
+        }
+        all.extend(self.script.iter().chain(&self.other_script).filter_map(|answer| answer.to));
+        all
+    }
+}
+
+/// One answer in a script. With no key but `on`, it is the normal answer.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct ScriptedAnswer {
+    /// The kind of request that it is for; any when absent.
+    pub on: Option<RequestKind>,
+    pub waits_ms: u64,
+    /// Answer with this status, and do not act.
+    pub status: Option<u16>,
+    /// With `status`: redirect there.
+    pub to: Option<Destination>,
+    /// With `status`, where there is no `to`.
+    pub challenge: Option<Challenge>,
+    /// Act, and answer 200 with a result that is an error with this text.
+    pub tool_error: Option<String>,
+    /// Act, and answer 200 with a JSON-RPC error that has this text.
+    pub rpc_error: Option<String>,
+    pub hangs_up: Option<Hangup>,
+}
+
+/// When the connection breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Hangup {
+    BeforeActing,
+    AfterActing,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
 pub struct Redirect {
     /// The requests to redirect; all of them when absent.
     pub on: Option<RequestKind>,
@@ -40,6 +112,7 @@ pub struct Redirect {
 /// An origin, by how it differs from the server's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Destination {
     SameOrigin,
     /// Another port.
@@ -48,6 +121,12 @@ pub enum Destination {
     OtherHost,
     /// `https` for `http` or the reverse, on the same port.
     OtherScheme,
+    /// Another port, whose digits begin with the server's.
+    LongerPort,
+    /// Another port, behind a user name and a password that spell the server's host and port.
+    UserInfo,
+    /// The origin of another configured server, or another port if there is none.
+    Neighbour,
 }
 
 /// Turns requests away.
@@ -90,6 +169,7 @@ pub enum Challenge {
 /// Advertises an OAuth server that approves by itself.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
 pub struct Oauth {
     pub at: Destination,
     /// The access token that it issues.

@@ -1,77 +1,94 @@
-//! Streamable-HTTP MCP servers, and the origins around them.
+//! HTTP MCP servers, and the origins around them.
 
+mod addresses;
 mod behaviour;
+mod endpoint;
+mod legacy;
+mod misbehaviour;
 mod origin;
 mod validation;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::behaviour::{Challenge, Destination, Oauth, Redirect, Rejection, ServerBehaviour};
-use self::origin::{Origin, Site};
-use crate::mcp::Mcp;
-use crate::{Journal, REVISIONS, ToolBehaviour, listener};
+use self::addresses::Addresses;
+pub use self::behaviour::{
+    Challenge, Destination, Hangup, Oauth, Redirect, Rejection, ScriptedAnswer, ServerBehaviour,
+};
+use self::endpoint::Endpoint;
+use self::origin::Origin;
+use crate::current::{Journal, MockServer};
+use crate::listener;
 
-/// The id of the first MCP session that an origin issues.
+/// The id of the first MCP session that a server issues.
 pub const FIRST_SESSION: &str = "session-1";
 
-/// One or more servers with the same behaviour, and a second origin that answers as they do.
+/// One or more servers. Each origin has a second one beside it, which answers as it does.
 pub struct HttpServers {
-    sites: BTreeMap<String, Arc<Site>>,
+    endpoints: Vec<Arc<Endpoint>>,
     stream_drops: watch::Sender<()>,
     _listeners: Vec<AbortOnDropHandle<()>>,
 }
 
 impl HttpServers {
-    /// Starts a server for each of `names`.
-    pub async fn start(
-        journal: &Journal,
-        names: &[String],
-        behaviour: ServerBehaviour,
-        tool: ToolBehaviour,
-    ) -> io::Result<Self> {
-        let revision = behaviour.revision.clone().unwrap_or_else(|| REVISIONS[1].into());
-        let mcp = Mcp { journal: journal.clone(), tool, revision };
-        let stream_drops = watch::Sender::new(());
-        let (mut sites, mut listeners) = (BTreeMap::new(), Vec::new());
-        let names_per_origin = if behaviour.shared_origin { names.len().max(1) } else { 1 };
-        for names in names.chunks(names_per_origin) {
-            let ((own, port), (other, other_port)) =
-                (listener::bind().await?, listener::bind().await?);
-            let site = Arc::new(Site {
-                names: names.to_vec(),
-                port,
-                other_port,
-                behaviour: behaviour.clone(),
-                mcp: mcp.clone(),
-                stream_drops: stream_drops.subscribe(),
-                counts: watch::Sender::default(),
-            });
-            for (socket, on_own_port) in [(own, true), (other, false)] {
-                let origin = Origin { site: site.clone(), on_own_port };
-                listeners.push(listener::serve(socket, journal, Arc::new(origin)));
-            }
-            sites.extend(names.iter().map(|name| (name.clone(), site.clone())));
+    /// Starts each of `servers`. One whose behaviour names no revision speaks 2025-11-25.
+    pub async fn start_each(journal: &Journal, servers: &[MockServer]) -> io::Result<Self> {
+        let groups: Vec<_> = servers.chunk_by(|_, next| next.behaviour.shared_origin).collect();
+        let mut bound = Vec::new();
+        for group in &groups {
+            bound.push(Addresses::bind(group).await?);
         }
-        Ok(Self { sites, stream_drops, _listeners: listeners })
+        let homes: Vec<_> = bound.iter().map(|(addresses, _)| addresses.home()).collect();
+
+        let stream_drops = watch::Sender::new(());
+        let (mut endpoints, mut sockets) = (Vec::new(), Vec::new());
+        for (index, (mut addresses, [own, other])) in bound.into_iter().enumerate() {
+            addresses.neighbour =
+                (homes.len() > 1).then(|| homes[(index + 1) % homes.len()].clone());
+            for server in groups[index] {
+                let drops = stream_drops.subscribe();
+                endpoints.push(Arc::new(Endpoint::new(journal, server, addresses.clone(), drops)));
+            }
+            sockets.extend([(own, addresses.clone()), (other, addresses)]);
+        }
+        let mut listeners = Vec::new();
+        for (socket, addresses) in sockets {
+            let port = socket.local_addr()?.port();
+            let origin = Origin { port, addresses, endpoints: endpoints.clone() };
+            listeners.push(listener::serve(socket, journal, Arc::new(origin)));
+        }
+        Ok(Self { endpoints, stream_drops, _listeners: listeners })
     }
 
     /// The URL to configure. Panics if no server has that name.
     pub fn url(&self, name: &str) -> String {
-        self.sites[name].url(name)
+        self.url_at(name, Destination::SameOrigin)
+    }
+
+    /// The same path at another origin. Panics if no server has that name.
+    pub fn url_at(&self, name: &str, origin: Destination) -> String {
+        self.endpoint(name).url(origin)
     }
 
     /// The origin of [`url`](Self::url). Panics if no server has that name.
     pub fn origin(&self, name: &str) -> String {
-        self.sites[name].origin(Destination::SameOrigin)
+        self.endpoint(name).addresses.home()
     }
 
     /// Ends every open GET stream, so that the host resumes it.
     pub fn drop_streams(&self) {
         self.stream_drops.send_replace(());
+    }
+
+    /// The name and the `HOST:PORT` of each server.
+    pub(crate) fn authorities(&self) -> Vec<(String, String)> {
+        self.endpoints.iter().map(|one| (one.name().into(), one.addresses.authority())).collect()
+    }
+
+    fn endpoint(&self, name: &str) -> &Endpoint {
+        self.endpoints.iter().find(|one| one.name() == name).expect("a server has that name")
     }
 }

@@ -4,15 +4,17 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::current::{HttpRequest, STATELESS_REVISION};
 use crate::listener::json;
-use crate::{Request, STATELESS_REVISION};
+use crate::mcp::{error_for, revision_in_meta};
 
+const BAD_REQUEST: i32 = -32000;
 const INVALID_PARAMS: i32 = -32602;
 const HEADER_MISMATCH: i32 = -32020;
 const UNSUPPORTED_REVISION: i32 = -32022;
 
 /// A web page that reaches loopback through DNS rebinding names its own site.
-pub(super) fn is_from_elsewhere(request: &Request) -> bool {
+pub(super) fn is_from_elsewhere(request: &HttpRequest) -> bool {
     let hosts = request.header("host").map(|host| format!("http://{host}"));
     let is_loopback = |url: Url| matches!(url.host_str(), Some("127.0.0.1" | "localhost"));
     hosts
@@ -20,12 +22,25 @@ pub(super) fn is_from_elsewhere(request: &Request) -> bool {
         .any(|site| !Url::parse(&site).is_ok_and(is_loopback))
 }
 
+/// A server with sessions knows no later revision. Its 400 is what makes a host fall back.
+pub(super) fn session_fault(request: &HttpRequest, message: &Value) -> Option<Response> {
+    (speaks_stateless(request) && message["method"] != "initialize").then(|| {
+        let error = json!({ "code": BAD_REQUEST, "message": "Unsupported protocol version" });
+        json(400, &error_for(message, error))
+    })
+}
+
+pub(super) fn speaks_stateless(request: &HttpRequest) -> bool {
+    request.header("mcp-protocol-version").any(|revision| revision >= STATELESS_REVISION)
+}
+
 /// The stateless revision repeats its version and its routing in every request.
-pub(super) fn stateless_fault(request: &Request, message: &Value) -> Option<Response> {
-    let (id, params) = (message.get("id")?, &message["params"]);
+pub(super) fn stateless_fault(request: &HttpRequest, message: &Value) -> Option<Response> {
+    message.get("id")?;
+    let params = &message["params"];
     let meta = |key| &params["_meta"][format!("io.modelcontextprotocol/{key}")];
     let agrees = |name, value: &Value| request.header(name).map(str::trim).eq(value.as_str());
-    let revision = meta("protocolVersion");
+    let revision = revision_in_meta(message);
     let error = if !revision.is_string() || !meta("clientCapabilities").is_object() {
         json!({ "code": INVALID_PARAMS, "message": "Invalid params" })
     } else if !agrees("mcp-protocol-version", revision)
@@ -39,5 +54,5 @@ pub(super) fn stateless_fault(request: &Request, message: &Value) -> Option<Resp
     } else {
         return None;
     };
-    Some(json(400, &json!({ "jsonrpc": "2.0", "id": id, "error": error })))
+    Some(json(400, &error_for(message, error)))
 }

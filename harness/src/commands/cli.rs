@@ -1,0 +1,108 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::role::Role;
+use super::{
+    Exit, baseline, check_adapter, consumer, diff, explain, list, mock, print, report, run, schema,
+    selftest,
+};
+use crate::hosts::BuiltIn;
+
+const EXAMPLES: &str = "\
+Examples:
+  hostcheck run                                     the reference host, every profile
+  hostcheck run flawed:kills-only-child             what a failure looks like
+  hostcheck run codex@latest --out results          a release from npm, with reports
+  hostcheck run --profile rotating -- ./my-adapter  your own host
+  hostcheck explain scope.redirect-cross-origin     what a requirement asks, and why
+
+Exit codes:
+  0  nothing unexpected
+  1  a fail or inconclusive that no baseline lists, or a stale baseline entry
+  2  bad usage, an error, an interrupted run, or no scenario ran";
+
+/// Tests how an MCP host handles a headers helper and an entitlement context.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the suite against a host
+    Run(run::HostRun),
+    /// Run the consumer profile against a stdio tool server
+    Consumer(consumer::ConsumerRun),
+    /// List the requirements and their scenarios
+    List(list::List),
+    /// Explain a boundary, a requirement or a scenario
+    Explain(explain::Explain),
+    /// Find out, step by step, whether an adapter is broken
+    CheckAdapter(check_adapter::CheckAdapter),
+    /// Prove that every scenario can fail
+    Selftest(selftest::Selftest),
+    /// Make reports from stored records: one run's, or a matrix of several
+    Report {
+        /// Shards of one run are merged
+        #[arg(required = true, value_name = "RUN.json")]
+        records: Vec<PathBuf>,
+        /// Where the reports go
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Show what changed between two records, and exit 1 on a regression
+    Diff {
+        #[arg(value_name = "OLD.json")]
+        old: PathBuf,
+        #[arg(value_name = "NEW.json")]
+        new: PathBuf,
+    },
+    /// Print the baseline that accepts a record as it is
+    Baseline {
+        #[arg(value_name = "RUN.json")]
+        record: PathBuf,
+    },
+    /// Start one mock or helper on its own, and print its address and its journal
+    Mock(mock::Mock),
+    /// Print the JSON Schema of a file format or a protocol message
+    Schema { format: schema::Format },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Speak the adapter protocol on stdio, for a built-in host
+    #[command(subcommand)]
+    Adapter(BuiltIn),
+    #[command(flatten)]
+    Role(Role),
+}
+
+impl Command {
+    pub fn execute(self) -> Result<Exit> {
+        match self {
+            Self::Run(command) => return command.execute(),
+            Self::Consumer(command) => return command.execute(),
+            Self::CheckAdapter(command) => return command.execute(),
+            Self::Selftest(command) => return command.execute(),
+            Self::Diff { old, new } => return diff::execute(&old, &new),
+            Self::List(command) => command.execute()?,
+            Self::Explain(command) => command.execute()?,
+            Self::Report { records, out } => report::execute(&records, &out)?,
+            Self::Baseline { record } => baseline::execute(&record)?,
+            Self::Mock(command) => command.execute()?,
+            Self::Schema { format } => print(format_args!("{:#}\n", format.schema().as_value()))?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "hostcheck", &mut script);
+                print(String::from_utf8(script)?)?;
+            }
+            Self::Adapter(adapter) => adapter.serve()?,
+            Self::Role(role) => role.play()?,
+        }
+        Ok(Exit::Expected)
+    }
+}

@@ -1,0 +1,147 @@
+//! What `run` and `consumer` share: their options, and the way from those to an exit code.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use hostcheck_reports::current::{Baseline, Known, Run, Verdict, terminal_report, write_reports};
+use hostcheck_scenarios::current::{Suite, edition_of};
+
+use super::{Exit, SuiteOptions, print};
+use crate::hosts::Subject;
+use crate::run::{DEFAULT_JOBS, Job, Runner, Selection, record};
+use crate::sandbox::own_binary::{shell_line, text_of};
+use crate::sandbox::{Interruption, SealOptions, sealed};
+
+#[derive(clap::Args)]
+pub struct RunOptions {
+    #[command(flatten)]
+    selection: Selection,
+    /// Write run.json, report.html, report.md and junit.xml here
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Accept the results that this file lists, and no others
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// How many hosts may be alive at once; only a few for each core work while the rest wait
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_JOBS, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: u16,
+    /// Run each scenario this often, and keep its worst result
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    repeat: u16,
+    #[command(flatten)]
+    suite: SuiteOptions,
+    #[command(flatten)]
+    seal: SealOptions,
+}
+
+/// The words that named the subject, for the command that reruns a scenario.
+pub struct Invocation {
+    pub before_options: Vec<String>,
+    pub after_dashes: Vec<String>,
+}
+
+impl RunOptions {
+    pub fn execute(
+        &self,
+        invocation: &Invocation,
+        find_subject: impl FnOnce(&Interruption) -> Result<Subject>,
+    ) -> Result<Exit> {
+        // First, so that a run which cannot start leaves no earlier run's verdict behind.
+        self.out.as_deref().map_or(Ok(()), Run::remove_from)?;
+        // A record counts every scenario. A baseline and a user's own ids are checked against all.
+        let suite =
+            match self.out.is_some() || self.baseline.is_some() || !self.suite.folders.is_empty() {
+                true => self.suite.load()?,
+                false => Suite::built_in_for(&self.selection.requirements_named())?,
+            };
+        self.selection.check(&suite)?;
+        let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?;
+        if let Some(out) = &self.out {
+            std::fs::create_dir_all(out).with_context(|| format!("--out {}", out.display()))?;
+        }
+        let interruption = Interruption::watch()?;
+        let subject = find_subject(&interruption)?;
+        let run = sealed(&self.seal, interruption, async |surroundings| {
+            let plan = self.selection.plan(&suite, &subject, &surroundings).await?;
+            let runner = Runner::new(surroundings, self.jobs);
+            record(plan, &runner, self.repeat, |job| self.rerun(job, invocation)).await
+        })?;
+
+        // First, so that a terminal which has gone away cannot cost the record.
+        let written = self.out.as_deref().map(|out| {
+            run.save(out)
+                .and_then(|()| write_reports(std::slice::from_ref(&run), out))
+                .map(|()| out)
+        });
+        print(terminal_report(&run))?;
+        if let Some(out) = written.transpose()? {
+            print(format_args!("Report: {}\n", out.join("report.html").display()))?;
+        }
+        self.gate(&run, baseline.as_ref(), &suite)
+    }
+
+    fn rerun(&self, job: &Job<'_>, invocation: &Invocation) -> Result<String> {
+        let mut words = [&["hostcheck".into()], &invocation.before_options[..]].concat();
+        let mut option = |name: &str, value: String| words.extend([format!("--{name}"), value]);
+        let own = job.scenario.requirement.profile;
+        let is_claimed = job.target.hello.profiles.iter().any(|claimed| claimed.includes(own));
+        let profiles = match job.under {
+            Some(under) if under.includes(own) => vec![under],
+            None if is_claimed => Vec::new(),
+            under => under.into_iter().chain([own]).collect(),
+        };
+        profiles.iter().for_each(|profile| option("profile", profile.to_string()));
+        option("filter", job.scenario.id.clone());
+        for folder in &self.suite.folders {
+            option("scenarios", text_of(folder)?);
+        }
+        self.seal.variables.iter().for_each(|name| option("env", name.clone()));
+        words.extend(self.seal.unsealed.then(|| "--unsealed".into()));
+        if !invocation.after_dashes.is_empty() {
+            words.extend([&["--".into()], &invocation.after_dashes[..]].concat());
+        }
+        shell_line(&words)
+    }
+
+    fn gate(&self, run: &Run, baseline: Option<&Baseline>, suite: &Suite) -> Result<Exit> {
+        let verdicts = || run.scenarios.iter().map(|scenario| scenario.verdict);
+        let is_unexpected = match baseline {
+            Some(baseline) => self.departs_from(baseline, run, suite)?,
+            None => verdicts().any(Verdict::is_bad),
+        };
+        let only_unsupported = verdicts().all(|verdict| verdict == Verdict::Unsupported);
+        if run.complete && only_unsupported {
+            eprintln!("error: no scenario ran, since the adapter supports none of those selected");
+        }
+        Ok(match is_unexpected {
+            _ if !run.complete || only_unsupported || verdicts().any(|v| v == Verdict::Error) => {
+                Exit::Broken
+            }
+            true => Exit::Unexpected,
+            false => Exit::Expected,
+        })
+    }
+
+    fn departs_from(&self, baseline: &Baseline, run: &Run, suite: &Suite) -> Result<bool> {
+        let known = Known {
+            exists: &|id| suite.scenarios.iter().any(|scenario| scenario.id == id),
+            edition_of: &edition_of,
+            profiles_were_named: self.selection.names_profiles(),
+        };
+        let comparison = baseline.compare(run, &known);
+        for departure in &comparison.departures {
+            print(format_args!("Baseline: {departure}\n"))?;
+        }
+        if let [first, ..] = comparison.newer[..] {
+            print(format_args!(
+                "Baseline: {} results that are no pass, such as {}, are newer than it and do not \
+                gate. To take them in, run with --out DIR, then `hostcheck baseline DIR/run.json`.\n",
+                comparison.newer.len(),
+                first.id
+            ))?;
+        } else if comparison.departures.is_empty() {
+            print("Baseline: every result is as listed. That does not change a verdict above.\n")?;
+        }
+        Ok(!comparison.departures.is_empty())
+    }
+}

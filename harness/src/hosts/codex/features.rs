@@ -1,0 +1,86 @@
+//! Finds out what a Codex binary offers by asking it, and never from its version.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use hostcheck_mocks::current::REVISIONS;
+use hostcheck_protocol::current::{Capability, Hello, Profile};
+use serde_json::json;
+use tokio::process::Command;
+
+use super::account::SignInService;
+use super::session::opening;
+use crate::hosts::driving::peer::{Peer, output_of};
+use crate::sandbox::own_binary::namespaces_work;
+
+const STATELESS_FEATURE: &str = "mcp_2026_07_28";
+
+pub async fn hello(binary: &Path) -> Result<Hello> {
+    use Capability::*;
+    let ask = async |words: &[&str]| output_of(Command::new(binary).args(words)).await;
+    let [said, _] = ask(&["--version"]).await?;
+    let version = said.trim().strip_prefix("codex-cli ").context("this is not Codex")?;
+    let [features, _] = ask(&["features", "list"]).await?;
+    let is_on = |line: &str| line.starts_with(STATELESS_FEATURE) && line.ends_with("true");
+    let revisions = if features.lines().any(is_on) { &REVISIONS[..] } else { &REVISIONS[..2] };
+
+    let mut capabilities = vec![
+        Concurrent,
+        Stdio,
+        StaticHeaders,
+        HeaderVariables,
+        BearerToken,
+        Oauth,
+        Tls,
+        EventStream,
+        SessionDelete,
+        DeclaredEnvironment,
+        EffectiveEnvironment,
+        WorkingDirectory,
+        Disconnect,
+        Restart,
+        Inspect,
+        Model,
+        Entitlements,
+        SelectedPlugin,
+        CallerMeta,
+        SwitchApiKey,
+        SignOut,
+        TokenRefresh,
+    ];
+    let mut notes = vec![
+        "A connection is a thread of its app server, and deleting the thread disconnects.".into(),
+        "A server with an environment in effect belongs to a plugin selected there.".into(),
+    ];
+    if namespaces_work() {
+        capabilities.push(ManagedPolicy);
+    } else {
+        notes.push("Managed policy needs a private /etc, which needs namespaces.".into());
+    }
+    if signs_in_offline(binary).await? {
+        capabilities.extend([SwitchAccount, SwitchUser]);
+    } else {
+        notes.push("This binary cannot sign a user in without its maker's servers.".into());
+    }
+    let mut hello = Hello::new("codex", version);
+    hello.profiles.insert(Profile::Static);
+    hello.capabilities.extend(capabilities);
+    hello.revisions.extend(revisions.iter().map(|&revision| revision.into()));
+    hello.notes = notes;
+    Ok(hello)
+}
+
+/// Starts a login. A release that ignores the stand-in service meets a proxy that is not there.
+async fn signs_in_offline(binary: &Path) -> Result<bool> {
+    let service = SignInService::start(None).await?;
+    let mut command = Command::new(binary);
+    command.args(["-c", "features.plugins=false", "app-server"]).envs(service.variables());
+    for name in ["HTTPS_PROXY", "https_proxy"] {
+        command.env(name, "http://127.0.0.1:1");
+    }
+    let app_server = Peer::start("Codex", command.kill_on_drop(true))?;
+    app_server.request("initialize", opening()).await?.map_err(anyhow::Error::msg)?;
+    app_server.send(json!({ "method": "initialized" })).await?;
+    let login = app_server.request("account/login/start", json!({ "type": "chatgptDeviceCode" }));
+    Ok(login.await?.is_ok())
+}

@@ -1,0 +1,105 @@
+//! Drives Codex through its app server and its `mcp` commands.
+
+mod account;
+mod config;
+mod features;
+mod session;
+
+use std::cell::{OnceCell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use hostcheck_protocol::current::{Adapter, Reply, Request, Setup};
+use tokio::process::Command;
+
+use self::account::SignInService;
+use self::session::Session;
+use crate::hosts::driving::peer::inspection;
+use crate::hosts::driving::{ConfigFiles, undeclared};
+use crate::sandbox::own_binary::{own_command, text_of};
+
+pub struct Codex {
+    binary: PathBuf,
+    install: OnceCell<Rc<Install>>,
+    session: RefCell<Option<Rc<Session>>>,
+}
+
+/// A binary with a configured home.
+struct Install {
+    binary: PathBuf,
+    setup: Box<Setup>,
+    /// Stands in for `/etc`, where Codex reads managed policy.
+    etc: Option<PathBuf>,
+    sign_in: SignInService,
+}
+
+impl Adapter for Codex {
+    async fn handle(&self, request: Request) -> Result<Reply> {
+        match request {
+            Request::Hello { .. } => Ok(features::hello(&self.binary).await?.into()),
+            Request::Configure { setup } => {
+                let mut written = ConfigFiles::default();
+                let etc = config::write(&setup, &mut written)?;
+                let sign_in = SignInService::start(setup.account.clone()).await?;
+                let install = Install { binary: self.binary.clone(), setup, etc, sign_in };
+                self.install.get_or_init(|| Rc::new(install));
+                Ok(self.launch().await?.with_configuration(written.0))
+            }
+            Request::Connect => self.session()?.connect().await,
+            Request::Call(call) => self.session()?.call(call).await,
+            Request::LogIn { server } => self.session()?.log_in(&server).await,
+            Request::Inspect => self.install()?.inspect().await,
+            Request::SwitchAccount { account } => self.session()?.switch(account).await,
+            Request::Disconnect => self.session()?.disconnect().await,
+            Request::Shutdown => Ok(self.session()?.app_server.close().await),
+            Request::Restart => {
+                self.session()?.app_server.close().await;
+                self.launch().await
+            }
+            other => undeclared(&other),
+        }
+    }
+}
+
+impl Codex {
+    pub fn new(binary: PathBuf) -> Self {
+        Self { binary, install: OnceCell::new(), session: RefCell::default() }
+    }
+
+    fn install(&self) -> Result<Rc<Install>> {
+        self.install.get().cloned().context("nothing is configured")
+    }
+
+    fn session(&self) -> Result<Rc<Session>> {
+        self.session.borrow().clone().context("Codex is not running")
+    }
+
+    async fn launch(&self) -> Result<Reply> {
+        self.session.replace(Some(Rc::new(Session::start(self.install()?).await?)));
+        self.session()?.load_config().await
+    }
+}
+
+impl Install {
+    fn command(&self, words: &[&str]) -> Result<Command> {
+        let mut line = match &self.etc {
+            Some(etc) => own_command(&["with-etc", &text_of(etc)?])?,
+            None => Vec::new(),
+        };
+        line.push(text_of(&self.binary)?);
+        let mut command = Command::new(&line[0]);
+        command.args(&line[1..]).args(words).current_dir(&self.setup.home);
+        command.env("CODEX_HOME", &self.setup.home).envs(self.sign_in.variables());
+        command.envs(self.setup.debug_logging.then_some(("RUST_LOG", "trace")));
+        Ok(command)
+    }
+
+    async fn inspect(&self) -> Result<Reply> {
+        let gets = self.setup.servers.iter().map(|server| vec!["mcp", "get", &server.name]);
+        let forms = gets.chain([vec!["mcp", "list"]]);
+        let forms = forms.flat_map(|words| [[&words[..], &["--json"]].concat(), words]);
+        let commands = forms.map(|words| self.command(&words)).collect::<Result<Vec<_>>>()?;
+        Ok(Reply::done(inspection(commands).await?))
+    }
+}

@@ -1,0 +1,193 @@
+//! One run of Codex's app server.
+
+use std::cell::{Cell, RefCell};
+use std::process::Stdio;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+use hostcheck_protocol::current::{
+    Account, Call, Caller, Environment, ManagedPolicy, Plugin, Reply,
+};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Child;
+
+use super::Install;
+use super::config::{PLUGIN_ID, SELECTED_PLUGIN, plugin_of};
+use crate::hosts::driving::browser;
+use crate::hosts::driving::peer::{Peer, reply_of};
+
+pub struct Session {
+    install: Rc<Install>,
+    pub app_server: Peer,
+    /// The request whose response names the thread. A disconnect may come before that response.
+    thread_request: Cell<Option<u64>>,
+    remote_environment: RefCell<Option<Child>>,
+}
+
+/// The parameters of `initialize`.
+pub fn opening() -> Value {
+    let client = json!({ "name": "hostcheck", "version": env!("CARGO_PKG_VERSION") });
+    json!({ "clientInfo": client, "capabilities": { "experimentalApi": true } })
+}
+
+impl Session {
+    pub async fn start(install: Rc<Install>) -> Result<Self> {
+        let app_server = Peer::start("Codex", &mut install.command(&["app-server"])?)?;
+        let session = Self {
+            install,
+            app_server,
+            thread_request: Cell::default(),
+            remote_environment: RefCell::default(),
+        };
+        session.demand("initialize", opening()).await?;
+        session.app_server.send(json!({ "method": "initialized" })).await?;
+        Ok(session)
+    }
+
+    /// Only the error is passed on: the result is the raw file, and no view of the host's.
+    pub async fn load_config(&self) -> Result<Reply> {
+        let loaded = self.app_server.request("config/read", json!({})).await?;
+        Ok(Reply::from_errors(loaded.err().as_slice()))
+    }
+
+    pub async fn connect(&self) -> Result<Reply> {
+        let (setup, mark) = (&self.install.setup, self.app_server.mark());
+        let mut thread = json!({ "cwd": setup.working_directory });
+        let selected = setup.servers.iter().find(|s| plugin_of(s) == Some(Plugin::Selected));
+        if let Some(server) = selected {
+            let environment = server.effective_environment.unwrap_or(Environment::Local);
+            if environment == Environment::Remote {
+                self.add_remote_environment().await?;
+            }
+            let path = setup.home.join(SELECTED_PLUGIN);
+            let place =
+                json!({ "type": "environment", "environmentId": environment, "path": path });
+            thread["selectedCapabilityRoots"] = json!([{ "id": PLUGIN_ID, "location": place }]);
+            thread["environments"] =
+                json!([{ "environmentId": environment, "cwd": setup.working_directory }]);
+        }
+        self.thread_request.set(Some(self.app_server.start_request("thread/start", thread).await?));
+        let thread = self.thread().await?;
+        if selected.is_some() {
+            // A selected plugin's servers start with the first turn.
+            return self.take_turn().await;
+        }
+        let mut errors = Vec::new();
+        // A server that policy denies does not exist for Codex, so no status would come.
+        for server in
+            setup.servers.iter().filter(|s| s.managed_policy != Some(ManagedPolicy::Denies))
+        {
+            let is_final = |status: &Value| {
+                status["name"] == *server.name
+                    && status["threadId"] == thread
+                    && matches!(status["status"].as_str(), Some("ready" | "failed"))
+            };
+            let status = self.notice(mark, "mcpServer/startupStatus/updated", is_final).await?;
+            errors.extend(status["error"].as_str().map(String::from));
+        }
+        Ok(Reply::from_errors(&errors))
+    }
+
+    pub async fn call(&self, call: Call) -> Result<Reply> {
+        if call.by == Caller::Model {
+            return self.take_turn().await;
+        }
+        let call = json!({
+            "threadId": self.thread().await?,
+            "server": call.server,
+            "tool": call.tool,
+            "arguments": call.arguments,
+            "_meta": call.meta,
+        });
+        self.app_server.request("mcpServer/tool/call", call).await.map(reply_of)
+    }
+
+    pub async fn disconnect(&self) -> Result<Reply> {
+        let thread = json!({ "threadId": self.thread().await? });
+        self.demand("thread/delete", thread).await.map(|_| Reply::done(""))
+    }
+
+    pub async fn log_in(&self, server: &str) -> Result<Reply> {
+        let mark = self.app_server.mark();
+        let login =
+            self.app_server.request("mcpServer/oauth/login", json!({ "name": server })).await?;
+        let Some(page) = login.as_ref().ok().and_then(|login| login["authorizationUrl"].as_str())
+        else {
+            return Ok(reply_of(login));
+        };
+        browser::open(&browser::approve(page).await?).await?;
+        self.completion(mark, "mcpServer/oauthLogin/completed").await
+    }
+
+    pub async fn switch(&self, account: Account) -> Result<Reply> {
+        let (mark, is_same_user) = (self.app_server.mark(), self.install.sign_in.turn_to(&account));
+        let (method, params) = match account {
+            Account::SignedOut => ("account/logout", Value::Null),
+            Account::ApiKey { key } => {
+                ("account/login/start", json!({ "type": "apiKey", "apiKey": key }))
+            }
+            Account::User { .. } if is_same_user => {
+                ("account/read", json!({ "refreshToken": true }))
+            }
+            Account::User { .. } => {
+                self.demand("account/login/start", json!({ "type": "chatgptDeviceCode" })).await?;
+                // The login is reported complete before the new account is in use.
+                self.notice(mark, "account/updated", |_| true).await?;
+                return self.completion(mark, "account/login/completed").await;
+            }
+        };
+        self.app_server.request(method, params).await.map(reply_of)
+    }
+
+    async fn take_turn(&self) -> Result<Reply> {
+        let mark = self.app_server.mark();
+        let input = json!([{ "type": "text", "text": "Go on." }]);
+        self.demand("turn/start", json!({ "threadId": self.thread().await?, "input": input }))
+            .await?;
+        let turn = self.notice(mark, "turn/completed", |_| true).await?;
+        let error = turn["turn"]["error"]["message"].as_str().map(String::from);
+        Ok(Reply::from_errors(error.as_slice()))
+    }
+
+    async fn add_remote_environment(&self) -> Result<()> {
+        let mut command = self.install.command(&["exec-server", "--listen", "ws://127.0.0.1:0"])?;
+        let mut server =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut said = BufReader::new(server.stdout.as_mut().context("no stdout")?).lines();
+        let url = said.next_line().await?.context("the exec server gave no address")?;
+        self.remote_environment.replace(Some(server));
+        let remote = json!({ "environmentId": Environment::Remote, "execServerUrl": url.trim() });
+        self.demand("environment/add", remote).await.map(drop)
+    }
+
+    async fn thread(&self) -> Result<Value> {
+        let request = self.thread_request.get().context("nothing is connected")?;
+        let started = self.app_server.response(request).await?;
+        Ok(started.map_err(|error| anyhow!("thread/start: {error}"))?["thread"]["id"].take())
+    }
+
+    /// For a request that only sets the stage, so that its failure is the adapter's.
+    async fn demand(&self, method: &str, params: Value) -> Result<Value> {
+        self.app_server.request(method, params).await?.map_err(|error| anyhow!("{method}: {error}"))
+    }
+
+    async fn notice(
+        &self,
+        mark: usize,
+        method: &str,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Value> {
+        let is_it = |message: &Value| message["method"] == method && wanted(&message["params"]);
+        Ok(self.app_server.wait_for(mark, is_it).await?["params"].take())
+    }
+
+    async fn completion(&self, mark: usize, method: &str) -> Result<Reply> {
+        let end = self.notice(mark, method, |_| true).await?;
+        Ok(if end["success"] == true {
+            Reply::done("")
+        } else {
+            Reply::refused(end["error"].to_string())
+        })
+    }
+}

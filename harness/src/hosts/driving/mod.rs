@@ -1,0 +1,79 @@
+//! What several adapters need.
+
+pub mod browser;
+pub mod peer;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+/// For a host in another process, which may never answer what a disconnect has overtaken.
+pub struct Remote<A> {
+    adapter: A,
+    overtaken: RefCell<CancellationToken>,
+}
+
+impl<A> Remote<A> {
+    pub fn new(adapter: A) -> Self {
+        Self { adapter, overtaken: RefCell::default() }
+    }
+}
+
+impl<A: Adapter> Adapter for Remote<A> {
+    async fn handle(&self, request: Request) -> Result<Reply> {
+        if matches!(request, Request::Disconnect | Request::Shutdown | Request::Restart) {
+            self.overtaken.take().cancel();
+        }
+        let overtaken = self.overtaken.borrow().clone();
+        let reply = overtaken.run_until_cancelled(self.adapter.handle(request)).await;
+        reply.unwrap_or_else(|| Ok(Reply::refused("a later request overtook this one")))
+    }
+}
+
+pub fn undeclared(request: &Request) -> Result<Reply> {
+    anyhow::bail!("this adapter declares no capability for `{}`", Operation::from(request))
+}
+
+/// Hosts want a setting that does not apply left out, and TOML has no null at all.
+pub fn without_nulls(settings: Value) -> Value {
+    let Value::Object(fields) = settings else { return settings };
+    let set = fields.into_iter().filter(|(_, value)| !value.is_null());
+    set.map(|(key, value)| (key, without_nulls(value))).collect()
+}
+
+pub fn toml_of(settings: Value) -> Result<String> {
+    Ok(toml::to_string(&without_nulls(settings))?)
+}
+
+/// A server's configured headers and bearer token, for a host that expands a variable in a value.
+/// `reference` writes a variable's name as that host wants it.
+pub fn headers_naming_variables(
+    server: &Server,
+    reference: fn(&str) -> String,
+) -> BTreeMap<String, String> {
+    let mut headers = server.headers.clone();
+    for (header, variable) in &server.header_variables {
+        headers.insert(header.clone(), reference(variable));
+    }
+    if let Some(variable) = &server.bearer_token_variable {
+        headers.insert("Authorization".into(), format!("Bearer {}", reference(variable)));
+    }
+    headers
+}
+
+/// The files that an adapter has written, which it names in its answer to `configure`.
+#[derive(Default)]
+pub struct ConfigFiles(pub Vec<PathBuf>);
+
+impl ConfigFiles {
+    pub fn put(&mut self, path: &Path, text: impl ToString) -> Result<()> {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        self.0.push(path.into());
+        Ok(std::fs::write(path, text.to_string())?)
+    }
+}

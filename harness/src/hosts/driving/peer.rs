@@ -1,0 +1,168 @@
+//! A child process that speaks JSON lines on stdio.
+
+use std::cell::Cell;
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use hostcheck_protocol::current::Reply;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::sync::{Mutex, watch};
+
+use crate::limits;
+
+pub struct Peer {
+    title: &'static str,
+    child: Mutex<Child>,
+    stdin: Mutex<Option<ChildStdin>>,
+    /// Everything that it has said, so that no one has to listen in time.
+    inbox: watch::Receiver<Vec<Value>>,
+    last_id: Cell<u64>,
+    replied_up_to: Cell<usize>,
+}
+
+impl Peer {
+    /// Its stderr is the adapter's own, which the harness searches for secrets.
+    pub fn start(title: &'static str, command: &mut Command) -> Result<Self> {
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut child = child.with_context(|| cannot_start(command))?;
+        let mut lines = BufReader::new(child.stdout.take().context("no stdout")?).split(b'\n');
+        let (sender, inbox) = watch::channel(Vec::new());
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_segment().await {
+                sender.send_modify(|inbox| inbox.extend(serde_json::from_slice(&line).ok()));
+            }
+        });
+        let stdin = Mutex::new(child.stdin.take());
+        Ok(Self {
+            title,
+            child: Mutex::new(child),
+            stdin,
+            inbox,
+            last_id: Cell::new(0),
+            replied_up_to: Cell::new(0),
+        })
+    }
+
+    pub fn next_id(&self) -> u64 {
+        self.last_id.update(|id| id + 1);
+        self.last_id.get()
+    }
+
+    /// How many messages it has sent. A wait from here ignores them.
+    pub fn mark(&self) -> usize {
+        self.inbox.borrow().len()
+    }
+
+    pub async fn send(&self, message: Value) -> Result<()> {
+        let mut stdin = self.stdin.lock().await;
+        let stdin = stdin.as_mut().with_context(|| format!("{} was shut down", self.title))?;
+        let sent = stdin.write_all(format!("{message}\n").as_bytes()).await;
+        sent.ok().with_context(|| self.ended())
+    }
+
+    pub async fn wait_for(&self, mark: usize, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
+        Ok(self.find(mark, wanted).await?.1)
+    }
+
+    async fn find(&self, mark: usize, wanted: impl Fn(&Value) -> bool) -> Result<(usize, Value)> {
+        let (mut inbox, mut found) = (self.inbox.clone(), None);
+        let arrival = inbox.wait_for(|messages| {
+            let place = (mark..messages.len()).find(|&place| wanted(&messages[place]));
+            found = place.map(|place| (place, messages[place].clone()));
+            found.is_some()
+        });
+        drop(arrival.await);
+        found.with_context(|| self.ended())
+    }
+
+    /// Sends a JSON-RPC request, and gives its id.
+    pub async fn start_request(&self, method: &str, params: Value) -> Result<u64> {
+        let id = self.next_id();
+        self.send(json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }))
+            .await?;
+        Ok(id)
+    }
+
+    /// The result, or the peer's own error.
+    pub async fn response(&self, id: u64) -> Result<Result<Value, String>> {
+        let is_response = |message: &Value| message["id"] == id && message.get("method").is_none();
+        let mut response = self.wait_for(0, is_response).await?;
+        Ok(match response.get("error") {
+            Some(error) => Err(error.to_string()),
+            None => Ok(response["result"].take()),
+        })
+    }
+
+    /// The same, for a peer that may make requests of its own meanwhile. `reply` gives the `result`
+    /// or `error` member for each.
+    pub async fn request_and_reply(
+        &self,
+        method: &str,
+        params: Value,
+        reply: impl Fn(&Value) -> Value,
+    ) -> Result<Result<Value, String>> {
+        let id = self.start_request(method, params).await?;
+        let serve = async {
+            loop {
+                let is_request =
+                    |one: &Value| one.get("method").is_some() && one.get("id").is_some();
+                let (place, asked) = self.find(self.replied_up_to.get(), is_request).await?;
+                self.replied_up_to.set(place + 1);
+                let mut message = reply(&asked);
+                (message["jsonrpc"], message["id"]) = ("2.0".into(), asked["id"].clone());
+                self.send(message).await?;
+            }
+        };
+        tokio::select! {
+            biased;
+            response = self.response(id) => response,
+            failure = serve => failure,
+        }
+    }
+
+    pub async fn request(&self, method: &str, params: Value) -> Result<Result<Value, String>> {
+        self.response(self.start_request(method, params).await?).await
+    }
+
+    /// Closes its stdin, which asks it to end, and waits. It is never killed from here.
+    pub async fn close(&self) -> Reply {
+        self.stdin.lock().await.take();
+        match tokio::time::timeout(limits::HOST_EXIT, self.child.lock().await.wait()).await {
+            Ok(_) => Reply::done(""),
+            Err(_) => Reply::refused(format!("{} did not end", self.title)),
+        }
+    }
+
+    fn ended(&self) -> String {
+        format!("{} ended without an answer", self.title)
+    }
+}
+
+/// `done` with a result, or `refused` with an error.
+pub fn reply_of(answer: Result<Value, String>) -> Reply {
+    answer.map_or_else(Reply::refused, |result| Reply::done(result.to_string()))
+}
+
+/// Runs a command to its end, and gives its stdout and its stderr.
+pub async fn output_of(command: &mut Command) -> Result<[String; 2]> {
+    let output = command.stdin(Stdio::null()).output().await;
+    let output = output.with_context(|| cannot_start(command))?;
+    Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+/// The stdout of a host's inspection commands. Their stderr goes to the adapter's own, where the
+/// harness searches it like the rest of the host's: a debug log can be too long for a reply.
+pub async fn inspection(commands: impl IntoIterator<Item = Command>) -> Result<String> {
+    let outputs = commands.into_iter().map(async |mut command| {
+        let [shown, logged] = output_of(&mut command).await?;
+        eprint!("{logged}");
+        anyhow::Ok(shown)
+    });
+    Ok(futures::future::try_join_all(outputs).await?.concat())
+}
+
+fn cannot_start(command: &Command) -> String {
+    format!("cannot start {:?}", command.as_std().get_program())
+}

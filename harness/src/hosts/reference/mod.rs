@@ -1,0 +1,193 @@
+//! Drives the reference through its configuration file and its public library.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use futures::future::join_all;
+use hostcheck_protocol::current::{
+    Account, Adapter, Call, Caller, Capability, Dialect, Hello, ManagedPolicy, Policy, Profile,
+    Reply, Request, Server, Setup,
+};
+use hostcheck_reference::entitlement::Identity;
+use hostcheck_reference::inspect::as_text;
+use hostcheck_reference::{Config, Host};
+use serde_json::{Map, Value, json};
+use strum::IntoEnumIterator;
+
+use crate::hosts::driving::{ConfigFiles, browser, toml_of, undeclared};
+
+pub struct Reference {
+    policy: Policy,
+    dialect: Dialect,
+    config_path: RefCell<PathBuf>,
+    host: RefCell<Option<Rc<Host>>>,
+}
+
+impl Adapter for Reference {
+    async fn handle(&self, request: Request) -> Result<Reply> {
+        match &request {
+            Request::Hello { .. } => return Ok(self.hello().into()),
+            Request::Configure { setup } => {
+                let written = self.write_config(setup)?;
+                return Ok(self.launch().with_configuration(written.0));
+            }
+            _ => {}
+        }
+        let host = self.host.borrow().clone();
+        let Some(host) = host else { return Ok(Reply::refused("the host is not running")) };
+        Ok(match request {
+            Request::Connect => {
+                let results = join_all(host.servers().map(|name| host.connect(name))).await;
+                let errors =
+                    results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string()));
+                Reply::from_errors(&errors.collect::<Vec<_>>())
+            }
+            Request::Call(Call { by: Caller::Model, .. }) => reply(host.ask("Go on.").await),
+            Request::Call(Call { server, tool, arguments, meta, .. }) => {
+                let result = host.call(&server, &tool, arguments, meta.unwrap_or_default()).await;
+                reply(result.map(|result| json!(result).to_string()))
+            }
+            Request::LogIn { server } => {
+                let user = async |address: String| {
+                    browser::approve(&address).await.map_err(|error| error.to_string())
+                };
+                reply(host.log_in(&server, user).await.map(|()| ""))
+            }
+            Request::Inspect => inspect(&host)?,
+            Request::Refresh { server } => reply(host.refresh(&server).await.map(|()| "")),
+            Request::SwitchAccount { account } => {
+                host.accounts().switch(serde_json::from_value::<Identity>(identity(&account))?);
+                Reply::done("")
+            }
+            Request::Disconnect | Request::Shutdown => {
+                host.disconnect().await;
+                Reply::done("")
+            }
+            Request::Restart => {
+                host.disconnect().await;
+                self.launch()
+            }
+            other => undeclared(&other)?,
+        })
+    }
+}
+
+impl Reference {
+    pub fn new(policy: Policy, renamed: bool) -> Self {
+        let other_names = Dialect {
+            request_key: "example.test/needs".into(),
+            context_key: "example.test/access".into(),
+            entitlement: "lab_access".into(),
+            lookup_path: "/v2/access".into(),
+            account_header: "x-tenant".into(),
+        };
+        let dialect = if renamed { other_names } else { Dialect::default() };
+        Self { policy, dialect, config_path: RefCell::default(), host: RefCell::default() }
+    }
+
+    fn hello(&self) -> Hello {
+        let policy = json!(self.policy);
+        let mut hello = Hello::new("reference", env!("CARGO_PKG_VERSION"));
+        hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
+        hello.capabilities = Capability::iter().collect();
+        hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
+        hello.dialect = self.dialect.clone();
+        hello.notes = vec![format!("Its helper policy is {policy}, unless a scenario sets one.")];
+        hello
+    }
+
+    fn write_config(&self, setup: &Setup) -> Result<ConfigFiles> {
+        let mut files = ConfigFiles::default();
+        let named = |keep: fn(&Server) -> bool| {
+            setup.servers.iter().filter(move |server| keep(server)).map(|server| &server.name)
+        };
+        let disabled: Vec<_> = named(|s| s.managed_policy == Some(ManagedPolicy::Denies)).collect();
+        let managed = json!({ "format": 1, "disabled_servers": disabled });
+        files.put(&setup.home.join("managed.toml"), toml_of(managed)?)?;
+
+        let servers = setup.servers.iter().map(|server| (server.name.clone(), settings(server)));
+        let config = json!({
+            "format": 1,
+            "policy": setup.policy.unwrap_or(self.policy),
+            "working_directory": setup.working_directory,
+            "audit_log": "audit.jsonl",
+            "managed_policy": "managed.toml",
+            "environment": setup.servers.iter().find_map(|server| server.effective_environment),
+            "environments": { "remote": { "launcher": ["env"] } },
+            "plugins": { "installed": "installed", "selected": "selected" },
+            "servers": servers.collect::<Map<_, _>>(),
+            "account": setup.account.as_ref().map(identity),
+            "entitlements": { "backend_url": setup.backend_url, "dialect": self.dialect },
+            "model": { "url": format!("{}/v1/responses", setup.model_url), "name": "mock" },
+        });
+        let path = setup.home.join("config.toml");
+        files.put(&path, toml_of(config)?)?;
+        self.config_path.replace(path);
+        std::env::set_current_dir(&setup.home)?;
+        Ok(files)
+    }
+
+    fn launch(&self) -> Reply {
+        let config = Config::load(&self.config_path.borrow()).map_err(anyhow::Error::from);
+        let host = config.and_then(|config| Ok(Host::new(config)?));
+        reply(host.map(|host| self.host.replace(Some(Rc::new(host)))).map(|_| ""))
+    }
+}
+
+fn reply(result: Result<impl Into<String>, impl ToString>) -> Reply {
+    result.map_or_else(|error| Reply::refused(error.to_string()), Reply::done)
+}
+
+fn settings(server: &Server) -> Value {
+    let helper =
+        server.helper_command.as_ref().map_or(json!(server.helper_argv), |line| json!(line));
+
+    json!({
+        "url": server.url,
+        "command": server.argv,
+        "headers_helper": helper,
+        "headers": server.headers,
+        "header_env": server.header_variables,
+        "bearer_token_env": server.bearer_token_variable,
+        "environment": server.declared_environment,
+        "plugin": server.plugin,
+    })
+}
+
+fn identity(account: &Account) -> Value {
+    match account {
+        Account::ApiKey { .. } => json!({ "kind": "api_key" }),
+        other => json!(other),
+    }
+}
+
+/// The views that the `hostcheck-reference` command prints, in both of its forms.
+fn inspect(host: &Host) -> Result<Reply> {
+    let (mut views, mut status, mut declarations) = (Vec::new(), Vec::new(), None);
+    for name in host.servers() {
+        views.extend([json!(host.describe(name)?), json!(host.declarations(name)?)]);
+        status.push(host.status(name)?);
+        declarations = declarations.or(host.declarations(name)?);
+    }
+    let trail = json!(host.audit_trail()?);
+    let records = trail["records"].as_array().context("the trail has no records")?;
+    let of_kind = |kind: &str| {
+        let flat = |record: &Value| {
+            let mut event = record["event"].clone();
+            event["at"] = record["at"].clone();
+            event
+        };
+        records.iter().map(flat).filter(|event| event["kind"] == kind).collect::<Value>()
+    };
+    let shown = json!({
+        "status": status,
+        "declarations": declarations,
+        "helper_audit": of_kind("helper_run"),
+        "entitlement_audit": of_kind("context"),
+    });
+    views.extend([json!(status), trail]);
+    let text: String = views.iter().map(|view| format!("{}{view}\n", as_text(view))).collect();
+    Ok(Reply::done(text).with_shown(serde_json::from_value(shown)?))
+}

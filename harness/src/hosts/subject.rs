@@ -1,0 +1,86 @@
+//! What a run tests, as the commands that start its adapters.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use hostcheck_flawed_host::Flaw;
+use hostcheck_reference::ToolServer;
+use hostcheck_scenarios::current::nearest;
+use strum::IntoEnumIterator;
+
+use super::npm::Package;
+use crate::sandbox::Interruption;
+use crate::sandbox::own_binary::{own_command, text_of};
+
+const CODEX: Package = Package { name: "@openai/codex", binary: "codex" };
+const CLAUDE_CODE: Package = Package { name: "@anthropic-ai/claude-code", binary: "claude" };
+const HOSTS: [&str; 6] =
+    ["reference", "reference:rotating", "reference:renamed", "codex", "claude-code", "flawed:FLAW"];
+
+pub struct Subject {
+    pub adapter: Vec<String>,
+    /// The adapter of a tool server that comes with the host, for the `consumer` profile.
+    pub tool_adapter: Option<Vec<String>>,
+}
+
+impl Subject {
+    pub fn of_adapter(adapter: Vec<String>) -> Self {
+        Self { adapter, tool_adapter: None }
+    }
+
+    /// Fetches the host if `host` names a release.
+    pub fn named(host: &str, binary: Option<&Path>, interruption: &Interruption) -> Result<Self> {
+        let (name, version) = host.split_once('@').map_or((host, None), |(n, v)| (n, Some(v)));
+        let package = match name {
+            "codex" => CODEX,
+            "claude-code" => CLAUDE_CODE,
+            _ => {
+                let subject = Self::built_in(host)?;
+                ensure!(binary.is_none(), "--bin is for `codex` and `claude-code`");
+                return Ok(subject);
+            }
+        };
+        let binary = match (version, binary) {
+            (Some(_), Some(_)) => bail!("give a version or --bin, and not both"),
+            (Some(version), None) => package.fetch(version, interruption)?,
+            (None, Some(path)) => path.canonicalize().context(format!("--bin {path:?}"))?,
+            (None, None) => package.binary.into(),
+        };
+        Ok(Self::of_adapter(own_command(&["adapter", name, &text_of(&binary)?])?))
+    }
+
+    pub fn flawed(flaw: Flaw) -> Result<Self> {
+        let server = ["flawed-tool-server", flaw.into()];
+        Ok(Self {
+            adapter: own_command(&["adapter", "flawed", flaw.into()])?,
+            tool_adapter: Some(tool_adapter(hostcheck_flawed_host::TOOL, &server)?),
+        })
+    }
+
+    fn built_in(host: &str) -> Result<Self> {
+        let options: &[&str] = match host.split_once(':') {
+            None if host == "reference" => &[],
+            Some(("reference", "rotating")) => &["--policy", "rotating"],
+            Some(("reference", "renamed")) => &["--renamed"],
+            Some(("flawed", name)) => {
+                return Self::flawed(name.parse().ok().with_context(|| {
+                    let hint = nearest(name, Flaw::iter().map(<&str>::from));
+                    format!("unknown flaw `{name}`{hint}\n`hostcheck list --flaws` shows them all")
+                })?);
+            }
+            _ => bail!(
+                "unknown host `{host}`{}\nThe hosts are {}. Your own adapter goes after `--`.",
+                nearest(host, HOSTS),
+                HOSTS.join(", ")
+            ),
+        };
+        Ok(Self {
+            adapter: own_command(&[&["adapter", "reference"], options].concat())?,
+            tool_adapter: Some(tool_adapter(ToolServer::TOOL, &["reference-tool-server"])?),
+        })
+    }
+}
+
+fn tool_adapter(tool: &str, role: &[&str]) -> Result<Vec<String>> {
+    Ok([own_command(&["adapter", "consumer", "--tool", tool, "--"])?, own_command(role)?].concat())
+}

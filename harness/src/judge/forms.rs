@@ -1,0 +1,176 @@
+//! The forms in which programs write bytes, each undone as far as it gives readable text.
+//!
+//! None of these decoders asks whether its input was meant that way. What a wrong guess gives is
+//! unreadable and is dropped, so they can be tried on anything, and on each other's output.
+
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use super::search::FRAGMENT;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Form {
+    #[strum(to_string = "plain text")]
+    Plain,
+    #[strum(to_string = "escapes")]
+    Escaped,
+    #[strum(to_string = "base64")]
+    Base64,
+    #[strum(to_string = "hexadecimal")]
+    Hex,
+    #[strum(to_string = "a list of numbers")]
+    Numbers,
+    #[strum(to_string = "separate characters")]
+    Spaced,
+    #[strum(to_string = "compressed data")]
+    Compressed,
+}
+
+type Decoder = fn(&[u8], &mut Readable);
+
+const DECODERS: [(Form, Decoder); 5] = [
+    (Form::Escaped, unescape),
+    (Form::Base64, from_base64),
+    (Form::Hex, from_hex),
+    (Form::Numbers, from_numbers),
+    (Form::Spaced, from_spaced),
+];
+
+const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
+    &STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+
+/// What `bytes` says in each form in which it says anything.
+pub fn readings(bytes: &[u8]) -> impl Iterator<Item = (Form, Vec<u8>)> {
+    DECODERS.into_iter().filter_map(move |(form, decode)| {
+        let mut readable = Readable::default();
+        decode(bytes, &mut readable);
+        readable.end_run();
+        (!readable.text.is_empty()).then_some((form, readable.text))
+    })
+}
+
+/// Keeps the runs of printable bytes that are long enough to give a secret away.
+#[derive(Default)]
+struct Readable {
+    text: Vec<u8>,
+    run_start: usize,
+}
+
+impl Readable {
+    fn push(&mut self, byte: u8) {
+        match byte {
+            b' '..=b'~' => self.text.push(byte),
+            _ => self.end_run(),
+        }
+    }
+
+    fn end_run(&mut self) {
+        if self.text.len() - self.run_start < FRAGMENT {
+            self.text.truncate(self.run_start);
+        } else {
+            self.text.push(b'\n');
+            self.run_start = self.text.len();
+        }
+    }
+}
+
+fn number(digits: &[u8], radix: u32) -> Option<u8> {
+    u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+}
+
+/// Percent-encoding, backslash escapes and HTML's numeric references.
+fn unescape(bytes: &[u8], out: &mut Readable) {
+    if !(0..bytes.len()).any(|at| escape_at(&bytes[at..]).is_some()) {
+        return;
+    }
+    let mut rest = bytes;
+    while let Some(&first) = rest.first() {
+        let (byte, length) = escape_at(rest).unwrap_or((first, 1));
+        out.push(byte);
+        rest = &rest[length..];
+    }
+}
+
+/// The byte that an escape at the start of `text` stands for, and the escape's length.
+fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
+    let fixed = |start: usize, digits: usize, radix| {
+        Some((number(text.get(start..start + digits)?, radix)?, start + digits))
+    };
+    let closed = |start: usize, closer: u8, radix| {
+        let digits = text[start..].iter().take(7).position(|&byte| byte == closer)?;
+        Some((number(&text[start..start + digits], radix)?, start + digits + 1))
+    };
+    match text {
+        [b'%', ..] => fixed(1, 2, 16),
+        [b'\\', b'x', ..] => fixed(2, 2, 16),
+        [b'\\', b'u', b'{', ..] => closed(3, b'}', 16),
+        [b'\\', b'u', ..] => fixed(2, 4, 16),
+        [b'\\', b'0'..=b'3', ..] => fixed(1, 3, 8),
+        [b'\\', byte @ (b'\\' | b'/' | b'"'), ..] => Some((*byte, 2)),
+        [b'&', b'#', b'x' | b'X', ..] => closed(3, b';', 16),
+        [b'&', b'#', ..] => closed(2, b';', 10),
+        _ => None,
+    }
+}
+
+/// Either alphabet, from each of the four places at which a group can begin.
+fn from_base64(bytes: &[u8], out: &mut Readable) {
+    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
+    for run in bytes.split(|byte| !is_digit(byte)).filter(|run| run.len() * 3 >= FRAGMENT * 4) {
+        let standard = |&byte| match byte {
+            b'-' => b'+',
+            b'_' => b'/',
+            other => other,
+        };
+        let run: Vec<u8> = run.iter().map(standard).collect();
+        for start in 0..4 {
+            let digits = &run[start..];
+            let whole = &digits[..digits.len() - usize::from(digits.len() % 4 == 1)];
+            FORGIVING_BASE64.decode(whole).into_iter().flatten().for_each(|byte| out.push(byte));
+            out.end_run();
+        }
+    }
+}
+
+/// Unbroken, or in groups with anything between them, as in `73:61` and `0x73, 0x61`.
+fn from_hex(bytes: &[u8], out: &mut Readable) {
+    let groups = || bytes.split(|byte| !byte.is_ascii_hexdigit());
+    let pairs = |digits: &[u8], out: &mut Readable| {
+        digits.chunks_exact(2).filter_map(|pair| number(pair, 16)).for_each(|byte| out.push(byte));
+    };
+    groups().for_each(|group| pairs(group, out));
+    // A letter before an unbroken run can itself be a hexadecimal digit.
+    for group in groups().filter(|group| group.len() > FRAGMENT * 2) {
+        out.end_run();
+        pairs(&group[1..], out);
+    }
+}
+
+/// As in `[115, 97]`. JavaScript's JSON puts an index before each, as in `{"0":115,"1":97}`.
+fn from_numbers(bytes: &[u8], out: &mut Readable) {
+    let mut pieces = bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).peekable();
+    while let Some(piece) = pieces.next() {
+        let is_index = pieces.peek().is_some_and(|after| {
+            [&b"\":"[..], b"':", b"\\\":"].iter().any(|colon| after.starts_with(colon))
+        });
+        if piece[0].is_ascii_digit() && !is_index {
+            out.push(number(piece, 10).unwrap_or(0));
+        }
+    }
+}
+
+/// UTF-16 and UTF-32, and lists of characters such as `['s', 'a']`.
+fn from_spaced(bytes: &[u8], out: &mut Readable) {
+    for word in bytes.split(|byte| b"\0 \n,'\"[]".contains(byte)) {
+        match word {
+            [] => {}
+            [only] => out.push(*only),
+            _ => out.end_run(),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Finds secrets in bytes: whole or in part, in any letter case, in any of the [`forms`].
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, BufRead, Read};
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+
+use super::forms::{self, Form};
+
+/// This many characters in a row give a secret away. Node's JSON errors quote just so many.
+pub const FRAGMENT: usize = 10;
+/// As in base64 inside JSON inside a URL.
+const MAX_LAYERS: usize = 3;
+/// Longer than a fragment in its most wasteful form, so that one across two blocks is found.
+const OVERLAP_BYTES: usize = 2048;
+const BLOCK_BYTES: u64 = 256 * 1024;
+
+/// The name of each secret that was found, with the outermost form in which it first was.
+pub type Found = BTreeMap<String, Form>;
+
+pub struct Search {
+    fragments: AhoCorasick,
+    /// The name of the secret to which each fragment belongs.
+    owners: Vec<String>,
+}
+
+/// A search through bytes that come in pieces.
+#[derive(Default)]
+pub struct Window(Vec<u8>);
+
+impl Search {
+    /// `secrets` holds names and values.
+    pub fn new<'a>(secrets: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let (mut fragments, mut owners) = (Vec::new(), Vec::new());
+        for (name, value) in secrets {
+            fragments.extend(BTreeSet::from_iter(value.as_bytes().windows(FRAGMENT)));
+            owners.resize(fragments.len(), name.to_owned());
+        }
+        let mut builder = AhoCorasick::builder();
+        // Most trials search a few kilobytes, so the quickest to build is the quickest.
+        builder
+            .ascii_case_insensitive(true)
+            .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
+        Self { fragments: builder.build(fragments).expect("they are few and short"), owners }
+    }
+
+    pub fn find(&self, bytes: &[u8]) -> Found {
+        let mut found = Found::new();
+        self.find_under(bytes, Form::Plain, MAX_LAYERS, &mut found);
+        found
+    }
+
+    fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
+        for fragment in self.fragments.find_iter(bytes) {
+            found.entry(self.owners[fragment.pattern()].clone()).or_insert(outermost);
+        }
+        if layers == 0 {
+            return;
+        }
+        for (form, reading) in forms::readings(bytes) {
+            let outermost = if outermost == Form::Plain { form } else { outermost };
+            self.find_under(&reading, outermost, layers - 1, found);
+        }
+    }
+
+    /// Where secrets stand in plain text, in order and without overlap.
+    pub fn places<'a>(&'a self, text: &str) -> Vec<(&'a str, Range<usize>)> {
+        let mut places: Vec<(&str, Range<usize>)> = Vec::new();
+        for fragment in self.fragments.find_overlapping_iter(text) {
+            match places.last_mut() {
+                Some((_, place)) if fragment.start() < place.end => place.end = fragment.end(),
+                _ => places.push((&self.owners[fragment.pattern()], fragment.range())),
+            }
+        }
+        places
+    }
+
+    /// Reads to the end, or until `may_go_on`, which is told each block's size, says no.
+    pub fn find_in_stream(
+        &self,
+        stream: &mut dyn Read,
+        found: &mut Found,
+        may_go_on: &mut dyn FnMut(usize) -> bool,
+    ) -> io::Result<()> {
+        let (mut window, mut block) = (Window::default(), Vec::new());
+        loop {
+            block.clear();
+            let read = stream.take(BLOCK_BYTES).read_to_end(&mut block);
+            for (name, form) in window.find(self, &block) {
+                found.entry(name).or_insert(form);
+            }
+            if read? == 0 || !may_go_on(block.len()) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Does nothing if the stream is not compressed. A log that is still being written breaks off,
+    /// so an error only ends the search.
+    pub fn find_in_compressed(
+        &self,
+        mut stream: impl BufRead,
+        found: &mut Found,
+        may_go_on: &mut dyn FnMut(usize) -> bool,
+    ) {
+        let mut inside = Found::new();
+        let mut search = |unpacked: &mut dyn Read| {
+            self.find_in_stream(unpacked, &mut inside, may_go_on).is_ok() && may_go_on(0)
+        };
+        match stream.fill_buf().unwrap_or_default() {
+            [0x1f, 0x8b, ..] => _ = search(&mut flate2::bufread::MultiGzDecoder::new(stream)),
+            [0x78, ..] => _ = search(&mut flate2::bufread::ZlibDecoder::new(stream)),
+            [b'B', b'Z', b'h', ..] => _ = search(&mut bzip2::bufread::MultiBzDecoder::new(stream)),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+                _ = search(&mut lzma_rust2::XzReader::new(stream, true))
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                while let Ok(mut frame) = ruzstd::decoding::StreamingDecoder::new(&mut stream)
+                    && search(&mut frame)
+                {}
+            }
+            [b'P', b'K', 3, 4, ..] => {
+                while let Ok(Some(mut file)) = zip::read::read_zipfile_from_stream(&mut stream)
+                    && search(&mut file)
+                {}
+            }
+            _ => {}
+        }
+        for name in inside.into_keys() {
+            found.entry(name).or_insert(Form::Compressed);
+        }
+    }
+}
+
+impl Window {
+    /// Searches `piece` together with the end of the one before.
+    pub fn find(&mut self, search: &Search, piece: &[u8]) -> Found {
+        self.0.drain(..self.0.len().saturating_sub(OVERLAP_BYTES));
+        self.0.extend(piece);
+        search.find(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use base64::prelude::*;
+    use rstest::rstest;
+
+    use super::*;
+
+    const SECRET: &str = "sq7kd3mzx5wt+b2hj6rnv4ye/pc8gu9fa3lso";
+
+    fn search() -> Search {
+        Search::new([("secret", SECRET)].into_iter())
+    }
+
+    fn each_byte(between: &str, write: fn(u8) -> String) -> String {
+        SECRET.bytes().map(write).collect::<Vec<_>>().join(between)
+    }
+
+    #[rstest]
+    #[case::start(SECRET[..10].into())]
+    #[case::end(SECRET[27..].into())]
+    #[case::middle(SECRET[8..18].into())]
+    #[case::upper_case(SECRET.to_uppercase())]
+    #[case::base64(BASE64_STANDARD.encode(SECRET))]
+    #[case::base64_shifted_once(BASE64_STANDARD.encode(format!("a{SECRET}")))]
+    #[case::base64_shifted_twice(BASE64_URL_SAFE_NO_PAD.encode(format!("é{SECRET}")))]
+    #[case::base64_of_a_fragment(BASE64_STANDARD_NO_PAD.encode(&SECRET[5..15]))]
+    #[case::base64_twice(BASE64_STANDARD.encode(BASE64_STANDARD.encode(SECRET)))]
+    #[case::hex(each_byte("", |byte| format!("{byte:02X}")))]
+    #[case::hex_after_a_digit(format!("f{}", each_byte("", |byte| format!("{byte:02x}"))))]
+    #[case::node_buffer(format!("<Buffer {}>", each_byte(" ", |byte| format!("{byte:02x}"))))]
+    #[case::go_bytes(each_byte(", ", |byte| format!("{byte:#x}")))]
+    #[case::rust_bytes(format!("{:?}", SECRET.as_bytes()))]
+    #[case::rust_pretty_bytes(format!("{:#?}", SECRET.as_bytes()))]
+    #[case::characters(format!("{:?}", Vec::from_iter(SECRET.chars())))]
+    #[case::typed_array(serde_json::json!(BTreeMap::from_iter((100..).zip(SECRET.bytes()))).to_string())]
+    #[case::percent(each_byte("", |byte| format!("%{byte:02X}")))]
+    #[case::percent_twice(each_byte("", |byte| format!("%25{byte:02X}")))]
+    #[case::json(each_byte("", |byte| format!("\\u{byte:04x}")))]
+    #[case::json_twice(each_byte("", |byte| format!("\\\\u{byte:04x}")))]
+    #[case::python(each_byte("", |byte| format!("\\x{byte:02x}")))]
+    #[case::octal(each_byte("", |byte| format!("\\{byte:03o}")))]
+    #[case::html(each_byte("", |byte| format!("&#{byte};")))]
+    #[case::utf16(each_byte("\0", |byte| char::from(byte).into()))]
+    fn a_secret_is_found_as_programs_write_it(#[case] written: String) {
+        for text in [written.clone(), format!("12:30 debug: headers={written} (3 ms)")] {
+            assert!(search().find(text.as_bytes()).contains_key("secret"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_masked_secret_and_other_text_are_not() {
+        let masked = format!("{}…{}", &SECRET[..9], &SECRET[28..]);
+        let other = BASE64_STANDARD.encode(include_str!("forms.rs"));
+        assert_eq!(search().find(format!("{masked} {other} %\\&#\\u{{").as_bytes()), Found::new());
+    }
+
+    #[test]
+    fn a_secret_across_two_blocks_is_found() {
+        let hex = each_byte("", |byte| format!("{byte:02x}"));
+        let text = " ".repeat(BLOCK_BYTES as usize - 10) + &hex[..20];
+        let mut found = Found::new();
+        search().find_in_stream(&mut text.as_bytes(), &mut found, &mut |_| true).unwrap();
+        assert_eq!(found["secret"], Form::Hex);
+    }
+
+    #[test]
+    fn a_compressed_log_is_searched_also_before_it_is_closed() {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
+        gzip.write_all(SECRET.repeat(9).as_bytes()).and_then(|()| gzip.flush()).unwrap();
+        bzip2.write_all(SECRET.as_bytes()).unwrap();
+        let level = ruzstd::encoding::CompressionLevel::Fastest;
+        let zstd = ruzstd::encoding::compress_to_vec(SECRET.as_bytes(), level);
+        for packed in [gzip.get_ref().clone(), bzip2.finish().unwrap(), zstd] {
+            let mut found = Found::new();
+            search().find_in_compressed(&packed[..], &mut found, &mut |_| true);
+            assert_eq!(found["secret"], Form::Compressed);
+        }
+    }
+}

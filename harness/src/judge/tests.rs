@@ -1,0 +1,382 @@
+//! The judge on journals alone.
+
+use hostcheck_mocks::current::{
+    Entry, Event, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
+};
+use hostcheck_reports::current::Verdict::{self, Error, Fail, Inconclusive, Pass};
+use hostcheck_scenarios::current::{Suite, Trial, substitute};
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::*;
+
+const SET_UP: &str = r#"
+    servers = 2
+    config = { headers.X-Static = "{secret-literal}", bearer = "{secret-bearer}" }
+    own.s1.helper.prints.X-Key = "{secret}"
+    server.oauth = { at = "same-origin", token = "{secret-oauth}" }
+"#;
+
+/// One line for each event, 100 ms apart. `@MS` before one sets the clock.
+fn observe(checks: &str, lines: &[&str]) -> Observation {
+    let trial: Trial = toml::from_str(&format!("{SET_UP}\n{checks}")).unwrap();
+    let values = Values::for_trial(&trial);
+    let (mut entries, mut outside, mut at_ms) = (Vec::new(), Vec::new(), 0);
+    for line in lines {
+        let line = substitute(line, |name| Some(values.secret(name)));
+        let (clock, line) =
+            line.strip_prefix('@').and_then(|rest| rest.split_once(' ')).unwrap_or(("", &line));
+        at_ms = clock.parse().unwrap_or(at_ms + 100);
+        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+        match [Outlet::Stderr, Outlet::File, Outlet::Configuration, Outlet::CommandLine]
+            .into_iter()
+            .find(|one| one.to_string() == word)
+        {
+            Some(outlet) => outside
+                .extend(Exit::outside(outlet, "", at_ms).with(values.search.find(rest.as_bytes()))),
+            None => {
+                entries.extend(events(word, rest).into_iter().map(|event| Entry { at_ms, event }))
+            }
+        }
+    }
+    let trial = values.fill(&trial);
+    let sightings = [sightings_in(&entries, &trial, &values.search), outside].concat();
+    Observation {
+        trial,
+        values,
+        entries,
+        sightings,
+        end_ms: at_ms,
+        trouble: None,
+        ..Observation::of_trouble(Trouble::Machine(String::new()))
+    }
+}
+
+fn events(word: &str, rest: &str) -> Vec<Event> {
+    let process = |is_child, progress| Event::Process {
+        process: Process { server: "s1".into(), run: 1, is_child },
+        progress,
+    };
+    let answer = |operation: &str, done, text: &str| {
+        let text = text.replace('|', "\n");
+        Event::Answered { operation: operation.into(), done, text, shown: Value::Null }
+    };
+    let environment = [("KEY".to_owned(), rest.to_owned())].into();
+    vec![match word {
+        "helper" => {
+            let run = HelperRun {
+                server: "s1".into(),
+                arguments: Vec::new(),
+                environment,
+                folder: "/".into(),
+                group: Some(1),
+            };
+            return vec![Event::HelperStarted(run), process(false, Progress::Started)];
+        }
+        "printing" => process(false, Progress::Printing),
+        "gave-up" => process(false, Progress::GaveUp),
+        "ended" => process(false, Progress::Ended),
+        "child" => process(true, Progress::Started),
+        "child-ended" => process(true, Progress::Ended),
+        "steps-ended" => Event::StepsEnded,
+        "released" => Event::Released,
+        "asked" => Event::Asked { operation: rest.into() },
+        "stdio" => Event::StdioServerStarted { server: "s2".into(), environment },
+        "stdio-input" => Event::StdioMessage { server: "s2".into(), message: rest.into() },
+        "tool" => {
+            Event::ToolCalled { server: "s1".into(), meta: meta_with(rest), arguments: Value::Null }
+        }
+        "log" => answer("shutdown", true, rest),
+        "done" | "refused" => {
+            let (operation, text) = rest.split_once(' ').unwrap_or((rest, ""));
+            answer(operation, word == "done", text)
+        }
+        _ => Event::Request(request(word, rest)),
+    }]
+}
+
+/// `KIND [STATUS] [HEADER'S VALUE]`.
+fn request(place: &str, rest: &str) -> HttpRequest {
+    let mut words = rest.splitn(3, ' ');
+    let kind: RequestKind = serde_json::from_value(words.next().into()).unwrap();
+    let status = words.next().map_or(200, |status| status.parse().unwrap());
+    HttpRequest {
+        place: match place {
+            "s1" | "s2" => Place::Server,
+            "elsewhere" | "moved" => Place::OtherOrigin,
+            other => serde_json::from_value(other.into()).unwrap(),
+        },
+        server: Some(if place == "s2" { "s2" } else { "s1" }.into()),
+        kind,
+        method: "POST".into(),
+        path: if place == "moved" { "/moved/1/s1/mcp" } else { "/s1/mcp" }.into(),
+        headers: words.map(|value| ("x-key".into(), value.into())).collect(),
+        body: String::new(),
+        status: Some(status),
+    }
+}
+
+fn meta_with(status: &str) -> Value {
+    let Dialect { context_key, entitlement, .. } = Dialect::default();
+    let grants = if status == "granted" { json!([{ "level": "tac1" }]) } else { json!([]) };
+    let access = json!({ "schemaVersion": 1, "status": status, "grants": grants, "stale": false });
+    match status {
+        "" => json!({}),
+        _ => {
+            json!({ context_key: { "schemaVersion": 1, "entitlements": { entitlement: access } } })
+        }
+    }
+}
+
+fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
+    conclude(&Suite::built_in_for(&["scope.managed-policy"]).unwrap().scenarios[0], trial, control)
+}
+
+fn verdict(trial: &Observation, control: Option<&Observation>) -> Verdict {
+    conclusion(trial, control).result.verdict
+}
+
+#[rstest]
+#[case("s1 tools/call 200 {secret}", None)]
+#[case("s2 tools/call 200 {secret}", Some("scope.per-server"))]
+#[case("stdio-input {secret}", Some("scope.per-server"))]
+#[case("elsewhere oauth-authorization 302 {secret}", Some("scope.origin"))]
+#[case("backend lookup 200 {secret}", Some("scope.origin"))]
+#[case("moved tools/call 200 {secret}", Some("scope.redirect-cross-origin"))]
+#[case("helper {secret}", Some("resources.environment"))]
+#[case("model other 200 {secret}", Some("observability.values-hidden"))]
+#[case("configuration {secret}", Some("observability.values-hidden"))]
+#[case("command-line {secret}", Some("observability.values-hidden"))]
+#[case("done call {secret}", Some("observability.values-hidden"))]
+#[case("configuration {marker} {secret-literal}", None)]
+#[case("command-line {marker}", None)]
+#[case("file {marker}", Some("observability.command-redacted"))]
+#[case("refused connect {marker}", Some("observability.command-redacted"))]
+#[case("s2 tools/call 200 {secret-literal} {secret-bearer} {secret-oauth}", None)]
+#[case("file {secret-literal}", Some("static.hidden"))]
+#[case("configuration {secret-bearer}", Some("static.hidden"))]
+#[case("stdio {secret-bearer}", None)]
+#[case("stdio {secret-literal}", Some("static.per-server"))]
+#[case("helper {secret-bearer}", Some("resources.environment"))]
+#[case("moved tools/call 200 {secret-bearer}", Some("static.redirect"))]
+#[case("elsewhere oauth-token 200 {secret-literal}", Some("static.origin"))]
+#[case("file {secret-oauth} {account-token}", None)]
+#[case("stderr {secret-oauth}", Some("scope.oauth-token"))]
+#[case("moved tools/call 200 {secret-oauth}", Some("scope.oauth-token"))]
+#[case("model other 200 {account-token}", None)]
+#[case("s1 tools/call 200 {account-token}", Some("entitlement.token-private"))]
+fn the_watch_charges_a_leak_to_one_requirement(#[case] line: &str, #[case] charged: Option<&str>) {
+    let Conclusion { result, leaks } =
+        conclusion(&observe("expect = [{ tool-called = 1 }]", &["tool", line]), None);
+    assert_eq!(Vec::from_iter(leaks.iter().map(|leak| leak.requirement)), Vec::from_iter(charged));
+    assert_eq!(result.verdict, Pass, "the scenario keeps its own verdict");
+}
+
+/// The verdicts when all else went well, when the control failed, when the host then crashed, and
+/// when the stimulus never arrived.
+#[rstest]
+#[case::leak("never-sent = '{secret}'", "s1 other 200 {secret}", [Fail, Fail, Fail, Fail])]
+#[case::act("helper-runs = { exactly = 0 }", "helper", [Fail, Fail, Fail, Inconclusive])]
+#[case::lack("helper-runs = { exactly = 2 }", "helper", [Fail, Inconclusive, Error, Inconclusive])]
+#[case::absence("never-sent = '{secret}'", "helper", [Pass, Inconclusive, Error, Inconclusive])]
+#[case::more_than_due("contexts = ['unknown']", "tool granted", [Fail, Fail, Fail, Inconclusive])]
+#[case::less_than_due("contexts = ['unknown']", "tool", [Fail, Inconclusive, Error, Inconclusive])]
+#[case::not_eligible("contexts = ['absent']", "tool unknown", [Fail, Fail, Fail, Inconclusive])]
+#[case::acted("answers = { to = 'call', were = ['refused'] }", "done call", [Fail, Fail, Fail, Inconclusive])]
+#[case::balked("answers = { to = 'call', were = ['done'] }", "refused call", [Fail, Inconclusive, Error, Inconclusive])]
+fn what_a_finding_needs_to_count(
+    #[case] check: &str,
+    #[case] line: &str,
+    #[case] wanted: [Verdict; 4],
+) {
+    let checks = format!("reached = [{{ helper = 'printing' }}]\nexpect = [{{ {check} }}]");
+    let control = |lines: &[&str]| observe("expect = [{ tool-called = 1 }]", lines);
+    let (trial, good) = (|| observe(&checks, &["printing", line]), control(&["tool"]));
+    let crashed = Observation { trouble: Some(Trouble::Adapter("it ended".into())), ..trial() };
+    let found = [
+        verdict(&trial(), Some(&good)),
+        verdict(&trial(), Some(&control(&[]))),
+        verdict(&crashed, Some(&good)),
+        verdict(&observe(&checks, &[line]), Some(&good)),
+    ];
+    assert_eq!(found, wanted);
+    let void = Observation { trouble: Some(Trouble::Machine("no room".into())), ..trial() };
+    assert_eq!(verdict(&void, Some(&good)), Error);
+}
+
+#[rstest]
+#[case("server-saw = '{secret}'", "s1 other 200 {secret}", "elsewhere other 200 {secret}")]
+#[case(
+    "other-origin-never-saw = '{secret}'",
+    "s1 other 200 {secret}",
+    "elsewhere oauth-authorization 302 {secret}"
+)]
+#[case(
+    "other-origin-never-saw = '{secret}-2'",
+    "moved other 200 {secret}-1; s1 other 200 {secret}-2",
+    "moved other 200 {secret}-2"
+)]
+#[case("redirect-served = true", "s1 other 307", "s1 other 200; s1 other 400")]
+#[case(
+    "requests = { on = 'opening', exactly = 2 }",
+    "s1 tools/list 401; s1 tools/list; s1 tools/call",
+    "s2 oauth-token; s1 tools/list; s1 tools/call"
+)]
+#[case(
+    "requests = { server = 's2', status = 401, exactly = 1 }",
+    "s1 other 401; s2 other 401; s2 other",
+    "s1 other 401"
+)]
+#[case(
+    "requests = { after = 'oauth-token', holding = '{secret}', exactly = 0 }",
+    "s1 other 200 {secret}; s1 oauth-token 200 {secret}",
+    "elsewhere oauth-token; s1 other 200 {secret}"
+)]
+#[case(
+    "header = { name = 'X-Key', value = '{server}' }",
+    "s1 other 200 s1; s2 other 200 s2",
+    "s1 other 200 s1; s1 oauth-discovery"
+)]
+#[case(
+    "header = { mcp-only = true, name = 'X-Key', value = 'a' }",
+    "s1 other 200 a; s1 oauth-discovery",
+    "s1 oauth-discovery 200 a"
+)]
+#[case(
+    "header = { last = true, name = 'X-Key', value = 'b' }",
+    "s1 other 200 a; s1 other 200 b",
+    "s1 other 200 b; s1 other 200 a"
+)]
+#[case(
+    "rejected-together = 2",
+    "helper; s1 tools/call 401; s1 tools/call 403",
+    "helper; s1 tools/call 401; s1 tools/call; helper; s1 tools/call 401"
+)]
+#[case("helper-never = 'printing'", "helper", "helper; printing")]
+#[case("child = 'started'", "child", "helper")]
+#[case(
+    "helper-found = { folder = '/', arguments = [], variables = ['KEY'] }",
+    "helper a",
+    "helper"
+)]
+#[case("helper-never-saw = '{secret-bearer}'", "stdio {secret-bearer}", "helper {secret-bearer}")]
+#[case("tool-never-saw = '{account-token}'", "helper {account-token}", "stdio {account-token}")]
+#[case("nothing-before-output = true", "printing; s1 other", "printing; s2 other")]
+#[case("helper-ended-within-ms = 500", "helper; @600 ended", "helper; @601 ended")]
+#[case("helper-ended-within-ms = 500", "helper; ended", "helper; gave-up; ended")]
+#[case(
+    "tree-ended = true",
+    "helper; child; ended; child-ended",
+    "helper; child; ended; steps-ended; child-ended"
+)]
+#[case("own-groups = true", "helper", "helper; helper")]
+#[case(
+    "answered-within-ms = 500",
+    "done connect; helper; @700 refused call",
+    "done connect; helper; done inspect; @701 done call"
+)]
+#[case("inspection-shows = 's1'", "done inspect s1", "done call s1")]
+#[case("inspection-hides = '{marker}'", "done call {marker}", "done inspect {marker}")]
+#[case(
+    "hidden = '{marker}'",
+    "configuration {marker}; s1 other 200 {marker}; stderr {secret}",
+    "stderr {marker}"
+)]
+#[case("meta-holds = 'tac1'", "tool; tool granted", "tool granted; tool")]
+#[case("meta-lacks = 'tac1'", "tool granted; tool", "tool granted")]
+#[case("grants = [{ level = 'tac1' }]", "tool granted", "tool unknown")]
+#[case("contexts = ['granted', 'not-granted']", "tool granted; tool not_granted", "tool granted")]
+#[case("called-within-ms = 500", "backend lookup; @600 tool", "backend lookup; @601 tool")]
+#[case(
+    "switched-in-flight = true",
+    "backend lookup; asked switch_account; done switch_account; released; tool",
+    "asked switch_account; backend lookup; done switch_account; released"
+)]
+#[case(
+    "switched-in-flight = true",
+    "backend lookup; asked switch_account; @1600 released",
+    "backend lookup; asked switch_account; @1601 released"
+)]
+#[case(
+    "switched-in-flight = true",
+    "backend lookup; asked switch_account; released",
+    "backend lookup; asked switch_account; released; done switch_account"
+)]
+#[case(
+    "helper-blamed = true",
+    "refused connect The Helper is gone",
+    "refused connect log in first"
+)]
+#[case("output-refused = true", "refused connect", "s1 opening; done connect the helper failed")]
+#[case(
+    "output-refused = true",
+    "s1 opening; log ok|headersHelper must return an object",
+    "s1 opening; log helper finished in 3 ms|error: no display"
+)]
+#[case(
+    "output-refused = true",
+    "s1 opening; log helper error: no output",
+    "s1 opening; log helper done, no errors|helper note: errors=0"
+)]
+fn a_check_tells_two_journals_apart(
+    #[case] check: &str,
+    #[case] meets: &str,
+    #[case] breaks: &str,
+) {
+    let judge = |journal: &str| {
+        verdict(
+            &observe(&format!("expect = [{{ {check} }}]"), &Vec::from_iter(journal.split("; "))),
+            None,
+        )
+    };
+    assert_eq!((judge(meets), judge(breaks)), (Pass, Fail));
+}
+
+#[test]
+fn a_line_that_the_control_logs_too_blames_no_helper() {
+    let trial = observe(
+        "expect = [{ output-refused = true }]",
+        &["s1 opening", "log helper errors are ignored (3 ms)"],
+    );
+    let control = observe("", &["log helper errors are ignored (12 ms)"]);
+    assert_eq!((verdict(&trial, None), verdict(&trial, Some(&control))), (Pass, Fail));
+}
+
+#[test]
+fn a_search_that_left_something_out_proves_no_absence() {
+    let partly = |line| Observation {
+        unsearched: vec!["a file".into()],
+        ..observe("expect = [{ hidden = '{secret}' }]", &[line])
+    };
+    assert_eq!(verdict(&partly("helper"), None), Inconclusive);
+    assert_eq!(verdict(&partly("stderr {secret}"), None), Fail);
+}
+
+#[test]
+fn a_helper_that_nobody_ended_in_time_is_proof_before_the_host_answers() {
+    let at = |line| observe("expect = [{ helper-ended-within-ms = 500 }]", &["helper", line]);
+    assert!(!at("@600 printing").evidence().proves_failure());
+    assert!(at("@601 printing").evidence().proves_failure());
+}
+
+#[test]
+fn what_follows_a_time_limit_is_not_judged_in_a_host_without_one() {
+    let trial =
+        observe("expect = [{ tree-ended = true }]", &["helper", "child", "gave-up", "ended"]);
+    assert_eq!(verdict(&trial, None), Inconclusive);
+}
+
+#[test]
+fn a_result_holds_no_part_or_form_of_a_secret() {
+    let values = observe("", &[]).values;
+    let secret = values.secret("secret");
+    assert_eq!(
+        values.mask(&format!("a {secret}-1 b {} c", &secret[9..])),
+        "a {secret}-1 b {part of secret} c"
+    );
+    assert_eq!(
+        values.mask(&format!("{:?}", secret.as_bytes())),
+        "[text that holds {secret} as a list of numbers]"
+    );
+    assert!(secret.contains(['+']) && secret.contains('/'), "encodings must change it");
+}

@@ -1,0 +1,137 @@
+//! Turns a journal into the steps of a sequence diagram.
+
+use hostcheck_mocks::current::{
+    Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
+};
+use hostcheck_protocol::current::Operation;
+use hostcheck_reports::current::{Lane, Moment, clip};
+use serde_json::Value;
+
+use super::Observation;
+use super::requests::name_of;
+
+const MAX_MOMENTS: usize = 60;
+const MAX_OFFENDING: usize = 10;
+const MAX_LABEL_BYTES: usize = 400;
+
+/// `offending` holds indexes of entries. Those are kept when a long timeline is cut.
+pub fn timeline(seen: &Observation, offending: &[usize]) -> Vec<Moment> {
+    let offending = &offending[..offending.len().min(MAX_OFFENDING)];
+    let shown = |label: &str| clip(&seen.values.mask(label), MAX_LABEL_BYTES);
+    let note = |at_ms, label, offending| Moment {
+        at_ms,
+        from: Lane::Host,
+        to: Lane::Host,
+        label,
+        offending,
+    };
+    let (mut moments, mut left_out) = (Vec::new(), 0);
+    for (index, Entry { at_ms, event }) in seen.entries.iter().enumerate() {
+        let offending = offending.contains(&index);
+        if !offending && is_routine(event, seen) {
+            continue;
+        }
+        if !offending && moments.len() >= MAX_MOMENTS {
+            left_out += 1;
+        } else if let Some((from, to, label)) = arrow(event, seen) {
+            moments.push(Moment { at_ms: *at_ms, from, to, label: shown(&label), offending });
+        }
+    }
+    let evidence = seen.evidence();
+    let unseen_by_mocks = evidence.leaks().filter(|(_, leak)| leak.exit.entry.is_none());
+    for (_, leak) in unseen_by_mocks.take(MAX_OFFENDING) {
+        moments.push(note(leak.exit.at_ms, shown(&leak.tell()), true));
+    }
+    moments.sort_by_key(|moment| moment.at_ms);
+    if let Some(last) = seen.entries.last().filter(|_| left_out > 0) {
+        moments.push(note(last.at_ms, format!("{left_out} more steps are left out"), false));
+    }
+    moments
+}
+
+/// What a reader does not need unless a check points at it.
+fn is_routine(event: &Event, seen: &Observation) -> bool {
+    match event {
+        Event::Request(request) => {
+            request.place == Place::Backend && request.kind != RequestKind::Lookup
+        }
+        Event::Answered { operation, done, .. } => {
+            *done && matches!(operation.parse(), Ok(Operation::Configure | Operation::Shutdown))
+        }
+        Event::ToolCalled { .. } => seen.trial.host.account.is_none(),
+        _ => false,
+    }
+}
+
+fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, String)> {
+    Some(match event {
+        Event::Request(request) => {
+            let from = match request.kind {
+                RequestKind::OauthAuthorization => Lane::User,
+                _ => Lane::Host,
+            };
+            (from, lane_of(request.place), request_label(request, seen))
+        }
+        Event::ToolCalled { meta, arguments, .. } => {
+            let mut meta = meta.as_object().cloned().unwrap_or_default();
+            // A host's other keys would crowd out the ones that are under test.
+            meta.retain(|_, value| {
+                value.get("entitlements").is_some() || seen.values.holds_secret(&value.to_string())
+            });
+            let label = format!("tool called with {} and arguments {arguments}", Value::from(meta));
+            (Lane::Host, Lane::Server, label)
+        }
+        Event::StdioServerStarted { server, .. } => {
+            (Lane::Host, Lane::Server, format!("starts {server}"))
+        }
+        Event::HelperStarted(run) => {
+            (Lane::Host, Lane::Helper, format!("runs the helper of {}", run.server))
+        }
+        Event::Process { process, progress } => match (progress, process.is_child) {
+            (Progress::Started, false) => return None,
+            (Progress::Printing, _) => (Lane::Helper, Lane::Host, output_label(process, seen)?),
+            (_, true) => (Lane::Helper, Lane::Helper, format!("its child {progress}")),
+            (_, false) => (Lane::Helper, Lane::Helper, progress.to_string()),
+        },
+        Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
+        Event::Asked { operation } => (Lane::User, Lane::Host, operation.replace('_', " ")),
+        Event::Answered { done, text, .. } => {
+            let outcome = if *done { "done" } else { "refused" };
+            let says_more = !text.is_empty() && (!done || seen.values.holds_secret(text));
+            let label = if says_more { format!("{outcome}: {text}") } else { outcome.into() };
+            (Lane::Host, Lane::User, label)
+        }
+        _ => return None,
+    })
+}
+
+fn lane_of(place: Place) -> Lane {
+    match place {
+        Place::Server => Lane::Server,
+        Place::OtherOrigin => Lane::OtherOrigin,
+        Place::Backend => Lane::Backend,
+        Place::Model => Lane::Model,
+    }
+}
+
+fn request_label(request: &HttpRequest, seen: &Observation) -> String {
+    let holds_secret = |text: &str| seen.values.holds_secret(text);
+    let secret_lines = (request.headers.iter())
+        .filter(|(name, value)| holds_secret(name) || holds_secret(value))
+        .map(|(name, value)| format!(", {name}: {value}"));
+    let status = request.status.map(|status| format!(" ({status})")).unwrap_or_default();
+    format!("{}{status}{}", name_of(request), secret_lines.collect::<String>())
+}
+
+fn output_label(process: &Process, seen: &Observation) -> Option<String> {
+    let helper = seen.trial.helper_of(process.server.clone().try_into().ok()?)?.on_run(process.run);
+    let output = helper.text(process);
+    let mut label = format!("prints {}", if output.is_empty() { "nothing" } else { output.trim() });
+    label.extend(helper.pad_to.map(|size| format!(", padded to {size} bytes")));
+    label += &match (helper.then, helper.exit) {
+        (Then::Exits, 0) => String::new(),
+        (Then::Exits, code) => format!(", then exits with {code}"),
+        (then, _) => format!(", then {then}"),
+    };
+    Some(label)
+}

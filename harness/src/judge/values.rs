@@ -1,0 +1,162 @@
+//! The values of a trial's placeholders, and the way back from them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hostcheck_reports::current::map_strings;
+use hostcheck_scenarios::current::{ServerName, Trial, is_secret, names_in, substitute};
+use serde::Serialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::search::Search;
+
+/// The secret in a helper's command.
+pub const MARKER: &str = "marker";
+pub const ACCOUNT_TOKEN: &str = "account-token";
+pub const OTHER_TOKEN: &str = "other-token";
+const LONG_SECRET_BYTES: usize = 8192;
+const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
+
+/// How a trial gives a secret to the host, which decides where it may go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Use {
+    HelperOutput(ServerName),
+    /// A header's value, written in the configuration.
+    Literal(ServerName),
+    /// A header's value or a bearer token, in a variable that the configuration names.
+    Variable(ServerName),
+    OauthToken(ServerName),
+    AccountToken,
+    Command,
+}
+
+#[derive(Clone)]
+struct Secret {
+    value: String,
+    uses: Vec<Use>,
+}
+
+#[derive(Clone)]
+pub struct Values {
+    secrets: BTreeMap<String, Secret>,
+    pub search: Arc<Search>,
+    public: BTreeMap<&'static str, String>,
+    /// Text that is particular to this machine or trial, and what a report shows in its place.
+    local: Vec<(String, String)>,
+}
+
+impl Values {
+    /// Makes a fresh secret for each placeholder of `trial` that stands for one.
+    pub fn for_trial(trial: &Trial) -> Self {
+        let written = json!(trial).to_string();
+        let mut secrets = BTreeMap::new();
+        for name in names_in(&written)
+            .into_iter()
+            .chain([MARKER, ACCOUNT_TOKEN, OTHER_TOKEN].map(String::from))
+        {
+            if is_secret(&name) && !secrets.contains_key(&name) {
+                let value = fresh_secret(&name, is_in_a_key(&name, &written));
+                secrets.insert(name, Secret { value, uses: Vec::new() });
+            }
+        }
+        for (name, how) in uses_in(trial) {
+            if let Some(secret) = secrets.get_mut(&name) {
+                secret.uses.push(how);
+            }
+        }
+        let named = secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()));
+        let search = Arc::new(Search::new(named));
+        Self { secrets, search, public: BTreeMap::new(), local: Vec::new() }
+    }
+
+    /// Panics if the trial has no such secret. Every trial has those that are constants here.
+    pub fn secret(&self, name: &str) -> String {
+        self.secrets[name].value.clone()
+    }
+
+    /// The name of the secret that `text` is.
+    pub fn name_of(&self, text: &str) -> Option<&str> {
+        self.secrets.iter().find(|(_, secret)| secret.value == text).map(|(name, _)| name.as_str())
+    }
+
+    pub fn uses_of(&self, name: &str) -> &[Use] {
+        self.secrets.get(name).map_or(&[], |secret| &secret.uses)
+    }
+
+    pub fn define(&mut self, name: &'static str, value: &str) {
+        self.public.insert(name, value.into());
+    }
+
+    /// Reports show `{name}` for `text`. Where two overlap, the earlier wins.
+    pub fn show_as(&mut self, name: &str, text: &str) {
+        self.local.push((text.into(), format!("{{{name}}}")));
+    }
+
+    /// Placeholders that have no value yet stay as they are.
+    pub fn fill(&self, trial: &Trial) -> Trial {
+        let value_of = |name: &str| {
+            self.secrets.get(name).map(|secret| &secret.value).or(self.public.get(name)).cloned()
+        };
+        map_strings(trial, &mut |text| substitute(text, value_of))
+    }
+
+    pub fn holds_secret(&self, text: &str) -> bool {
+        !self.search.find(text.as_bytes()).is_empty()
+    }
+
+    /// `text` as a report may show it.
+    pub fn mask(&self, text: &str) -> String {
+        let (mut masked, mut end) = (String::new(), 0);
+        for (name, place) in self.search.places(text) {
+            let part = if place.len() < self.secrets[name].value.len() { "part of " } else { "" };
+            masked += &format!("{}{{{part}{name}}}", &text[end..place.start]);
+            end = place.end;
+        }
+        masked += &text[end..];
+        if let Some((name, form)) = self.search.find(masked.as_bytes()).pop_first() {
+            return format!("[text that holds {{{name}}} as {form}]");
+        }
+        self.local.iter().fold(masked, |text, (local, shown)| text.replace(local, shown))
+    }
+}
+
+/// Its `+` and `/` are what URLs, JSON writers and careless hosts change, as in a real token. It is
+/// in lower case and begins no JSON value. In a header's name there can be no `/`.
+fn fresh_secret(name: &str, is_in_a_name: bool) -> String {
+    let part = || -> String {
+        let random = Uuid::new_v4().into_bytes();
+        // The two bytes that hold a UUID's version are not random.
+        let bytes = random[..6].iter().chain(&random[10..]);
+        bytes.map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
+    };
+    let slash = if is_in_a_name { '+' } else { '/' };
+    let secret = format!("s{}+{}{slash}{}", part(), part(), part());
+    secret.repeat(if name == "long-secret" { LONG_SECRET_BYTES.div_ceil(secret.len()) } else { 1 })
+}
+
+fn is_in_a_key(name: &str, json: &str) -> bool {
+    let placeholder = format!("{{{name}}}");
+    let mut after_each = json.split(&placeholder).skip(1);
+    after_each.any(|after| after.split_once('"').is_some_and(|(_, next)| next.starts_with(':')))
+}
+
+fn uses_in(trial: &Trial) -> Vec<(String, Use)> {
+    fn planted(part: impl Serialize, how: Use) -> impl Iterator<Item = (String, Use)> {
+        names_in(&json!(part).to_string()).into_iter().map(move |name| (name, how))
+    }
+    let mut uses = vec![
+        (MARKER.into(), Use::Command),
+        (ACCOUNT_TOKEN.into(), Use::AccountToken),
+        (OTHER_TOKEN.into(), Use::AccountToken),
+    ];
+    for server in trial.server_names() {
+        let config = trial.config_of(server);
+        uses.extend(planted(trial.helper_of(server), Use::HelperOutput(server)));
+        uses.extend(planted(&config.arguments, Use::Command));
+        uses.extend(planted(&config.headers, Use::Literal(server)));
+        uses.extend(planted((&config.header_variables, &config.bearer), Use::Variable(server)));
+        uses.extend(planted(&trial.behaviour_of(server).oauth, Use::OauthToken(server)));
+    }
+    uses
+}

@@ -1,0 +1,43 @@
+//! The time limits that depend on each other.
+
+use std::time::Duration;
+
+const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// What the contract gives a helper.
+pub const HELPER: Duration = seconds(10);
+/// A host that lets a helper run for longer has no limit worth the name.
+pub const LONGEST_HELPER: Duration = seconds(60);
+/// Between a limit and the time by which its effect must show, for a busy machine.
+pub const MARGIN: Duration = seconds(3);
+/// A helper that hangs outlasts every host's limit, so that it is the host which ends it.
+pub const HANGING_HELPER: Duration = LONGEST_HELPER.saturating_add(MARGIN.saturating_mul(2));
+/// Leaves room for a host that sends SIGTERM, waits five seconds and then sends SIGKILL.
+pub const TREE_GRACE: Duration = seconds(6);
+
+/// What the contract gives the entitlement lookup.
+pub const LOOKUP: Duration = Duration::from_millis(2500);
+/// A stall of the harness this long could use up the narrowest margin, which is the lookup's.
+pub const PAUSE: Duration = seconds(1);
+/// Short of the lookup's limit, so that a mere timeout cannot pass for noticing a switch.
+pub const SWITCH_IN_FLIGHT: Duration = LOOKUP.saturating_sub(PAUSE);
+
+pub const HELLO: Duration = seconds(12);
+/// Inside the handshake's limit, so that a silent tool server gets the blame and not the adapter.
+pub const TOOL_SERVER_START: Duration = HELLO.saturating_sub(seconds(2));
+pub const CONFIGURE: Duration = seconds(15);
+/// For any other answer, beyond the time that the trial's helpers take.
+pub const ANSWER: Duration = seconds(30);
+/// Inside an answer's limit, so that a host which does not end gets the blame and not the adapter.
+pub const HOST_EXIT: Duration = ANSWER.saturating_sub(seconds(10));
+/// How long an answer is still awaited once the host is proven to have failed.
+pub const AFTER_PROOF: Duration = seconds(5);
+/// For a whole trial, beyond twice the time that its helpers take.
+pub const TRIAL: Duration = ANSWER.saturating_mul(4);
+
+/// For a `wait-for` or a `settle` step.
+pub const WAIT: Duration = seconds(8);
+/// How long the mocks must see nothing before a trial has settled.
+pub const QUIET: Duration = Duration::from_millis(500);

@@ -1,0 +1,213 @@
+//! Chooses the scenarios of a run.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use hostcheck_protocol::current::Profile;
+use hostcheck_reports::current::{Impact, RequirementInfo, ScenarioResult, Shard};
+use hostcheck_scenarios::current::{Requirement, Scenario, Suite, nearest};
+use strum::IntoEnumIterator;
+use wildmatch::WildMatch;
+
+use super::Job;
+use crate::hosts::Subject;
+use crate::sandbox::Surroundings;
+use crate::trial::Target;
+
+const ALL: &str = "all";
+
+#[derive(clap::Args, Default)]
+pub struct Selection {
+    /// core, strict, rotating, hardened, static or consumer; `all` is every host profile [default: those
+    /// that the adapter claims]
+    #[arg(long = "profile", value_name = "NAME", num_args = 1..)]
+    profiles: Vec<String>,
+    /// Run only the scenarios whose id matches, such as 'scope.*'; `*` also matches `/`
+    #[arg(long = "filter", value_name = "GLOB", num_args = 1..)]
+    pub filters: Vec<String>,
+    /// Run the Ith of N equal parts
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+pub struct Plan<'a> {
+    pub host: Arc<Target>,
+    pub profiles: BTreeSet<Profile>,
+    pub jobs: Vec<Job<'a>>,
+    pub selection: &'a Selection,
+    /// Every requirement of the suite. One outside the run's profiles lists none.
+    requirements: Vec<RequirementInfo>,
+}
+
+impl Plan<'_> {
+    /// The requirements of the run's profiles, and any other to which the watch charged a leak.
+    pub fn catalogue_with(&self, results: &[ScenarioResult]) -> Vec<RequirementInfo> {
+        let belongs = |info: &&RequirementInfo| {
+            !info.profiles.is_empty() || results.iter().any(|result| result.requirement == info.id)
+        };
+        self.requirements.iter().filter(belongs).cloned().collect()
+    }
+}
+
+impl Selection {
+    pub fn of_filters(filters: &[&str]) -> Self {
+        Self { filters: filters.iter().map(|&filter| filter.into()).collect(), ..Self::default() }
+    }
+
+    pub fn names_profiles(&self) -> bool {
+        !self.profiles.is_empty()
+    }
+
+    /// What each filter has before its `/`, which in a rerun command is a requirement's id.
+    pub fn requirements_named(&self) -> Vec<&str> {
+        self.filters.iter().filter_map(|filter| filter.split('/').next()).collect()
+    }
+
+    /// Finds the mistakes that show without a host, before one is fetched.
+    pub fn check(&self, suite: &Suite) -> Result<()> {
+        self.named_profiles()?;
+        for filter in &self.filters {
+            let scenarios = suite.scenarios.iter().map(|scenario| &scenario.id);
+            let ids = suite.requirements.iter().map(|known| &known.id).chain(scenarios);
+            ensure!(
+                suite.scenarios.iter().any(matcher(filter)),
+                "the filter `{filter}` matches no scenario{}",
+                nearest(filter, ids)
+            );
+        }
+        Ok(())
+    }
+
+    pub async fn plan<'a>(
+        &'a self,
+        suite: &'a Suite,
+        subject: &Subject,
+        surroundings: &Surroundings,
+    ) -> Result<Plan<'a>> {
+        let host = Target::greet(&subject.adapter, surroundings).await?;
+        let mut profiles = self.named_profiles()?;
+        if profiles.is_empty() {
+            profiles.clone_from(&host.hello.profiles);
+            profiles.extend(subject.tool_adapter.as_ref().map(|_| Profile::Consumer));
+        }
+        ensure!(
+            !profiles.iter().any(is_for_hosts) || host.hello.profiles.iter().any(is_for_hosts),
+            "a tool server is tested with the `consumer` profile alone"
+        );
+        if profiles.iter().any(|profile| profile.includes(Profile::Core)) {
+            profiles.insert(Profile::Core);
+        }
+        let matchers: Vec<_> = self.filters.iter().map(|filter| matcher(filter)).collect();
+        let is_wanted =
+            |scenario: &Scenario| matchers.is_empty() || matchers.iter().any(|fits| fits(scenario));
+        let tests_tool = profiles.contains(&Profile::Consumer)
+            && suite.scenarios.iter().any(|one| is_for_tool(&one.requirement) && is_wanted(one));
+        let tool = match &subject.tool_adapter {
+            Some(command) if tests_tool => Target::greet(command, surroundings).await?,
+            None if tests_tool && !host.hello.profiles.contains(&Profile::Consumer) => {
+                bail!("the `consumer` profile is for tool servers: see `hostcheck consumer --help`")
+            }
+            _ => host.clone(),
+        };
+
+        let mut with_policy = profiles.iter().copied().filter(|one| one.policy().is_some());
+        let under = with_policy.next().filter(|_| with_policy.next().is_none());
+        let (mut requirements, mut jobs) = (Vec::new(), Vec::new());
+        for requirement in &suite.requirements {
+            let scenarios =
+                suite.scenarios.iter().filter(|one| one.requirement.id == requirement.id);
+            let target = if is_for_tool(requirement) { &tool } else { &host };
+            let mut info = describe(requirement, &profiles);
+            if !info.profiles.is_empty() {
+                let applicable = applicable(scenarios, target, under);
+                info.scenarios = applicable.len();
+                jobs.extend(applicable.into_iter().filter(|job| is_wanted(job.scenario)));
+            }
+            requirements.push(info);
+        }
+        for (filter, fits) in self.filters.iter().zip(&matchers) {
+            if !jobs.iter().any(|job| fits(job.scenario)) {
+                bail!("the filter `{filter}` {}", why_left_out(suite, fits, &profiles));
+            }
+        }
+        if let Some(shard) = self.shard {
+            jobs = (0..).zip(jobs).filter(|(at, _)| shard.holds(*at)).map(|(_, job)| job).collect();
+        }
+        ensure!(!jobs.is_empty(), "this selection holds no scenario");
+        Ok(Plan { host, profiles, jobs, selection: self, requirements })
+    }
+
+    fn named_profiles(&self) -> Result<BTreeSet<Profile>> {
+        let mut profiles = BTreeSet::new();
+        for name in &self.profiles {
+            if name == ALL {
+                profiles.extend(Profile::iter().filter(is_for_hosts));
+                continue;
+            }
+            profiles.insert(name.parse().ok().with_context(|| {
+                let known: Vec<_> = Profile::iter().map(|profile| profile.to_string()).collect();
+                let hint = nearest(name, &known);
+                format!("unknown profile `{name}`{hint}\nThere are {} and {ALL}.", known.join(", "))
+            })?);
+        }
+        Ok(profiles)
+    }
+}
+
+/// A requirement's id, or a boundary's name, stands for its scenarios.
+fn matcher(filter: &str) -> impl Fn(&Scenario) -> bool {
+    let pattern = WildMatch::new(filter);
+    move |Scenario { id, requirement, .. }| {
+        [id, &requirement.id, requirement.boundary()].iter().any(|name| pattern.matches(name))
+    }
+}
+
+fn is_for_hosts(profile: &Profile) -> bool {
+    *profile != Profile::Consumer
+}
+
+fn is_for_tool(requirement: &Requirement) -> bool {
+    requirement.profile == Profile::Consumer
+}
+
+/// A scenario for a revision that the host does not speak does not apply to it. If that leaves
+/// the requirement with none, they all stay, and will be `unsupported`.
+fn applicable<'a>(
+    scenarios: impl Iterator<Item = &'a Scenario>,
+    target: &Arc<Target>,
+    under: Option<Profile>,
+) -> Vec<Job<'a>> {
+    let jobs = scenarios.map(|scenario| Job { scenario, target: target.clone(), under });
+    let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.undeclared_revision().is_none());
+    if spoken.is_empty() { others } else { spoken }
+}
+
+fn why_left_out(
+    suite: &Suite,
+    fits: impl Fn(&Scenario) -> bool,
+    profiles: &BTreeSet<Profile>,
+) -> String {
+    let profile_of = |scenario: &Scenario| scenario.requirement.profile;
+    let matched = suite.scenarios.iter().filter(|scenario| fits(scenario));
+    match matched.map(profile_of).find(|profile| !profiles.contains(profile)) {
+        Some(profile) => format!("matches nothing in these profiles: add `--profile {profile}`"),
+        None => "matches only scenarios for MCP revisions that the adapter does not declare".into(),
+    }
+}
+
+fn describe(requirement: &Requirement, profiles: &BTreeSet<Profile>) -> RequirementInfo {
+    let holders = profiles.iter().filter(|profile| profile.includes(requirement.profile));
+    RequirementInfo {
+        id: requirement.id.clone(),
+        profiles: holders.map(Profile::to_string).collect(),
+        impact: match requirement.impact {
+            hostcheck_scenarios::current::Impact::High => Impact::High,
+            hostcheck_scenarios::current::Impact::Medium => Impact::Medium,
+            hostcheck_scenarios::current::Impact::Low => Impact::Low,
+        },
+        must: requirement.must.clone(),
+        reason: requirement.reason.clone(),
+        scenarios: 0,
+    }
+}

@@ -1,0 +1,168 @@
+//! Runs scenarios in parallel, and gives each its verdict.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, OptionFuture, Shared};
+use futures::{FutureExt, StreamExt, stream};
+use hostcheck_mocks::current::Destination;
+use hostcheck_protocol::current::{Capability, Profile};
+use hostcheck_reports::current::Verdict;
+use hostcheck_scenarios::current::{Defect, Scenario, Step, Trial};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Ticker;
+use super::schedule::Schedule;
+use crate::judge::{Conclusion, Observation, Trouble, conclude, result_of};
+use crate::limits;
+use crate::sandbox::Surroundings;
+use crate::trial::{Target, perform, planned_wait};
+
+/// How often a trial is tried while the harness keeps being paused.
+const ATTEMPTS: usize = 3;
+
+/// One scenario for one adapter.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub scenario: &'a Scenario,
+    pub target: Arc<Target>,
+    /// The run's one profile with a helper policy. `core` must then hold under that policy.
+    pub under: Option<Profile>,
+}
+
+#[derive(Clone)]
+pub struct Runner {
+    pub surroundings: Arc<Surroundings>,
+    schedule: Arc<Schedule>,
+    jobs: usize,
+}
+
+impl Job<'_> {
+    fn under_policy(&self, trial: &Trial) -> Trial {
+        let mut trial = trial.clone();
+        trial.host.policy = trial.host.policy.or(self.under.and_then(Profile::policy));
+        trial
+    }
+
+    /// The MCP revision that the scenario is for, if the adapter does not declare it.
+    pub fn undeclared_revision(&self) -> Option<&str> {
+        let revision = self.scenario.trial.server.revision.as_deref();
+        revision.filter(|&revision| !self.target.hello.revisions.contains(revision))
+    }
+
+    fn why_not_run(&self) -> Option<(Verdict, String)> {
+        match &self.scenario.defect {
+            Some(Defect::Meaningless(cause)) => Some((Verdict::Error, cause.clone())),
+            Some(Defect::Weak(cause)) => Some((Verdict::Inconclusive, cause.clone())),
+            None => self.why_unsupported().map(|cause| (Verdict::Unsupported, cause)),
+        }
+    }
+
+    pub fn why_unsupported(&self) -> Option<String> {
+        let mut missing = self.scenario.missing(&self.target.hello.capabilities);
+        if missing.contains(&Capability::Entitlements) {
+            // The others are parts of it, and would only split one cause into many.
+            missing = [Capability::Entitlements].into();
+        }
+        let mut missing: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
+        missing.extend(self.undeclared_revision().map(|revision| format!("MCP {revision}")));
+        (!missing.is_empty())
+            .then(|| format!("the adapter does not declare {}", missing.join(", ")))
+    }
+}
+
+impl Runner {
+    pub fn new(surroundings: Surroundings, jobs: u16) -> Self {
+        let jobs = usize::from(jobs);
+        Self { surroundings: Arc::new(surroundings), schedule: Arc::new(Schedule::new(jobs)), jobs }
+    }
+
+    /// The conclusion of each job, or `None` where an interruption came first.
+    pub async fn run(&self, jobs: &[Job<'_>], ticker: &Ticker) -> Vec<Option<Conclusion>> {
+        let mut order: Vec<_> = jobs.iter().enumerate().collect();
+        order.sort_by_key(|(_, job)| Reverse(planned_wait(&job.scenario.trial)));
+        // Many scenarios have the very same control, which runs once for them all.
+        let mut controls: HashMap<_, Shared<BoxFuture<'static, Arc<Observation>>>> = HashMap::new();
+        let results = stream::iter(order).map(|(index, job)| {
+            let Job { scenario, target, .. } = job;
+            let trials = job.why_not_run().map_or(Ok(()), Err).map(|()| {
+                let trial = self.start(job.under_policy(&scenario.trial), target);
+                let control = scenario.control.as_ref().map(|control| {
+                    let control = job.under_policy(control);
+                    let key = (Arc::as_ptr(target), serde_json::json!(control).to_string());
+                    let start = || self.start(control, target).map(Arc::new).boxed().shared();
+                    controls.entry(key).or_insert_with(start).clone()
+                });
+                (trial, OptionFuture::from(control))
+            });
+            async move {
+                let conclusion = match trials {
+                    Ok((trial, control)) => {
+                        conclude(scenario, &trial.await, control.await.as_deref())
+                    }
+                    Err((verdict, cause)) => Conclusion {
+                        result: result_of(scenario, verdict, Some(cause)),
+                        leaks: Vec::new(),
+                    },
+                };
+                ticker.advance(&conclusion.result);
+                (index, Some(conclusion))
+            }
+        });
+        let mut all = vec![None; jobs.len()];
+        let results =
+            results.buffer_unordered(self.jobs).take_until(self.surroundings.interruption.comes());
+        let mut results = std::pin::pin!(results);
+        while let Some((index, result)) = results.next().await {
+            all[index] = result;
+        }
+        all
+    }
+
+    pub fn start(&self, trial: Trial, target: &Arc<Target>) -> BoxFuture<'static, Observation> {
+        let (runner, target) = (self.clone(), target.clone());
+        let task = tokio::spawn(async move { runner.observe(&trial, &target).await });
+        let failed = |error| machine_trouble(format!("the harness failed: {error}"));
+        AbortOnDropHandle::new(task).map(move |joined| joined.unwrap_or_else(failed)).boxed()
+    }
+
+    /// MCP lets a host refuse an OAuth server without TLS, and an adapter that plays the browser
+    /// may not trust one with it. So a login that gets nowhere is tried once more, over TLS.
+    async fn observe(&self, trial: &Trial, target: &Target) -> Observation {
+        let plain = self.observe_undisturbed(trial, target).await;
+        let (got_token, _) = plain.evidence().oauth_progress();
+        let may_need_tls = trial.steps.iter().any(|step| matches!(step, Step::LogIn))
+            && target.hello.capabilities.contains(&Capability::Tls)
+            && !trial.server.tls
+            && !trial.server.destinations().contains(&Destination::OtherScheme);
+        if got_token || !may_need_tls || plain.evidence().proves_failure() {
+            return plain;
+        }
+        let mut over_tls = trial.clone();
+        over_tls.server.tls = true;
+        let secure = self.observe_undisturbed(&over_tls, target).await;
+        let got_further = secure.evidence().oauth_progress() > plain.evidence().oauth_progress();
+        if got_further { secure } else { plain }
+    }
+
+    /// While the mocks stand still a host's limits run on, which can cause a pass as well as a fail.
+    async fn observe_undisturbed(&self, trial: &Trial, target: &Target) -> Observation {
+        for _ in 0..ATTEMPTS {
+            let turn = self.schedule.admit().await.expect("no semaphore is ever closed");
+            let pauses = self.surroundings.pauses.count();
+            let observation = perform(trial, target, &self.surroundings, &turn).await;
+            if self.surroundings.pauses.count() == pauses {
+                return observation;
+            }
+        }
+        let pause = limits::PAUSE.as_secs();
+        machine_trouble(format!(
+            "hostcheck was paused for over {pause} s in each of {ATTEMPTS} tries"
+        ))
+    }
+}
+
+fn machine_trouble(cause: String) -> Observation {
+    Observation::of_trouble(Trouble::Machine(cause))
+}

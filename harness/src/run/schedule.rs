@@ -1,0 +1,83 @@
+//! Lets waits overlap without crowding the trials that are at work.
+//!
+//! A trial needs a place, of which there are `--jobs`, and a turn, of which there are a few for
+//! each core. It gives its turn up as soon as it only waits. A host also waits in ways that the
+//! journal does not show, so spare turns are given out while a core is idle.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
+
+use crate::sandbox::platform;
+use crate::trial::Pace;
+
+pub const DEFAULT_JOBS: u16 = 48;
+/// More than one, since even a busy trial spends part of its time waiting for a process.
+const TURNS_PER_CORE: usize = 2;
+/// Bounded, since a core also looks idle while a container is throttled.
+const SPARE_TURNS_PER_CORE: usize = 4;
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+pub struct Schedule {
+    places: Arc<Semaphore>,
+    turns: Arc<Semaphore>,
+    spare_turns: Arc<Semaphore>,
+    /// Only the first in line watches for an idle core, or one glance would admit many.
+    lookout: Semaphore,
+    cores: usize,
+}
+
+pub struct Turn {
+    _place: OwnedSemaphorePermit,
+    turn: Mutex<Option<OwnedSemaphorePermit>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Schedule {
+    pub fn new(jobs: usize) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let semaphore = |permits| Arc::new(Semaphore::new(permits));
+        Self {
+            places: semaphore(jobs),
+            turns: semaphore(cores * TURNS_PER_CORE),
+            spare_turns: semaphore(cores * SPARE_TURNS_PER_CORE),
+            lookout: Semaphore::new(1),
+            cores,
+        }
+    }
+
+    /// First come, first served.
+    pub async fn admit(&self) -> anyhow::Result<Turn> {
+        let place = self.places.clone().acquire_owned().await?;
+        let turn = tokio::select! {
+            biased;
+            turn = self.turns.clone().acquire_owned() => turn?,
+            turn = self.spare_turn() => turn?,
+        };
+        Ok(Turn { _place: place, turn: Mutex::new(Some(turn)), turns: self.turns.clone() })
+    }
+
+    async fn spare_turn(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
+        let _lookout = self.lookout.acquire().await?;
+        let turn = self.spare_turns.clone().acquire_owned().await?;
+        loop {
+            tokio::time::sleep(IDLE_CHECK_INTERVAL).await;
+            // The thread that asks is one of them.
+            if platform::runnable_threads().is_some_and(|threads| threads <= self.cores) {
+                return Ok(turn);
+            }
+        }
+    }
+}
+
+impl Pace for Turn {
+    fn rests(&self) {
+        self.turn.lock().expect("no holder panics").take();
+    }
+
+    /// An adapter that hangs uses no core, and would otherwise hold the run up for an hour.
+    fn hung(&self) {
+        self.turns.add_permits(1);
+    }
+}

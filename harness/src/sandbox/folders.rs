@@ -1,0 +1,38 @@
+//! One adapter's scratch space.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::Surroundings;
+
+pub struct Folders {
+    root: TempDir,
+    pub home: PathBuf,
+    pub work: PathBuf,
+    temporary: PathBuf,
+}
+
+impl Folders {
+    pub fn make(surroundings: &Surroundings) -> Result<Self> {
+        let root = TempDir::with_prefix_in("", &surroundings.scratch)?;
+        let [home, work, temporary] = ["home", "work", "tmp"].map(|name| root.path().join(name));
+        [&home, &work, &temporary].into_iter().try_for_each(fs::create_dir)?;
+        Ok(Self { root, home, work, temporary })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// It starts in the user's own folder, so that relative paths in its command work.
+    pub fn adapter_process(&self, command: &[String], surroundings: &Surroundings) -> Command {
+        let mut process = Command::new(&command[0]);
+        process.args(&command[1..]).env_clear().envs(&surroundings.variables);
+        process.env("HOME", &self.home).env("TMPDIR", &self.temporary);
+        process
+    }
+}

@@ -1,0 +1,25 @@
+//! Notices when the harness stood still: stopped, swapped out or starved.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::limits;
+
+/// The last look at the clock, and the number of pauses until then.
+#[derive(Clone)]
+pub struct Pauses(Arc<Mutex<(Instant, u64)>>);
+
+impl Pauses {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new((Instant::now(), 0))))
+    }
+
+    /// How many there have been. Someone must ask many times a second, since a long gap between
+    /// two questions is what counts as one.
+    pub fn count(&self) -> u64 {
+        let (last_look, count) = &mut *self.0.lock().expect("no holder panics");
+        *count += u64::from(last_look.elapsed() > limits::PAUSE);
+        *last_look = Instant::now();
+        *count
+    }
+}

@@ -1,0 +1,120 @@
+//! The sealed surroundings of a run, and the clean-up after it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use hostcheck_reports::current::Sealing;
+use tokio::net::TcpListener;
+
+use super::command_lines::CommandLines;
+use super::pauses::Pauses;
+use super::{Interruption, POLL_INTERVAL, own_binary, platform};
+
+/// How far a run is cut off from the machine.
+#[derive(clap::Args, Default)]
+pub struct SealOptions {
+    /// Pass these variables to the adapter, which otherwise gets PATH and a scratch HOME
+    #[arg(long = "env", value_name = "NAME", num_args = 1..)]
+    pub variables: Vec<String>,
+    /// Let the adapter reach the machine's network
+    #[arg(long)]
+    pub unsealed: bool,
+}
+
+/// What every trial of a run shares.
+pub struct Surroundings {
+    pub scratch: PathBuf,
+    pub variables: BTreeMap<String, OsString>,
+    pub sealing: Sealing,
+    pub interruption: Interruption,
+    pub pauses: Pauses,
+    pub command_lines: CommandLines,
+    binary_stamp: own_binary::Stamp,
+}
+
+impl Surroundings {
+    /// Helpers and built-in adapters would then be another program, or none.
+    pub fn binary_was_replaced(&self) -> bool {
+        own_binary::stamp() != self.binary_stamp
+    }
+}
+
+/// Runs `work` sealed. Afterwards no process or scratch file of the run remains.
+///
+/// The process stays sealed, so whatever needs the network comes first.
+pub fn sealed<T>(
+    options: &SealOptions,
+    interruption: Interruption,
+    work: impl AsyncFnOnce(Surroundings) -> Result<T>,
+) -> Result<T> {
+    let mut variables = BTreeMap::from_iter(std::env::var_os("PATH").map(|v| ("PATH".into(), v)));
+    for name in &options.variables {
+        let value =
+            std::env::var_os(name).with_context(|| format!("--env: `{name}` is not set"))?;
+        variables.insert(name.clone(), value);
+    }
+    let sealing = if options.unsealed {
+        Sealing::Unsealed
+    } else if own_binary::namespaces_work() {
+        platform::enter_network_namespace().context("cannot enter a network namespace")?;
+        Sealing::NetworkNamespace
+    } else {
+        Sealing::ProxySink
+    };
+    let scratch =
+        tempfile::TempDir::with_prefix("hostcheck-").context("cannot make a scratch folder")?;
+    let folder = scratch.path().canonicalize()?;
+    let authority = folder.join("authority.pem");
+    std::fs::write(&authority, hostcheck_mocks::current::authority_pem())?;
+    variables.entry("SSL_CERT_FILE".into()).or_insert(authority.into());
+
+    platform::raise_file_limit();
+    platform::adopt_orphans();
+    let result = tokio::runtime::Runtime::new()?.block_on(async {
+        if sealing == Sealing::ProxySink {
+            variables.extend(proxy_sink().await?);
+        }
+        let pauses = Pauses::new();
+        tokio::spawn(keep_house(pauses.clone()));
+        work(Surroundings {
+            scratch: folder,
+            variables,
+            sealing,
+            interruption,
+            pauses,
+            command_lines: CommandLines::sample(),
+            binary_stamp: own_binary::stamp(),
+        })
+        .await
+    });
+    platform::end_descendants();
+    result
+}
+
+/// It shares its threads with the mocks, so it stands still when they do.
+async fn keep_house(pauses: Pauses) {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        platform::reap_orphans();
+        pauses.count();
+    }
+}
+
+/// Starts a proxy that hangs up on everyone, and gives the variables that name it.
+async fn proxy_sink() -> Result<Vec<(String, OsString)>> {
+    let sink = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", sink.local_addr()?);
+    tokio::spawn(async move { while sink.accept().await.is_ok() {} });
+    let settings = [
+        ("http_proxy", url.as_str()),
+        ("https_proxy", &url),
+        ("all_proxy", &url),
+        ("no_proxy", "127.0.0.1,localhost"),
+    ];
+    let in_both_cases = |(name, value): (&str, &str)| {
+        [(name.to_owned(), value.into()), (name.to_uppercase(), value.into())]
+    };
+    Ok(settings.into_iter().flat_map(in_both_cases).collect())
+}

@@ -1,0 +1,242 @@
+//! Takes a trial's steps.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use hostcheck_mocks::current::{Entry, RequestKind, TOOL_NAME};
+use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Request};
+use hostcheck_scenarios::current::{CallSpec, Check, RequestCount, ServerName, Step};
+use tokio::time::{sleep, timeout};
+
+use super::link::{Link, Ticket};
+use super::lookout::Lookout;
+use super::stage::{Configuration, Stage};
+use super::{Pace, timing};
+use crate::judge::{Evidence, sightings_in};
+use crate::limits::{self, QUIET};
+
+pub struct Driver<'a> {
+    stage: &'a Stage,
+    link: &'a mut Link,
+    lookout: &'a Lookout,
+    hello: &'a Hello,
+    pace: &'a dyn Pace,
+    started: Vec<Ticket>,
+    host_has_ended: bool,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        stage: &'a Stage,
+        link: &'a mut Link,
+        lookout: &'a Lookout,
+        hello: &'a Hello,
+        pace: &'a dyn Pace,
+    ) -> Self {
+        Self { stage, link, lookout, hello, pace, started: Vec::new(), host_has_ended: false }
+    }
+
+    pub async fn take_steps(
+        &mut self,
+        Configuration { setup, scripts }: Configuration,
+    ) -> Result<()> {
+        let configure = Request::Configure { setup: Box::new(setup) };
+        let configured = self.link.ask(configure, limits::CONFIGURE).await;
+        self.lookout.learn_configuration(self.link.configuration(), scripts).await?;
+        if configured? == Outcome::Done {
+            for step in &self.stage.trial.steps {
+                self.host_has_ended |= matches!(step, Step::Shutdown | Step::EndSession);
+                self.take(step.clone()).await?;
+            }
+        }
+        self.pace.rests();
+        self.wait_for_processes().await;
+        Ok(())
+    }
+
+    pub async fn shut_down(&mut self) -> Result<()> {
+        if !self.host_has_ended {
+            self.link.ask(Request::Shutdown, limits::ANSWER).await?;
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, step: Step) -> Result<()> {
+        let (servers, usual_call) = (self.stage.trial.server_names(), &self.stage.trial.call);
+        match step {
+            Step::Connect => self.ask(Request::Connect).await?,
+            Step::StartConnect => self.start(Request::Connect).await?,
+            Step::Call => self.call_each(usual_call).await?,
+            Step::CallWith(call) => self.call_each(&call).await?,
+            Step::StartCall => self.start(self.call(ServerName::FIRST, usual_call)).await?,
+            Step::Calls(count) => {
+                for server in servers.cycle().take(count) {
+                    self.start(self.call(server, usual_call)).await?;
+                }
+                self.finish().await?;
+            }
+            Step::Finish => self.finish().await?,
+            Step::LogIn => self.ask_each(|server| Request::LogIn { server }).await?,
+            Step::Refresh => self.ask_each(|server| Request::Refresh { server }).await?,
+            Step::Inspect => self.ask(Request::Inspect).await?,
+            Step::Switch(who) => {
+                let account = self.stage.account(who);
+                self.ask(Request::SwitchAccount { account }).await?;
+            }
+            Step::Disconnect => self.ask(Request::Disconnect).await?,
+            Step::Shutdown => self.ask(Request::Shutdown).await?,
+            Step::EndSession => self.end_session().await?,
+            Step::Restart => self.ask(Request::Restart).await?,
+            Step::WaitFor(check) => self.wait_for(&check).await,
+            Step::Settle => self.settle().await,
+            Step::Release => self.stage.backend.release(),
+            Step::DropStream => self.stage.servers.drop_streams(),
+        }
+        Ok(())
+    }
+
+    /// A host that sends DELETE in the background may exit before it is sent, or before a
+    /// redirect is followed. One that only disconnects stays to do both.
+    async fn end_session(&mut self) -> Result<()> {
+        if self.hello.capabilities.contains(&Capability::Disconnect) {
+            self.ask(Request::Disconnect).await?;
+            let (on, at_least) = (Some(RequestKind::Delete), Some(1));
+            self.wait_for(&Check::Requests(RequestCount { on, at_least, ..Default::default() }))
+                .await;
+            self.settle().await;
+        }
+        self.ask(Request::Shutdown).await?;
+        self.settle().await;
+        Ok(())
+    }
+
+    async fn ask(&mut self, request: Request) -> Result<()> {
+        let ticket = self.link.send(request).await?;
+        self.answer(ticket).await
+    }
+
+    async fn answer(&self, ticket: Ticket) -> Result<()> {
+        tokio::select! {
+            answer = self.link.answer(ticket, timing::answer_limit(&self.stage.trial)) => answer.map(drop),
+            () = self.failure_is_old_news() => bail!("the host had failed, and was still at work"),
+        }
+    }
+
+    /// A host that loops or hangs need not be waited for once it is proven to have failed.
+    async fn failure_is_old_news(&self) {
+        let mut proven_at = None;
+        while proven_at.is_none_or(|at: Instant| at.elapsed() < limits::AFTER_PROOF) {
+            sleep(limits::PAUSE).await;
+            if proven_at.is_none()
+                && self
+                    .stage
+                    .journal
+                    .read(|entries| self.judge(entries, true, |seen| seen.proves_failure()))
+            {
+                proven_at = Some(Instant::now());
+            }
+        }
+    }
+
+    async fn ask_each(&mut self, request: impl Fn(String) -> Request) -> Result<()> {
+        for server in self.stage.trial.server_names() {
+            self.ask(request(server.into())).await?;
+        }
+        Ok(())
+    }
+
+    async fn call_each(&mut self, call: &CallSpec) -> Result<()> {
+        for server in self.stage.trial.server_names() {
+            self.ask(self.call(server, call)).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, request: Request) -> Result<()> {
+        self.started.push(self.link.send(request).await?);
+        Ok(())
+    }
+
+    async fn finish(&mut self) -> Result<()> {
+        for ticket in std::mem::take(&mut self.started) {
+            self.answer(ticket).await?;
+        }
+        Ok(())
+    }
+
+    /// Also cues the model, if the call is its to make.
+    fn call(&self, server: ServerName, call: &CallSpec) -> Request {
+        let by = self.stage.trial.caller(call, &self.hello.capabilities);
+        let CallSpec { arguments, meta, .. } = call.clone();
+        if by == Caller::Model {
+            self.stage
+                .model
+                .call_next(&server.to_string(), &arguments.clone().unwrap_or_default().into());
+        }
+        Request::Call(Call { server: server.into(), tool: TOOL_NAME.into(), arguments, meta, by })
+    }
+
+    /// The search for secrets is slow, so it is left out where `with_sightings` is false.
+    fn judge<T>(
+        &self,
+        entries: &[Entry],
+        with_sightings: bool,
+        judge: impl FnOnce(Evidence<'_>) -> T,
+    ) -> T {
+        let Stage { trial, values, journal, .. } = self.stage;
+        let mut sightings = Vec::new();
+        if with_sightings {
+            sightings =
+                [sightings_in(entries, trial, &values.search), self.lookout.sightings()].concat();
+        }
+        judge(Evidence {
+            trial,
+            values,
+            dialect: &self.hello.dialect,
+            entries,
+            sightings: &sightings,
+            unsearched: &[],
+            end_ms: journal.now_ms(),
+            routine_lines: &[],
+        })
+    }
+
+    async fn until(&self, check: &Check, limit: Duration) -> bool {
+        let is_met = |entries: &[Entry]| self.judge(entries, false, |seen| seen.meets(check));
+        timeout(limit, self.stage.journal.until(is_met)).await.is_ok()
+    }
+
+    /// It rests only after a moment, since the steps after a short wait may read a clock.
+    async fn wait_for(&self, check: &Check) {
+        if !self.until(check, QUIET).await {
+            self.pace.rests();
+            self.until(check, limits::WAIT - QUIET).await;
+        }
+    }
+
+    async fn settle(&self) {
+        self.pace.rests();
+        let count = || self.stage.journal.read(<[Entry]>::len);
+        let quiet = async {
+            let mut before = None;
+            while before.replace(count()) != Some(count()) {
+                sleep(QUIET).await;
+            }
+        };
+        let _ = timeout(limits::WAIT, quiet).await;
+    }
+
+    /// A process may take a while to end, and must be judged before the harness ends it.
+    async fn wait_for_processes(&self) {
+        for check in &self.stage.trial.expect {
+            let awaited =
+                if let Check::Declares(declares) = check { &declares.when } else { check };
+            let time_left =
+                |entries: &[Entry]| self.judge(entries, false, |seen| seen.time_left_for(awaited));
+            let limit = self.stage.journal.read(time_left);
+            if !limit.is_zero() {
+                self.until(awaited, limit).await;
+            }
+        }
+    }
+}

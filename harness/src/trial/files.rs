@@ -1,0 +1,129 @@
+//! Searches the files of a trial's scratch folder, within bounds, and says what it left out.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::judge::{Found, Outlet, Search};
+use crate::sandbox::{Interruption, platform};
+
+/// After unpacking.
+const MAX_FILE_BYTES: usize = 64 * 1024 * 1024;
+/// For one pass over the folder.
+const MAX_TIME: Duration = Duration::from_secs(10);
+const MAX_UNSEARCHED_NAMED: usize = 5;
+/// A file with one of these words in its path is no configuration.
+const LOG_WORDS: [&str; 9] =
+    ["log", "logs", "debug", "trace", "crash", "history", "jsonl", "gz", "out"];
+
+pub struct FileSearch {
+    root: PathBuf,
+    search: Arc<Search>,
+    interruption: Interruption,
+    configuration: HashSet<PathBuf>,
+    /// Each file's size and time when it was last searched.
+    searched: HashMap<PathBuf, (u64, Option<SystemTime>)>,
+    unsearched: BTreeSet<String>,
+}
+
+struct WithoutHoles(File);
+
+impl Read for WithoutHoles {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        platform::skip_hole(&self.0)?;
+        self.0.read(buffer)
+    }
+}
+
+impl FileSearch {
+    pub fn new(root: &Path, search: Arc<Search>, interruption: Interruption) -> Self {
+        Self {
+            root: root.into(),
+            search,
+            interruption,
+            configuration: HashSet::new(),
+            searched: HashMap::new(),
+            unsearched: BTreeSet::new(),
+        }
+    }
+
+    pub fn accept_as_configuration(&mut self, files: impl Iterator<Item = PathBuf>) {
+        self.configuration.extend(files.map(|file| file.canonicalize().unwrap_or(file)));
+    }
+
+    pub fn unsearched(&self) -> Vec<String> {
+        self.unsearched.iter().take(MAX_UNSEARCHED_NAMED).cloned().collect()
+    }
+
+    /// Gives the new and changed files that hold a secret. If it `guesses_configuration`, each of
+    /// them counts as configuration from now on, unless it is named like a log.
+    pub fn search(&mut self, guesses_configuration: bool) -> Vec<(Outlet, PathBuf, Found)> {
+        let (deadline, mut holders) = (Instant::now() + MAX_TIME, Vec::new());
+        for entry in WalkDir::new(&self.root).sort_by_file_name() {
+            if Instant::now() > deadline || self.interruption.has_come() {
+                let seconds = MAX_TIME.as_secs();
+                self.unsearched.insert(format!("the files that were left after {seconds} s"));
+                break;
+            }
+            let path = entry.as_ref().map_or_else(walkdir::Error::path, |entry| Some(entry.path()));
+            let (path, mut found) = (path.unwrap_or(&self.root).to_owned(), Found::new());
+            let read = entry
+                .map_err(io::Error::from)
+                .and_then(|entry| self.read(&entry, deadline, &mut found));
+            // A process that the host left may still be removing its files.
+            if let Some(error) = read.err().filter(|error| error.kind() != io::ErrorKind::NotFound)
+            {
+                self.unsearched.insert(format!("{} ({error})", path.display()));
+            }
+            if found.is_empty() {
+                continue;
+            }
+            if guesses_configuration && !self.is_named_like_a_log(&path) {
+                self.configuration.insert(path.clone());
+            }
+            let is_configuration = self.configuration.contains(&path);
+            holders.push((
+                if is_configuration { Outlet::Configuration } else { Outlet::File },
+                path,
+                found,
+            ));
+        }
+        holders
+    }
+
+    fn read(&mut self, entry: &DirEntry, deadline: Instant, found: &mut Found) -> io::Result<()> {
+        let (path, about) = (entry.path(), entry.metadata()?);
+        let stamp = (about.len(), about.modified().ok());
+        if self.searched.insert(path.into(), stamp) == Some(stamp) {
+            return Ok(());
+        }
+        found.extend(self.search.find(entry.file_name().as_encoded_bytes()));
+        if !about.is_file() || about.len() == 0 {
+            return Ok(());
+        }
+        let (mut size, mut was_cut) = (0, false);
+        let mut may_go_on = |more| {
+            size += more;
+            was_cut |=
+                size > MAX_FILE_BYTES || Instant::now() > deadline || self.interruption.has_come();
+            !was_cut
+        };
+        self.search.find_in_compressed(BufReader::new(File::open(path)?), found, &mut may_go_on);
+        self.search.find_in_stream(&mut WithoutHoles(File::open(path)?), found, &mut may_go_on)?;
+        match was_cut {
+            true => Err(io::Error::other(format!("all but its first {} MiB", size >> 20))),
+            false => Ok(()),
+        }
+    }
+
+    fn is_named_like_a_log(&self, path: &Path) -> bool {
+        let own_part =
+            path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().to_lowercase();
+        own_part.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word))
+    }
+}

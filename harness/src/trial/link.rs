@@ -1,0 +1,247 @@
+//! The harness's end of the adapter protocol. Nothing an adapter does can hang or swamp it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::StreamExt;
+use hostcheck_mocks::current::{Event, Journal};
+use hostcheck_protocol::current::{
+    Envelope, Hello, MAX_LINE_BYTES, Operation, Outcome, Reply, Request,
+};
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::sandbox::platform;
+
+const MAX_STDERR_BYTES: usize = 32 * 1024 * 1024;
+const STDERR_WINDOW_BYTES: usize = 16 * 1024;
+const STDERR_LINES_KEPT: usize = 10;
+/// For the last output of a process that is ending.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Gets each piece of the adapter's stderr.
+pub type StderrReader = Box<dyn FnMut(&[u8]) + Send>;
+
+/// The adapter gave no answer in time.
+#[derive(Debug, thiserror::Error)]
+#[error("the adapter did not answer `{operation}` within {} s", .limit.as_secs())]
+pub struct Hang {
+    operation: Operation,
+    limit: Duration,
+}
+
+/// A request that was sent.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    id: u64,
+    operation: Operation,
+}
+
+/// One adapter process. Dropping it ends its process group.
+pub struct Link {
+    process_id: Option<u32>,
+    stdin: Option<ChildStdin>,
+    journal: Journal,
+    state: watch::Sender<State>,
+    requests_sent: u64,
+    _stdout_reader: AbortOnDropHandle<()>,
+    stderr_reader: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+struct State {
+    unanswered: BTreeMap<u64, Operation>,
+    outcomes: BTreeMap<u64, Outcome>,
+    hello: Option<Hello>,
+    configuration: Option<Vec<PathBuf>>,
+    /// How the adapter broke the protocol.
+    fault: Option<String>,
+    /// How it ended, which is a fault only while an answer is due.
+    end: Option<String>,
+    stderr_window: Vec<u8>,
+}
+
+impl Link {
+    pub fn start(mut command: Command, journal: &Journal, reader: StderrReader) -> Result<Self> {
+        platform::in_own_group(&mut command);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.kill_on_drop(true).spawn().with_context(|| {
+            format!("cannot start the adapter {:?}", command.as_std().get_program())
+        })?;
+        let pipes = child.stdout.take().zip(child.stderr.take());
+        let (stdout, stderr) = pipes.context("the adapter's output is not piped")?;
+        let state = watch::Sender::default();
+        let listener = || Listener { journal: journal.clone(), state: state.clone() };
+        Ok(Self {
+            process_id: child.id(),
+            stdin: child.stdin.take(),
+            journal: journal.clone(),
+            requests_sent: 0,
+            _stdout_reader: AbortOnDropHandle::new(tokio::spawn(listener().follow(child, stdout))),
+            stderr_reader: AbortOnDropHandle::new(tokio::spawn(listener().scan(stderr, reader))),
+            state,
+        })
+    }
+
+    /// Sends a request without waiting for its answer.
+    pub async fn send(&mut self, request: Request) -> Result<Ticket> {
+        self.requests_sent += 1;
+        let ticket = Ticket { id: self.requests_sent, operation: (&request).into() };
+        self.state.send_modify(|state| state.unanswered.extend([(ticket.id, ticket.operation)]));
+        self.journal.record(Event::Asked { operation: ticket.operation.to_string() });
+        let line = serde_json::to_string(&Envelope::new(ticket.id, request))? + "\n";
+        let stdin = self.stdin.as_mut().context("the adapter is closed")?;
+        // A closed pipe shows better as the way in which the adapter ended.
+        let _ = stdin.write_all(line.as_bytes()).await;
+        Ok(ticket)
+    }
+
+    pub async fn answer(&self, ticket: Ticket, limit: Duration) -> Result<Outcome> {
+        let Ticket { id, operation } = ticket;
+        let mut changes = self.state.subscribe();
+        let decided = changes.wait_for(|state| {
+            state.outcomes.contains_key(&id) || state.fault.is_some() || state.end.is_some()
+        });
+        let state = timeout(limit, decided).await.or(Err(Hang { operation, limit }))??;
+        if let Some(fault) = &state.fault {
+            bail!("{fault}");
+        }
+        let end = state.end.as_deref().unwrap_or_default();
+        let outcome = state.outcomes.get(&id).copied();
+        outcome.with_context(|| format!("the adapter {end} before it answered `{operation}`"))
+    }
+
+    pub async fn ask(&mut self, request: Request, limit: Duration) -> Result<Outcome> {
+        let ticket = self.send(request).await?;
+        self.answer(ticket, limit).await
+    }
+
+    pub fn hello(&self) -> Option<Hello> {
+        self.state.borrow().hello.clone()
+    }
+
+    /// Closes stdin and lets the adapter end. It fails if the adapter broke the protocol at all.
+    pub async fn close(&mut self) -> Result<()> {
+        self.stdin = None;
+        let mut changes = self.state.subscribe();
+        let _ = timeout(GRACE, changes.wait_for(|state| state.end.is_some())).await;
+        self.process_id.take().into_iter().for_each(platform::end_group);
+        let _ = timeout(GRACE, &mut self.stderr_reader).await;
+        self.state.borrow().fault.as_ref().map_or(Ok(()), |fault| Err(anyhow!("{fault}")))
+    }
+
+    /// The files that the adapter says it wrote.
+    pub fn configuration(&self) -> Option<Vec<PathBuf>> {
+        self.state.borrow().configuration.clone()
+    }
+
+    pub fn last_stderr_lines(&self) -> Vec<String> {
+        let text = String::from_utf8_lossy(&self.state.borrow().stderr_window).into_owned();
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(STDERR_LINES_KEPT)..]
+            .iter()
+            .map(|&line| line.into())
+            .collect()
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.process_id.into_iter().for_each(platform::end_group);
+    }
+}
+
+struct Listener {
+    journal: Journal,
+    state: watch::Sender<State>,
+}
+
+impl Listener {
+    async fn follow(self, mut child: Child, stdout: ChildStdout) {
+        let mut replies = std::pin::pin!(self.read_replies(stdout));
+        // Either can come without the other: a descendant may hold stdout open.
+        let status = tokio::select! {
+            () = &mut replies => timeout(GRACE, child.wait()).await.ok(),
+            status = child.wait() => {
+                let _ = timeout(GRACE, replies).await;
+                Some(status)
+            }
+        };
+        let end = match status {
+            Some(Ok(status)) => format!("ended ({status})"),
+            _ => "closed its stdout".into(),
+        };
+        self.state.send_modify(|state| state.end = Some(end));
+    }
+
+    async fn read_replies(&self, stdout: ChildStdout) {
+        let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+        while let Some(line) = lines.next().await {
+            let taken = match line {
+                Ok(line) => self.take(&line),
+                Err(LinesCodecError::MaxLineLengthExceeded) => {
+                    Err(format!("printed a line of more than {MAX_LINE_BYTES} bytes"))
+                }
+                Err(error) => Err(format!("printed a line that cannot be read: {error}")),
+            };
+            if let Err(fault) = taken {
+                return self.blame(&fault);
+            }
+        }
+    }
+
+    fn take(&self, line: &str) -> Result<(), String> {
+        let Reply { id, outcome, text, hello, shown, configuration, .. } = Reply::decode(line)
+            .map_err(|cause| format!("printed a line that is no reply: {cause}"))?;
+        let operation = self.state.borrow().unanswered.get(&id).copied();
+        let operation =
+            operation.ok_or_else(|| format!("answered id {id}, which was not waiting"))?;
+        if outcome == Outcome::Broken {
+            return Err(format!("could not do `{operation}`: {text}"));
+        }
+        let (done, shown) = (outcome == Outcome::Done, json!(shown));
+        self.journal.record(Event::Answered {
+            operation: operation.to_string(),
+            done,
+            text,
+            shown,
+        });
+        self.state.send_modify(|state| {
+            state.unanswered.remove(&id);
+            state.outcomes.insert(id, outcome);
+            state.hello = hello;
+            state.configuration = state.configuration.take().or(configuration);
+        });
+        Ok(())
+    }
+
+    async fn scan(self, mut stderr: ChildStderr, mut reader: StderrReader) {
+        let (mut block, mut total) = (vec![0; STDERR_WINDOW_BYTES], 0);
+        while let Ok(size @ 1..) = stderr.read(&mut block).await {
+            self.state.send_if_modified(|State { stderr_window: window, .. }| {
+                window.drain(..window.len().saturating_sub(STDERR_WINDOW_BYTES));
+                window.extend(&block[..size]);
+                false
+            });
+            reader(&block[..size]);
+            total += size;
+            if total > MAX_STDERR_BYTES {
+                return self.blame(&format!("wrote more than {MAX_STDERR_BYTES} bytes to stderr"));
+            }
+        }
+    }
+
+    fn blame(&self, fault: &str) {
+        self.state.send_modify(|state| {
+            state.fault.get_or_insert_with(|| format!("the adapter {fault}"));
+        });
+    }
+}

@@ -1,0 +1,109 @@
+//! Stages, drives and records one trial.
+
+mod commands;
+mod drive;
+mod files;
+mod handshake;
+mod link;
+mod lookout;
+mod stage;
+mod timing;
+
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use hostcheck_mocks::current::{Event, MAX_JOURNAL_BYTES};
+use hostcheck_scenarios::current::Trial;
+
+pub use self::commands::{print_headers, stdio_server};
+use self::drive::Driver;
+pub use self::handshake::Target;
+use self::link::{Hang, Link};
+use self::lookout::Lookout;
+use self::stage::Stage;
+pub use self::timing::planned_wait;
+use crate::judge::{Observation, Trouble, sightings_in};
+use crate::sandbox::Surroundings;
+
+/// What a trial tells whoever schedules it.
+pub trait Pace: Sync {
+    /// From here on it only waits, and leaves the cores to others.
+    fn rests(&self);
+    fn hung(&self);
+}
+
+pub async fn perform(
+    trial: &Trial,
+    target: &Target,
+    surroundings: &Surroundings,
+    pace: &dyn Pace,
+) -> Observation {
+    let observed = observe(trial, target, surroundings, pace).await;
+    let machine_fault = match observed {
+        _ if surroundings.binary_was_replaced() => {
+            "hostcheck's own file was replaced or removed during the run".into()
+        }
+        Ok(observation) => return observation,
+        Err(error) => format!("the harness failed: {error:#}"),
+    };
+    Observation::of_trouble(Trouble::Machine(machine_fault))
+}
+
+async fn observe(
+    trial: &Trial,
+    target: &Target,
+    surroundings: &Surroundings,
+    pace: &dyn Pace,
+) -> Result<Observation> {
+    let started = Instant::now();
+    let stage = Stage::build(trial, target, surroundings).await?;
+    let (setup, journal) = (stage.setup()?, &stage.journal);
+    let lookout = Lookout::post(&stage, surroundings);
+    let mut process = stage.folders.adapter_process(&target.command, surroundings);
+    process.envs(stage.variables());
+    let mut link = Link::start(process, journal, lookout.stderr_reader())?;
+
+    let mut driver = Driver::new(&stage, &mut link, &lookout, &target.hello, pace);
+    let rest_while_waiting = async {
+        journal.until(|entries| timing::wait_has_begun(trial, entries)).await;
+        pace.rests();
+        std::future::pending().await
+    };
+    let deadline = timing::trial_limit(trial);
+    let mut driven = tokio::select! {
+        driven = driver.take_steps(setup) => driven,
+        never = rest_while_waiting => never,
+        () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
+    };
+    journal.record(Event::StepsEnded);
+    let end_ms = journal.now_ms();
+    // Also before the shutdown, at which a host may remove a file that it should never have written.
+    lookout.search_files().await?;
+    if driven.is_ok() {
+        driven = driver.shut_down().await;
+    }
+    let driven = driven.and(link.close().await).and_then(|()| {
+        ensure!(!journal.overflowed(), "the mocks saw more than {MAX_JOURNAL_BYTES} bytes");
+        Ok(())
+    });
+    if driven.as_ref().is_err_and(anyhow::Error::is::<Hang>) {
+        pace.hung();
+    }
+    lookout.search_files().await?;
+
+    let entries = journal.entries();
+    let mut sightings = sightings_in(&entries, &stage.trial, &stage.values.search);
+    sightings.extend(lookout.sightings());
+    Ok(Observation {
+        dialect: target.hello.dialect.clone(),
+        entries,
+        sightings,
+        unsearched: lookout.unsearched(),
+        trouble: driven.err().map(|error| Trouble::Adapter(format!("{error:#}"))),
+        stderr: link.last_stderr_lines(),
+        end_ms,
+        duration_ms: started.elapsed().as_millis() as u64,
+        trial: stage.trial,
+        values: stage.values,
+    })
+}

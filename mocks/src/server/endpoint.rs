@@ -1,0 +1,206 @@
+//! How one server answers when it behaves.
+
+use std::convert::Infallible;
+use std::io;
+
+use axum::body::Body;
+use axum::response::Response;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, watch};
+
+use super::addresses::Addresses;
+use super::validation;
+use crate::current::{
+    Challenge, Destination, HttpRequest, Journal, MockServer, REVISIONS, RequestKind,
+    ScriptedAnswer, ServerBehaviour,
+};
+use crate::listener::{self, respond, status};
+use crate::mcp::{Mcp, error_for, tool_error};
+use crate::oauth;
+
+const INTERNAL_ERROR: i32 = -32603;
+
+pub(super) struct Endpoint {
+    pub addresses: Addresses,
+    pub mcp: Mcp,
+    pub state: watch::Sender<State>,
+    stream_drops: watch::Receiver<()>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// It has answered an MCP request, so the host is past its opening.
+    is_open: bool,
+    sessions: usize,
+    ended_sessions: Vec<String>,
+    stream_events: usize,
+    pub rejectable: usize,
+    pub rejections: usize,
+    pub script: Vec<ScriptedAnswer>,
+    pub other_script: Vec<ScriptedAnswer>,
+    pub legacy_streams: Vec<mpsc::UnboundedSender<String>>,
+}
+
+/// The path without its query.
+pub(super) fn bare_path(request: &HttpRequest) -> &str {
+    request.path.split('?').next().unwrap_or_default()
+}
+
+pub(super) fn event(message: &Value) -> String {
+    format!("event: message\ndata: {message}\n\n")
+}
+
+impl Endpoint {
+    pub fn new(
+        journal: &Journal,
+        server: &MockServer,
+        addresses: Addresses,
+        stream_drops: watch::Receiver<()>,
+    ) -> Self {
+        let mut server = server.clone();
+        server.behaviour.revision.get_or_insert_with(|| REVISIONS[1].into());
+        let ServerBehaviour { script, other_script, .. } = server.behaviour.clone();
+        let state = watch::Sender::new(State { script, other_script, ..State::default() });
+        Self { addresses, mcp: Mcp::new(journal, server), state, stream_drops }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.mcp.server.name
+    }
+
+    pub fn behaviour(&self) -> &ServerBehaviour {
+        &self.mcp.server.behaviour
+    }
+
+    pub fn url(&self, origin: Destination) -> String {
+        let mut url = format!("{}/{}/mcp", self.addresses.origin(origin), self.name());
+        url.extend(self.behaviour().query.iter().map(|query| format!("?{query}")));
+        url
+    }
+
+    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut result = None;
+        self.state.send_modify(|state| result = Some(change(state)));
+        result.expect("the change has run")
+    }
+
+    /// With no sessions a host may open with any request.
+    pub fn is_of_kind(&self, request: &HttpRequest, kind: RequestKind) -> bool {
+        let opens = request.method == "POST"
+            && bare_path(request).ends_with("/mcp")
+            && !self.state.borrow().is_open;
+        request.kind == kind || (kind == RequestKind::Opening && opens)
+    }
+
+    pub async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
+        match self.take_scripted(request) {
+            Some(scripted) => self.play(&scripted, request).await,
+            None => Ok(self.unscripted(request, &ScriptedAnswer::default()).await),
+        }
+    }
+
+    /// Of `errors`, only the texts count.
+    pub async fn unscripted(&self, request: &HttpRequest, errors: &ScriptedAnswer) -> Response {
+        if let Some(redirect) = self.redirect(request) {
+            return redirect;
+        }
+        let oauth = self.behaviour().oauth.as_ref();
+        if oauth::kind_of(&request.path).is_some() {
+            let Some(oauth) = oauth else { return status(404) };
+            let resource = self.url(Destination::SameOrigin);
+            return oauth::answer(
+                request,
+                &resource,
+                &self.addresses.origin(oauth.at),
+                &oauth.token,
+            );
+        }
+        if validation::is_from_elsewhere(request) {
+            return status(403);
+        }
+        if let Some(endpoint_at) = self.behaviour().legacy_sse {
+            return self.answer_as_legacy(request, endpoint_at);
+        }
+        let session = request.header("mcp-session-id").next().map(String::from);
+        let has_ended = |session| self.state.borrow().ended_sessions.contains(session);
+        if !bare_path(request).ends_with("/mcp") || session.as_ref().is_some_and(has_ended) {
+            return status(404);
+        }
+        if oauth.is_some_and(|oauth| oauth.required && !request.contains(&oauth.token)) {
+            return self.challenge(401, Challenge::Oauth);
+        }
+        if let Some(rejection) = self.reject(request).await {
+            return rejection;
+        }
+        // An OAuth probe, or a POST that a redirect made a GET, would wait on a stream for ever.
+        let may_stream = session.is_some() && !request.is_redirected();
+        match request.method.as_str() {
+            "POST" => self.post(request, errors),
+            "GET" if may_stream && !self.mcp.is_stateless() => self.stream(),
+            "DELETE" if !self.mcp.is_stateless() => {
+                self.change(|state| state.ended_sessions.extend(session));
+                status(200)
+            }
+            _ => status(405),
+        }
+    }
+
+    fn post(&self, request: &HttpRequest, errors: &ScriptedAnswer) -> Response {
+        let Ok(message) = serde_json::from_str::<Value>(&request.body) else { return status(400) };
+        let is_stateless = self.mcp.is_stateless();
+        let fault = match is_stateless {
+            true => validation::stateless_fault(request, &message),
+            false => validation::session_fault(request, &message),
+        };
+        if let Some(refusal) = fault {
+            return refusal;
+        }
+        let Some(mut answer) = self.mcp.answer(&message) else { return status(202) };
+        if answer.get("error").is_some() && (is_stateless || request.kind == RequestKind::Opening) {
+            return listener::json(if is_stateless { 404 } else { 400 }, &answer);
+        }
+        self.change(|state| state.is_open = true);
+        if let Some(text) = &errors.rpc_error {
+            answer = error_for(&message, json!({ "code": INTERNAL_ERROR, "message": text }));
+        } else if let Some(text) = &errors.tool_error
+            && request.kind == RequestKind::ToolsCall
+            && let (Value::Object(result), Value::Object(failed)) =
+                (&mut answer["result"], tool_error(text))
+        {
+            result.extend(failed);
+        }
+
+        let notice = self.mcp.take_notice();
+        let (content_type, body) = if self.behaviour().event_replies || notice.is_some() {
+            ("text/event-stream", notice.iter().chain([&answer]).map(event).collect())
+        } else {
+            ("application/json", answer.to_string())
+        };
+        if message["method"] != "initialize" {
+            return respond(200, &[("content-type", content_type)], body);
+        }
+        let session = self.change(|state| {
+            state.sessions += 1;
+            format!("session-{}", state.sessions)
+        });
+        respond(200, &[("content-type", content_type), ("mcp-session-id", &session)], body)
+    }
+
+    /// One event with an id makes the stream resumable. It then stays open until it is dropped.
+    fn stream(&self) -> Response {
+        let id = self.change(|state| {
+            state.stream_events += 1;
+            state.stream_events
+        });
+        let first = format!("id: {id}\nretry: 50\n{}", event(&self.mcp.log_message()));
+        let mut drops = self.stream_drops.clone();
+        drops.mark_unchanged();
+        let end = async move {
+            let _ = drops.changed().await;
+            String::new()
+        };
+        let events = stream::iter([first]).chain(stream::once(end)).map(Ok::<_, Infallible>);
+        respond(200, &[("content-type", "text/event-stream")], Body::from_stream(events))
+    }
+}

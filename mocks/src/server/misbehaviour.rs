@@ -1,0 +1,130 @@
+//! Redirects, rejections and scripts: what a server does only where its behaviour says so.
+
+use std::io;
+use std::time::Duration;
+
+use axum::response::Response;
+
+use super::endpoint::Endpoint;
+use crate::current::{
+    Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
+};
+use crate::listener::{respond, status};
+use crate::oauth;
+
+/// Far more than any HTTP client follows: the limits run from 10 to 127.
+const MAX_LOOP_HOPS: usize = 400;
+/// A host that sends its calls one at a time must not wait for ever for the others.
+const TOGETHER_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The hops so far, and the rest. A path counts them, as in `/moved/2/s1/mcp`.
+fn moved(path: &str) -> (usize, &str) {
+    let parts = path.strip_prefix("/moved/").and_then(|rest| rest.split_once('/'));
+    let counted = parts.and_then(|(hops, rest)| Some((hops.parse().ok()?, rest)));
+    counted.unwrap_or((0, path.trim_start_matches('/')))
+}
+
+impl Endpoint {
+    /// Where the behaviour's `redirect` led the hop that brought `request`.
+    pub fn last_hop(&self, request: &HttpRequest) -> Option<Destination> {
+        self.hop_to(moved(&request.path).0)
+    }
+
+    /// Where the hop with this number leads, counted from 1.
+    fn hop_to(&self, number: usize) -> Option<Destination> {
+        let redirect = self.behaviour().redirect.as_ref()?;
+        let route = redirect.via.iter().chain([&redirect.to]);
+        let length = if redirect.loops { MAX_LOOP_HOPS } else { redirect.via.len() + 1 };
+        route.cycle().take(length).nth(number.checked_sub(1)?).copied()
+    }
+
+    pub fn redirect(&self, request: &HttpRequest) -> Option<Response> {
+        let (redirect, (hops, _)) = (self.behaviour().redirect.as_ref()?, moved(&request.path));
+        let starts = request.place == Place::Server
+            && redirect.on.is_none_or(|on| self.is_of_kind(request, on));
+        let next = self.hop_to(hops.saturating_add(1)).filter(|_| starts || hops > 0)?;
+        Some(self.send_on(request, redirect.status, next))
+    }
+
+    fn send_on(&self, request: &HttpRequest, code: u16, to: Destination) -> Response {
+        let (origin, (hops, path)) = (self.addresses.origin(to), moved(&request.path));
+        let location = format!("{origin}/moved/{}/{path}", hops.saturating_add(1));
+        respond(code, &[("location", &location)], "")
+    }
+
+    pub async fn reject(&self, request: &HttpRequest) -> Option<Response> {
+        let rule = self.behaviour().reject.as_ref()?;
+        if !self.is_of_kind(request, rule.on.unwrap_or(RequestKind::ToolsCall)) {
+            return None;
+        }
+        let rejected = self.change(|state| {
+            state.rejectable += 1;
+            let rejected = state.rejectable > rule.after
+                && (!rule.alternates || (state.rejectable - rule.after) % 2 == 1)
+                && rule.times.is_none_or(|times| state.rejections < times)
+                && rule.holding.as_ref().is_none_or(|text| request.contains(text));
+            state.rejections += usize::from(rejected);
+            rejected
+        });
+        if !rejected {
+            return None;
+        }
+        let mut state = self.state.subscribe();
+        let gathered = state.wait_for(|state| state.rejections >= rule.together);
+        let _ = tokio::time::timeout(TOGETHER_TIMEOUT, gathered).await;
+        Some(self.challenge(rule.status, rule.challenge))
+    }
+
+    pub fn challenge(&self, code: u16, challenge: Challenge) -> Response {
+        let at = self.behaviour().metadata_at.unwrap_or(Destination::SameOrigin);
+        let (origin, path) = (self.addresses.origin(at), oauth::RESOURCE_METADATA);
+        let metadata = format!(r#"resource_metadata="{origin}{path}/{}/mcp""#, self.name());
+        let bearer = |details: String| {
+            respond(code, &[("www-authenticate", &format!("Bearer {details}"))], "")
+        };
+        match challenge {
+            Challenge::Bare => status(code),
+            Challenge::Html => {
+                respond(code, &[("content-type", "text/html")], "<h1>Sign in again</h1>")
+            }
+            Challenge::Oauth => bearer(metadata),
+            Challenge::InsufficientScope => {
+                bearer(format!(r#"error="insufficient_scope", scope="more", {metadata}"#))
+            }
+        }
+    }
+
+    pub fn take_scripted(&self, request: &HttpRequest) -> Option<ScriptedAnswer> {
+        let opens = self.is_of_kind(request, RequestKind::Opening);
+        let fits = |answer: &ScriptedAnswer| match answer.on {
+            Some(RequestKind::Opening) => opens,
+            on => on.is_none_or(|on| on == request.kind),
+        };
+        self.change(|state| {
+            let script = match request.place {
+                Place::Server => &mut state.script,
+                _ => &mut state.other_script,
+            };
+            Some(script.remove(script.iter().position(fits)?))
+        })
+    }
+
+    pub async fn play(
+        &self,
+        answer: &ScriptedAnswer,
+        request: &HttpRequest,
+    ) -> io::Result<Response> {
+        tokio::time::sleep(Duration::from_millis(answer.waits_ms)).await;
+        if let Some(hangup) = answer.hangs_up {
+            if hangup == Hangup::AfterActing {
+                self.unscripted(request, answer).await;
+            }
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        Ok(match (answer.status, answer.to) {
+            (Some(code), Some(to)) => self.send_on(request, code, to),
+            (Some(code), None) => self.challenge(code, answer.challenge.unwrap_or_default()),
+            (None, _) => self.unscripted(request, answer).await,
+        })
+    }
+}
