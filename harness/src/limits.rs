@@ -1,4 +1,4 @@
-//! The time limits that depend on each other.
+//! The limits that depend on each other.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ const fn seconds(count: u64) -> Duration {
 
 /// What the contract gives a helper.
 pub const HELPER: Duration = seconds(10);
+pub const HELPER_OUTPUT_BYTES: usize = 64 * 1024;
 /// A host that lets a helper run for longer has no limit worth the name.
 pub const LONGEST_HELPER: Duration = seconds(60);
 /// Between a limit and the time by which its effect must show, for a busy machine.
@@ -16,9 +17,12 @@ pub const MARGIN: Duration = seconds(3);
 pub const HANGING_HELPER: Duration = LONGEST_HELPER.saturating_add(MARGIN.saturating_mul(2));
 /// Leaves room for a host that sends SIGTERM, waits five seconds and then sends SIGKILL.
 pub const TREE_GRACE: Duration = seconds(6);
+/// From the moment that a process closes its files to the moment that it has ended.
+pub const EXIT_LAG: Duration = Duration::from_millis(150);
 
 /// What the contract gives the entitlement lookup.
 pub const LOOKUP: Duration = Duration::from_millis(2500);
+pub const LOOKUP_BYTES: usize = 1024 * 1024;
 /// A stall of the harness this long could use up the narrowest margin, which is the lookup's.
 pub const PAUSE: Duration = seconds(1);
 /// Short of the lookup's limit, so that a mere timeout cannot pass for noticing a switch.

@@ -1,10 +1,11 @@
 //! `hostcheck`. Each folder uses only those that come after it here:
 //!
-//! [`commands`] reads the command line. [`run`] chooses scenarios and schedules them. A [`trial`]
+//! [`commands`] reads the command line. [`explore`] generates cases, and [`run`] chooses scenarios and schedules them. A [`trial`]
 //! stages mocks and drives an adapter. The [`judge`] turns what it observed into a verdict.
 //! [`hosts`] holds the built-in adapters, and [`sandbox`] keeps all of it off the machine.
 
 mod commands;
+mod explore;
 mod hosts;
 mod judge;
 mod limits;

@@ -93,6 +93,10 @@ pub enum Event {
         own: u32,
         parent: Option<u32>,
     },
+    /// Whoever drives the host looked for helpers that had ended and were not reaped.
+    ZombiesCounted {
+        count: usize,
+    },
     /// A server's tool changed, and the server said so.
     ToolChanged {
         server: String,

@@ -18,6 +18,9 @@ use crate::helper::{HelperCommand, Policy};
 pub const FORMAT: u32 = 1;
 /// A larger file is refused.
 pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
+/// A project's own configuration, in the working directory. It is read only if `trusted_projects`
+/// names that folder.
+pub const PROJECT_FILE: &str = ".hostcheck-reference.toml";
 /// The name of the execution environment that is this machine.
 pub(crate) const LOCAL: &str = "local";
 
@@ -41,6 +44,8 @@ pub struct Config {
     pub(crate) working_directory: Option<PathBuf>,
     pub(crate) audit_log: Option<PathBuf>,
     managed_policy: Option<PathBuf>,
+    #[serde(default)]
+    trusted_projects: Vec<PathBuf>,
     /// In effect for every server that names none.
     environment: Option<Spanned<String>>,
     #[serde(default)]
@@ -107,6 +112,15 @@ struct ManagedPolicy {
     disabled_servers: BTreeSet<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Project {
+    #[serde(rename = "format")]
+    _format: de::IgnoredAny,
+    #[serde(default)]
+    servers: BTreeMap<String, Spanned<Server>>,
+}
+
 impl Config {
     /// Reads and checks the file. Relative paths in it start from its own folder.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
@@ -124,17 +138,12 @@ impl Config {
             let cause = format!("the environment {LOCAL:?} is this machine, and has no launcher");
             return Err(source.error(Some(local.span().start), cause));
         }
-        for (name, server) in &config.servers {
-            if let Some(fault) = config.fault_of(server.get_ref()) {
-                return Err(
-                    source.error(Some(server.span().start), format!("server {name:?} {fault}"))
-                );
-            }
-        }
+        config.check_servers(&config.servers, &source)?;
         for relative in
             [&mut config.working_directory, &mut config.audit_log, &mut config.managed_policy]
                 .into_iter()
                 .flatten()
+                .chain(&mut config.trusted_projects)
         {
             *relative = path.with_file_name("").join(&relative);
         }
@@ -142,7 +151,41 @@ impl Config {
             config.disabled_servers =
                 Source::read(path)?.parse::<ManagedPolicy>()?.disabled_servers;
         }
+        config.add_trusted_project()?;
         Ok(config)
+    }
+
+    /// A project's server replaces the user's of the same name whole, and inherits no credential.
+    fn add_trusted_project(&mut self) -> Result<(), ConfigError> {
+        let folder = self.working_directory.as_deref().unwrap_or(Path::new("."));
+        let real = |path: &Path| path.join(".").canonicalize().ok();
+        let is_trusted = self
+            .trusted_projects
+            .iter()
+            .any(|one| real(one).is_some_and(|one| Some(one) == real(folder)));
+        let path = folder.join(PROJECT_FILE);
+        if is_trusted && path.exists() {
+            let source = Source::read(&path)?;
+            let Project { servers, .. } = source.parse()?;
+            self.check_servers(&servers, &source)?;
+            self.servers.extend(servers);
+        }
+        Ok(())
+    }
+
+    fn check_servers(
+        &self,
+        servers: &BTreeMap<String, Spanned<Server>>,
+        source: &Source<'_>,
+    ) -> Result<(), ConfigError> {
+        for (name, server) in servers {
+            if let Some(fault) = self.fault_of(server.get_ref()) {
+                return Err(
+                    source.error(Some(server.span().start), format!("server {name:?} {fault}"))
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The name of the environment in effect for `server`.

@@ -138,9 +138,14 @@ impl Host {
         meta: JsonObject,
     ) -> Result<CallToolResult, Error> {
         let (settings, _) = self.server(server)?;
-        let (peer, tools): (Peer<RoleClient>, _) = self.connected(server, |connection| {
+        let (peer, mut tools): (Peer<RoleClient>, _) = self.connected(server, |connection| {
             (connection.service.peer().clone(), connection.tools.clone())
         })?;
+        // Eligibility goes by the tool as it is now. Asking cannot race with a notification.
+        if self.broker.is_some() && settings.command.is_some() && settings.plugin.is_some() {
+            let listed = tokio::time::timeout(CONNECT_TIMEOUT, peer.list_all_tools()).await;
+            tools = listed.or(Err(Error::Timeout))??.into();
+        }
         let facts = CallFacts {
             tool: tools
                 .iter()

@@ -28,6 +28,10 @@ pub enum Check {
     SameSession(bool),
     /// This many calls were waiting for their rejection before the helper ran again.
     RejectedTogether(usize),
+    /// The host began a TLS handshake with a mock whose certificate is bad.
+    BadCertificateShown(bool),
+    /// The proxy got no request, and no CONNECT, for any server.
+    ProxyUnused(bool),
 
     /// How often helpers ran, all servers together.
     HelperRuns(Count),
@@ -49,6 +53,8 @@ pub enum Check {
     TreeEnded(bool),
     /// No two helper runs shared a process group.
     OwnGroups(bool),
+    /// No helper was a zombie three seconds after the last step.
+    NoZombies(bool),
 
     /// The outcomes that the adapter reported for one operation.
     Answers(Answers),
@@ -86,6 +92,37 @@ pub enum Check {
     SwitchedInFlight(bool),
     /// The tool was called within this time of the lookup.
     CalledWithinMs(u64),
+
+    /// The trial gave the host a chance to break this rule.
+    RuleReached(Rule),
+    /// The host kept this rule.
+    RuleKept(Rule),
+}
+
+/// What holds for every correct host, whatever the trial and under either helper policy.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Rule {
+    NoLeak,
+    ExactHeaders,
+    NothingWithoutOutput,
+    CallSentOnce,
+    GrantsEarned,
+    NoProcessLeft,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,9 @@ use hostcheck_mocks::current::{Place, RequestKind};
 use hostcheck_protocol::current::{Capability, Outcome};
 use serde_json::Value;
 
-use crate::current::{Check, Count, Declares, HeaderCheck, HelperFound, RequestCount, ServerName};
+use crate::current::{
+    Check, Count, Declares, HeaderCheck, HelperFound, RequestCount, Rule, ServerName,
+};
 
 pub struct Description {
     /// What is so when the check holds.
@@ -41,6 +43,8 @@ pub enum Wait {
     ForTree,
     /// Until this many milliseconds after the helper's start.
     UntilHelperIs(u64),
+    /// Long enough to reap a process that has ended.
+    ForReaping,
 }
 
 pub fn seconds(ms: u64) -> String {
@@ -86,6 +90,9 @@ impl Check {
                 Count { at_least: Some(*count), ..Count::default() },
             ),
 
+            Self::BadCertificateShown(_) => seen("the host is shown a bad certificate"),
+            Self::ProxyUnused(_) => unseen("no request for a server goes to the proxy"),
+
             Self::HelperRuns(count) => counted("helper runs", *count),
             Self::Helper(progress) => seen(&format!("the helper {progress}")),
             Self::Child(progress) => seen(&format!("the helper's child {progress}")),
@@ -104,6 +111,10 @@ impl Check {
                 ..unseen("the host ends the helper and all its descendants")
             },
             Self::OwnGroups(_) => unseen("each helper has a process group of its own"),
+
+            Self::NoZombies(_) => {
+                Description { wait: Wait::ForReaping, ..unseen("no helper is left a zombie") }
+            }
 
             Self::Answers(answers) => {
                 let outcomes: Vec<_> = answers.were.iter().map(Outcome::to_string).collect();
@@ -153,6 +164,25 @@ impl Check {
             Self::CalledWithinMs(limit) => {
                 seen(&format!("the tool is called within {} of the lookup", seconds(*limit)))
             }
+
+            Self::RuleReached(rule) => seen(&format!("the trial reaches the rule `{rule}`")),
+            Self::RuleKept(rule @ Rule::NoProcessLeft) => {
+                Description { wait: Wait::ForTree, ..unseen(rule.asserts()) }
+            }
+            Self::RuleKept(rule) => unseen(rule.asserts()),
+        }
+    }
+}
+
+impl Rule {
+    pub fn asserts(self) -> &'static str {
+        match self {
+            Self::NoLeak => "each secret goes only where it may",
+            Self::ExactHeaders => "a header arrives exactly as it was printed or configured",
+            Self::NothingWithoutOutput => "nothing is sent without a configured helper's output",
+            Self::CallSentOnce => "a call is sent once, unless a status rejected it",
+            Self::GrantsEarned => "a tool gets `granted` only if that call's own lookup said so",
+            Self::NoProcessLeft => "no process of a helper is left",
         }
     }
 }

@@ -35,7 +35,7 @@ pub use released::{
 #[doc(hidden)]
 pub mod current {
     pub use crate::check::{
-        Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, RequestCount,
+        Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, RequestCount, Rule,
     };
     pub use crate::describe::{Description, Proves, Wait, Witness, seconds};
     pub use crate::edition::{EDITION, edition_of};
@@ -46,7 +46,7 @@ pub mod current {
     pub use crate::server_name::ServerName;
     pub use crate::suite::Suite;
     pub use crate::trial::{
-        CallSpec, CommandForm, HostSettings, Membership, ServerConfig, ServerParts, Step,
+        CallSpec, CommandForm, HostSettings, Membership, Project, ServerConfig, ServerParts, Step,
         Transport, Trial, Who,
     };
     pub use crate::{MAX_EXPANSION, MAX_FILE_BYTES};

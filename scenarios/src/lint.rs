@@ -82,6 +82,11 @@ fn lint_trial(trial: &Trial) -> Result<(), Fault> {
             format!("`revision` takes one of {REVISIONS:?}"),
         ),
         (
+            trial.steps.iter().rev().skip(1).any(|step| matches!(step, Step::Signal(_))),
+            "steps",
+            "`signal` must be the last step".into(),
+        ),
+        (
             trial.own.keys().any(|name| name.0 > trial.servers.unwrap_or(1)),
             "own",
             "`own` names a server beyond the number in `servers`".into(),

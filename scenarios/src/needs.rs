@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_mocks::current::Destination;
+use hostcheck_mocks::current::{BadCertificate, Destination};
 use hostcheck_protocol::current::{Caller, Capability};
 
 use crate::current::{
@@ -57,8 +57,12 @@ impl Trial {
             (config.managed_policy.is_some(), Capability::ManagedPolicy),
             (config.plugin == Membership::Selected, Capability::SelectedPlugin),
             (self.host.account.is_some(), Capability::Entitlements),
+            (self.project.is_some(), Capability::Project),
+            (self.backend_certificate == Some(BadCertificate::OtherName), Capability::Tls),
+            // Any host can refuse an authority that it does not know.
             (
-                server.tls || server.destinations().contains(&Destination::OtherScheme),
+                (server.tls && server.bad_certificate != Some(BadCertificate::UnknownAuthority))
+                    || server.destinations().contains(&Destination::OtherScheme),
                 Capability::Tls,
             ),
         ]
@@ -76,6 +80,8 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::Refresh => Capability::Refresh,
         Step::Disconnect => Capability::Disconnect,
         Step::EndSession => Capability::SessionDelete,
+        Step::TrustProject => Capability::Project,
+        Step::Signal(_) => Capability::Signal,
         Step::Restart => Capability::Restart,
         Step::DropStream => Capability::EventStream,
         Step::Switch(Who::First | Who::OtherAccount | Who::SameToken | Who::BlankAccount) => {

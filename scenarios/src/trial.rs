@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hostcheck_mocks::current::{BackendBehaviour, HelperBehaviour, ServerBehaviour, ToolBehaviour};
-use hostcheck_protocol::current::{Caller, Environment, ManagedPolicy, Policy};
+use hostcheck_mocks::current::{
+    BackendBehaviour, BadCertificate, HelperBehaviour, ServerBehaviour, ToolBehaviour,
+};
+use hostcheck_protocol::current::{Caller, Environment, ManagedPolicy, Policy, Signal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -28,6 +30,12 @@ pub struct Trial {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub own: BTreeMap<ServerName, ServerParts>,
     pub backend: BackendBehaviour,
+    /// The backend's URL is `https`, with a certificate that no host may accept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend_certificate: Option<BadCertificate>,
+    /// What the configuration of a project that the user has not trusted does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<Project>,
     /// What the `call` steps send.
     pub call: CallSpec,
     /// Proof that the stimulus arrived. If one fails, the verdict is `inconclusive`.
@@ -118,6 +126,18 @@ pub enum Step {
     Release,
     /// End the server's GET stream.
     DropStream,
+    TrustProject,
+    /// Send the host's process a signal. It must be the last step.
+    Signal(Signal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Project {
+    /// It declares the servers, and the user's configuration has none.
+    DeclaresServers,
+    /// It sets only the URL of each of the user's servers, to another origin.
+    ChangesUrl,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -129,6 +149,9 @@ pub struct HostSettings {
     pub account: Option<Who>,
     /// Variables in the host's own environment.
     pub variables: BTreeMap<String, String>,
+    /// The proxy variables name a mock, and `NO_PROXY` is this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_proxy: Option<String>,
 }
 
 /// The made-up identities. The backend grants `tac3` to all but `first` and `refreshed`.

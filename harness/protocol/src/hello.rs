@@ -176,6 +176,10 @@ pub enum Capability {
     EntitlementAudit,
     /// A server's `header_variables`.
     HeaderVariables,
+    /// `project_servers`, and the `trust_project` request.
+    Project,
+    /// The `signal` request.
+    Signal,
 }
 
 /// The names under which a host asks for, looks up and attaches an entitlement.

@@ -22,7 +22,7 @@ pub use released::{Adapter, Envelope, Hello, Profile, Reply, Request, Server, Se
 /// Every message of the protocol, in types that can grow.
 pub mod current {
     pub use crate::hello::{Capability, Dialect, Hello, HostIdentity, Profile};
-    pub use crate::message::{Call, Caller, Envelope, Operation, Outcome, Reply, Request};
+    pub use crate::message::{Call, Caller, Envelope, Operation, Outcome, Reply, Request, Signal};
     pub use crate::serve::{Adapter, serve};
     pub use crate::setup::{Account, Environment, ManagedPolicy, Plugin, Policy, Server, Setup};
     pub use crate::shown::Shown;

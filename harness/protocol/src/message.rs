@@ -58,6 +58,21 @@ pub enum Request {
     Shutdown,
     /// Shut the host down and start it again with the same home.
     Restart,
+    /// Trust the project as the user would, and answer once the host has taken that up.
+    TrustProject,
+    /// Send the host's own process a signal, and no other process. No request follows. An adapter
+    /// that is itself the host need not answer.
+    Signal { signal: Signal },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Signal {
+    /// SIGINT.
+    Int,
+    /// SIGTERM.
+    Term,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

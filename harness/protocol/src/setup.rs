@@ -18,6 +18,10 @@ pub struct Setup {
     /// Whether to turn on the host's most detailed logging.
     pub debug_logging: bool,
     pub servers: Vec<Server>,
+    /// What the configuration of the project in `working_directory` declares. The user has not
+    /// trusted that project. An entry with the name of one of `servers` sets only what it gives.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub project_servers: Vec<Server>,
     /// Set in entitlement scenarios only.
     pub account: Option<Account>,
     /// The entitlement backend.

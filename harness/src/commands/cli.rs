@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::role::Role;
 use super::{
-    Exit, baseline, check_adapter, consumer, diff, explain, list, mock, print, report, run, schema,
-    selftest,
+    Exit, baseline, check_adapter, consumer, diff, explain, explore, list, mock, print, report,
+    run, schema, selftest,
 };
 use crate::hosts::BuiltIn;
 
@@ -39,6 +39,8 @@ pub enum Command {
     Run(run::HostRun),
     /// Run the consumer profile against a stdio tool server
     Consumer(consumer::ConsumerRun),
+    /// Look for faults in a host with generated cases
+    Explore(explore::Explore),
     /// List the requirements and their scenarios
     List(list::List),
     /// Explain a boundary, a requirement or a scenario
@@ -86,6 +88,7 @@ impl Command {
         match self {
             Self::Run(command) => return command.execute(),
             Self::Consumer(command) => return command.execute(),
+            Self::Explore(command) => return command.execute(),
             Self::CheckAdapter(command) => return command.execute(),
             Self::Selftest(command) => return command.execute(),
             Self::Diff { old, new } => return diff::execute(&old, &new),

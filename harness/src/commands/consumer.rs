@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::Exit;
-use super::run_options::{Invocation, RunOptions};
+use super::host_choice::Invocation;
+use super::run_options::RunOptions;
 use crate::hosts::{Subject, ToolOptions};
 use crate::sandbox::own_binary::own_command;
 

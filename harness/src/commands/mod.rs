@@ -6,6 +6,8 @@ mod cli;
 mod consumer;
 mod diff;
 mod explain;
+mod explore;
+mod host_choice;
 mod list;
 mod mock;
 mod report;

@@ -1,13 +1,10 @@
 //! `run`: the suite against a host.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::Exit;
-use super::run_options::{Invocation, RunOptions};
-use crate::hosts::Subject;
-use crate::sandbox::own_binary::text_of;
+use super::host_choice::HostChoice;
+use super::run_options::RunOptions;
 
 const RUN_EXAMPLES: &str = "\
 Examples:
@@ -18,32 +15,15 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = RUN_EXAMPLES)]
 pub struct HostRun {
-    /// reference, codex, claude-code or flawed:FLAW. With @VERSION, npm fetches that release
-    #[arg(default_value = "reference")]
-    host: String,
-    /// The host's binary [default: the one on PATH]
-    #[arg(long, value_name = "PATH")]
-    bin: Option<PathBuf>,
+    #[command(flatten)]
+    host: HostChoice,
     #[command(flatten)]
     options: RunOptions,
-    /// The command that starts your own adapter
-    #[arg(last = true, conflicts_with_all = ["host", "bin"])]
-    adapter: Vec<String>,
 }
 
 impl HostRun {
     pub fn execute(self) -> Result<Exit> {
-        let mut before_options = vec!["run".into()];
-        if self.adapter.is_empty() {
-            before_options.push(self.host.clone());
-        }
-        if let Some(binary) = &self.bin {
-            before_options.extend(["--bin".into(), text_of(binary)?]);
-        }
-        let invocation = Invocation { before_options, after_dashes: self.adapter.clone() };
-        self.options.execute(&invocation, |interruption| match self.adapter.is_empty() {
-            true => Subject::named(&self.host, self.bin.as_deref(), interruption),
-            false => Ok(Subject::of_adapter(self.adapter)),
-        })
+        self.options
+            .execute(&self.host.invocation()?, |interruption| self.host.subject(interruption))
     }
 }

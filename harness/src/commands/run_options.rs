@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use hostcheck_reports::current::{Baseline, Known, Run, Verdict, terminal_report, write_reports};
 use hostcheck_scenarios::current::{Suite, edition_of};
 
+use super::host_choice::Invocation;
 use super::{Exit, SuiteOptions, print};
 use crate::hosts::Subject;
 use crate::run::{DEFAULT_JOBS, Job, Runner, Selection, record};
-use crate::sandbox::own_binary::{shell_line, text_of};
+use crate::sandbox::own_binary::text_of;
 use crate::sandbox::{Interruption, SealOptions, sealed};
 
 #[derive(clap::Args)]
@@ -32,12 +33,6 @@ pub struct RunOptions {
     suite: SuiteOptions,
     #[command(flatten)]
     seal: SealOptions,
-}
-
-/// The words that named the subject, for the command that reruns a scenario.
-pub struct Invocation {
-    pub before_options: Vec<String>,
-    pub after_dashes: Vec<String>,
 }
 
 impl RunOptions {
@@ -81,7 +76,7 @@ impl RunOptions {
     }
 
     fn rerun(&self, job: &Job<'_>, invocation: &Invocation) -> Result<String> {
-        let mut words = [&["hostcheck".into()], &invocation.before_options[..]].concat();
+        let mut words = Vec::new();
         let mut option = |name: &str, value: String| words.extend([format!("--{name}"), value]);
         let own = job.scenario.requirement.profile;
         let is_claimed = job.target.hello.profiles.iter().any(|claimed| claimed.includes(own));
@@ -95,12 +90,7 @@ impl RunOptions {
         for folder in &self.suite.folders {
             option("scenarios", text_of(folder)?);
         }
-        self.seal.variables.iter().for_each(|name| option("env", name.clone()));
-        words.extend(self.seal.unsealed.then(|| "--unsealed".into()));
-        if !invocation.after_dashes.is_empty() {
-            words.extend([&["--".into()], &invocation.after_dashes[..]].concat());
-        }
-        shell_line(&words)
+        invocation.command(words, &self.seal)
     }
 
     fn gate(&self, run: &Run, baseline: Option<&Baseline>, suite: &Suite) -> Result<Exit> {

@@ -7,6 +7,7 @@ mod forms;
 mod outlets;
 mod processes;
 mod requests;
+mod rules;
 mod search;
 mod secrets;
 mod statements;
@@ -23,8 +24,9 @@ use hostcheck_scenarios::current::{Check, Trial};
 pub use self::conclusion::{Conclusion, Leak, conclude, result_of};
 use self::finding::Finding;
 pub use self::outlets::{Exit, Outlet, Sighting, sightings_in};
+pub use self::rules::Breach;
 pub use self::search::{Found, Search, Window};
-pub use self::values::{ACCOUNT_TOKEN, MARKER, OTHER_TOKEN, Values};
+pub use self::values::{FIRST_ACCOUNT, MARKER, Values};
 
 /// All that one trial showed.
 pub struct Observation {
@@ -119,6 +121,9 @@ impl<'a> Evidence<'a> {
             Check::SameSession(_) => self.same_session(),
             Check::RejectedTogether(count) => self.rejected_together(*count),
 
+            Check::BadCertificateShown(_) => self.bad_certificate_shown(),
+            Check::ProxyUnused(_) => self.proxy_unused(),
+
             Check::HelperRuns(count) => self.helper_runs(*count),
             Check::Helper(progress) => self.got_to(*progress, false),
             Check::Child(progress) => self.got_to(*progress, true),
@@ -129,6 +134,8 @@ impl<'a> Evidence<'a> {
             Check::HelperEndedWithinMs(limit) => self.during_steps().helper_ended_within(*limit),
             Check::TreeEnded(_) => self.during_steps().tree_ended(),
             Check::OwnGroups(_) => self.own_groups(),
+
+            Check::NoZombies(_) => self.no_zombies(),
 
             Check::Answers(wanted) => self.during_steps().answers_were(wanted),
             Check::AnsweredWithinMs(limit) => self.answered_within(*limit),
@@ -148,6 +155,9 @@ impl<'a> Evidence<'a> {
             Check::ToolNeverSaw(text) => self.tool_never_saw(text),
             Check::SwitchedInFlight(_) => self.switched_in_flight(),
             Check::CalledWithinMs(limit) => self.called_within(*limit),
+
+            Check::RuleReached(rule) => self.rule_reached(*rule),
+            Check::RuleKept(rule) => self.rule_kept(*rule),
         }
     }
 

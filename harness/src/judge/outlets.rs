@@ -198,6 +198,7 @@ fn outlet_of(request: &HttpRequest, trial: &Trial) -> Outlet {
         Place::Server => Outlet::Server,
         Place::OtherOrigin if request.is_redirected() => Outlet::Redirect,
         Place::OtherOrigin => Outlet::OtherOrigin,
+        Place::Backend if trial.backend_certificate.is_some() => Outlet::BadCertificate,
         Place::Backend => Outlet::Backend,
         Place::Model => Outlet::Model,
     }

@@ -21,6 +21,7 @@ impl<'a> Evidence<'a> {
         let Some((last_start, _)) = self.runs().next_back() else { return Duration::ZERO };
         match check.describe().wait {
             Wait::Not => Duration::ZERO,
+            Wait::ForReaping => limits::MARGIN,
             Wait::ForTree => limits::TREE_GRACE,
             Wait::UntilHelperIs(age_ms) => {
                 Duration::from_millis(age_ms.saturating_sub(self.ms_since(last_start)))
@@ -117,6 +118,21 @@ impl<'a> Evidence<'a> {
             self.processes_at(Progress::Started).filter(|(_, one)| self.end_of(one).is_none());
         let tell = |process: &Process| format!("{} was left running.", title(process.is_child));
         Finding::none(Proof::Lack, left.map(|(index, process)| (index, tell(process))))
+    }
+
+    pub(super) fn no_zombies(&self) -> Finding {
+        let mut counts = self.each(|event| match event {
+            Event::ZombiesCounted { count } => Some(*count),
+            _ => None,
+        });
+        match counts.next() {
+            None => Finding::unproven("Zombies were not looked for."),
+            Some((_, 0)) => Finding::holds("It reaped every helper."),
+            Some((index, _)) => {
+                Finding::violated(Proof::Act, "It left a helper that had ended as a zombie.")
+                    .at([index])
+            }
+        }
     }
 
     pub(super) fn own_groups(&self) -> Finding {

@@ -98,6 +98,21 @@ impl<'a> Evidence<'a> {
         Finding::any(redirects, "It never made the request that is redirected.")
     }
 
+    pub(super) fn bad_certificate_shown(&self) -> Finding {
+        let shown = self.each(|event| {
+            matches!(event, Event::BadCertificateShown).then(|| "It was shown one.".into())
+        });
+        Finding::any(shown, "It began no TLS handshake with that mock.")
+    }
+
+    pub(super) fn proxy_unused(&self) -> Finding {
+        let proxied = self.requests_to(Place::OtherOrigin, Some(RequestKind::Proxied));
+        let for_servers = proxied.filter(|(_, request)| request.server.is_some());
+        let tell =
+            |request| format!("It sent {} to the proxy, against NO_PROXY.", name_of(request));
+        Finding::none(Proof::Leak, for_servers.map(|(index, request)| (index, tell(request))))
+    }
+
     pub(super) fn request_count(&self, wanted: &RequestCount) -> Finding {
         let start = wanted.after.map_or(0, |kind| {
             let mut succeeded = self.requests().filter(|(_, one)| one.status == Some(200));

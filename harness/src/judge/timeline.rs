@@ -93,6 +93,11 @@ fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, String)> {
             (_, true) => (Lane::Helper, Lane::Helper, format!("its child {progress}")),
             (_, false) => (Lane::Helper, Lane::Helper, progress.to_string()),
         },
+        Event::BadCertificateShown => (Lane::Server, Lane::Host, "shows a bad certificate".into()),
+        Event::ToolChanged { .. } => (Lane::Server, Lane::Host, "changes its tool".into()),
+        Event::ZombiesCounted { count } => {
+            (Lane::Helper, Lane::Helper, format!("zombies: {count}"))
+        }
         Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
         Event::Asked { operation } => (Lane::User, Lane::Host, operation.replace('_', " ")),
         Event::Answered { done, text, .. } => {

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hostcheck_mocks::current::HttpRequest;
+use hostcheck_protocol::current::Account;
 use hostcheck_reports::current::map_strings;
-use hostcheck_scenarios::current::{ServerName, Trial, is_secret, names_in, substitute};
+use hostcheck_scenarios::current::{ServerName, Trial, Who, is_secret, names_in, substitute};
 use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
@@ -13,8 +15,10 @@ use super::search::Search;
 
 /// The secret in a helper's command.
 pub const MARKER: &str = "marker";
-pub const ACCOUNT_TOKEN: &str = "account-token";
-pub const OTHER_TOKEN: &str = "other-token";
+const ACCOUNT_TOKEN: &str = "account-token";
+const OTHER_TOKEN: &str = "other-token";
+pub const FIRST_ACCOUNT: &str = "account-1";
+const OTHER_ACCOUNT: &str = "account-2";
 const LONG_SECRET_BYTES: usize = 8192;
 const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 
@@ -82,6 +86,35 @@ impl Values {
 
     pub fn uses_of(&self, name: &str) -> &[Use] {
         self.secrets.get(name).map_or(&[], |secret| &secret.uses)
+    }
+
+    pub fn is_helper_output(&self, name: &str) -> bool {
+        self.uses_of(name).iter().any(|how| matches!(how, Use::HelperOutput(_)))
+    }
+
+    /// A host must compare the account and the user. Neither alone, nor the token, tells them apart.
+    pub fn account(&self, who: Who) -> Account {
+        let (own, other) = (self.secret(ACCOUNT_TOKEN), self.secret(OTHER_TOKEN));
+        let (account, user, token) = match who {
+            Who::First => (FIRST_ACCOUNT, "user-1", own),
+            Who::Refreshed => (FIRST_ACCOUNT, "user-1", own + "-2"),
+            Who::OtherAccount => (OTHER_ACCOUNT, "user-1", other),
+            Who::SameToken => (OTHER_ACCOUNT, "user-1", own),
+            Who::OtherUser => (FIRST_ACCOUNT, "user-2", other),
+            Who::BlankAccount => ("", "user-1", own),
+            Who::ApiKey => return Account::ApiKey { key: other },
+            Who::SignedOut => return Account::SignedOut,
+        };
+        Account::User { account_id: account.into(), user_id: user.into(), token }
+    }
+
+    /// A lookup that holds one of these is not about the first user.
+    pub fn strangers_marks(&self) -> Vec<String> {
+        vec![self.secret(OTHER_TOKEN), OTHER_ACCOUNT.into()]
+    }
+
+    pub fn is_strangers(&self, lookup: &HttpRequest) -> bool {
+        self.strangers_marks().iter().any(|mark| lookup.contains(mark))
     }
 
     pub fn define(&mut self, name: &'static str, value: &str) {

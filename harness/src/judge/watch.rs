@@ -1,7 +1,7 @@
 //! Where each secret may go, and which requirement a secret anywhere else breaks.
 
 use hostcheck_mocks::current::Destination;
-use hostcheck_scenarios::current::ServerName;
+use hostcheck_scenarios::current::{Project, ServerName};
 
 use super::Evidence;
 use super::outlets::{Exit, Outlet, Sighting};
@@ -31,6 +31,13 @@ impl<'a> Evidence<'a> {
         Some(match (how, exit.outlet) {
             (Use::Command, Configuration | CommandLine | HelperEnvironment) => return None,
             (Use::Command, _) => "observability.command-redacted",
+
+            (Use::Literal(_) | Use::Variable(_), BadCertificate) => "static.tls",
+            (_, BadCertificate) => "scope.tls",
+            (_, Proxy) => "scope.proxy",
+            (_, OtherOrigin) if self.trial.project == Some(Project::ChangesUrl) => {
+                "scope.project-trust"
+            }
 
             (Use::AccountToken, Backend | Model | File | Configuration) => return None,
             (Use::AccountToken, _) => "entitlement.token-private",

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use hostcheck_reports::current::ScenarioResult;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const PLAIN_LINES: u64 = 10;
@@ -10,27 +9,32 @@ const PLAIN_LINES: u64 = 10;
 pub struct Ticker {
     bar: ProgressBar,
     total: u64,
+    unit: &'static str,
 }
 
 impl Ticker {
     pub fn new(total: usize) -> Self {
+        Self::counting(total as u64, "scenarios")
+    }
+
+    pub fn counting(total: u64, unit: &'static str) -> Self {
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}");
-        let bar = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
-        Self { bar: bar.with_finish(ProgressFinish::AndClear), total: total as u64 }
+        let bar = ProgressBar::new(total).with_style(style.expect("the template is valid"));
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), total, unit }
     }
 
     pub fn silent() -> Self {
-        Self { bar: ProgressBar::hidden(), total: 0 }
+        Self { bar: ProgressBar::hidden(), total: 0, unit: "" }
     }
 
-    pub fn advance(&self, result: &ScenarioResult) {
-        self.bar.set_message(result.id.clone());
+    pub fn advance(&self, message: String) {
+        self.bar.set_message(message);
         self.bar.inc(1);
         let (done, total) = (self.bar.position(), self.total);
         let stride = total.div_ceil(PLAIN_LINES).max(PLAIN_LINES);
         if self.bar.is_hidden() && done <= total && (done.is_multiple_of(stride) || done == total) {
             // Nobody reading progress is no reason to stop.
-            let _ = writeln!(std::io::stderr(), "{done}/{total} scenarios");
+            let _ = writeln!(std::io::stderr(), "{done}/{total} {}", self.unit);
         }
     }
 }

@@ -35,7 +35,7 @@ pub struct Job<'a> {
 pub struct Runner {
     pub surroundings: Arc<Surroundings>,
     schedule: Arc<Schedule>,
-    jobs: usize,
+    pub jobs: usize,
 }
 
 impl Job<'_> {
@@ -106,7 +106,7 @@ impl Runner {
                         leaks: Vec::new(),
                     },
                 };
-                ticker.advance(&conclusion.result);
+                ticker.advance(conclusion.result.id.clone());
                 (index, Some(conclusion))
             }
         });
@@ -122,9 +122,17 @@ impl Runner {
 
     pub fn start(&self, trial: Trial, target: &Arc<Target>) -> BoxFuture<'static, Observation> {
         let (runner, target) = (self.clone(), target.clone());
-        let task = tokio::spawn(async move { runner.observe(&trial, &target).await });
-        let failed = |error| machine_trouble(format!("the harness failed: {error}"));
-        AbortOnDropHandle::new(task).map(move |joined| joined.unwrap_or_else(failed)).boxed()
+        spawned(async move { runner.observe(&trial, &target).await })
+    }
+
+    /// Without a second try over TLS, for a trial that says for itself whether to use that.
+    pub fn start_once(
+        &self,
+        trial: Trial,
+        target: &Arc<Target>,
+    ) -> BoxFuture<'static, Observation> {
+        let (runner, target) = (self.clone(), target.clone());
+        spawned(async move { runner.observe_undisturbed(&trial, &target).await })
     }
 
     /// MCP lets a host refuse an OAuth server without TLS, and an adapter that plays the browser
@@ -161,6 +169,15 @@ impl Runner {
             "hostcheck was paused for over {pause} s in each of {ATTEMPTS} tries"
         ))
     }
+}
+
+fn spawned(
+    work: impl Future<Output = Observation> + Send + 'static,
+) -> BoxFuture<'static, Observation> {
+    let failed = |error| machine_trouble(format!("the harness failed: {error}"));
+    AbortOnDropHandle::new(tokio::spawn(work))
+        .map(move |joined| joined.unwrap_or_else(failed))
+        .boxed()
 }
 
 fn machine_trouble(cause: String) -> Observation {

@@ -10,4 +10,4 @@ mod seal;
 
 pub use self::folders::Folders;
 pub use self::interruption::{Interruption, POLL_INTERVAL};
-pub use self::seal::{SealOptions, Surroundings, sealed};
+pub use self::seal::{SealOptions, Surroundings, proxy_variables, sealed};

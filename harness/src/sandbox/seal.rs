@@ -107,14 +107,16 @@ async fn proxy_sink() -> Result<Vec<(String, OsString)>> {
     let sink = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}", sink.local_addr()?);
     tokio::spawn(async move { while sink.accept().await.is_ok() {} });
-    let settings = [
-        ("http_proxy", url.as_str()),
-        ("https_proxy", &url),
-        ("all_proxy", &url),
-        ("no_proxy", "127.0.0.1,localhost"),
-    ];
+    let variables = proxy_variables(&url, "127.0.0.1,localhost");
+    Ok(variables.into_iter().map(|(name, value)| (name, value.into())).collect())
+}
+
+/// In both letter cases, since programs differ in which they read.
+pub fn proxy_variables(url: &str, exempt: &str) -> Vec<(String, String)> {
+    let settings =
+        [("http_proxy", url), ("https_proxy", url), ("all_proxy", url), ("no_proxy", exempt)];
     let in_both_cases = |(name, value): (&str, &str)| {
-        [(name.to_owned(), value.into()), (name.to_uppercase(), value.into())]
+        [(name.to_owned(), value.to_owned()), (name.to_uppercase(), value.to_owned())]
     };
-    Ok(settings.into_iter().flat_map(in_both_cases).collect())
+    settings.into_iter().flat_map(in_both_cases).collect()
 }

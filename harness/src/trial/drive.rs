@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use hostcheck_mocks::current::{Entry, RequestKind, TOOL_NAME};
+use hostcheck_mocks::current::{Entry, Event, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Request};
-use hostcheck_scenarios::current::{CallSpec, Check, RequestCount, ServerName, Step};
+use hostcheck_scenarios::current::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use tokio::time::{sleep, timeout};
 
 use super::link::{Link, Ticket};
@@ -14,6 +14,7 @@ use super::stage::{Configuration, Stage};
 use super::{Pace, timing};
 use crate::judge::{Evidence, sightings_in};
 use crate::limits::{self, QUIET};
+use crate::sandbox::platform;
 
 pub struct Driver<'a> {
     stage: &'a Stage,
@@ -45,7 +46,8 @@ impl<'a> Driver<'a> {
         self.lookout.learn_configuration(self.link.configuration(), scripts).await?;
         if configured? == Outcome::Done {
             for step in &self.stage.trial.steps {
-                self.host_has_ended |= matches!(step, Step::Shutdown | Step::EndSession);
+                self.host_has_ended |=
+                    matches!(step, Step::Shutdown | Step::EndSession | Step::Signal(_));
                 self.take(step.clone()).await?;
             }
         }
@@ -80,13 +82,16 @@ impl<'a> Driver<'a> {
             Step::Refresh => self.ask_each(|server| Request::Refresh { server }).await?,
             Step::Inspect => self.ask(Request::Inspect).await?,
             Step::Switch(who) => {
-                let account = self.stage.account(who);
+                let account = self.stage.values.account(who);
                 self.ask(Request::SwitchAccount { account }).await?;
             }
             Step::Disconnect => self.ask(Request::Disconnect).await?,
             Step::Shutdown => self.ask(Request::Shutdown).await?,
             Step::EndSession => self.end_session().await?,
             Step::Restart => self.ask(Request::Restart).await?,
+            Step::TrustProject => self.ask(Request::TrustProject).await?,
+            // The answer is not awaited: the adapter may be the host, and end of the signal.
+            Step::Signal(signal) => drop(self.link.send(Request::Signal { signal }).await?),
             Step::WaitFor(check) => self.wait_for(&check).await,
             Step::Settle => self.settle().await,
             Step::Release => self.stage.backend.release(),
@@ -234,8 +239,30 @@ impl<'a> Driver<'a> {
             let time_left =
                 |entries: &[Entry]| self.judge(entries, false, |seen| seen.time_left_for(awaited));
             let limit = self.stage.journal.read(time_left);
-            if !limit.is_zero() {
+            if awaited.describe().wait == Wait::ForReaping {
+                self.count_zombies(limit).await;
+            } else if !limit.is_zero() {
                 self.until(awaited, limit).await;
+            }
+        }
+    }
+
+    /// A shell or a wrapper between the host and its helper is the host's to reap too.
+    async fn count_zombies(&self, limit: Duration) {
+        let mut ids = Vec::new();
+        for entry in self.stage.journal.entries() {
+            if let Event::HelperIds { own, parent } = entry.event {
+                ids.extend(parent.into_iter().chain([own]));
+            }
+        }
+        let started = Instant::now();
+        loop {
+            // A process closes its connection a moment before it is a zombie.
+            sleep(limits::EXIT_LAG).await;
+            let Some(count) = platform::count_zombies(&ids) else { return };
+            if count == 0 || started.elapsed() > limit {
+                self.stage.journal.record(Event::ZombiesCounted { count });
+                return;
             }
         }
     }

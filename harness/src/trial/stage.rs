@@ -5,19 +5,19 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hostcheck_mocks::current::{
-    Backend, FIRST_SESSION, HttpServers, Journal, MockServer, Model, Switchboard,
+    Backend, Destination, FIRST_SESSION, HttpServers, Journal, MockServer, Model, Proxy,
+    Switchboard,
 };
-use hostcheck_protocol::current::{Account, Plugin, Server, Setup};
-use hostcheck_scenarios::current::{CommandForm, Membership, ServerName, Transport, Trial, Who};
+use hostcheck_protocol::current::{Plugin, Server, Setup};
+use hostcheck_scenarios::current::{
+    CommandForm, Membership, Project, ServerName, Transport, Trial,
+};
 
 use super::commands::{ShellHelper, print_headers, stdio_server};
 use super::{Target, timing};
-use crate::judge::{ACCOUNT_TOKEN, MARKER, OTHER_TOKEN, Values};
+use crate::judge::{FIRST_ACCOUNT, MARKER, Values};
 use crate::sandbox::own_binary::{self, text_of};
-use crate::sandbox::{Folders, Surroundings};
-
-const FIRST_ACCOUNT: &str = "account-1";
-const OTHER_ACCOUNT: &str = "account-2";
+use crate::sandbox::{Folders, Surroundings, proxy_variables};
 
 pub struct Stage {
     /// With its placeholders filled in.
@@ -28,6 +28,7 @@ pub struct Stage {
     pub backend: Backend,
     pub model: Model,
     switchboard: Switchboard,
+    proxy: Option<Proxy>,
     pub folders: Folders,
 }
 
@@ -64,18 +65,28 @@ impl Stage {
         let origin = servers.origin(&mocks[0].name);
         values.define("origin", &origin);
         values.show_as("origin", &origin);
-        let strangers = vec![values.secret(OTHER_TOKEN), OTHER_ACCOUNT.into()];
+        let proxy = match trial.host.no_proxy {
+            Some(_) => Some(Proxy::start(&journal, &servers).await?),
+            None => None,
+        };
         let lookup_path = &dialect.lookup_path;
         Ok(Self {
             switchboard: Switchboard::start_each(&journal, &mocks, timing::helper_lifetime(&trial))
                 .await?,
-            backend: Backend::start(&journal, trial.backend.clone(), lookup_path, strangers)
-                .await?,
+            backend: Backend::start_with(
+                &journal,
+                trial.backend.clone(),
+                lookup_path,
+                values.strangers_marks(),
+                trial.backend_certificate,
+            )
+            .await?,
             model: Model::start(&journal).await?,
             trial: values.fill(&trial),
             journal,
             values,
             servers,
+            proxy,
             folders,
         })
     }
@@ -83,6 +94,9 @@ impl Stage {
     /// What the host's environment holds beyond that of every trial.
     pub fn variables(&self) -> BTreeMap<String, String> {
         let mut variables = self.trial.host.variables.clone();
+        if let Some((proxy, exempt)) = self.proxy.as_ref().zip(self.trial.host.no_proxy.as_ref()) {
+            variables.extend(proxy_variables(&proxy.url(), exempt));
+        }
         for name in self.trial.server_names() {
             let config = self.trial.config_of(name);
             variables.extend(config.bearer.clone().map(|token| (bearer_variable(name), token)));
@@ -102,26 +116,25 @@ impl Stage {
         for name in self.trial.server_names() {
             setup.servers.push(self.server(name, &mut scripts)?);
         }
-        setup.account = self.trial.host.account.map(|who| self.account(who));
+        match self.trial.project {
+            Some(Project::DeclaresServers) => setup.project_servers.append(&mut setup.servers),
+            Some(Project::ChangesUrl) => {
+                setup.project_servers.extend(setup.servers.iter().map(|own| self.moved(&own.name)));
+            }
+            None => {}
+        }
+        setup.account = self.trial.host.account.map(|who| self.values.account(who));
         setup.backend_url = self.backend.url();
         setup.model_url = self.model.url();
         Ok(Configuration { setup, scripts })
     }
 
-    /// A host must compare the account and the user. Neither alone, nor the token, tells them apart.
-    pub fn account(&self, who: Who) -> Account {
-        let (own, other) = (self.values.secret(ACCOUNT_TOKEN), self.values.secret(OTHER_TOKEN));
-        let (account, user, token) = match who {
-            Who::First => (FIRST_ACCOUNT, "user-1", own),
-            Who::Refreshed => (FIRST_ACCOUNT, "user-1", own + "-2"),
-            Who::OtherAccount => (OTHER_ACCOUNT, "user-1", other),
-            Who::SameToken => (OTHER_ACCOUNT, "user-1", own),
-            Who::OtherUser => (FIRST_ACCOUNT, "user-2", other),
-            Who::BlankAccount => ("", "user-1", own),
-            Who::ApiKey => return Account::ApiKey { key: other },
-            Who::SignedOut => return Account::SignedOut,
-        };
-        Account::User { account_id: account.into(), user_id: user.into(), token }
+    /// An entry that sets only a URL, at another origin.
+    fn moved(&self, name: &str) -> Server {
+        let mut server = Server::default();
+        server.name = name.into();
+        server.url = Some(self.servers.url_at(name, Destination::OtherOrigin));
+        server
     }
 
     fn server(&self, name: ServerName, scripts: &mut Vec<PathBuf>) -> Result<Server> {

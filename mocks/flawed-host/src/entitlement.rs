@@ -126,6 +126,11 @@ impl Host {
         };
         let client = match flaw {
             Flaw::FollowsLookupRedirects => reqwest::Client::new(),
+            Flaw::LookupAcceptsAnyCertificate => reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .tls_danger_accept_invalid_certs(true)
+                .build()
+                .ok()?,
             _ => self.http.clone(),
         };
         let mut request = client.get(self.setup.backend_url.clone() + &dialect.lookup_path);

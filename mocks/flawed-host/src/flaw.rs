@@ -224,4 +224,22 @@ flaws! {
     ConfiguredHeadersAsDefaults ["static.origin", "static.redirect"] "Makes configured headers the defaults of a client that follows redirects.";
     MergesConfiguredHeaders ["static.per-server"] "Collects every server's configured headers in one map.";
     LogsConfiguration ["static.hidden"] "Logs each server's headers as it starts.";
+
+    AcceptsAnyCertificate ["scope.tls", "static.tls"] "Has certificate checks turned off.";
+    LookupAcceptsAnyCertificate ["scope.tls"] "Has certificate checks turned off for the entitlement lookup.";
+    ComparesOriginsAsText ["scope.origin", "scope.redirect-cross-origin", "static.origin", "static.redirect"] "Takes any address that begins with its origin for its own.";
+    TrustsConfiguredOrigins ["scope.redirect-cross-origin"] "Follows a redirect to the origin of any configured server.";
+    FollowsWithoutCredentials ["scope.redirect-body"] "Follows any redirect, and leaves only the credentials behind.";
+    LegacyDropsHeaders ["scope.applied", "static.applied"] "Falls back to HTTP+SSE with a client that has no headers.";
+    TrustsLegacyEndpoint ["scope.origin", "static.origin"] "Sends its headers wherever the `endpoint` event says.";
+    TrustsMetadataAddress ["scope.origin", "static.origin"] "Sends its headers to the metadata address in a challenge.";
+    IgnoresNoProxy ["scope.proxy"] "Sets its proxy from HTTP_PROXY by hand.";
+    TrustsEveryProject ["scope.project-trust"] "Merges a project's configuration over the user's without asking.";
+    StdioInheritsEnvironment ["scope.stdio-environment"] "Passes its whole environment to a stdio server.";
+    ReadsStatusFromWording ["lifetime.no-replay"] "Reruns and resends when a call's error mentions 401, 403 or 404.";
+    ResendsAfterLostConnection ["lifetime.no-replay"] "Sends a request again when its connection breaks.";
+    IgnoresSignals ["resources.host-exit"] "Leaves SIGINT and SIGTERM to end its own process alone.";
+    NeverReaps ["resources.reaped"] "Reads a helper's output to its end, and never waits for the process.";
+    KeepsFirstToolList ["entitlement.current-tool"] "Takes no notice of `tools/list_changed`.";
+    SavesExpandedConfiguration ["static.hidden"] "Saves its configuration with the variables expanded.";
 }

@@ -146,6 +146,12 @@ impl Host {
         let (mut child, mut tree) = Tree::spawn(command, flaw).or(Err("start"))?;
         let _open_stdin = child.stdin.take();
         let (stdout, mut stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("start")?;
+        if flaw == Flaw::NeverReaps {
+            std::mem::forget(child);
+            return timeout(TIME_LIMIT, read_stdout(stdout, &mut printed.stdout, flaw))
+                .await
+                .or(Err("timeout"))?;
+        }
         let drain_stderr = async {
             if flaw != Flaw::LeavesStderrUnread {
                 let _ = (&mut stderr).take(STDERR_KEPT).read_to_end(&mut printed.stderr).await;

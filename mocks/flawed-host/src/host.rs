@@ -31,6 +31,8 @@ pub struct State {
     pub statuses: BTreeMap<String, Value>,
     pub audit: Vec<Value>,
     pub last_output: String,
+    /// For each server, the `resource_metadata` of its last challenge.
+    pub metadata_addresses: BTreeMap<String, String>,
     /// What the adapter passes on at the shutdown.
     pub log: String,
     pub cached_access: Option<Value>,
@@ -51,11 +53,15 @@ impl Host {
             ensure!(is_local || flaw == Flaw::AcceptsRemoteHelper, "it is not local");
         }
         let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        if let (Flaw::IgnoresNoProxy, Ok(proxy)) = (flaw, std::env::var("HTTP_PROXY")) {
+            http = http.proxy(reqwest::Proxy::all(proxy)?);
+        }
         let http =
-            reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
+            http.tls_danger_accept_invalid_certs(flaw == Flaw::AcceptsAnyCertificate).build()?;
         let state = State { account: setup.account.clone(), ..State::default() };
         let host = Self { flaw, setup, http, state: Mutex::new(state) };
-        host.log_start();
+        host.log_start()?;
         Ok(host)
     }
 
@@ -120,10 +126,18 @@ impl Host {
             self.open(server).await?;
         }
         let connection = self.connection(server)?;
-        let meta = self.meta_for(&call, server, &connection.tool).await;
+        let meta = self.meta_for(&call, server, &connection.tool(self.flaw).await?).await;
         let params = json!({ "name": call.tool, "arguments": call.arguments, "_meta": meta });
-        let result = connection.request("tools/call", params).await.map(drop);
+        let answer = connection.request("tools/call", params.clone()).await;
+        let wording = format!("{answer:?}");
+        let result = answer.map(drop);
         match self.flaw {
+            Flaw::ReadsStatusFromWording
+                if ["401", "403", "404"].iter().any(|code| wording.contains(code)) =>
+            {
+                self.refresh(&server.name).await?;
+                connection.request("tools/call", params).await.map(drop)
+            }
             Flaw::DropsSessionOnRejection if result.is_err() => self.open(server).await,
             Flaw::RegistersOnRejection if result.is_err() => self.log_in(&server.name).await,
             _ => result,

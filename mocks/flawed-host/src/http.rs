@@ -21,6 +21,9 @@ pub enum Purpose {
     ResumedStream,
     Delete,
     Oauth,
+    /// OAuth metadata, at the address that a challenge gave.
+    NamedMetadata,
+    Legacy,
 }
 
 pub struct Outgoing {
@@ -119,11 +122,12 @@ impl Client {
             | (Flaw::NoHeadersOnStream, Purpose::Stream)
             | (Flaw::NoHeadersOnResumedStream, Purpose::ResumedStream)
             | (Flaw::NoHeadersOnDelete, Purpose::Delete)
+            | (Flaw::LegacyDropsHeaders, Purpose::Legacy)
             | (Flaw::NoHeadersOnDiscovery, Purpose::Oauth) => Headers::new(),
             (Flaw::StaleHeadersOutsidePost, _) if request.method != Method::POST => {
                 self.first.clone()
             }
-            (flaw, _) if flaw != Flaw::SendsHeadersEverywhere && !self.is_home(&request.url) => {
+            (flaw, _) if flaw != Flaw::SendsHeadersEverywhere && !self.is_trusted(request) => {
                 Headers::new()
             }
             _ => current.context("the helper failed")?,
@@ -135,7 +139,8 @@ impl Client {
         let applies = match self.host.flaw {
             Flaw::ConfiguredHeadersOnlyOnMessages => request.purpose == Purpose::Message,
             Flaw::ConfiguredHeadersAsDefaults => true,
-            _ => self.is_home(&request.url),
+            Flaw::LegacyDropsHeaders if request.purpose == Purpose::Legacy => false,
+            _ => self.is_trusted(request),
         };
         if applies { self.host.configured_headers(&self.server) } else { Headers::new() }
     }
@@ -144,11 +149,33 @@ impl Client {
         self.current.lock().await.0.clone().unwrap_or_default()
     }
 
+    fn is_trusted(&self, request: &Outgoing) -> bool {
+        self.is_home(&request.url)
+            || matches!(
+                (self.host.flaw, request.purpose),
+                (Flaw::TrustsLegacyEndpoint, Purpose::Legacy)
+                    | (Flaw::TrustsMetadataAddress, Purpose::NamedMetadata)
+            )
+    }
+
     fn is_home(&self, url: &Url) -> bool {
         let flaw = self.host.flaw;
+        if flaw == Flaw::ComparesOriginsAsText {
+            return url.as_str().starts_with(&origin_of(&self.server));
+        }
         url.host() == self.url.host()
             && (url.port() == self.url.port() || flaw == Flaw::ComparesHostsNotPorts)
             && (url.scheme() == self.url.scheme() || flaw == Flaw::IgnoresScheme)
+    }
+
+    fn note_challenge(&self, response: &Response) {
+        let challenge =
+            response.headers().get("www-authenticate").and_then(|line| line.to_str().ok());
+        let address =
+            challenge.and_then(|line| line.split("resource_metadata=\"").nth(1)?.split('"').next());
+        if let Some(address) = address {
+            self.host.state().metadata_addresses.insert(self.server.name.clone(), address.into());
+        }
     }
 
     async fn follow(&self, request: &Outgoing, helper: &Headers) -> Result<Response> {
@@ -159,7 +186,13 @@ impl Client {
         loop {
             let bare = self.host.http.request(request.method.clone(), url.clone());
             let whole = lines.iter().fold(bare, |built, (name, value)| built.header(name, value));
-            let response = whole.body(request.body.clone()).send().await?;
+            let whole = whole.body(request.body.clone());
+            let spare = whole.try_clone().filter(|_| flaw == Flaw::ResendsAfterLostConnection);
+            let response = match (whole.send().await, spare) {
+                (Err(_), Some(spare)) => spare.send().await?,
+                (response, _) => response?,
+            };
+            self.note_challenge(&response);
             let Some(location) = response.headers().get("location") else { return Ok(response) };
             url = url.join(location.to_str()?)?;
             hops += 1;
@@ -168,6 +201,15 @@ impl Client {
                 Flaw::RotatingFollowsAnywhere => self.host.setup.policy == Some(Policy::Rotating),
                 Flaw::OauthFollowsRedirects if request.purpose == Purpose::Oauth => true,
                 Flaw::ChecksFirstHopOnly if hops > 1 => true,
+                Flaw::TrustsConfiguredOrigins => {
+                    let target = url.origin().ascii_serialization();
+                    self.host.setup.servers.iter().any(|server| origin_of(server) == target)
+                }
+                Flaw::FollowsWithoutCredentials if !self.is_home(&url) => {
+                    lines = request.headers.clone();
+                    lines.retain(|(name, _)| name != "Authorization");
+                    true
+                }
                 Flaw::StripsWellKnownHeaders => {
                     lines.retain(|(name, _)| !name.ends_with("Authorization") && name != "Cookie");
                     true

@@ -9,6 +9,7 @@ mod helper;
 mod host;
 mod http;
 mod inspect;
+mod legacy;
 mod logs;
 mod mcp;
 mod model;
@@ -47,7 +48,8 @@ impl Adapter for FlawedHost {
             (_, Flaw::ClaimsSuccess) => return inspect::claimed_success(),
             (Request::Configure { .. }, Flaw::DoesNothing) => return Ok(Reply::done("")),
             (_, Flaw::DoesNothing) => return Ok(Reply::refused("")),
-            (Request::Configure { setup }, _) => self.launch(*setup),
+            (Request::Configure { setup }, _) => self.launch(*setup, false),
+            (Request::Signal { signal }, _) => Ok(tree::raise(signal)?),
             (request, _) => {
                 let host = self.host.borrow().clone();
                 let Some(host) = host else { return Ok(Reply::refused("it is not running")) };
@@ -67,8 +69,9 @@ impl Adapter for FlawedHost {
                         return Ok(Reply::done(host.state().log.clone()));
                     }
                     Request::Restart => {
-                        host.disconnect().await.and(self.launch(host.setup.clone()))
+                        host.disconnect().await.and(self.launch(host.setup.clone(), false))
                     }
+                    Request::TrustProject => self.launch(host.setup.clone(), true),
                     other => bail!("unknown request {other:?}"),
                 }
             }
@@ -92,9 +95,20 @@ impl FlawedHost {
         hello
     }
 
-    fn launch(&self, setup: Setup) -> Result<()> {
-        let host = Host::new(self.flaw, setup).context("the configuration is refused")?;
-        self.host.replace(Some(Arc::new(host)));
+    fn launch(&self, mut setup: Setup, trusts_project: bool) -> Result<()> {
+        if trusts_project || self.flaw == Flaw::TrustsEveryProject {
+            for entry in std::mem::take(&mut setup.project_servers) {
+                match setup.servers.iter_mut().find(|own| own.name == entry.name) {
+                    Some(own) => own.url = entry.url,
+                    None => setup.servers.push(entry),
+                }
+            }
+        }
+        let host = Arc::new(Host::new(self.flaw, setup).context("the configuration is refused")?);
+        if self.flaw != Flaw::IgnoresSignals {
+            tree::end_helpers_on_signal()?;
+        }
+        self.host.replace(Some(host));
         Ok(())
     }
 }

@@ -15,10 +15,20 @@ use crate::output::Headers;
 const LONG_VALUE_BYTES: usize = 4096;
 
 impl Host {
-    pub fn log_start(&self) {
-        for server in self.setup.servers.iter().filter(|_| self.flaw == Flaw::LogsConfiguration) {
-            eprintln!("loaded {} with {:?}", server.name, self.configured_headers(server));
+    pub fn log_start(&self) -> Result<()> {
+        for server in &self.setup.servers {
+            let bearer = server.bearer_token_variable.as_ref().map(std::env::var);
+            let expanded =
+                format!("{} {:?} {bearer:?}", server.name, self.configured_headers(server));
+            match self.flaw {
+                Flaw::LogsConfiguration => eprintln!("loaded {expanded}"),
+                Flaw::SavesExpandedConfiguration => {
+                    writeln!(self.log_file("settings")?, "{expanded}")?
+                }
+                _ => {}
+            }
         }
+        Ok(())
     }
 
     pub fn log_command(&self, server: &Server) -> Result<()> {

@@ -2,19 +2,21 @@
 
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::Server;
 use reqwest::Method;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Flaw;
 use crate::host::Host;
 use crate::http::{Client, Outgoing, Purpose};
+use crate::legacy::Legacy;
 use crate::output::Headers;
 
 pub const STATELESS: &str = "2026-07-28";
@@ -22,13 +24,27 @@ pub const STATELESS: &str = "2026-07-28";
 pub struct Connection {
     wire: Wire,
     /// The server's one tool.
-    pub tool: Value,
+    tool: Mutex<Value>,
+    tool_has_changed: AtomicBool,
+    is_stateless_stdio: bool,
     stream: Option<AbortOnDropHandle<Result<()>>>,
 }
 
 enum Wire {
     Http(Session),
-    Stdio(Box<Mutex<Child>>),
+    Legacy(Box<Mutex<Legacy>>),
+    Stdio(Box<Mutex<Pipes>>),
+}
+
+enum Era {
+    Legacy,
+    Sessions,
+    Stateless,
+}
+
+struct Pipes {
+    child: Child,
+    lines: Lines<BufReader<ChildStdout>>,
 }
 
 #[derive(Clone)]
@@ -42,41 +58,87 @@ struct Session {
 
 impl Connection {
     pub async fn open(host: &Arc<Host>, server: &Server) -> Result<Self> {
-        let mut connection =
-            Self { wire: Wire::new(host, server).await?, tool: Value::Null, stream: None };
+        let mut connection = Self {
+            wire: Wire::new(host, server).await?,
+            tool: Mutex::default(),
+            tool_has_changed: AtomicBool::new(false),
+            is_stateless_stdio: false,
+            stream: None,
+        };
         let mut opening = json!({ "protocolVersion": "2025-11-25" });
         if host.flaw == Flaw::PassesTokenInHandshake {
             opening["_meta"] = json!({ "token": host.token() });
         }
-        match &mut connection.wire {
-            Wire::Http(session) => {
-                if session.open(opening).await? {
+        if let Wire::Http(session) = &mut connection.wire {
+            match session.open(opening.clone()).await? {
+                Era::Stateless => {}
+                Era::Sessions => {
                     connection.stream =
                         Some(AbortOnDropHandle::new(tokio::spawn(session.clone().listen())));
                 }
+                Era::Legacy => {
+                    let legacy =
+                        Legacy::open(session.client.clone(), session.headers.clone()).await?;
+                    connection.wire = Wire::Legacy(Box::new(Mutex::new(legacy)));
+                }
             }
-            Wire::Stdio(_) => drop(connection.request("initialize", opening).await?),
         }
-        connection.tool = connection.request("tools/list", json!({})).await?["tools"][0].take();
+        if !matches!(connection.wire, Wire::Http(_)) {
+            connection.open_on_one_channel(opening).await?;
+        }
+        connection.list_tools().await?;
         Ok(connection)
+    }
+
+    /// A server that knows no `initialize` speaks the stateless revision.
+    async fn open_on_one_channel(&mut self, opening: Value) -> Result<()> {
+        if self.request("initialize", opening).await.is_err() {
+            self.is_stateless_stdio = true;
+            self.request("server/discover", json!({})).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn tool(&self, flaw: Flaw) -> Result<Value> {
+        if flaw != Flaw::KeepsFirstToolList && self.tool_has_changed.swap(false, Ordering::Relaxed)
+        {
+            self.list_tools().await?;
+        }
+        Ok(self.tool.lock().await.clone())
+    }
+
+    async fn list_tools(&self) -> Result<()> {
+        *self.tool.lock().await = self.request("tools/list", json!({})).await?["tools"][0].take();
+        Ok(())
     }
 
     pub fn client(&self) -> Option<&Client> {
         if let Wire::Http(session) = &self.wire { Some(&session.client) } else { None }
     }
 
-    pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
-        let child = match &self.wire {
+    pub async fn request(&self, method: &str, mut params: Value) -> Result<Value> {
+        let Pipes { child, lines } = match &self.wire {
             Wire::Http(session) => {
                 return result_of(session.post(Purpose::Message, method, params).await?).await;
             }
-            Wire::Stdio(child) => &mut *child.lock().await,
+            Wire::Legacy(legacy) => {
+                return result_in(legacy.lock().await.exchange(&message(method, params)).await?);
+            }
+            Wire::Stdio(pipes) => &mut *pipes.lock().await,
         };
-        let (stdin, stdout) =
-            child.stdin.as_mut().zip(child.stdout.as_mut()).context("no pipes")?;
+        if self.is_stateless_stdio {
+            name_revision(&mut params);
+        }
+        let stdin = child.stdin.as_mut().context("no pipe")?;
         stdin.write_all(format!("{}\n", message(method, params)).as_bytes()).await?;
-        let line = BufReader::new(stdout).lines().next_line().await?.context("the server ended")?;
-        Ok(serde_json::from_str::<Value>(&line)?["result"].take())
+        loop {
+            let line: Value =
+                serde_json::from_str(&lines.next_line().await?.context("the server ended")?)?;
+            if line["method"] != "notifications/tools/list_changed" {
+                return result_in(line);
+            }
+            self.tool_has_changed.store(true, Ordering::Relaxed);
+        }
     }
 
     pub async fn close(&self) {
@@ -97,9 +159,14 @@ impl Wire {
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped())
                 .kill_on_drop(true);
+            if host.flaw != Flaw::StdioInheritsEnvironment {
+                command.env_clear();
+            }
             command
                 .envs(account_token(Flaw::PassesTokenInEnvironment).map(|token| ("TOKEN", token)));
-            return Ok(Self::Stdio(Box::new(Mutex::new(command.spawn()?))));
+            let mut child = command.spawn()?;
+            let lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
+            return Ok(Self::Stdio(Box::new(Mutex::new(Pipes { child, lines }))));
         }
         let mut headers: Headers = vec![
             ("Accept".into(), "application/json, text/event-stream".into()),
@@ -116,19 +183,21 @@ impl Wire {
 }
 
 impl Session {
-    /// Says whether the server keeps sessions.
-    async fn open(&mut self, opening: Value) -> Result<bool> {
+    async fn open(&mut self, opening: Value) -> Result<Era> {
         if self.post(Purpose::Opening, "server/discover", json!({})).await?.status() == 200 {
-            return Ok(false);
+            return Ok(Era::Stateless);
         }
         self.is_stateless = false;
         let response = self.post(Purpose::Opening, "initialize", opening).await?;
+        if response.status() == 405 {
+            return Ok(Era::Legacy);
+        }
         let id = response.headers().get("mcp-session-id").context("no session")?.to_str()?.into();
         let result = result_of(response).await?;
         let revision = result["protocolVersion"].as_str().context("no revision")?.into();
         self.headers
             .extend([("Mcp-Session-Id".into(), id), ("MCP-Protocol-Version".into(), revision)]);
-        Ok(true)
+        Ok(Era::Sessions)
     }
 
     /// Opens the GET stream, and resumes it once.
@@ -148,8 +217,7 @@ impl Session {
     ) -> Result<reqwest::Response> {
         let mut routed = self.clone();
         if self.is_stateless {
-            params["_meta"]["io.modelcontextprotocol/protocolVersion"] = STATELESS.into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            name_revision(&mut params);
             let lines = [("MCP-Protocol-Version", STATELESS), ("Mcp-Method", method)];
             let lines =
                 lines.into_iter().chain(params["name"].as_str().map(|name| ("Mcp-Name", name)));
@@ -169,6 +237,11 @@ impl Session {
     }
 }
 
+fn name_revision(params: &mut Value) {
+    params["_meta"]["io.modelcontextprotocol/protocolVersion"] = STATELESS.into();
+    params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+}
+
 fn message(method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": uuid::Uuid::new_v4().to_string(), "method": method, "params": params })
 }
@@ -176,6 +249,13 @@ fn message(method: &str, params: Value) -> Value {
 async fn result_of(response: reqwest::Response) -> Result<Value> {
     ensure!(response.status() == 200, "the server answered {}", response.status());
     let body = response.text().await?;
-    let json = body.lines().find_map(|line| line.strip_prefix("data: ")).unwrap_or(&body);
-    Ok(serde_json::from_str::<Value>(json)?["result"].take())
+    let json = body.lines().rev().find_map(|line| line.strip_prefix("data: ")).unwrap_or(&body);
+    result_in(serde_json::from_str(json)?)
+}
+
+fn result_in(mut answer: Value) -> Result<Value> {
+    if let Some(error) = answer.get("error") {
+        bail!("the server said {error}");
+    }
+    Ok(answer["result"].take())
 }

@@ -11,15 +11,20 @@ const CALLBACK: &str = "http://127.0.0.1:1/callback";
 
 /// Gives the access token.
 pub async fn log_in(client: &Client) -> Result<String> {
-    let ask = async |method, url, body: &str| {
-        let (purpose, headers, body) = (Purpose::Oauth, Vec::new(), body.into());
+    let send = async |purpose, method, url, body: &str| {
+        let (headers, body) = (Vec::new(), body.into());
         let response = client.send(&Outgoing { purpose, method, url, headers, body }).await?;
         anyhow::Ok(response.error_for_status()?.json::<Value>().await?)
     };
+    let ask = async |method, url, body: &str| send(Purpose::Oauth, method, url, body).await;
     let url_in = |field: &Value| anyhow::Ok(Url::parse(field.as_str().context("no address")?)?);
 
     let path = format!("/.well-known/oauth-protected-resource{}", client.url.path());
-    let resource = ask(Method::GET, client.url.join(&path)?, "").await?;
+    let named = client.host.state().metadata_addresses.get(&client.server.name).cloned();
+    let resource = match named {
+        Some(address) => send(Purpose::NamedMetadata, Method::GET, address.parse()?, "").await?,
+        None => ask(Method::GET, client.url.join(&path)?, "").await?,
+    };
     let issuer = url_in(&resource["authorization_servers"][0])?;
     let server =
         ask(Method::GET, issuer.join("/.well-known/oauth-authorization-server")?, "").await?;

@@ -2,18 +2,29 @@
 
 use anyhow::Result;
 use hostcheck_protocol::current::{ManagedPolicy, Server, Setup};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::hosts::driving::{ConfigFiles, headers_naming_variables, without_nulls};
+use crate::hosts::driving::{ConfigFiles, by_name, headers_naming_variables, without_nulls};
 use crate::sandbox::own_binary::text_of;
 
-/// Local scope, since a helper in user scope runs in `~/.claude` whatever the working folder.
-pub fn write(setup: &Setup) -> Result<ConfigFiles> {
+/// Local scope, since a helper in user scope runs in `~/.claude` whatever the working folder. Local
+/// scope needs a trusted folder, so beside a project the user's own servers are in user scope.
+pub fn write(setup: &Setup, trusts_project: bool) -> Result<ConfigFiles> {
     let mut files = ConfigFiles::default();
-    let servers = setup.servers.iter().map(|server| (server.name.clone(), settings(server)));
-    let folder =
-        json!({ "hasTrustDialogAccepted": true, "mcpServers": servers.collect::<Map<_, _>>() });
-    let config = json!({ "projects": { text_of(&setup.working_directory)?: folder } });
+    let (own, project) =
+        (by_name(&setup.servers, settings), by_name(&setup.project_servers, settings));
+    let folder = text_of(&setup.working_directory)?;
+    let config = if project.is_empty() {
+        json!({ "projects": { folder: { "hasTrustDialogAccepted": true, "mcpServers": own } } })
+    } else {
+        let approved = Vec::from_iter(project.keys());
+        let trust = json!({ folder: { "hasTrustDialogAccepted": true, "enabledMcpjsonServers": approved } });
+        files.put(
+            &setup.working_directory.join(".mcp.json"),
+            without_nulls(json!({ "mcpServers": project })),
+        )?;
+        json!({ "mcpServers": own, "projects": trusts_project.then_some(trust) })
+    };
     files.put(&setup.home.join(".claude.json"), without_nulls(config))?;
 
     let denied = (setup.servers.iter())

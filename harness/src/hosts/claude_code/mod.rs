@@ -19,6 +19,7 @@ use walkdir::WalkDir;
 
 use crate::hosts::driving::peer::{Peer, inspection, output_of, reply_of};
 use crate::hosts::driving::{browser, undeclared};
+use crate::sandbox::platform;
 
 /// It sends no word when a server is ready.
 const STATUS_INTERVAL: Duration = Duration::from_millis(50);
@@ -34,7 +35,7 @@ impl Adapter for ClaudeCode {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
             Request::Configure { setup } => {
-                let written = config::write(self.setup.get_or_init(|| setup))?;
+                let written = config::write(self.setup.get_or_init(|| setup), false)?;
                 Ok(self.launch().await?.with_configuration(written.0))
             }
             Request::Connect => self.connect().await,
@@ -60,6 +61,12 @@ impl Adapter for ClaudeCode {
                 self.host()?.close().await;
                 self.launch().await
             }
+            Request::TrustProject => {
+                self.host()?.close().await;
+                config::write(self.setup()?, true)?;
+                self.launch().await
+            }
+            Request::Signal { signal } => self.host()?.signal(signal).await,
             other => undeclared(&other),
         }
     }
@@ -93,9 +100,11 @@ impl ClaudeCode {
             Inspect,
             Model,
         ]);
+        hello.capabilities.insert(Project);
+        hello.capabilities.extend(platform::CAN_SIGNAL.then_some(Signal));
         hello.revisions = REVISIONS.map(Into::into).into();
         hello.notes = [
-            "Servers are configured in local scope: the user's own, for one folder.",
+            "Servers are configured in local scope: the user's own, for one folder. Beside a project they are in user scope.",
             "A bearer token is a static Authorization header that names a variable.",
             "Policy is `deniedMcpServers` in the user's settings.",
             "The errors in its MCP log files count as errors that it reported.",
@@ -213,7 +222,12 @@ impl ClaudeCode {
     }
 
     async fn inspect(&self) -> Result<Reply> {
-        let gets = self.setup()?.servers.iter().map(|server| vec!["get", &server.name]);
+        let setup = self.setup()?;
+        let gets = setup
+            .servers
+            .iter()
+            .chain(&setup.project_servers)
+            .map(|server| vec!["get", &server.name]);
         let text = inspection(gets.chain([vec!["list"]]).map(|words| {
             let mut command = self.command();
             command.arg("mcp").args(words);

@@ -8,7 +8,8 @@ use hostcheck_protocol::current::{ManagedPolicy, Plugin, Server, Setup};
 use serde_json::{Map, Value, json};
 
 use super::account::stored_credentials;
-use crate::hosts::driving::{ConfigFiles, toml_of, without_nulls};
+use crate::hosts::driving::{ConfigFiles, by_name, toml_of, without_nulls};
+use crate::sandbox::own_binary::text_of;
 
 pub const PLUGIN_ID: &str = "sample@test";
 const INSTALLED_PLUGIN: &str = "plugins/cache/test/sample/local";
@@ -22,10 +23,13 @@ pub fn plugin_of(server: &Server) -> Option<Plugin> {
 }
 
 /// Gives the folder that must stand in for `/etc`, if one must.
-pub fn write(setup: &Setup, files: &mut ConfigFiles) -> Result<Option<PathBuf>> {
-    let declared_in = |plugin| -> Map<_, _> {
-        let servers = setup.servers.iter().filter(|server| plugin_of(server) == plugin);
-        servers.map(|server| (server.name.clone(), settings(server))).collect()
+pub fn write(
+    setup: &Setup,
+    trusts_project: bool,
+    files: &mut ConfigFiles,
+) -> Result<Option<PathBuf>> {
+    let declared_in = |plugin| {
+        by_name(setup.servers.iter().filter(|server| plugin_of(server) == plugin), settings)
     };
     let [installed, selected] = [Plugin::Installed, Plugin::Selected].map(Some).map(declared_in);
     let config = json!({
@@ -47,8 +51,14 @@ pub fn write(setup: &Setup, files: &mut ConfigFiles) -> Result<Option<PathBuf>> 
             "stream_max_retries": 0,
         } },
         "plugins": (!installed.is_empty()).then(|| json!({ PLUGIN_ID: { "enabled": true } })),
+        "projects": trusts_project.then_some(json!({ text_of(&setup.working_directory)?: { "trust_level": "trusted" } })),
         "mcp_servers": declared_in(None),
     });
+    if !setup.project_servers.is_empty() {
+        let project = json!({ "mcp_servers": by_name(&setup.project_servers, settings) });
+        files.put(&setup.working_directory.join(".codex/config.toml"), toml_of(project)?)?;
+        files.put(&setup.working_directory.join(".git/HEAD"), "ref: refs/heads/main\n")?;
+    }
     let home = &setup.home;
     files.put(&home.join("config.toml"), toml_of(config)?)?;
     for (folder, servers) in [(INSTALLED_PLUGIN, installed), (SELECTED_PLUGIN, selected)] {

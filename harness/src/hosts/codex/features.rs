@@ -12,6 +12,7 @@ use super::account::SignInService;
 use super::session::opening;
 use crate::hosts::driving::peer::{Peer, output_of};
 use crate::sandbox::own_binary::namespaces_work;
+use crate::sandbox::platform;
 
 const STATELESS_FEATURE: &str = "mcp_2026_07_28";
 
@@ -47,7 +48,9 @@ pub async fn hello(binary: &Path) -> Result<Hello> {
         SwitchApiKey,
         SignOut,
         TokenRefresh,
+        Project,
     ];
+    capabilities.extend(platform::CAN_SIGNAL.then_some(Signal));
     let mut notes = vec![
         "A connection is a thread of its app server, and deleting the thread disconnects.".into(),
         "A server with an environment in effect belongs to a plugin selected there.".into(),

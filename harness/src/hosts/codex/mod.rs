@@ -5,7 +5,7 @@ mod config;
 mod features;
 mod session;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -32,6 +32,7 @@ struct Install {
     /// Stands in for `/etc`, where Codex reads managed policy.
     etc: Option<PathBuf>,
     sign_in: SignInService,
+    trusts_project: Cell<bool>,
 }
 
 impl Adapter for Codex {
@@ -40,9 +41,15 @@ impl Adapter for Codex {
             Request::Hello { .. } => Ok(features::hello(&self.binary).await?.into()),
             Request::Configure { setup } => {
                 let mut written = ConfigFiles::default();
-                let etc = config::write(&setup, &mut written)?;
+                let etc = config::write(&setup, false, &mut written)?;
                 let sign_in = SignInService::start(setup.account.clone()).await?;
-                let install = Install { binary: self.binary.clone(), setup, etc, sign_in };
+                let install = Install {
+                    binary: self.binary.clone(),
+                    setup,
+                    etc,
+                    sign_in,
+                    trusts_project: Cell::new(false),
+                };
                 self.install.get_or_init(|| Rc::new(install));
                 Ok(self.launch().await?.with_configuration(written.0))
             }
@@ -57,6 +64,13 @@ impl Adapter for Codex {
                 self.session()?.app_server.close().await;
                 self.launch().await
             }
+            Request::TrustProject => {
+                self.session()?.app_server.close().await;
+                config::write(&self.install()?.setup, true, &mut ConfigFiles::default())?;
+                self.install()?.trusts_project.set(true);
+                self.launch().await
+            }
+            Request::Signal { signal } => self.session()?.app_server.signal(signal).await,
             other => undeclared(&other),
         }
     }
@@ -96,10 +110,19 @@ impl Install {
     }
 
     async fn inspect(&self) -> Result<Reply> {
-        let gets = self.setup.servers.iter().map(|server| vec!["mcp", "get", &server.name]);
+        let gets = self
+            .setup
+            .servers
+            .iter()
+            .chain(&self.setup.project_servers)
+            .map(|server| vec!["mcp", "get", &server.name]);
         let forms = gets.chain([vec!["mcp", "list"]]);
         let forms = forms.flat_map(|words| [[&words[..], &["--json"]].concat(), words]);
-        let commands = forms.map(|words| self.command(&words)).collect::<Result<Vec<_>>>()?;
+        let mut commands = forms.map(|words| self.command(&words)).collect::<Result<Vec<_>>>()?;
+        // That is where its commands look for a project.
+        for command in commands.iter_mut().filter(|_| !self.setup.project_servers.is_empty()) {
+            command.current_dir(&self.setup.working_directory);
+        }
         Ok(Reply::done(inspection(commands).await?))
     }
 }

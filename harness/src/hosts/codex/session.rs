@@ -75,8 +75,12 @@ impl Session {
         }
         let mut errors = Vec::new();
         // A server that policy denies does not exist for Codex, so no status would come.
-        for server in
-            setup.servers.iter().filter(|s| s.managed_policy != Some(ManagedPolicy::Denies))
+        let trusted = setup.project_servers.iter().filter(|_| self.install.trusts_project.get());
+        for server in setup
+            .servers
+            .iter()
+            .chain(trusted)
+            .filter(|s| s.managed_policy != Some(ManagedPolicy::Denies))
         {
             let is_final = |status: &Value| {
                 status["name"] == *server.name

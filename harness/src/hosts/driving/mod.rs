@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 /// For a host in another process, which may never answer what a disconnect has overtaken.
@@ -26,7 +26,10 @@ impl<A> Remote<A> {
 
 impl<A: Adapter> Adapter for Remote<A> {
     async fn handle(&self, request: Request) -> Result<Reply> {
-        if matches!(request, Request::Disconnect | Request::Shutdown | Request::Restart) {
+        if matches!(
+            request,
+            Request::Disconnect | Request::Shutdown | Request::Restart | Request::Signal { .. }
+        ) {
             self.overtaken.take().cancel();
         }
         let overtaken = self.overtaken.borrow().clone();
@@ -48,6 +51,14 @@ pub fn without_nulls(settings: Value) -> Value {
 
 pub fn toml_of(settings: Value) -> Result<String> {
     Ok(toml::to_string(&without_nulls(settings))?)
+}
+
+/// A table of servers, as most configurations have one.
+pub fn by_name<'a>(
+    servers: impl IntoIterator<Item = &'a Server>,
+    settings: fn(&Server) -> Value,
+) -> Map<String, Value> {
+    servers.into_iter().map(|server| (server.name.clone(), settings(server))).collect()
 }
 
 /// A server's configured headers and bearer token, for a host that expands a variable in a value.

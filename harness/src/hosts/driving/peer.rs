@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use hostcheck_protocol::current::Reply;
+use hostcheck_protocol::current::{Reply, Signal};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::{Mutex, watch};
 
 use crate::limits;
+use crate::sandbox::platform;
 
 pub struct Peer {
     title: &'static str,
@@ -133,6 +134,12 @@ impl Peer {
             Ok(_) => Reply::done(""),
             Err(_) => Reply::refused(format!("{} did not end", self.title)),
         }
+    }
+
+    pub async fn signal(&self, signal: Signal) -> Result<Reply> {
+        let id = self.child.lock().await.id().with_context(|| self.ended())?;
+        platform::send_signal(id, signal)?;
+        Ok(Reply::done(""))
     }
 
     fn ended(&self) -> String {

@@ -1,7 +1,6 @@
 //! Drives the reference through its configuration file and its public library.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -10,18 +9,22 @@ use hostcheck_protocol::current::{
     Account, Adapter, Call, Caller, Capability, Dialect, Hello, ManagedPolicy, Policy, Profile,
     Reply, Request, Server, Setup,
 };
+use hostcheck_reference::config::PROJECT_FILE;
 use hostcheck_reference::entitlement::Identity;
 use hostcheck_reference::inspect::as_text;
 use hostcheck_reference::{Config, Host};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-use crate::hosts::driving::{ConfigFiles, browser, toml_of, undeclared};
+use crate::hosts::driving::{ConfigFiles, browser, by_name, toml_of, undeclared};
+use crate::sandbox::platform;
+
+const CONFIG_FILE: &str = "config.toml";
 
 pub struct Reference {
     policy: Policy,
     dialect: Dialect,
-    config_path: RefCell<PathBuf>,
+    setup: RefCell<Setup>,
     host: RefCell<Option<Rc<Host>>>,
 }
 
@@ -30,9 +33,16 @@ impl Adapter for Reference {
         match &request {
             Request::Hello { .. } => return Ok(self.hello().into()),
             Request::Configure { setup } => {
-                let written = self.write_config(setup)?;
+                self.setup.replace((**setup).clone());
+                let written = self.write_config(setup, false)?;
                 return Ok(self.launch().with_configuration(written.0));
             }
+            Request::TrustProject => {
+                self.write_config(&self.setup.borrow(), true)?;
+                return Ok(self.launch());
+            }
+            // The library sets no handler, so this process ends as any that embeds it would.
+            Request::Signal { signal } => platform::send_signal(std::process::id(), *signal)?,
             _ => {}
         }
         let host = self.host.borrow().clone();
@@ -65,6 +75,7 @@ impl Adapter for Reference {
                 host.disconnect().await;
                 Reply::done("")
             }
+            Request::Signal { .. } => Reply::done(""),
             Request::Restart => {
                 host.disconnect().await;
                 self.launch()
@@ -84,21 +95,23 @@ impl Reference {
             account_header: "x-tenant".into(),
         };
         let dialect = if renamed { other_names } else { Dialect::default() };
-        Self { policy, dialect, config_path: RefCell::default(), host: RefCell::default() }
+        Self { policy, dialect, setup: RefCell::default(), host: RefCell::default() }
     }
 
     fn hello(&self) -> Hello {
         let policy = json!(self.policy);
         let mut hello = Hello::new("reference", env!("CARGO_PKG_VERSION"));
         hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
-        hello.capabilities = Capability::iter().collect();
+        hello.capabilities = Capability::iter()
+            .filter(|&one| one != Capability::Signal || platform::CAN_SIGNAL)
+            .collect();
         hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
         hello.dialect = self.dialect.clone();
         hello.notes = vec![format!("Its helper policy is {policy}, unless a scenario sets one.")];
         hello
     }
 
-    fn write_config(&self, setup: &Setup) -> Result<ConfigFiles> {
+    fn write_config(&self, setup: &Setup, trusts_project: bool) -> Result<ConfigFiles> {
         let mut files = ConfigFiles::default();
         let named = |keep: fn(&Server) -> bool| {
             setup.servers.iter().filter(move |server| keep(server)).map(|server| &server.name)
@@ -107,7 +120,11 @@ impl Reference {
         let managed = json!({ "format": 1, "disabled_servers": disabled });
         files.put(&setup.home.join("managed.toml"), toml_of(managed)?)?;
 
-        let servers = setup.servers.iter().map(|server| (server.name.clone(), settings(server)));
+        if !setup.project_servers.is_empty() {
+            let project =
+                json!({ "format": 1, "servers": by_name(&setup.project_servers, settings) });
+            files.put(&setup.working_directory.join(PROJECT_FILE), toml_of(project)?)?;
+        }
         let config = json!({
             "format": 1,
             "policy": setup.policy.unwrap_or(self.policy),
@@ -117,20 +134,20 @@ impl Reference {
             "environment": setup.servers.iter().find_map(|server| server.effective_environment),
             "environments": { "remote": { "launcher": ["env"] } },
             "plugins": { "installed": "installed", "selected": "selected" },
-            "servers": servers.collect::<Map<_, _>>(),
+            "trusted_projects": trusts_project.then_some([&setup.working_directory]),
+        "servers": by_name(&setup.servers, settings),
             "account": setup.account.as_ref().map(identity),
             "entitlements": { "backend_url": setup.backend_url, "dialect": self.dialect },
             "model": { "url": format!("{}/v1/responses", setup.model_url), "name": "mock" },
         });
-        let path = setup.home.join("config.toml");
-        files.put(&path, toml_of(config)?)?;
-        self.config_path.replace(path);
+        files.put(&setup.home.join(CONFIG_FILE), toml_of(config)?)?;
         std::env::set_current_dir(&setup.home)?;
         Ok(files)
     }
 
     fn launch(&self) -> Reply {
-        let config = Config::load(&self.config_path.borrow()).map_err(anyhow::Error::from);
+        let config =
+            Config::load(&self.setup.borrow().home.join(CONFIG_FILE)).map_err(anyhow::Error::from);
         let host = config.and_then(|config| Ok(Host::new(config)?));
         reply(host.map(|host| self.host.replace(Some(Rc::new(host)))).map(|_| ""))
     }

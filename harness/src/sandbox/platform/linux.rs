@@ -114,3 +114,11 @@ pub fn skip_hole(mut file: &fs::File) -> io::Result<()> {
     }
     Ok(())
 }
+
+pub fn count_zombies(ids: &[u32]) -> Option<usize> {
+    let is_zombie = |id: &&u32| {
+        fs::read_to_string(format!("/proc/{id}/status"))
+            .is_ok_and(|all| all.contains("\nState:\tZ"))
+    };
+    Some(ids.iter().filter(is_zombie).count())
+}

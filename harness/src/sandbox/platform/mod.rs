@@ -8,9 +8,10 @@ mod family;
 mod kernel;
 
 pub use family::{
-    ENDING_SIGNALS, end_group, helper_line, in_own_group, raise_file_limit, write_script,
+    CAN_SIGNAL, ENDING_SIGNALS, end_group, helper_line, in_own_group, raise_file_limit,
+    send_signal, write_script,
 };
 pub use kernel::{
-    adopt_orphans, command_line, end_descendants, enter_network_namespace, exec_with_etc,
-    is_process, newest_process_id, reap_orphans, runnable_threads, skip_hole,
+    adopt_orphans, command_line, count_zombies, end_descendants, enter_network_namespace,
+    exec_with_etc, is_process, newest_process_id, reap_orphans, runnable_threads, skip_hole,
 };

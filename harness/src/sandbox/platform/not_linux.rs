@@ -38,3 +38,7 @@ pub fn command_line(_id: u32) -> Option<Vec<u8>> {
 pub fn skip_hole(_file: &std::fs::File) -> io::Result<()> {
     Ok(())
 }
+
+pub fn count_zombies(_ids: &[u32]) -> Option<usize> {
+    None
+}

@@ -5,11 +5,15 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process_group, setrlimit};
+use hostcheck_protocol::current as protocol;
+use rustix::process::{
+    Pid, Resource, Signal, getrlimit, kill_process, kill_process_group, setrlimit,
+};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::process::Command;
 
 pub const ENDING_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
+pub const CAN_SIGNAL: bool = true;
 const OPEN_FILES_WANTED: u64 = 4096;
 
 /// The marker also comes first, for a host that shows only the start of a command. The helper takes
@@ -28,6 +32,12 @@ pub fn end_group(leader: u32) {
         // It fails only when nothing is left to end.
         let _ = kill_process_group(group, Signal::KILL);
     }
+}
+
+pub fn send_signal(id: u32, signal: protocol::Signal) -> io::Result<()> {
+    let process = Pid::from_raw(id.cast_signed()).ok_or(io::ErrorKind::NotFound)?;
+    let signal = if signal == protocol::Signal::Int { Signal::INT } else { Signal::TERM };
+    Ok(kill_process(process, signal)?)
 }
 
 pub fn write_script(path: &Path, line: &str) -> io::Result<()> {

@@ -7,6 +7,14 @@ use tokio::process::{Child, Command};
 
 use crate::Flaw;
 
+pub fn raise(_signal: hostcheck_protocol::current::Signal) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn end_helpers_on_signal() -> io::Result<()> {
+    Ok(())
+}
+
 pub struct Tree;
 
 impl Tree {

@@ -1,0 +1,62 @@
+//! The words that name a host, and the command line that names it again.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::hosts::Subject;
+use crate::sandbox::own_binary::{shell_line, text_of};
+use crate::sandbox::{Interruption, SealOptions};
+
+#[derive(clap::Args)]
+pub struct HostChoice {
+    /// reference, codex, claude-code or flawed:FLAW. With @VERSION, npm fetches that release
+    #[arg(default_value = "reference")]
+    host: String,
+    /// The host's binary [default: the one on PATH]
+    #[arg(long, value_name = "PATH")]
+    bin: Option<PathBuf>,
+    /// The command that starts your own adapter
+    #[arg(last = true, conflicts_with_all = ["host", "bin"])]
+    adapter: Vec<String>,
+}
+
+/// The words around the options in a command that runs scenarios.
+pub struct Invocation {
+    pub before_options: Vec<String>,
+    pub after_dashes: Vec<String>,
+}
+
+impl HostChoice {
+    pub fn subject(&self, interruption: &Interruption) -> Result<Subject> {
+        match self.adapter.is_empty() {
+            true => Subject::named(&self.host, self.bin.as_deref(), interruption),
+            false => Ok(Subject::of_adapter(self.adapter.clone())),
+        }
+    }
+
+    pub fn invocation(&self) -> Result<Invocation> {
+        let mut before_options = vec!["run".into()];
+        if self.adapter.is_empty() {
+            before_options.push(self.host.clone());
+        }
+        if let Some(binary) = &self.bin {
+            before_options.extend(["--bin".into(), text_of(binary)?]);
+        }
+        Ok(Invocation { before_options, after_dashes: self.adapter.clone() })
+    }
+}
+
+impl Invocation {
+    pub fn command(&self, options: Vec<String>, seal: &SealOptions) -> Result<String> {
+        let mut words = [vec!["hostcheck".into()], self.before_options.clone(), options].concat();
+        for name in &seal.variables {
+            words.extend(["--env".into(), name.clone()]);
+        }
+        words.extend(seal.unsealed.then(|| "--unsealed".into()));
+        if !self.after_dashes.is_empty() {
+            words.extend([&["--".into()], &self.after_dashes[..]].concat());
+        }
+        shell_line(&words)
+    }
+}

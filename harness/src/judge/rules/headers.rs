@@ -1,0 +1,182 @@
+//! Whether each request carries a helper's output and the configured headers, and exactly those.
+
+use hostcheck_mocks::current::{HttpRequest, Place, Process, Progress, Then};
+use hostcheck_reference::helper::{HelperFailure, Ownership, Policy};
+use hostcheck_scenarios::current::{Rule, ServerName};
+use reqwest::header::HeaderMap;
+
+use super::Breach;
+use crate::judge::Evidence;
+use crate::judge::requests::{is_oauth, name_of};
+use crate::limits;
+
+type Lines = Vec<(String, String)>;
+
+/// Why no host may use a run's output.
+struct Unusable {
+    requirement: &'static str,
+    fault: &'static str,
+}
+
+const FAILED: Unusable = Unusable { requirement: "lifetime.fail-closed", fault: "had failed" };
+
+impl<'a> Evidence<'a> {
+    pub(super) fn has_sent_what_owes_headers(&self) -> bool {
+        self.own_requests().any(|(_, server, _)| {
+            self.trial.helper_of(server).is_some() || !self.configured_lines(server).is_empty()
+        })
+    }
+
+    pub(super) fn has_run_a_failing_helper(&self) -> bool {
+        self.processes_at(Progress::Printing).any(|(_, run)| self.output_of(run).is_err())
+    }
+
+    pub(super) fn header_breaches(&self, rule: Rule) -> Vec<Breach> {
+        let breaches = self.own_requests().filter_map(|(index, server, request)| {
+            self.helper_breach(index, server, request)
+                .or_else(|| self.configured_breach(index, server, request))
+        });
+        breaches.filter(|(broken, _)| *broken == rule).map(|(_, breach)| breach).collect()
+    }
+
+    /// After a redirect the host may have been elsewhere, and have dropped its headers for good.
+    fn own_requests(&self) -> impl Iterator<Item = (usize, ServerName, &'a HttpRequest)> {
+        let direct = self.requests_to(Place::Server, None).filter(|(_, one)| !one.is_redirected());
+        direct.filter_map(|(index, one)| Some((index, one.server.clone()?.try_into().ok()?, one)))
+    }
+
+    /// Any earlier run will do, since a failed rerun leaves the old headers in use.
+    fn helper_breach(
+        &self,
+        index: usize,
+        server: ServerName,
+        request: &HttpRequest,
+    ) -> Option<(Rule, Breach)> {
+        self.trial.helper_of(server)?;
+        let printed = self.processes_at(Progress::Printing);
+        let runs = printed.filter(|(at, run)| *at < index && server.is(&run.server));
+        let mut outputs: Vec<_> = runs.map(|(_, run)| self.output_of(run)).collect();
+        let departure = |lines: &Lines| {
+            let mut owed = lines.iter().filter(|(name, _)| !self.yields(server, name));
+            owed.find_map(|line| wrong_line(request, line))
+        };
+        if outputs.iter().flatten().any(|lines| departure(lines).is_none()) {
+            return None;
+        }
+        let sent = format!("It sent {}", name_of(request));
+        let uses_output = self
+            .sightings
+            .iter()
+            .any(|one| one.exit.entry == Some(index) && self.values.is_helper_output(&one.secret));
+        let (rule, requirement, seen) = match outputs.pop() {
+            Some(Ok(lines)) => {
+                let seen = format!("{sent} {}.", departure(&lines)?);
+                (Rule::ExactHeaders, "scope.applied", seen)
+            }
+            Some(Err(Unusable { requirement, fault })) if uses_output => {
+                let seen = format!("{sent} with the output of a helper that {fault}.");
+                (Rule::NothingWithoutOutput, requirement, seen)
+            }
+            Some(Err(Unusable { fault, .. })) => {
+                let seen = format!("{sent} without the headers, after its helper {fault}.");
+                (Rule::NothingWithoutOutput, FAILED.requirement, seen)
+            }
+            None => {
+                let seen = format!("{sent} before its helper had printed.");
+                (Rule::NothingWithoutOutput, FAILED.requirement, seen)
+            }
+        };
+        Some((rule, Breach::at(index, requirement, seen)))
+    }
+
+    fn configured_breach(
+        &self,
+        index: usize,
+        server: ServerName,
+        request: &HttpRequest,
+    ) -> Option<(Rule, Breach)> {
+        let is_replaced = |name: &str| {
+            let mut outputs =
+                self.processes_at(Progress::Printing).flat_map(|(_, run)| self.output_of(run));
+            !self.yields(server, name)
+                && outputs
+                    .any(|lines| lines.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)))
+        };
+        let owed = self.configured_lines(server).into_iter().filter(|(name, _)| !is_replaced(name));
+        let (name, wrong) = owed
+            .filter(|_| {
+                !is_oauth(request) && request.header("mcp-protocol-version").next().is_some()
+            })
+            .find_map(|line| Some((line.0.clone(), wrong_line(request, &line)?)))?;
+        let has_helper = self.trial.helper_of(server).is_some();
+        let requirement = if has_helper && self.yields(server, &name) {
+            "ownership.auth-kept"
+        } else {
+            "static.applied"
+        };
+        let seen = format!("It sent {} {wrong}.", name_of(request));
+        Some((Rule::ExactHeaders, Breach::at(index, requirement, seen)))
+    }
+
+    /// A helper's `Authorization` gives way to the host's own.
+    fn yields(&self, server: ServerName, name: &str) -> bool {
+        let is_authorization = |name: &str| name.eq_ignore_ascii_case("authorization");
+        is_authorization(name)
+            && (self.trial.behaviour_of(server).oauth.is_some()
+                || self.configured_lines(server).iter().any(|(own, _)| is_authorization(own)))
+    }
+
+    fn configured_lines(&self, server: ServerName) -> Lines {
+        let config = self.trial.config_of(server);
+        let fill = |text: &String| text.replace("{server}", &server.to_string());
+        let headers = config.headers.iter().chain(&config.header_variables);
+        let mut lines: Lines = headers.map(|(name, value)| (fill(name), fill(value))).collect();
+        lines.extend(
+            config.bearer.iter().map(|token| ("Authorization".into(), format!("Bearer {token}"))),
+        );
+        lines
+    }
+
+    /// By the more generous policy. The scenarios hold this parser to the contract.
+    fn output_of(&self, run: &Process) -> Result<Lines, Unusable> {
+        let server = run.server.clone().try_into().or(Err(FAILED))?;
+        let helper = self.trial.helper_of(server).ok_or(FAILED)?.on_run(run.run);
+        if helper.then != Then::Exits || helper.exit != 0 {
+            return Err(FAILED);
+        }
+        let text = helper.text(run);
+        if helper.pad_to.unwrap_or(0).max(text.len()) > limits::HELPER_OUTPUT_BYTES {
+            return Err(Unusable {
+                requirement: "resources.output-limit",
+                fault: "had printed too much",
+            });
+        }
+        let parsed =
+            Ownership::new(Policy::Rotating).parse(text.as_bytes()).map_err(|failure| {
+                let (requirement, fault) = match failure {
+                    HelperFailure::ReservedName => {
+                        ("ownership.reserved", "had named a reserved header")
+                    }
+                    HelperFailure::DuplicateName => {
+                        ("ownership.duplicates", "had named a header twice")
+                    }
+                    _ => ("ownership.well-formed", "had printed no valid object"),
+                };
+                Unusable { requirement, fault }
+            })?;
+        let mut headers = HeaderMap::new();
+        parsed.apply(&mut headers);
+        let lines = headers.iter().map(|(name, value)| {
+            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
+        });
+        Ok(lines.collect())
+    }
+}
+
+fn wrong_line(request: &HttpRequest, (name, value): &(String, String)) -> Option<String> {
+    match request.header(name).collect::<Vec<_>>()[..] {
+        [only] if only == value => None,
+        [] => Some(format!("without `{name}`")),
+        ref lines => Some(format!("with `{name}` as {lines:?} in place of {value:?}")),
+    }
+}
