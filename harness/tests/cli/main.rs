@@ -5,6 +5,7 @@ mod adapters;
 #[cfg(target_os = "linux")]
 mod cleanup;
 mod consumer;
+mod explore;
 mod gate;
 mod machine;
 mod manual;

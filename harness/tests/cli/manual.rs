@@ -22,7 +22,8 @@ fn the_commands_work(
         "docs/adapters.md",
         "docs/scenarios.md",
         "docs/mocks.md",
-        "docs/watch.md"
+        "docs/watch.md",
+"docs/explore.md"
     )]
     page: &str,
 ) {

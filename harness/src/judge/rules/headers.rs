@@ -1,13 +1,13 @@
 //! Whether each request carries a helper's output and the configured headers, and exactly those.
 
-use hostcheck_mocks::current::{HttpRequest, Place, Process, Progress, Then};
+use hostcheck_mocks::current::{HttpRequest, Place, Process, Progress, RequestKind, Then};
 use hostcheck_reference::helper::{HelperFailure, Ownership, Policy};
 use hostcheck_scenarios::current::{Rule, ServerName};
 use reqwest::header::HeaderMap;
 
 use super::Breach;
 use crate::judge::Evidence;
-use crate::judge::requests::{is_oauth, name_of};
+use crate::judge::requests::name_of;
 use crate::limits;
 
 type Lines = Vec<(String, String)>;
@@ -104,9 +104,7 @@ impl<'a> Evidence<'a> {
         };
         let owed = self.configured_lines(server).into_iter().filter(|(name, _)| !is_replaced(name));
         let (name, wrong) = owed
-            .filter(|_| {
-                !is_oauth(request) && request.header("mcp-protocol-version").next().is_some()
-            })
+            .filter(|_| is_in_connection(request))
             .find_map(|line| Some((line.0.clone(), wrong_line(request, &line)?)))?;
         let has_helper = self.trial.helper_of(server).is_some();
         let requirement = if has_helper && self.yields(server, &name) {
@@ -171,6 +169,12 @@ impl<'a> Evidence<'a> {
         });
         Ok(lines.collect())
     }
+}
+
+/// As opposed to a login's probe of the endpoint, which owes no credential.
+fn is_in_connection(request: &HttpRequest) -> bool {
+    matches!(request.kind, RequestKind::ToolsList | RequestKind::ToolsCall)
+        || request.header("mcp-session-id").next().is_some()
 }
 
 fn wrong_line(request: &HttpRequest, (name, value): &(String, String)) -> Option<String> {
