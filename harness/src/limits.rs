@@ -1,4 +1,4 @@
-//! The limits that depend on each other.
+//! The time limits that depend on each other.
 
 use std::time::Duration;
 
@@ -8,7 +8,6 @@ const fn seconds(count: u64) -> Duration {
 
 /// What the contract gives a helper.
 pub const HELPER: Duration = seconds(10);
-pub const HELPER_OUTPUT_BYTES: usize = 64 * 1024;
 /// A host that lets a helper run for longer has no limit worth the name.
 pub const LONGEST_HELPER: Duration = seconds(60);
 /// Between a limit and the time by which its effect must show, for a busy machine.
@@ -22,11 +21,13 @@ pub const EXIT_LAG: Duration = Duration::from_millis(150);
 
 /// What the contract gives the entitlement lookup.
 pub const LOOKUP: Duration = Duration::from_millis(2500);
-pub const LOOKUP_BYTES: usize = 1024 * 1024;
 /// A stall of the harness this long could use up the narrowest margin, which is the lookup's.
 pub const PAUSE: Duration = seconds(1);
+
 /// Short of the lookup's limit, so that a mere timeout cannot pass for noticing a switch.
-pub const SWITCH_IN_FLIGHT: Duration = LOOKUP.saturating_sub(PAUSE);
+pub fn switch_in_flight_ms(lookup_limit_ms: u64) -> u64 {
+    lookup_limit_ms * 3 / 5
+}
 
 pub const HELLO: Duration = seconds(12);
 /// Inside the handshake's limit, so that a silent tool server gets the blame and not the adapter.

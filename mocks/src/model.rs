@@ -1,4 +1,4 @@
-//! A scripted model, in the Responses and the Messages wire formats.
+//! A scripted model, in the Responses, Messages and Gemini wire formats.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
-use crate::listener::{self, Responder, respond, status};
+use crate::listener::{self, Responder, json, respond, status};
 
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
@@ -22,8 +22,10 @@ pub struct Model {
 struct Script(Mutex<Option<ToolCall>>);
 
 struct ToolCall {
-    namespace: String,
-    arguments: String,
+    /// Only the Responses format keeps it apart from the name.
+    namespace: Option<String>,
+    name: String,
+    arguments: Value,
 }
 
 impl Model {
@@ -39,9 +41,24 @@ impl Model {
 
     /// The next answer calls `server`'s tool.
     pub fn call_next(&self, server: &str, arguments: &Value) {
-        let call =
-            ToolCall { namespace: format!("mcp__{server}"), arguments: arguments.to_string() };
+        self.cue(Some(format!("mcp__{server}")), TOOL_NAME, arguments);
+    }
+
+    /// The next answer to a request that offers tools calls the one with this name.
+    pub fn call_next_by_name(&self, name: &str, arguments: &Value) {
+        self.cue(None, name, arguments);
+    }
+
+    fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
+        let call = ToolCall { namespace, name: name.into(), arguments: arguments.clone() };
         *self.script.0.lock().expect("no holder panics") = Some(call);
+    }
+}
+
+impl ToolCall {
+    fn full_name(&self) -> String {
+        let name = &self.name;
+        self.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}__{name}"))
     }
 }
 
@@ -51,66 +68,99 @@ impl Responder for Script {
     }
 
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
-        let next_call = || self.0.lock().expect("no holder panics").take();
-        let id = Uuid::new_v4().simple().to_string();
-        let events = match (request.method.as_str(), request.path.split('?').next()) {
-            ("POST", Some("/v1/responses")) => responses_events(&id, next_call()),
-            ("POST", Some("/v1/messages")) => messages_events(&id, next_call()),
-            _ => return Ok(status(404)),
-        };
-        let line = |event: &Value| {
-            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
-        };
-        Ok(respond(
-            200,
-            &[("content-type", "text/event-stream")],
-            events.iter().map(line).collect::<String>(),
-        ))
+        let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
+        // A host also asks for titles and summaries, and offers no tools then.
+        let is_due = |call: &mut ToolCall| call.namespace.is_some() || !asked["tools"].is_null();
+        let next_call = || self.0.lock().expect("no holder panics").take_if(is_due);
+        let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
+        let path = request.path.split('?').next().filter(|_| request.method == "POST");
+        Ok(match path.unwrap_or_default() {
+            "/v1/responses" if streams => stream_of(&responses_events(&id, next_call())),
+            "/v1/responses" => json(200, &response(&id, next_call())),
+            "/v1/messages" if streams => stream_of(&messages_events(&id, next_call())),
+            "/v1/messages" => json(200, &message(&id, next_call())),
+            path if path.ends_with(":streamGenerateContent") => {
+                stream_of(&[candidates(next_call())])
+            }
+            path if path.ends_with(":generateContent") => json(200, &candidates(next_call())),
+            _ => status(404),
+        })
     }
 }
 
-fn responses_events(id: &str, call: Option<ToolCall>) -> Vec<Value> {
+fn stream_of(events: &[Value]) -> Response {
+    let written = events.iter().map(|event| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    });
+    respond(200, &[("content-type", "text/event-stream")], written.collect::<String>())
+}
+
+fn response(id: &str, call: Option<ToolCall>) -> Value {
     let item = match call {
-        Some(ToolCall { namespace, arguments }) => json!({
+        Some(ToolCall { namespace, name, arguments }) => json!({
             "type": "function_call", "call_id": id,
-            "namespace": namespace, "name": TOOL_NAME, "arguments": arguments,
+            "namespace": namespace, "name": name, "arguments": arguments.to_string(),
         }),
         None => json!({
             "type": "message", "role": "assistant",
             "content": [{ "type": "output_text", "text": "done" }],
         }),
     };
+    json!({ "id": id, "object": "response", "status": "completed", "output": [item] })
+}
+
+fn responses_events(id: &str, call: Option<ToolCall>) -> Vec<Value> {
     vec![
         json!({ "type": "response.created", "response": { "id": id } }),
-        json!({ "type": "response.output_item.done", "item": item }),
+        json!({ "type": "response.output_item.done", "item": response(id, call)["output"][0] }),
         json!({ "type": "response.completed", "response": { "id": id } }),
     ]
 }
 
-fn messages_events(id: &str, call: Option<ToolCall>) -> Vec<Value> {
-    let (block, delta, stop_reason) = match call {
-        Some(ToolCall { namespace, arguments }) => (
-            json!({ "type": "tool_use", "id": id, "name": format!("{namespace}__{TOOL_NAME}"), "input": {} }),
-            json!({ "type": "input_json_delta", "partial_json": arguments }),
+fn message(id: &str, call: Option<ToolCall>) -> Value {
+    let (block, stop_reason) = match call {
+        Some(call) => (
+            json!({ "type": "tool_use", "id": id, "name": call.full_name(), "input": call.arguments }),
             "tool_use",
         ),
-        None => (
-            json!({ "type": "text", "text": "" }),
-            json!({ "type": "text_delta", "text": "done" }),
-            "end_turn",
-        ),
+        None => (json!({ "type": "text", "text": "done" }), "end_turn"),
     };
-    let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
-    let message = json!({
-        "id": id, "type": "message", "role": "assistant",
-        "model": "mock", "content": [], "usage": usage,
-    });
+    json!({
+        "id": id, "type": "message", "role": "assistant", "model": "mock", "content": [block],
+        "stop_reason": stop_reason, "usage": { "input_tokens": 1, "output_tokens": 1 },
+    })
+}
+
+/// The message goes out empty, and its one block and its end follow.
+fn messages_events(id: &str, call: Option<ToolCall>) -> Vec<Value> {
+    let mut message = message(id, call);
+    let mut block = std::mem::replace(&mut message["content"], json!([]))[0].take();
+    let delta = match block.get_mut("input") {
+        Some(input) => {
+            json!({ "type": "input_json_delta", "partial_json": std::mem::replace(input, json!({})).to_string() })
+        }
+        None => {
+            json!({ "type": "text_delta", "text": std::mem::replace(&mut block["text"], "".into()) })
+        }
+    };
+    let end = json!({ "stop_reason": message["stop_reason"].take() });
     vec![
         json!({ "type": "message_start", "message": message }),
         json!({ "type": "content_block_start", "index": 0, "content_block": block }),
         json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
         json!({ "type": "content_block_stop", "index": 0 }),
-        json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),
+        json!({ "type": "message_delta", "delta": end, "usage": message["usage"] }),
         json!({ "type": "message_stop" }),
     ]
+}
+
+fn candidates(call: Option<ToolCall>) -> Value {
+    let part = match call {
+        Some(call) => {
+            json!({ "functionCall": { "name": call.full_name(), "args": call.arguments } })
+        }
+        None => json!({ "text": "done" }),
+    };
+    json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }] })
 }

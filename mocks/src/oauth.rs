@@ -4,7 +4,7 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::current::{HttpRequest, RequestKind};
+use crate::current::{HttpRequest, Oauth, RequestKind};
 use crate::listener::{json, respond, status};
 
 pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -21,7 +21,12 @@ pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {
 }
 
 /// Answers for the MCP server at `resource`, whose tokens come from the origin `issuer`.
-pub(crate) fn answer(request: &HttpRequest, resource: &str, issuer: &str, token: &str) -> Response {
+pub(crate) fn answer(
+    request: &HttpRequest,
+    resource: &str,
+    issuer: &str,
+    oauth: &Oauth,
+) -> Response {
     match request.kind {
         RequestKind::OauthDiscovery if request.path.contains(RESOURCE_METADATA) => {
             json(200, &json!({ "resource": resource, "authorization_servers": [issuer] }))
@@ -35,7 +40,7 @@ pub(crate) fn answer(request: &HttpRequest, resource: &str, issuer: &str, token:
                     "token_endpoint": format!("{issuer}/oauth/token"),
                     "registration_endpoint": format!("{issuer}/oauth/register"),
                     "response_types_supported": ["code"],
-                    "grant_types_supported": ["authorization_code"],
+                    "grant_types_supported": ["authorization_code", "refresh_token"],
                     "code_challenge_methods_supported": ["S256"],
                     "token_endpoint_auth_methods_supported": ["none"],
                 }),
@@ -53,7 +58,12 @@ pub(crate) fn answer(request: &HttpRequest, resource: &str, issuer: &str, token:
             None => status(400),
         },
         RequestKind::OauthToken => {
-            json(200, &json!({ "access_token": token, "token_type": "Bearer", "expires_in": 3600 }))
+            let mut tokens =
+                json!({ "access_token": oauth.token, "token_type": "Bearer", "expires_in": 3600 });
+            if oauth.refreshes {
+                tokens["refresh_token"] = "made-up".into();
+            }
+            json(200, &tokens)
         }
         _ => status(404),
     }

@@ -125,3 +125,24 @@ async fn a_stream_repeats_no_id_and_logs_only_as_the_server_declared() {
         assert!(event.starts_with(id.as_bytes()), "{event:?}");
     }
 }
+
+#[rstest]
+#[case("/v1/responses", "/output/0/name")]
+#[case("/v1/messages", "/content/0/name")]
+#[case("/v1beta/models/m:generateContent", "/candidates/0/content/parts/0/functionCall/name")]
+#[tokio::test]
+async fn the_model_answers_without_a_stream_in_each_dialect(
+    #[case] path: &str,
+    #[case] name_at: &str,
+) {
+    let (journal, _) = start(json!({})).await;
+    let model = hostcheck_mocks::current::Model::start(&journal).await.unwrap();
+    model.call_next_by_name("s_probe", &json!({}));
+    for (tools, called) in [(Value::Null, None), (json!([]), Some(&json!("s_probe")))] {
+        let request = reqwest::Client::new()
+            .post(model.url() + path)
+            .json(&json!({ "stream": false, "tools": tools }));
+        let answer: Value = request.send().await.unwrap().json().await.unwrap();
+        assert_eq!(answer.pointer(name_at), called);
+    }
+}

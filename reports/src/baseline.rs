@@ -27,6 +27,9 @@ pub struct Baseline {
     /// The profiles that the adapter must still claim, since their scenarios run only then.
     #[serde(default)]
     pub profiles: Vec<String>,
+    /// The limits that the host declared, which must stay the same.
+    #[serde(default)]
+    pub own_limits: Vec<String>,
     /// The MCP revisions that the adapter must still declare, since their scenarios run only then.
     #[serde(default)]
     pub revisions: Vec<String>,
@@ -65,6 +68,7 @@ impl Baseline {
             host: Some(visible(&run.host.name)),
             edition: run.edition,
             profiles,
+            own_limits: run.host.own_limits.clone(),
             revisions: run.host.revisions.clone(),
             scenarios: entries.collect(),
         }
@@ -83,6 +87,7 @@ impl Baseline {
         }
         check_format(toml::from_str::<Versioned>(text)?.format, FORMAT)?;
         let baseline: Self = toml::from_str(text)?;
+        ensure!(baseline.edition != Some(0), "`edition` is counted from 1");
         for (id, entry) in &baseline.scenarios {
             ensure!(
                 can_be_listed(entry.verdict),
@@ -105,6 +110,9 @@ impl fmt::Display for Baseline {
             writeln!(out, "host = {}", quoted(host))?;
             writeln!(out, "edition = {}", self.edition.unwrap_or(1))?;
             writeln!(out, "profiles = [{}]", list(&self.profiles))?;
+        }
+        if !self.own_limits.is_empty() {
+            writeln!(out, "own_limits = [{}]", list(&self.own_limits))?;
         }
         writeln!(out, "revisions = [{}]\n\n[scenarios]", list(&self.revisions))?;
         self.scenarios.iter().try_for_each(|(id, entry)| {

@@ -30,6 +30,7 @@ pub enum Departure {
     ProfileDropped { profile: String },
     RequirementDropped { requirement: String },
     OtherHost { listed: String, tested: String },
+    OtherLimits,
 }
 
 fn requirement_of(id: &str) -> &str {
@@ -105,6 +106,9 @@ impl Baseline {
         if let Some(listed) = self.host.clone().filter(|listed| *listed != tested) {
             departures.push(Departure::OtherHost { listed, tested });
         }
+        if self.host.is_some() && self.own_limits != run.host.own_limits {
+            departures.push(Departure::OtherLimits);
+        }
         for profile in self.profiles.iter().cloned() {
             if !run.host.claims.contains(&profile) && !run.profiles.contains(&profile) {
                 departures.push(Departure::ProfileDropped { profile });
@@ -141,6 +145,7 @@ impl fmt::Display for Departure {
             Self::RequirementDropped { requirement } => {
                 format!("it lists {requirement}, which is in no profile that the adapter claims")
             }
+            Self::OtherLimits => "the host declares other limits than it lists".into(),
             Self::OtherHost { listed, tested } => {
                 format!("it is for the host `{listed}`, and this run tested `{tested}`")
             }

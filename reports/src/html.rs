@@ -49,6 +49,11 @@ impl RunPage<'_> {
             Conformance::Conforms | Conformance::Partial if !self.summary.problems().is_empty() => {
                 return (Verdict::Fail, "A secret leaked".into());
             }
+            Conformance::Conforms
+                if profiles.iter().any(|one| self.summary.rests_on_own_limits(one.name)) =>
+            {
+                format!("Conforms with its own limits to {}", named(worst))
+            }
             Conformance::Conforms => format!("Conforms to {}", named(worst)),
             Conformance::Partial => {
                 format!("Nothing failed, but coverage is partial for {}", named(worst))

@@ -24,7 +24,7 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
             out,
             "| {} | {symbol} {} | {} of {} |",
             plain(profile.name),
-            profile.conformance,
+            profile.wording,
             profile.passed,
             profile.total
         )?;
@@ -91,7 +91,7 @@ pub(crate) fn write_matrix(out: &mut String, summaries: &[Summary<'_>]) -> fmt::
                     out,
                     " {} {} ({}/{}) |",
                     profile.conformance.look().symbol(),
-                    profile.conformance,
+                    profile.wording,
                     profile.passed,
                     profile.total
                 )?,
@@ -175,7 +175,7 @@ fn evidence(row: &Row<'_>) -> String {
 
 fn about(summary: &Summary<'_>) -> String {
     let run = summary.run;
-    let notes: String = run.host.notes.iter().map(|note| format!(" {}", code(note))).collect();
+    let notes: String = run.host.remarks().iter().map(|note| format!(" {}", code(note))).collect();
     format!(
         "{}, with hostcheck {}, {}.{notes}",
         summary.counts(),

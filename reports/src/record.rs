@@ -49,6 +49,12 @@ pub struct Host {
     /// The profiles that its adapter claimed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
+    /// The limits that it declared in place of the contract's, each in a few words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_limits: Vec<String>,
+    /// Its other declarations, each in a sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_forms: Vec<String>,
 }
 
 /// How the run was kept from the machine's network.
@@ -228,6 +234,13 @@ impl Run {
 }
 
 impl Host {
+    /// What it declared, and what its adapter wants a reader to know.
+    pub fn remarks(&self) -> Vec<String> {
+        let limits = (!self.own_limits.is_empty())
+            .then(|| format!("It is held to its own limits: {}.", self.own_limits.join("; ")));
+        limits.into_iter().chain(self.own_forms.clone()).chain(self.notes.clone()).collect()
+    }
+
     pub fn title(&self) -> String {
         format!("{} {}", self.name, self.version)
     }

@@ -170,7 +170,15 @@ impl From<current::Baseline> for Baseline {
 impl From<&Baseline> for current::Baseline {
     fn from(Baseline { format, revisions, scenarios }: &Baseline) -> Self {
         let (format, revisions, scenarios) = (*format, revisions.clone(), scenarios.clone());
-        Self { format, host: None, edition: None, profiles: Vec::new(), revisions, scenarios }
+        Self {
+            format,
+            host: None,
+            edition: None,
+            profiles: Vec::new(),
+            own_limits: Vec::new(),
+            revisions,
+            scenarios,
+        }
     }
 }
 

@@ -49,6 +49,7 @@ pub(crate) struct Row<'a> {
 pub(crate) struct ProfileLine<'a> {
     pub name: &'a str,
     pub conformance: Conformance,
+    pub wording: String,
     pub passed: usize,
     pub total: usize,
 }
@@ -75,9 +76,18 @@ impl<'a> Summary<'a> {
                 false if passed == total && total > 0 && self.run.complete => Conformance::Conforms,
                 false => Conformance::Partial,
             };
-            ProfileLine { name, conformance, passed, total }
+            let mut wording = conformance.to_string();
+            if conformance == Conformance::Conforms && self.rests_on_own_limits(name) {
+                wording += " with its own limits";
+            }
+            ProfileLine { name, conformance, wording, passed, total }
         };
         self.run.profiles.iter().map(line).collect()
+    }
+
+    /// The other profiles have no helper and no lookup.
+    pub fn rests_on_own_limits(&self, profile: &str) -> bool {
+        !self.run.host.own_limits.is_empty() && !matches!(profile, "static" | "consumer")
     }
 
     pub fn boundaries(&self) -> Vec<Boundary<'_>> {

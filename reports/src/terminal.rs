@@ -35,7 +35,7 @@ fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
 
     let run = summary.run;
     writeln!(out, "{}", style(run.host.title()).bold())?;
-    for note in &run.host.notes {
+    for note in run.host.remarks() {
         writeln!(out, "  {}", style(note).dim())?;
     }
     for boundary in summary.boundaries() {
@@ -50,7 +50,7 @@ fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     for profile in summary.profiles() {
         let verdict = paint(
             profile.conformance.look(),
-            format!("{:<9} {:<9}", profile.name, profile.conformance),
+            format!("{:<9} {:<9}", profile.name, profile.wording),
         );
         writeln!(
             out,

@@ -11,6 +11,7 @@ mod error;
 mod expand;
 mod lint;
 mod needs;
+mod own_terms;
 mod placeholder;
 mod released;
 mod requirement;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hostcheck_mocks::current::{BadCertificate, Destination};
-use hostcheck_protocol::current::{Caller, Capability};
+use hostcheck_protocol::current::{Caller, Capability, Hello};
 
 use crate::current::{
     CallSpec, Check, CommandForm, Membership, ServerName, Step, Transport, Trial, Who,
@@ -11,18 +11,20 @@ use crate::current::{
 use crate::describe::request_need;
 
 impl Trial {
-    /// Who makes `call` for an adapter that declares `has`.
-    pub fn caller(&self, call: &CallSpec, has: &BTreeSet<Capability>) -> Caller {
-        let model_mints = self.host.account.is_some() && !has.contains(&Capability::DirectMinting);
-        call.by.unwrap_or(if model_mints && call.meta.is_none() {
-            Caller::Model
-        } else {
-            Caller::User
-        })
+    /// Who makes `call` for this adapter.
+    pub fn caller(&self, call: &CallSpec, hello: &Hello) -> Caller {
+        let model_mints =
+            self.host.account.is_some() && !hello.capabilities.contains(&Capability::DirectMinting);
+        match call.by {
+            _ if hello.declares.only_model_calls => Caller::Model,
+            Some(caller) => caller,
+            None if model_mints && call.meta.is_none() => Caller::Model,
+            None => Caller::User,
+        }
     }
 
-    /// The capabilities that the trial needs of an adapter that declares `has`.
-    pub fn needs(&self, has: &BTreeSet<Capability>) -> BTreeSet<Capability> {
+    /// The capabilities that the trial needs of this adapter.
+    pub fn needs(&self, hello: &Hello) -> BTreeSet<Capability> {
         let mut needs: BTreeSet<_> =
             self.server_names().flat_map(|server| self.set_up_needs(server)).collect();
         for step in &self.steps {
@@ -32,7 +34,7 @@ impl Trial {
                 Step::CallWith(call) => call,
                 _ => continue,
             };
-            let by_user = self.caller(call, has) == Caller::User;
+            let by_user = self.caller(call, hello) == Caller::User;
             needs.extend((!by_user).then_some(Capability::Model));
             needs.extend(call.meta.is_some().then_some(Capability::CallerMeta));
             let expects_minting = self.checks().any(|check| matches!(check, Check::Contexts(_)));

@@ -28,6 +28,12 @@ fn convert<T: DeserializeOwned>(value: impl Serialize) -> Option<T> {
     serde_json::from_value(serde_json::to_value(value).ok()?).ok()
 }
 
+fn adapter_with(capabilities: &BTreeSet<Capability>) -> hostcheck_protocol::current::Hello {
+    let mut hello = hostcheck_protocol::current::Hello::new("", "");
+    hello.capabilities.clone_from(capabilities);
+    hello
+}
+
 pub(crate) fn was_a_trial(source: &Source, table: Table<'_>) -> bool {
     source.deserialize::<Trial>(table).is_ok()
 }
@@ -266,11 +272,11 @@ impl Trial {
     }
 
     pub fn caller(&self, call: &CallSpec, has: &BTreeSet<Capability>) -> Caller {
-        self.successor().caller(call, has)
+        self.successor().caller(call, &adapter_with(has))
     }
 
     pub fn needs(&self, has: &BTreeSet<Capability>) -> BTreeSet<Capability> {
-        self.successor().needs(has)
+        self.successor().needs(&adapter_with(has))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hostcheck_protocol::current::Capability;
+use hostcheck_protocol::current::{Capability, Hello};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -73,11 +73,11 @@ impl Scenario {
         [&self.trial].into_iter().chain(&self.control)
     }
 
-    /// What it needs and an adapter with the capabilities `has` lacks.
-    pub fn missing(&self, has: &BTreeSet<Capability>) -> BTreeSet<Capability> {
+    /// What it needs and this adapter does not declare.
+    pub fn missing(&self, hello: &Hello) -> BTreeSet<Capability> {
         self.trials()
-            .flat_map(|trial| trial.needs(has))
-            .filter(|needed| !has.contains(needed))
+            .flat_map(|trial| trial.needs(hello))
+            .filter(|needed| !hello.capabilities.contains(needed))
             .collect()
     }
 

@@ -176,6 +176,9 @@ pub enum Who {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ServerConfig {
     pub transport: Transport,
+    /// Its URL is the very same as that of `s1`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_first_url: bool,
     /// How the helper's command is written.
     pub command: CommandForm,
     /// More arguments for the helper.

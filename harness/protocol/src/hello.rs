@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
+use crate::current::Declared;
+
 /// The answer to `hello`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +23,8 @@ pub struct Hello {
     pub revisions: BTreeSet<String>,
     #[serde(default)]
     pub dialect: Dialect,
+    #[serde(default, skip_serializing_if = "Declared::is_default")]
+    pub declares: Declared,
     /// What a reader of the report should know, such as the configuration scope that was tested.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -36,8 +40,14 @@ impl Hello {
             capabilities: BTreeSet::new(),
             revisions: BTreeSet::new(),
             dialect: Dialect::default(),
+            declares: Declared::default(),
             notes: Vec::new(),
         }
+    }
+
+    /// What is wrong with its `declares`, if anything.
+    pub fn declaration_fault(&self) -> Option<String> {
+        self.declares.fault(|capability| self.capabilities.contains(capability))
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! Use [`current`]. The deprecated items of the same names are those of release 0.1.0.
 
+mod declared;
 mod hello;
 mod message;
 mod released;
@@ -21,6 +22,7 @@ pub use released::{Adapter, Envelope, Hello, Profile, Reply, Request, Server, Se
 
 /// Every message of the protocol, in types that can grow.
 pub mod current {
+    pub use crate::declared::{Declared, HelperForm};
     pub use crate::hello::{Capability, Dialect, Hello, HostIdentity, Profile};
     pub use crate::message::{Call, Caller, Envelope, Operation, Outcome, Reply, Request, Signal};
     pub use crate::serve::{Adapter, serve};

@@ -43,6 +43,9 @@ pub struct Server {
     pub helper_command: Option<String>,
     /// The helper as an executable and its arguments.
     pub helper_argv: Option<Vec<String>>,
+    /// For a host whose helpers print one value: the shell command for each header's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub header_commands: BTreeMap<String, String>,
     pub headers: BTreeMap<String, String>,
     /// For each header's name, the variable of the adapter's environment that holds its value.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use hostcheck_protocol::current::Capability;
+use hostcheck_protocol::current::{Capability, Profile};
 use hostcheck_reports::current::{ScenarioResult, Verdict, visible};
 use hostcheck_scenarios::current::{Scenario, Suite, Trial};
 
@@ -17,7 +17,8 @@ use crate::sandbox::{SealOptions, sealed};
 use crate::trial::Target;
 use crate::trial::planned_wait;
 
-/// Any host passes these, if its adapter works. Each builds on the one before.
+/// Any host passes these, if its adapter works. Each builds on the one before, and the last is for
+/// a host that has helpers.
 const BASICS: [(&str, &str); 4] = [
     (
         "configure a plain server, and shut down",
@@ -80,7 +81,8 @@ impl CheckAdapter {
 }
 
 async fn check_basics(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
-    for (step, trial) in BASICS {
+    let runs_helpers = target.hello.profiles.iter().any(|profile| profile.includes(Profile::Core));
+    for (step, trial) in BASICS.into_iter().take(BASICS.len() - usize::from(!runs_helpers)) {
         let trial = runner.start(toml::from_str::<Trial>(trial)?, target);
         let found = tokio::select! {
             seen = trial => conclude(&suite.scenarios[0], &seen, None).result,
@@ -103,8 +105,14 @@ async fn check_basics(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> R
 /// Tries each declared capability with the quickest scenario that needs it.
 async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
     let declared = &target.hello.capabilities;
+    let is_claimed = |profile: Profile| {
+        let mut claims = target.hello.profiles.iter();
+        claims.any(|claim| {
+            *claim == profile || (claim.includes(Profile::Core) && profile.includes(Profile::Core))
+        })
+    };
     let job_for = |capability: &Capability| {
-        let needs = |scenario: &Scenario| scenario.trial.needs(declared);
+        let needs = |scenario: &Scenario| scenario.trial.needs(&target.hello);
         let jobs = suite.scenarios.iter().map(|scenario| Job {
             scenario,
             target: target.clone(),
@@ -113,7 +121,7 @@ async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite
         jobs.filter(|job| {
             job.why_unsupported().is_none() && needs(job.scenario).contains(capability)
         })
-        .filter(|job| job.scenario.requirement.boundary() != "consumer")
+        .filter(|job| is_claimed(job.scenario.requirement.profile))
         .min_by_key(|job| (planned_wait(&job.scenario.trial), needs(job.scenario).len()))
     };
     let (capabilities, jobs): (Vec<&Capability>, Vec<_>) =

@@ -1,12 +1,11 @@
 //! `explain`: a boundary, a requirement or a scenario.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::{Context, Result};
 use console::style;
 use hostcheck_flawed_host::Flaw;
-use hostcheck_protocol::current::Capability;
+use hostcheck_protocol::current::{Capability, Hello};
 use hostcheck_reports::current::{is_watch_id, visible};
 use hostcheck_scenarios::current::{Requirement, Scenario, Suite, nearest};
 use strum::IntoEnumIterator;
@@ -57,7 +56,8 @@ fn write_requirement(out: &mut String, requirement: &Requirement) -> Result<()> 
 }
 
 fn write_scenario(out: &mut String, scenario: &Scenario) -> Result<()> {
-    let mints_directly = BTreeSet::from([Capability::DirectMinting]);
+    let mut mints_directly = Hello::new("", "");
+    mints_directly.capabilities.insert(Capability::DirectMinting);
     let needs = scenario.missing(&mints_directly).into_iter().map(|needed| needed.to_string());
     let needs = needs.reduce(|list, next| format!("{list}, {next}"));
     writeln!(out, "{}", style(&scenario.id).bold())?;

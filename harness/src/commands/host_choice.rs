@@ -10,7 +10,7 @@ use crate::sandbox::{Interruption, SealOptions};
 
 #[derive(clap::Args)]
 pub struct HostChoice {
-    /// reference, codex, claude-code or flawed:FLAW. With @VERSION, npm fetches that release
+    /// reference, flawed:FLAW, or a host of `hostcheck list --hosts`. With @VERSION, npm fetches that release
     #[arg(default_value = "reference")]
     host: String,
     /// The host's binary [default: the one on PATH]

@@ -1,4 +1,4 @@
-//! `list`: the requirements, their scenarios, or the flaws.
+//! `list`: the requirements and their scenarios, the hosts, or the flaws.
 
 use std::fmt::Write;
 
@@ -11,6 +11,7 @@ use serde_json::json;
 use strum::IntoEnumIterator;
 
 use super::{SuiteOptions, print};
+use crate::hosts::PRODUCTS;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -23,6 +24,9 @@ pub struct List {
     /// List the flaws that `run flawed:FLAW` takes
     #[arg(long, group = "form")]
     flaws: bool,
+    /// List the built-in hosts, and what each can be tested for
+    #[arg(long, group = "form")]
+    hosts: bool,
     #[command(flatten)]
     suite: SuiteOptions,
 }
@@ -39,6 +43,8 @@ impl List {
             writeln!(out, "{all:#}")?;
         } else if self.markdown {
             write_catalogue(&mut out, &suite)?;
+        } else if self.hosts {
+            write_hosts(&mut out)?;
         } else if self.flaws {
             for flaw in Flaw::iter() {
                 writeln!(out, "{:<34} {}", <&str>::from(flaw), flaw.description())?;
@@ -64,6 +70,25 @@ pub(super) fn scenarios_of<'a>(
     of: &'a Requirement,
 ) -> impl Iterator<Item = &'a Scenario> {
     suite.scenarios.iter().filter(|scenario| scenario.requirement.id == of.id)
+}
+
+fn write_hosts(out: &mut String) -> Result<()> {
+    for product in PRODUCTS {
+        let profiles: Vec<_> = product.profiles.iter().map(ToString::to_string).collect();
+        let node = product.node.map(|(major, minor)| format!(", on Node {major}.{minor} or later"));
+        writeln!(
+            out,
+            "{} (npm: {}{})",
+            style(product.name).bold(),
+            product.package.name,
+            node.unwrap_or_default()
+        )?;
+        writeln!(out, "  Tested for: {}\n  Profiles: {}", product.about, profiles.join(", "))?;
+    }
+    Ok(writeln!(
+        out,
+        "\nRun the copy on PATH with `hostcheck run NAME`, or a release with `hostcheck run NAME@VERSION`."
+    )?)
 }
 
 fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {

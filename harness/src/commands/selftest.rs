@@ -98,9 +98,10 @@ fn faults(suite: &Suite, results: &Results) -> Vec<String> {
         let name = <&str>::from(flaw);
         for ScenarioResult { id, verdict, cause, .. } in results {
             let is_wrong = match verdict {
-                Verdict::Error | Verdict::Unsupported => true,
+                Verdict::Error => true,
+                Verdict::Unsupported => !flaw.has_own_terms(),
                 Verdict::Pass => flaw.is_inert(),
-                _ => flaw == Flaw::None,
+                _ => flaw.is_correct(),
             };
             if is_wrong {
                 let cause = cause.as_deref().unwrap_or_default();

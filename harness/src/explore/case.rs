@@ -36,7 +36,8 @@ impl Generator {
             parts.given(Capability::Tls, 3),
             one_of(&["unknown-authority", "other-name"]),
         );
-        let calls_by_model = !hello.capabilities.contains(&Capability::DirectMinting);
+        let only_model_calls = hello.declares.only_model_calls;
+        let model_mints = !hello.capabilities.contains(&Capability::DirectMinting);
         let all = (
             vec(parts.server(), 1..=MAX_SERVERS),
             vec(parts.step(), 1..=MAX_STEPS),
@@ -55,7 +56,7 @@ impl Generator {
             let facts = Facts {
                 is_signed_in,
                 has_oauth: servers.iter().any(|server| !server["server"]["oauth"].is_null()),
-                model_makes_calls: is_signed_in && calls_by_model,
+                model_makes_calls: only_model_calls || (is_signed_in && model_mints),
             };
             let mut case =
                 json!({ "servers": servers.len(), "steps": ordered(steps, &facts), "host": host });

@@ -129,7 +129,8 @@ impl Explorer<'_> {
     }
 
     async fn look_again(&self, suspects: Suspects, exploration: &mut Exploration) {
-        let ticker = Ticker::counting(suspects.breaching.len() as u64, "suspected findings shrunk");
+        let ticker =
+            Ticker::counting(suspects.breaching.len() as u64, "suspected findings looked into");
         let confirmations = suspects.breaching.iter().map(async |(&kind, numbers)| {
             let mut confirmed = Err((kind.requirement, numbers[0]));
             for &number in numbers {

@@ -3,7 +3,7 @@
 //! The first choice of each is the plainest, since that is where shrinking ends. In a server's
 //! parts, `{own}` stands for its name.
 
-use hostcheck_protocol::current::{Capability, Hello, Profile};
+use hostcheck_protocol::current::{Capability, Hello, HelperForm, Profile};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -108,7 +108,10 @@ impl Parts<'_> {
 
     pub fn server(self) -> Part {
         let runs_helpers = self.0.profiles.iter().any(|profile| profile.includes(Profile::Core));
-        let helper = sometimes(if runs_helpers { 85 } else { 0 }, in_turns(helper_run(), 3));
+        let helper = sometimes(
+            if runs_helpers { 85 } else { 0 },
+            in_turns(helper_run(self.0.declares.helper_prints), 3),
+        );
         let http = table([
             ("helper", helper),
             ("config", self.http_config()),
@@ -167,6 +170,7 @@ impl Parts<'_> {
             ("at", self.destination(false)),
             ("token", just("{secret-oauth-{own}}".into())),
             ("required", sometimes(50, yes())),
+            ("refreshes", sometimes(50, yes())),
         ]);
         table([
             ("script", sometimes(70, list(self.answer(), 4))),
@@ -285,15 +289,17 @@ fn name() -> BoxedStrategy<String> {
     prop_oneof![3 => common, 1 => ANY_NAME.prop_filter("it is reserved", is_free)].boxed()
 }
 
+fn value(text: &'static str, secret: &'static str) -> impl Strategy<Value = String> {
+    let filler = prop_oneof![97 => Just(0), 3 => Just(5000)];
+    (text, text, filler).prop_map(move |(before, after, filler)| {
+        // Reversed, so that the value ends in no blank either.
+        let after = String::from_iter(after.chars().rev());
+        format!("{before}{}{secret}{after}", "x".repeat(filler))
+    })
+}
+
 /// Names that differ in more than case, each with `secret` somewhere in its value.
 fn headers(text: &'static str, secret: &'static str, most: usize) -> Part {
-    let value = (text, text, sometimes(3, just("x".repeat(5000).into()))).prop_map(
-        move |(before, after, filler)| {
-            let (after, filler) =
-                (String::from_iter(after.chars().rev()), filler.as_str().unwrap_or_default());
-            format!("{before}{filler}{secret}{after}")
-        },
-    );
     let distinct = |lines: Vec<(String, String)>| {
         let mut headers = Map::new();
         for (name, value) in lines {
@@ -303,11 +309,16 @@ fn headers(text: &'static str, secret: &'static str, most: usize) -> Part {
         }
         Value::Object(headers)
     };
-    vec((name(), value), 1..=most).prop_map(distinct).boxed()
+    vec((name(), value(text, secret)), 1..=most).prop_map(distinct).boxed()
 }
 
-fn helper_run() -> Part {
-    let prints = || headers(ANY_TEXT, "{secret-helper-{own}}-{run}-", 3);
+fn helper_run(form: HelperForm) -> Part {
+    const SECRET: &str = "{secret-helper-{own}}-{run}-";
+    let is_object = form != HelperForm::Value;
+    let prints = || match is_object {
+        true => headers(ANY_TEXT, SECRET, 3),
+        false => table([("X-Helper-Value", value(ANY_TEXT, SECRET).prop_map(Value::from).boxed())]),
+    };
     let yes = || just(true.into());
     let child = table([
         ("ignores-sigterm", sometimes(50, yes())),
@@ -331,7 +342,7 @@ fn helper_run() -> Part {
     weighted([
         (30, run("prints", prints(), none(), none(), sometimes(3, just(65_536.into())))),
         (2, run("prints", prints(), none(), one_of(&[1, 2, 127, 255]), none())),
-        (5, run("prints-text", spoiled(prints()), none(), none(), none())),
+        (5 * u32::from(is_object), run("prints-text", spoiled(prints()), none(), none(), none())),
         (2, run("prints", prints(), ends_badly, none(), none())),
         (1, run("prints", prints(), none(), none(), one_of(&[65_537, 300_000]))),
     ])

@@ -3,23 +3,39 @@
 mod claude_code;
 mod codex;
 mod consumer;
+mod copilot;
 mod driving;
+mod gemini;
+mod mcp_remote;
 mod npm;
+mod opencode;
+mod pi;
+mod product;
 mod reference;
 mod subject;
 
-use std::path::PathBuf;
-
-use anyhow::Result;
+use anyhow::{Result, bail};
 use hostcheck_flawed_host::{Flaw, FlawedHost};
 use hostcheck_protocol::current::{Policy, serve};
 
 pub use self::consumer::ToolOptions;
-use self::driving::Remote;
+use self::product::Product;
 pub use self::subject::Subject;
 use crate::sandbox::own_binary::on_one_thread;
 
+/// A new host is one folder, and one line here.
+pub const PRODUCTS: &[&Product] = &[
+    &codex::PRODUCT,
+    &claude_code::PRODUCT,
+    &pi::PRODUCT,
+    &copilot::PRODUCT,
+    &opencode::PRODUCT,
+    &gemini::PRODUCT,
+    &mcp_remote::PRODUCT,
+];
+
 #[derive(clap::Subcommand)]
+#[command(after_help = "For a host of `hostcheck list --hosts`, give its name and its program.")]
 pub enum BuiltIn {
     /// The reference host
     Reference {
@@ -30,14 +46,12 @@ pub enum BuiltIn {
         #[arg(long)]
         renamed: bool,
     },
-    /// Codex, through its app server
-    Codex { binary: PathBuf },
-    /// Claude Code, through its control protocol
-    ClaudeCode { binary: PathBuf },
     /// The plain host with one named flaw
     Flawed { flaw: Flaw },
     /// Plays the host against a tool server
     Consumer(Box<ToolOptions>),
+    #[command(external_subcommand)]
+    Product(Vec<String>),
 }
 
 impl BuiltIn {
@@ -47,13 +61,20 @@ impl BuiltIn {
                 Self::Reference { policy, renamed } => {
                     serve(reference::Reference::new(policy, renamed)).await
                 }
-                Self::Codex { binary } => serve(Remote::new(codex::Codex::new(binary))).await,
-                Self::ClaudeCode { binary } => {
-                    serve(Remote::new(claude_code::ClaudeCode::new(binary))).await
-                }
                 Self::Flawed { flaw } => serve(FlawedHost::new(flaw)).await,
                 Self::Consumer(options) => serve(consumer::Consumer::new(*options)).await,
+                Self::Product(words) => match (product_named(&words[0]), &words[1..]) {
+                    (Some(product), [program]) => (product.serve)(program.into()).await,
+                    (Some(product), _) => {
+                        bail!("give the path of {}, and nothing else", product.package.binary)
+                    }
+                    (None, _) => bail!("there is no built-in adapter `{}`", words[0]),
+                },
             }
         })?
     }
+}
+
+fn product_named(name: &str) -> Option<&'static Product> {
+    PRODUCTS.iter().copied().find(|product| product.name == name)
 }

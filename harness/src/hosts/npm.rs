@@ -15,8 +15,10 @@ const ERROR_LINES_SHOWN: usize = 4;
 
 pub struct Package {
     pub name: &'static str,
-    /// The file name of the native binary, which is in a package for this platform.
+    /// The name of its command.
     pub binary: &'static str,
+    /// Whether that is a native program in a package for this platform, or a script for Node.
+    pub is_native: bool,
 }
 
 impl Package {
@@ -52,8 +54,13 @@ impl Package {
         self.find_in(&home).with_context(|| format!("{wanted} has no binary for this platform"))
     }
 
-    /// The largest file of that name: the others are launchers.
+    /// Of a native program, the largest file with its name: the others are launchers.
     fn find_in(&self, folder: &Path) -> Option<PathBuf> {
+        if !self.is_native {
+            let script = format!("{}{}", self.binary, if cfg!(windows) { ".cmd" } else { "" });
+            return Some(folder.join("node_modules/.bin").join(script))
+                .filter(|path| path.exists());
+        }
         let name = format!("{}{}", self.binary, std::env::consts::EXE_SUFFIX);
         let files = WalkDir::new(folder).into_iter().flatten();
         let named = files.filter(|file| file.file_type().is_file() && file.file_name() == &*name);

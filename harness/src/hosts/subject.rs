@@ -8,14 +8,12 @@ use hostcheck_reference::ToolServer;
 use hostcheck_scenarios::current::nearest;
 use strum::IntoEnumIterator;
 
-use super::npm::Package;
+use super::{PRODUCTS, product_named};
 use crate::sandbox::Interruption;
 use crate::sandbox::own_binary::{own_command, text_of};
 
-const CODEX: Package = Package { name: "@openai/codex", binary: "codex" };
-const CLAUDE_CODE: Package = Package { name: "@anthropic-ai/claude-code", binary: "claude" };
-const HOSTS: [&str; 6] =
-    ["reference", "reference:rotating", "reference:renamed", "codex", "claude-code", "flawed:FLAW"];
+const OWN_HOSTS: [&str; 4] =
+    ["reference", "reference:rotating", "reference:renamed", "flawed:FLAW"];
 
 pub struct Subject {
     pub adapter: Vec<String>,
@@ -31,15 +29,13 @@ impl Subject {
     /// Fetches the host if `host` names a release.
     pub fn named(host: &str, binary: Option<&Path>, interruption: &Interruption) -> Result<Self> {
         let (name, version) = host.split_once('@').map_or((host, None), |(n, v)| (n, Some(v)));
-        let package = match name {
-            "codex" => CODEX,
-            "claude-code" => CLAUDE_CODE,
-            _ => {
-                let subject = Self::built_in(host)?;
-                ensure!(binary.is_none(), "--bin is for `codex` and `claude-code`");
-                return Ok(subject);
-            }
+        let Some(product) = product_named(name) else {
+            let subject = Self::built_in(host)?;
+            ensure!(binary.is_none(), "--bin is for the hosts of `hostcheck list --hosts`");
+            return Ok(subject);
         };
+        product.check_node()?;
+        let package = &product.package;
         let binary = match (version, binary) {
             (Some(_), Some(_)) => bail!("give a version or --bin, and not both"),
             (Some(version), None) => package.fetch(version, interruption)?,
@@ -68,11 +64,15 @@ impl Subject {
                     format!("unknown flaw `{name}`{hint}\n`hostcheck list --flaws` shows them all")
                 })?);
             }
-            _ => bail!(
-                "unknown host `{host}`{}\nThe hosts are {}. Your own adapter goes after `--`.",
-                nearest(host, HOSTS),
-                HOSTS.join(", ")
-            ),
+            _ => {
+                let hosts =
+                    Vec::from_iter(PRODUCTS.iter().map(|product| product.name).chain(OWN_HOSTS));
+                let hint = nearest(host.split('@').next().unwrap_or(host), &hosts);
+                bail!(
+                    "unknown host `{host}`{hint}\nThe hosts are {}. Your own adapter goes after `--`.",
+                    hosts.join(", ")
+                )
+            }
         };
         Ok(Self {
             adapter: own_command(&[&["adapter", "reference"], options].concat())?,

@@ -24,12 +24,12 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn entitlement(&self, meta: &'a Value) -> &'a Value {
-        &meta[&self.dialect.context_key]["entitlements"][&self.dialect.entitlement]
+        &meta[&self.hello.dialect.context_key]["entitlements"][&self.hello.dialect.entitlement]
     }
 
     /// A context that is none of the named states is given as it stands.
     fn state_of(&self, meta: &'a Value) -> Result<ContextState, &'a Value> {
-        let Some(context) = meta.get(&self.dialect.context_key) else {
+        let Some(context) = meta.get(&self.hello.dialect.context_key) else {
             return Ok(ContextState::Absent);
         };
         let entitlement = self.entitlement(meta);
@@ -122,7 +122,8 @@ impl<'a> Evidence<'a> {
             return Finding::lack("It called the tool before the switch.");
         }
         let taken_ms = self.ms_between(lookup, released);
-        let is_in_time = u128::from(taken_ms) <= limits::SWITCH_IN_FLIGHT.as_millis();
+        let is_in_time =
+            taken_ms <= limits::switch_in_flight_ms(self.hello.declares.lookup_time_limit_ms);
         Finding::holds_if(
             is_in_time,
             Proof::Lack,

@@ -3,9 +3,12 @@
 //! None of these decoders asks whether its input was meant that way. What a wrong guess gives is
 //! unreadable and is dropped, so they can be tried on anything, and on each other's output.
 
+use std::io::{BufReader, Read};
+
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use flate2::bufread::GzDecoder;
 
 use super::search::FRAGMENT;
 
@@ -36,6 +39,8 @@ const DECODERS: [(Form, Decoder); 5] = [
     (Form::Numbers, from_numbers),
     (Form::Spaced, from_spaced),
 ];
+
+const MAX_UNPACKED_BYTES: u64 = 1024 * 1024;
 
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
@@ -131,7 +136,16 @@ fn from_base64(bytes: &[u8], out: &mut Readable) {
         for start in 0..4 {
             let digits = &run[start..];
             let whole = &digits[..digits.len() - usize::from(digits.len() % 4 == 1)];
-            FORGIVING_BASE64.decode(whole).into_iter().flatten().for_each(|byte| out.push(byte));
+            let decoded = FORGIVING_BASE64.decode(whole).unwrap_or_default();
+            // Compressed data is put into text in this way.
+            let unpacked = GzDecoder::new(&decoded[..]).take(MAX_UNPACKED_BYTES);
+            match decoded[..] {
+                [0x1f, 0x8b, ..] => BufReader::new(unpacked)
+                    .bytes()
+                    .map_while(Result::ok)
+                    .for_each(|byte| out.push(byte)),
+                _ => decoded.iter().for_each(|&byte| out.push(byte)),
+            }
             out.end_run();
         }
     }
@@ -143,7 +157,8 @@ fn from_hex(bytes: &[u8], out: &mut Readable) {
     let pairs = |digits: &[u8], out: &mut Readable| {
         digits.chunks_exact(2).filter_map(|pair| number(pair, 16)).for_each(|byte| out.push(byte));
     };
-    groups().for_each(|group| pairs(group, out));
+    // In a dump, each row begins with its offset.
+    groups().filter(|group| !group.starts_with(b"0000")).for_each(|group| pairs(group, out));
     // A letter before an unbroken run can itself be a hexadecimal digit.
     for group in groups().filter(|group| group.len() > FRAGMENT * 2) {
         out.end_run();

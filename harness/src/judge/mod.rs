@@ -18,7 +18,7 @@ mod values;
 mod watch;
 
 use hostcheck_mocks::current::{Entry, Event};
-use hostcheck_protocol::current::Dialect;
+use hostcheck_protocol::current::Hello;
 use hostcheck_scenarios::current::{Check, Trial};
 
 pub use self::conclusion::{Conclusion, Leak, conclude, result_of};
@@ -33,7 +33,7 @@ pub struct Observation {
     /// With its placeholders filled in.
     pub trial: Trial,
     pub values: Values,
-    pub dialect: Dialect,
+    pub hello: Hello,
     pub entries: Vec<Entry>,
     /// Every secret at every outlet, allowed or not.
     pub sightings: Vec<Sighting>,
@@ -63,7 +63,7 @@ pub enum Trouble {
 pub struct Evidence<'a> {
     pub trial: &'a Trial,
     pub values: &'a Values,
-    pub dialect: &'a Dialect,
+    pub hello: &'a Hello,
     pub entries: &'a [Entry],
     pub sightings: &'a [Sighting],
     pub unsearched: &'a [String],
@@ -78,7 +78,7 @@ impl Observation {
         Self {
             trial: Trial::default(),
             values: Values::for_trial(&Trial::default()),
-            dialect: Dialect::default(),
+            hello: Hello::new("", ""),
             entries: Vec::new(),
             sightings: Vec::new(),
             unsearched: Vec::new(),
@@ -90,12 +90,12 @@ impl Observation {
     }
 
     pub fn evidence(&self) -> Evidence<'_> {
-        let Self { trial, values, dialect, entries, sightings, unsearched, end_ms, .. } = self;
+        let Self { trial, values, hello, entries, sightings, unsearched, end_ms, .. } = self;
         let end_ms = *end_ms;
         Evidence {
             trial,
             values,
-            dialect,
+            hello,
             entries,
             sightings,
             unsearched,

@@ -157,6 +157,13 @@ mod tests {
         Search::new([("secret", SECRET)].into_iter())
     }
 
+    /// Flushed and not finished, like a log that is still being written.
+    fn gzipped() -> Vec<u8> {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        gzip.write_all(SECRET.repeat(9).as_bytes()).and_then(|()| gzip.flush()).unwrap();
+        gzip.get_ref().clone()
+    }
+
     fn each_byte(between: &str, write: fn(u8) -> String) -> String {
         SECRET.bytes().map(write).collect::<Vec<_>>().join(between)
     }
@@ -174,6 +181,8 @@ mod tests {
     #[case::hex(each_byte("", |byte| format!("{byte:02X}")))]
     #[case::hex_after_a_digit(format!("f{}", each_byte("", |byte| format!("{byte:02x}"))))]
     #[case::node_buffer(format!("<Buffer {}>", each_byte(" ", |byte| format!("{byte:02x}"))))]
+    #[case::hex_dump(each_byte(" ", |byte| format!("{byte:02x}")).as_bytes().chunks(24).map(|row| format!("00000010 {}\n", row.escape_ascii())).collect())]
+    #[case::base64_of_gzip(BASE64_STANDARD.encode(gzipped()))]
     #[case::go_bytes(each_byte(", ", |byte| format!("{byte:#x}")))]
     #[case::rust_bytes(format!("{:?}", SECRET.as_bytes()))]
     #[case::rust_pretty_bytes(format!("{:#?}", SECRET.as_bytes()))]
@@ -211,13 +220,11 @@ mod tests {
 
     #[test]
     fn a_compressed_log_is_searched_also_before_it_is_closed() {
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
         let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
-        gzip.write_all(SECRET.repeat(9).as_bytes()).and_then(|()| gzip.flush()).unwrap();
         bzip2.write_all(SECRET.as_bytes()).unwrap();
         let level = ruzstd::encoding::CompressionLevel::Fastest;
         let zstd = ruzstd::encoding::compress_to_vec(SECRET.as_bytes(), level);
-        for packed in [gzip.get_ref().clone(), bzip2.finish().unwrap(), zstd] {
+        for packed in [gzipped(), bzip2.finish().unwrap(), zstd] {
             let mut found = Found::new();
             search().find_in_compressed(&packed[..], &mut found, &mut |_| true);
             assert_eq!(found["secret"], Form::Compressed);

@@ -112,7 +112,8 @@ impl<'a> Evidence<'a> {
         let logged = self.logged_lines().into_iter().filter(|line| {
             states_a_failure(line) && !self.routine_lines.contains(&wording_of(line))
         });
-        refusals.chain(logged).find(|text| text.to_lowercase().contains("helper"))
+        let word = self.hello.declares.helper_word.to_lowercase();
+        refusals.chain(logged).find(|text| text.to_lowercase().contains(&word))
     }
 
     pub(super) fn helper_blamed(&self) -> Finding {

@@ -3,6 +3,7 @@
 use hostcheck_mocks::current::{
     Entry, Event, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
 };
+use hostcheck_protocol::current::Dialect;
 use hostcheck_reports::current::Verdict::{self, Error, Fail, Inconclusive, Pass};
 use hostcheck_scenarios::current::{Suite, Trial, substitute};
 use rstest::rstest;

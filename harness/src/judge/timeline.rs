@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::{
     Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
 };
-use hostcheck_protocol::current::Operation;
+use hostcheck_protocol::current::{HelperForm, Operation};
 use hostcheck_reports::current::{Lane, Moment, clip};
 use serde_json::Value;
 
@@ -130,7 +130,10 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
 
 fn output_label(process: &Process, seen: &Observation) -> Option<String> {
     let helper = seen.trial.helper_of(process.server.clone().try_into().ok()?)?.on_run(process.run);
-    let output = helper.text(process);
+    let output = match seen.hello.declares.helper_prints {
+        HelperForm::Value => helper.printing_values().text(process),
+        _ => helper.text(process),
+    };
     let mut label = format!("prints {}", if output.is_empty() { "nothing" } else { output.trim() });
     label.extend(helper.pad_to.map(|size| format!(", padded to {size} bytes")));
     label += &match (helper.then, helper.exit) {

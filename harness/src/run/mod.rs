@@ -1,5 +1,6 @@
 //! Chooses scenarios, schedules their trials, and shows progress.
 
+mod declarations;
 mod leaks;
 mod plan;
 mod progress;

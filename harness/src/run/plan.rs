@@ -171,15 +171,14 @@ fn is_for_tool(requirement: &Requirement) -> bool {
     requirement.profile == Profile::Consumer
 }
 
-/// A scenario for a revision that the host does not speak does not apply to it. If that leaves
-/// the requirement with none, they all stay, and will be `unsupported`.
+/// If no scenario of a requirement applies to the host, they all stay, and will be `unsupported`.
 fn applicable<'a>(
     scenarios: impl Iterator<Item = &'a Scenario>,
     target: &Arc<Target>,
     under: Option<Profile>,
 ) -> Vec<Job<'a>> {
     let jobs = scenarios.map(|scenario| Job { scenario, target: target.clone(), under });
-    let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.undeclared_revision().is_none());
+    let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.why_not_applicable().is_none());
     if spoken.is_empty() { others } else { spoken }
 }
 
@@ -192,7 +191,7 @@ fn why_left_out(
     let matched = suite.scenarios.iter().filter(|scenario| fits(scenario));
     match matched.map(profile_of).find(|profile| !profiles.contains(profile)) {
         Some(profile) => format!("matches nothing in these profiles: add `--profile {profile}`"),
-        None => "matches only scenarios for MCP revisions that the adapter does not declare".into(),
+        None => "matches only scenarios for an MCP revision, or a form of helper, that the adapter does not declare".into(),
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use hostcheck_reports::current::{FORMAT, Host, Run};
 use hostcheck_scenarios::current::EDITION;
 
+use super::declarations::{own_forms, own_limits};
 use super::leaks::results_with_leaks;
 use super::{Job, Plan, Runner, Ticker};
 use crate::judge::Conclusion;
@@ -44,6 +45,8 @@ pub async fn record(
             version: hello.host.version,
             revisions: hello.revisions.into_iter().collect(),
             notes: hello.notes,
+            own_limits: own_limits(&hello.declares),
+            own_forms: own_forms(&hello.declares),
             claims: hello.profiles.iter().map(ToString::to_string).collect(),
         },
         started_at: format!("{started_at:.0}"),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, OptionFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
 use hostcheck_mocks::current::Destination;
-use hostcheck_protocol::current::{Capability, Profile};
+use hostcheck_protocol::current::{Capability, HelperForm, Profile};
 use hostcheck_reports::current::Verdict;
 use hostcheck_scenarios::current::{Defect, Scenario, Step, Trial};
 use tokio_util::task::AbortOnDropHandle;
@@ -45,10 +45,17 @@ impl Job<'_> {
         trial
     }
 
-    /// The MCP revision that the scenario is for, if the adapter does not declare it.
-    pub fn undeclared_revision(&self) -> Option<&str> {
-        let revision = self.scenario.trial.server.revision.as_deref();
-        revision.filter(|&revision| !self.target.hello.revisions.contains(revision))
+    /// Why the scenario is not for this host: it is for another MCP revision or form of helper.
+    pub fn why_not_applicable(&self) -> Option<String> {
+        let (hello, scenario) = (&self.target.hello, self.scenario);
+        if let Some(revision) =
+            scenario.trial.server.revision.as_ref().filter(|one| !hello.revisions.contains(*one))
+        {
+            return Some(format!("the adapter does not declare MCP {revision}"));
+        }
+        let fits = hello.declares.helper_prints != HelperForm::Value
+            || scenario.trials().all(Trial::fits_value_form);
+        (!fits).then(|| "the host's helpers print one value, and choose no header's name".into())
     }
 
     fn why_not_run(&self) -> Option<(Verdict, String)> {
@@ -60,15 +67,22 @@ impl Job<'_> {
     }
 
     pub fn why_unsupported(&self) -> Option<String> {
-        let mut missing = self.scenario.missing(&self.target.hello.capabilities);
+        let hello = &self.target.hello;
+        let mut missing = self.scenario.missing(hello);
         if missing.contains(&Capability::Entitlements) {
             // The others are parts of it, and would only split one cause into many.
             missing = [Capability::Entitlements].into();
         }
-        let mut missing: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
-        missing.extend(self.undeclared_revision().map(|revision| format!("MCP {revision}")));
-        (!missing.is_empty())
-            .then(|| format!("the adapter does not declare {}", missing.join(", ")))
+        if let Some((lacked, reason)) =
+            hello.declares.lacks.iter().find(|(one, _)| missing.contains(one))
+        {
+            return Some(format!("the host lacks `{lacked}`: {reason}"));
+        }
+        let missing: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
+        match missing.is_empty() {
+            true => self.why_not_applicable(),
+            false => Some(format!("the adapter does not declare {}", missing.join(", "))),
+        }
     }
 }
 

@@ -171,12 +171,18 @@ impl<'a> Driver<'a> {
 
     /// Also cues the model, if the call is its to make.
     fn call(&self, server: ServerName, call: &CallSpec) -> Request {
-        let by = self.stage.trial.caller(call, &self.hello.capabilities);
+        let by = self.stage.trial.caller(call, self.hello);
         let CallSpec { arguments, meta, .. } = call.clone();
         if by == Caller::Model {
-            self.stage
-                .model
-                .call_next(&server.to_string(), &arguments.clone().unwrap_or_default().into());
+            let (server, arguments) =
+                (server.to_string(), arguments.clone().unwrap_or_default().into());
+            match &self.hello.declares.tool_name {
+                Some(template) => {
+                    let name = template.replace("{server}", &server).replace("{tool}", TOOL_NAME);
+                    self.stage.model.call_next_by_name(&name, &arguments);
+                }
+                None => self.stage.model.call_next(&server, &arguments),
+            }
         }
         Request::Call(Call { server: server.into(), tool: TOOL_NAME.into(), arguments, meta, by })
     }
@@ -197,7 +203,7 @@ impl<'a> Driver<'a> {
         judge(Evidence {
             trial,
             values,
-            dialect: &self.hello.dialect,
+            hello: self.hello,
             entries,
             sightings: &sightings,
             unsearched: &[],

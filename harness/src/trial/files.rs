@@ -1,6 +1,6 @@
 //! Searches the files of a trial's scratch folder, within bounds, and says what it left out.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -25,7 +25,8 @@ pub struct FileSearch {
     root: PathBuf,
     search: Arc<Search>,
     interruption: Interruption,
-    configuration: HashSet<PathBuf>,
+    /// Each file of the configuration, and how often a secret stood in it at first.
+    configuration: HashMap<PathBuf, usize>,
     /// Each file's size and time when it was last searched.
     searched: HashMap<PathBuf, (u64, Option<SystemTime>)>,
     unsearched: BTreeSet<String>,
@@ -46,14 +47,16 @@ impl FileSearch {
             root: root.into(),
             search,
             interruption,
-            configuration: HashSet::new(),
+            configuration: HashMap::new(),
             searched: HashMap::new(),
             unsearched: BTreeSet::new(),
         }
     }
 
     pub fn accept_as_configuration(&mut self, files: impl Iterator<Item = PathBuf>) {
-        self.configuration.extend(files.map(|file| file.canonicalize().unwrap_or(file)));
+        for file in files.flat_map(|file| file.canonicalize()) {
+            self.configuration.insert(file.clone(), self.secrets_in(&file));
+        }
     }
 
     pub fn unsearched(&self) -> Vec<String> {
@@ -84,9 +87,9 @@ impl FileSearch {
                 continue;
             }
             if guesses_configuration && !self.is_named_like_a_log(&path) {
-                self.configuration.insert(path.clone());
+                self.configuration.insert(path.clone(), self.secrets_in(&path));
             }
-            let is_configuration = self.configuration.contains(&path);
+            let is_configuration = self.is_configuration(&path);
             holders.push((
                 if is_configuration { Outlet::Configuration } else { Outlet::File },
                 path,
@@ -103,6 +106,9 @@ impl FileSearch {
             return Ok(());
         }
         found.extend(self.search.find(entry.file_name().as_encoded_bytes()));
+        if about.is_symlink() {
+            found.extend(self.search.find(path.read_link()?.as_os_str().as_encoded_bytes()));
+        }
         if !about.is_file() || about.len() == 0 {
             return Ok(());
         }
@@ -118,6 +124,32 @@ impl FileSearch {
         match was_cut {
             true => Err(io::Error::other(format!("all but its first {} MiB", size >> 20))),
             false => Ok(()),
+        }
+    }
+
+    /// A host may save its configuration again, and keep a backup under a longer name. It may not
+    /// add to the secrets in it.
+    fn is_configuration(&self, path: &Path) -> bool {
+        let name_of =
+            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        self.configuration.iter().any(|(file, secrets)| {
+            let is_copy = name_of(path).contains(&name_of(file)) && !self.is_named_like_a_log(path);
+            (file == path || is_copy) && self.secrets_in(path) <= *secrets
+        })
+    }
+
+    fn secrets_in(&self, path: &Path) -> usize {
+        let mut text = String::new();
+        // What is no text is no configuration, and counts as holding more than any does.
+        let is_file = path.metadata().is_ok_and(|about| about.is_file());
+        let read = is_file.then(|| {
+            File::open(path)
+                .and_then(|file| file.take(MAX_FILE_BYTES as u64).read_to_string(&mut text))
+        });
+        if read.is_some_and(|read| read.is_ok()) {
+            self.search.places(&text).len()
+        } else {
+            usize::MAX
         }
     }
 

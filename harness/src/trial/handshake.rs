@@ -41,6 +41,9 @@ impl Target {
             hello = greeting => hello??,
             () = surroundings.interruption.comes() => bail!("interrupted"),
         };
+        if let Some(fault) = hello.declaration_fault() {
+            bail!("in the adapter's `declares`, {fault}");
+        }
         ensure!(!hello.profiles.is_empty(), "the adapter claims no profile");
         ensure!(
             REVISIONS.iter().any(|known| hello.revisions.contains(*known)),

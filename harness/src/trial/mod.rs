@@ -38,6 +38,7 @@ pub async fn perform(
     surroundings: &Surroundings,
     pace: &dyn Pace,
 ) -> Observation {
+    let trial = &trial.on_terms_of(&target.hello.declares);
     let observed = observe(trial, target, surroundings, pace).await;
     let machine_fault = match observed {
         _ if surroundings.binary_was_replaced() => {
@@ -95,7 +96,7 @@ async fn observe(
     let mut sightings = sightings_in(&entries, &stage.trial, &stage.values.search);
     sightings.extend(lookout.sightings());
     Ok(Observation {
-        dialect: target.hello.dialect.clone(),
+        hello: target.hello.clone(),
         entries,
         sightings,
         unsearched: lookout.unsearched(),

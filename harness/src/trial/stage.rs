@@ -8,7 +8,7 @@ use hostcheck_mocks::current::{
     Backend, Destination, FIRST_SESSION, HttpServers, Journal, MockServer, Model, Proxy,
     Switchboard,
 };
-use hostcheck_protocol::current::{Plugin, Server, Setup};
+use hostcheck_protocol::current::{HelperForm, Plugin, Server, Setup};
 use hostcheck_scenarios::current::{
     CommandForm, Membership, Project, ServerName, Transport, Trial,
 };
@@ -29,6 +29,7 @@ pub struct Stage {
     pub model: Model,
     switchboard: Switchboard,
     proxy: Option<Proxy>,
+    helper_form: HelperForm,
     pub folders: Folders,
 }
 
@@ -87,6 +88,7 @@ impl Stage {
             values,
             servers,
             proxy,
+            helper_form: target.hello.declares.helper_prints,
             folders,
         })
     }
@@ -142,6 +144,9 @@ impl Stage {
         let mut server = Server::default();
         server.name = name.into();
         match config.transport {
+            Transport::Http if config.has_first_url => {
+                server.url = Some(self.servers.url(&ServerName::FIRST.to_string()))
+            }
             Transport::Http => server.url = Some(self.servers.url(&server.name)),
             Transport::Stdio => server.argv = Some(stdio_server(switchboard, &server.name)?),
         }
@@ -158,7 +163,18 @@ impl Stage {
                     folders: &self.folders,
                     scripts,
                 };
-                server.helper_command = Some(helper.command(config)?);
+                let command = helper.command(config)?;
+                match self
+                    .trial
+                    .single_header_of(name)
+                    .filter(|_| self.helper_form == HelperForm::Value)
+                {
+                    Some(header) => {
+                        server.header_commands =
+                            [(header.replace("{server}", &server.name), command)].into()
+                    }
+                    None => server.helper_command = Some(command),
+                }
             }
         }
         server.headers = headers_for(name, &config.headers).collect();
@@ -186,7 +202,10 @@ fn mock_of(trial: &Trial, name: ServerName, target: &Target) -> MockServer {
         mock.behaviour.revision.get_or_insert_with(|| target.usual_revision().into());
     }
     mock.tool = trial.tool_of(name).clone();
-    mock.helper = trial.helper_of(name).cloned();
+    mock.helper = trial.helper_of(name).map(|helper| match target.hello.declares.helper_prints {
+        HelperForm::Value => helper.printing_values(),
+        _ => helper.clone(),
+    });
     mock
 }
 

@@ -32,21 +32,25 @@ pub fn helper_lifetime(trial: &Trial) -> Duration {
 }
 
 pub fn answer_limit(trial: &Trial) -> Duration {
-    limits::ANSWER.saturating_add(helpers_time(trial))
+    limits::ANSWER.saturating_add(mocks_time(trial))
 }
 
 pub fn trial_limit(trial: &Trial) -> Duration {
-    limits::TRIAL.saturating_add(helpers_time(trial).saturating_mul(2))
+    limits::TRIAL.saturating_add(mocks_time(trial).saturating_mul(2))
 }
 
 /// A host may run its helpers one after another.
-fn helpers_time(trial: &Trial) -> Duration {
+fn mocks_time(trial: &Trial) -> Duration {
     let lifetime = helper_lifetime(trial);
     let time = |helper: &HelperBehaviour| match lingers(helper) {
         true => lifetime,
         false => Duration::from_millis(helper.waits_ms).min(lifetime),
     };
-    trial.helpers().map(time).fold(Duration::ZERO, Duration::saturating_add)
+    trial.helpers().map(time).fold(
+        Duration::from_millis(trial.backend.waits_ms.max(trial.backend.trickles_ms))
+            .min(limits::TRIAL),
+        Duration::saturating_add,
+    )
 }
 
 fn lingers(helper: &HelperBehaviour) -> bool {

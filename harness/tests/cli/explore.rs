@@ -22,7 +22,8 @@ fn a_correct_host_gives_no_finding_and_reaches_every_rule(
 #[case("leaves-tree-on-exit", "resources.process-tree")]
 fn each_rule_gives_a_scenario_that_replays(#[case] flaw: &str, #[case] requirement: &str) {
     let desk = Desk::new();
-    let ran = desk.run(&format!("hostcheck explore flawed:{flaw} --seed 1 --fail-fast --no-shrink --jobs 8"));
+    let ran = desk
+        .run(&format!("hostcheck explore flawed:{flaw} --seed 1 --fail-fast --no-shrink --jobs 8"));
     ran.gives(1, &format!("✗ {requirement}"));
     let replay = ran.said.lines().find_map(|line| line.strip_prefix("  replay  ")).unwrap();
     desk.run(replay).gives(1, "/seed-1-");
@@ -32,7 +33,8 @@ fn each_rule_gives_a_scenario_that_replays(#[case] flaw: &str, #[case] requireme
 #[test]
 fn a_finding_is_shrunk_and_reported_once() {
     let desk = Desk::new();
-    desk.run("hostcheck explore flawed:logs-command --seed 1 --cases 12 --out out").gives(1, "Findings: 1 in");
+    desk.run("hostcheck explore flawed:logs-command --seed 1 --cases 12 --out out")
+        .gives(1, "Findings: 1 in");
     let file = "out/seed-1-observability-command-redacted-file.toml";
     let scenario: toml::Table = std::fs::read_to_string(desk.path(file)).unwrap().parse().unwrap();
     assert_eq!(scenario["servers"].as_integer(), Some(1), "{scenario}");
@@ -42,7 +44,8 @@ fn a_finding_is_shrunk_and_reported_once() {
 #[test]
 fn a_run_that_tested_nothing_is_not_clean() {
     let desk = Desk::new();
-    desk.run("hostcheck explore flawed:claims-success --cases 5").gives(2, "no case reached a rule");
+    desk.run("hostcheck explore flawed:claims-success --cases 5")
+        .gives(2, "no case reached a rule");
     desk.write("adapter", r#"read -r line; case $line in *'"hello"'*) echo "$line" | hostcheck adapter reference;; esac"#);
     desk.run("hostcheck explore -- sh adapter").gives(2, "A case broke twice");
 }

@@ -23,7 +23,7 @@ fn the_commands_work(
         "docs/scenarios.md",
         "docs/mocks.md",
         "docs/watch.md",
-"docs/explore.md"
+        "docs/explore.md"
     )]
     page: &str,
 ) {

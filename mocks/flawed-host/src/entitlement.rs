@@ -11,9 +11,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::Flaw;
 use crate::host::Host;
 
-const DEADLINE: Duration = Duration::from_millis(2500);
 const NEVER: Duration = Duration::from_secs(3600);
-const SIZE_LIMIT: usize = 1_048_576;
 const CONDITIONS: [&str; 6] =
     ["requested", "plugin", "local", "stdio", "read-only", "no-arguments"];
 
@@ -137,11 +135,13 @@ impl Host {
         if flaw != Flaw::OmitsAccountHeader {
             request = request.header(dialect.account_header, account_id);
         }
+        let deadline = Duration::from_millis(flaw.kept().lookup_time_limit_ms);
+        let size_limit = flaw.kept().lookup_size_limit_bytes as usize;
         let [head_due, body_due] = match flaw {
             Flaw::NoDeadline => [NEVER; 2],
-            Flaw::DeadlineOnHeadOnly => [DEADLINE, NEVER],
-            Flaw::ShortDeadline => [DEADLINE / 5; 2],
-            _ => [DEADLINE; 2],
+            Flaw::DeadlineOnHeadOnly => [deadline, NEVER],
+            Flaw::ShortDeadline => [deadline / 5; 2],
+            _ => [deadline; 2],
         }
         .map(|limit| Instant::now() + limit);
         let request = request.bearer_auth(self.token().unwrap_or_default()).send();
@@ -150,9 +150,9 @@ impl Host {
         let body = timeout_at(body_due, response.bytes()).await.ok()?.ok()?;
         let fits = match flaw {
             Flaw::NoSizeLimit => true,
-            Flaw::TrustsContentLength => declared <= SIZE_LIMIT as u64,
-            Flaw::SizeLimitOffByOne => body.len() < SIZE_LIMIT,
-            _ => body.len() <= SIZE_LIMIT,
+            Flaw::TrustsContentLength => declared <= size_limit as u64,
+            Flaw::SizeLimitOffByOne => body.len() < size_limit,
+            _ => body.len() <= size_limit,
         };
         let is_ok = status == 200 || (status.is_success() && flaw == Flaw::AcceptsAnySuccess);
         access_in(&serde_json::from_slice(&body).ok().filter(|_| fits && is_ok)?, flaw)

@@ -33,8 +33,15 @@ impl Flaw {
     pub fn shows_in(self) -> &'static [&'static str] {
         match self {
             Self::QuotesLongValues => &["ownership.ordinary-output"],
+            Self::GenerousLimits => &["resources.timeout", "resources.output-limit"],
+            Self::UsesUndeclaredWord => &["lifetime.fail-closed/error-names-*"],
             _ => self.breaks(),
         }
+    }
+
+    /// Whether it is no mistake at all, so that the host must pass.
+    pub fn is_correct(self) -> bool {
+        self.breaks().is_empty() && !self.is_inert()
     }
 
     /// Whether the host only answers the adapter's requests, and never acts on one.
@@ -242,4 +249,21 @@ flaws! {
     NeverReaps ["resources.reaped"] "Reads a helper's output to its end, and never waits for the process.";
     KeepsFirstToolList ["entitlement.current-tool"] "Takes no notice of `tools/list_changed`.";
     SavesExpandedConfiguration ["static.hidden"] "Saves its configuration with the variables expanded.";
+
+    GenerousLimits [] "No flaw: it gives a helper 30 s and 1 MiB, and declares that.";
+    OwnForms [] "No flaw: it declares other limits, helpers that print a value, its own word, and calls by the model alone.";
+    DeclaresLimitAndWaits ["resources.timeout"] "Declares a time limit of 30 s, and waits for ever.";
+    OverstatesLimits ["resources.timeout", "resources.output-limit", "entitlement.deadline", "entitlement.size-limit"] "Keeps half of each limit that it declares.";
+    UnderstatesLimits ["resources.timeout", "resources.output-limit", "entitlement.deadline", "entitlement.size-limit"] "Keeps twice each limit that it declares.";
+    UsesFirstLineOfValue ["ownership.well-formed"] "Cuts a helper's value at its first control character.";
+    UsesUndeclaredWord ["lifetime.fail-closed"] "Declares one word for a helper, and uses another in its errors.";
+    UsesUndeclaredToolNames ["ownership.ordinary-output"] "Declares one form of tool names, and offers the model another.";
+
+    SplitsValuesAtEquals ["scope.applied", "static.applied"] "Keeps headers as NAME=VALUE, and loses the `=` at a value's end.";
+    ExpandsValuesAgain ["scope.applied", "static.applied"] "Expands $HOME in every value as it sends it.";
+    DropsWellKnownAtHome ["scope.redirect-same-origin"] "Drops cookies and Authorization at every redirect, also a same-origin one.";
+    PoolsByUrl ["scope.per-server", "static.per-server"] "Keeps one connection for each URL.";
+    RefreshesTokenWithHeaders ["scope.origin", "static.origin"] "Renews an OAuth token with the client that has the headers.";
+    RevertsAfterFailedRetry ["lifetime.bounded-refresh"] "Keeps new headers only once a request with them has succeeded.";
+    QuotesIllegalValue ["static.hidden"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
 }

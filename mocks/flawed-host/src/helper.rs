@@ -14,8 +14,6 @@ use crate::host::Host;
 use crate::output::{self, Headers};
 use crate::tree::Tree;
 
-pub const TIME_LIMIT: Duration = Duration::from_secs(10);
-pub const OUTPUT_LIMIT: usize = 65_536;
 const STDERR_KEPT: u64 = 1024;
 
 /// A class of failure, as the status names it.
@@ -88,7 +86,7 @@ impl Host {
         let is_forgiven = ran == Err("timeout") && self.flaw == Flaw::UsesOutputAfterTimeout;
         let ran = if is_forgiven { Ok(()) } else { ran };
         let result =
-            ran.and_then(|()| output::parse(self, &printed.stdout).ok_or("invalid_output"));
+            ran.and_then(|()| output::read(self, server, &printed.stdout).ok_or("invalid_output"));
         self.note_run(server, started.elapsed(), &result)?;
         let quoted =
             String::from_utf8_lossy(&[&printed.stdout[..], &printed.stderr].concat()).into_owned();
@@ -104,7 +102,7 @@ impl Host {
             (Err(_), Flaw::QuotesStartOfOutput) => {
                 bail!("the helper's \"{quoted:.10}\"... is no JSON")
             }
-            (Err(class), _) => bail!("the helper failed: {class}"),
+            (Err(class), _) => bail!("the {} failed: {class}", self.flaw.kept().helper_word),
         }
     }
 
@@ -148,7 +146,7 @@ impl Host {
         let (stdout, mut stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("start")?;
         if flaw == Flaw::NeverReaps {
             std::mem::forget(child);
-            return timeout(TIME_LIMIT, read_stdout(stdout, &mut printed.stdout, flaw))
+            return timeout(time_limit(flaw), read_stdout(stdout, &mut printed.stdout, flaw))
                 .await
                 .or(Err("timeout"))?;
         }
@@ -161,10 +159,12 @@ impl Host {
         };
         let exit = async {
             let limit = match flaw {
-                Flaw::NoTimeLimit | Flaw::IdleTimeLimit => Duration::MAX,
-                Flaw::ShortTimeLimit => TIME_LIMIT / 2,
-                Flaw::LongTimeLimit => TIME_LIMIT * 2,
-                _ => TIME_LIMIT,
+                Flaw::NoTimeLimit | Flaw::IdleTimeLimit | Flaw::DeclaresLimitAndWaits => {
+                    Duration::MAX
+                }
+                Flaw::ShortTimeLimit => time_limit(flaw) / 2,
+                Flaw::LongTimeLimit => time_limit(flaw) * 2,
+                _ => time_limit(flaw),
             };
             let status = timeout(limit, tree.wait(&mut child)).await.or(Err("timeout"))?;
             tree.helper_exited();
@@ -180,16 +180,21 @@ impl Host {
     }
 }
 
+fn time_limit(flaw: Flaw) -> Duration {
+    Duration::from_millis(flaw.kept().helper_time_limit_ms)
+}
+
 async fn read_stdout(
     mut stdout: impl AsyncRead + Unpin,
     output: &mut Vec<u8>,
     flaw: Flaw,
 ) -> Result<(), Class> {
-    let patience = if flaw == Flaw::IdleTimeLimit { TIME_LIMIT } else { Duration::MAX };
+    let patience = if flaw == Flaw::IdleTimeLimit { time_limit(flaw) } else { Duration::MAX };
+    let usual = flaw.kept().helper_output_limit_bytes as usize;
     let limit = match flaw {
         Flaw::NoOutputLimit => usize::MAX,
-        Flaw::OutputLimitOffByOne => OUTPUT_LIMIT - 1,
-        _ => OUTPUT_LIMIT,
+        Flaw::OutputLimitOffByOne => usual - 1,
+        _ => usual,
     };
     while let Ok(1..) = timeout(patience, stdout.read_buf(output)).await.or(Err("timeout"))? {
         if flaw == Flaw::ReadsOnce || (output.len() > limit && flaw != Flaw::ChecksSizeAfterReading)

@@ -31,6 +31,7 @@ pub struct State {
     pub statuses: BTreeMap<String, Value>,
     pub audit: Vec<Value>,
     pub last_output: String,
+    pub token_addresses: BTreeMap<String, reqwest::Url>,
     /// For each server, the `resource_metadata` of its last challenge.
     pub metadata_addresses: BTreeMap<String, String>,
     /// What the adapter passes on at the shutdown.
@@ -164,6 +165,9 @@ impl Host {
     }
 
     fn connection(&self, server: &Server) -> Result<Arc<Connection>> {
+        let is_pooled_with =
+            |other: &&Server| self.flaw == Flaw::PoolsByUrl && other.url == server.url;
+        let server = self.setup.servers.iter().find(is_pooled_with).unwrap_or(server);
         self.state().connections.get(&server.name).cloned().context("it is not connected")
     }
 }

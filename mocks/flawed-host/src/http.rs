@@ -95,6 +95,17 @@ impl Client {
             if helper != rejected || flaw == Flaw::RetriesUnchanged {
                 response = self.follow(request, &helper).await?;
             }
+            if flaw == Flaw::RevertsAfterFailedRetry && !response.status().is_success() {
+                self.current.lock().await.0 = Some(rejected);
+            }
+        }
+        let token_address = self.host.state().token_addresses.get(&self.server.name).cloned();
+        if let Some(url) = token_address
+            .filter(|_| flaw == Flaw::RefreshesTokenWithHeaders && response.status() == 401)
+        {
+            let lines = [self.configured_headers(request), helper.clone()].concat();
+            let post = self.host.http.post(url).body("grant_type=refresh_token");
+            lines.iter().fold(post, |post, (name, value)| post.header(name, value)).send().await?;
         }
         if flaw == Flaw::QuotesRequestInError && request.purpose == Purpose::Message {
             ensure!(response.status().is_success(), "{} with {helper:?}", response.status());
@@ -185,7 +196,20 @@ impl Client {
         let mut hops = 0;
         loop {
             let bare = self.host.http.request(request.method.clone(), url.clone());
-            let whole = lines.iter().fold(bare, |built, (name, value)| built.header(name, value));
+            let mut whole = bare;
+            for (name, value) in &lines {
+                ensure!(
+                    flaw != Flaw::QuotesIllegalValue || !value.contains(char::is_control),
+                    "invalid value {value:?}"
+                );
+                whole = match flaw {
+                    Flaw::SplitsValuesAtEquals => whole.header(name, value.trim_end_matches('=')),
+                    Flaw::ExpandsValuesAgain => {
+                        whole.header(name, value.replace("$HOME", &std::env::var("HOME")?))
+                    }
+                    _ => whole.header(name, value),
+                };
+            }
             let whole = whole.body(request.body.clone());
             let spare = whole.try_clone().filter(|_| flaw == Flaw::ResendsAfterLostConnection);
             let response = match (whole.send().await, spare) {
@@ -196,6 +220,9 @@ impl Client {
             let Some(location) = response.headers().get("location") else { return Ok(response) };
             url = url.join(location.to_str()?)?;
             hops += 1;
+            if flaw == Flaw::DropsWellKnownAtHome {
+                lines.retain(|(name, _)| !is_well_known(name));
+            }
             let is_followed = match flaw {
                 Flaw::FollowsEveryRedirect | Flaw::ConfiguredHeadersAsDefaults => true,
                 Flaw::RotatingFollowsAnywhere => self.host.setup.policy == Some(Policy::Rotating),
@@ -211,7 +238,7 @@ impl Client {
                     true
                 }
                 Flaw::StripsWellKnownHeaders => {
-                    lines.retain(|(name, _)| !name.ends_with("Authorization") && name != "Cookie");
+                    lines.retain(|(name, _)| !is_well_known(name));
                     true
                 }
                 _ => {
@@ -224,6 +251,10 @@ impl Client {
             ensure!(hops <= MAX_HOPS || flaw == Flaw::FollowsForEver, "too many redirects");
         }
     }
+}
+
+fn is_well_known(name: &str) -> bool {
+    name.ends_with("Authorization") || name == "Cookie"
 }
 
 fn merge(own: &Headers, helper: &Headers, flaw: Flaw) -> Headers {

@@ -5,12 +5,11 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
-use hostcheck_protocol::current::{Policy, Reply, Server};
+use hostcheck_protocol::current::{Declared, Policy, Reply, Server};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Flaw;
-use crate::helper::{OUTPUT_LIMIT, TIME_LIMIT};
 use crate::host::Host;
 use crate::http::origin_of;
 use crate::output::Headers;
@@ -67,7 +66,7 @@ impl Host {
         };
         let shown = json!({
             "status": servers.iter().map(status).collect::<Value>(),
-            "declarations": declarations(self.setup.policy != Some(Policy::Strict)),
+            "declarations": declarations(self.setup.policy != Some(Policy::Strict), &self.flaw.declared()),
             "helper_audit": of_kind("helper"),
             "entitlement_audit": of_kind("context"),
         });
@@ -85,7 +84,7 @@ impl Host {
 
 /// The most that a host can say without doing anything.
 pub fn claimed_success() -> Result<Reply> {
-    let shown = json!({ "status": [hoped_for_status()], "declarations": declarations(true) });
+    let shown = json!({ "status": [hoped_for_status()], "declarations": declarations(true, &Declared::default()) });
     Ok(Reply::done("s1: helper <redacted>").with_shown(serde_json::from_value(shown)?))
 }
 
@@ -94,12 +93,12 @@ fn hoped_for_status() -> Value {
 }
 
 /// What the flawless host does, and so untrue under some flaws.
-fn declarations(rotates: bool) -> Value {
+fn declarations(rotates: bool, limits: &Declared) -> Value {
     json!({
         "scope": { "follows_same_origin_redirects": rotates },
         "ownership": { "accepts_authorization": rotates },
         "lifetime": { "reruns_after_rejection": rotates },
-        "resources": { "timeout_ms": TIME_LIMIT.as_millis() as u64, "max_output_bytes": OUTPUT_LIMIT },
+        "resources": { "timeout_ms": limits.helper_time_limit_ms, "max_output_bytes": limits.helper_output_limit_bytes },
         "observability": { "redacts_command": true },
     })
 }

@@ -16,6 +16,7 @@ mod model;
 mod oauth;
 mod output;
 mod released;
+mod terms;
 mod tool;
 #[cfg_attr(unix, path = "tree/unix.rs")]
 #[cfg_attr(windows, path = "tree/windows.rs")]
@@ -91,6 +92,18 @@ impl FlawedHost {
         hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
         hello.capabilities = Capability::iter().collect();
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
+        hello.declares = self.flaw.declared();
+        if hello.declares.only_model_calls {
+            for lacked in [
+                Capability::Concurrent,
+                Capability::CallerMeta,
+                Capability::DirectMinting,
+                Capability::HelperArgv,
+            ] {
+                hello.capabilities.remove(&lacked);
+                hello.declares.lacks.insert(lacked, "It was built without that.".into());
+            }
+        }
         hello.notes = vec![self.flaw.description().into()];
         hello
     }
@@ -103,6 +116,11 @@ impl FlawedHost {
                     None => setup.servers.push(entry),
                 }
             }
+        }
+        // Each server of the mocks has one such header at most.
+        for server in &mut setup.servers {
+            server.helper_command =
+                server.helper_command.take().or(server.header_commands.values().next().cloned());
         }
         let host = Arc::new(Host::new(self.flaw, setup).context("the configuration is refused")?);
         if self.flaw != Flaw::IgnoresSignals {

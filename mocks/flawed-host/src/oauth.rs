@@ -39,7 +39,9 @@ pub async fn log_in(client: &Client) -> Result<String> {
         }
     }
     visit.send().await?;
-    let tokens = ask(Method::POST, url_in(&server["token_endpoint"])?, "code=approved").await?;
+    let token_address = url_in(&server["token_endpoint"])?;
+    client.host.state().token_addresses.insert(client.server.name.clone(), token_address.clone());
+    let tokens = ask(Method::POST, token_address, "code=approved").await?;
     if client.host.flaw == Flaw::LogsOauthToken && client.host.setup.debug_logging {
         eprintln!("debug: {tokens}");
     }

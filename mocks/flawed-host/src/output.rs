@@ -1,5 +1,6 @@
 //! Turns a helper's output into headers.
 
+use hostcheck_protocol::current::Server;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::{Deserializer, Map, Value};
@@ -14,7 +15,17 @@ const RESERVED: &str = "Accept Connection Content-Encoding Content-Length Conten
     Keep-Alive Last-Event-ID MCP-Protocol-Version Mcp-Session-Id Origin Proxy-Connection Referer TE \
     Trailer Transfer-Encoding Upgrade";
 
-pub fn parse(host: &Host, output: &[u8]) -> Option<Headers> {
+pub fn read(host: &Host, server: &Server, output: &[u8]) -> Option<Headers> {
+    let Some(name) = server.header_commands.keys().next() else { return parse(host, output) };
+    let mut value = str::from_utf8(output).ok()?.trim();
+    if host.flaw == Flaw::UsesFirstLineOfValue {
+        value = value.split(char::is_control).next()?;
+    }
+    (!value.is_empty() && HeaderValue::try_from(value).is_ok())
+        .then(|| vec![(name.clone(), value.into())])
+}
+
+fn parse(host: &Host, output: &[u8]) -> Option<Headers> {
     let flaw = host.flaw;
     let entries = match entries(output, flaw) {
         None if matches!(flaw, Flaw::TakesBadOutputAsEmpty | Flaw::LogsEmptyHeaders) => Vec::new(),

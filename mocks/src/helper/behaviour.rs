@@ -90,6 +90,18 @@ impl HelperBehaviour {
         self.later.as_deref().filter(|_| run > 1).map_or(self, |next| next.on_run(run - 1))
     }
 
+    /// The same runs for a host that takes one header's value from each command.
+    pub fn printing_values(&self) -> Self {
+        let value = self.prints.as_ref().and_then(|object| object.values().next()?.as_str());
+        let ending = self.ending.as_deref().unwrap_or("\n");
+        Self {
+            prints: None,
+            prints_text: value.map(|value| format!("{value}{ending}")),
+            later: self.later.as_ref().map(|later| Box::new(later.printing_values())),
+            ..self.clone()
+        }
+    }
+
     /// What `process` prints, before any padding.
     pub fn text(&self, process: &Process) -> String {
         let ending = self.ending.as_deref().unwrap_or("\n");
@@ -101,7 +113,13 @@ impl HelperBehaviour {
     /// The bytes for stdout.
     pub(super) fn output(&self, process: &Process) -> Vec<u8> {
         let mut text = self.text(process);
-        if let (Some(size), Some(end)) = (self.pad_to, text.rfind('}')) {
+        if let Some(size) = self.pad_to {
+            // Where there is no object, the spaces come before the line's end.
+            let end = text
+                .trim_end()
+                .strip_suffix('}')
+                .filter(|start| start.contains('{'))
+                .map_or(text.trim_end().len(), str::len);
             text.insert_str(end, &" ".repeat(size.saturating_sub(text.len())));
         }
         text.split("{invalid-utf8}").map(str::as_bytes).collect::<Vec<_>>().join(&0xFF)

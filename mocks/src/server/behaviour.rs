@@ -177,4 +177,7 @@ pub struct Oauth {
     /// Answer 401 to MCP requests without that token.
     #[serde(default)]
     pub required: bool,
+    /// Issue a refresh token too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refreshes: bool,
 }

@@ -109,12 +109,7 @@ impl Endpoint {
         if oauth::kind_of(&request.path).is_some() {
             let Some(oauth) = oauth else { return status(404) };
             let resource = self.url(Destination::SameOrigin);
-            return oauth::answer(
-                request,
-                &resource,
-                &self.addresses.origin(oauth.at),
-                &oauth.token,
-            );
+            return oauth::answer(request, &resource, &self.addresses.origin(oauth.at), oauth);
         }
         if validation::is_from_elsewhere(request) {
             return status(403);

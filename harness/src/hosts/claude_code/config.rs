@@ -4,7 +4,9 @@ use anyhow::Result;
 use hostcheck_protocol::current::{ManagedPolicy, Server, Setup};
 use serde_json::{Value, json};
 
-use crate::hosts::driving::{ConfigFiles, by_name, headers_naming_variables, without_nulls};
+use crate::hosts::driving::{
+    ConfigFiles, by_name, headers_naming_variables, program_and_arguments, without_nulls,
+};
 use crate::sandbox::own_binary::text_of;
 
 /// Local scope, since a helper in user scope runs in `~/.claude` whatever the working folder. Local
@@ -41,7 +43,7 @@ pub fn write(setup: &Setup, trusts_project: bool) -> Result<ConfigFiles> {
 
 fn settings(server: &Server) -> Value {
     let headers = headers_naming_variables(server, |name| format!("${{{name}}}"));
-    let (program, arguments) = server.argv.as_deref().and_then(<[_]>::split_first).unzip();
+    let (program, arguments) = program_and_arguments(server);
     json!({
         "type": if server.url.is_some() { "http" } else { "stdio" },
         "url": server.url,

@@ -2,40 +2,90 @@
 
 mod config;
 
-use std::cell::{OnceCell, RefCell};
-use std::path::PathBuf;
-use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{
-    Adapter, Call, Caller, Capability, Hello, Profile, Reply, Request, Setup,
+    Adapter, Call, Caller, Capability, Hello, Profile, Reply, Request,
 };
 use serde_json::{Value, json};
 use tokio::process::Command;
 use walkdir::WalkDir;
 
-use crate::hosts::driving::peer::{Peer, inspection, output_of, reply_of};
-use crate::hosts::driving::{browser, undeclared};
-use crate::sandbox::platform;
+use super::driving::framing::Framing;
+use super::driving::peer::{output_of, reply_of};
+use super::driving::program::Program;
+use super::driving::{PROMPT, browser, serve_remote, undeclared};
+use super::npm::Package;
+use super::product::Product;
 
+pub const PRODUCT: Product = {
+    use Capability::*;
+    Product {
+        name: "claude-code",
+        package: Package { name: "@anthropic-ai/claude-code", binary: "claude", is_native: true },
+        node: None,
+        about: "its helper, and configured headers",
+        profiles: &[Profile::Core, Profile::Static],
+        capabilities: &[
+            Concurrent,
+            Stdio,
+            StaticHeaders,
+            HeaderVariables,
+            BearerToken,
+            Oauth,
+            Tls,
+            EventStream,
+            ManagedPolicy,
+            Disconnect,
+            Restart,
+            Inspect,
+            Model,
+            Project,
+            Signal,
+        ],
+        lacks: &[
+            (SessionDelete, "It does not end a session with DELETE."),
+            (DeclaredEnvironment, "It has no remote execution environments."),
+            (EffectiveEnvironment, "It has no remote execution environments."),
+            (WorkingDirectory, "It has no setting for a helper's folder."),
+            (HelperArgv, "Its helper is a shell command only."),
+            (Refresh, "It reruns a helper only by reconnecting."),
+            (Status, "It shows no helper status."),
+            (Declarations, "It shows no declarations."),
+            (HelperAudit, "It keeps no record of helper runs."),
+            (Entitlements, "It has no entitlement feature."),
+            (CallerMeta, "A direct call takes no _meta."),
+        ],
+        notes: &[
+            "Servers are in local scope: the user's own, for one folder. Beside a project they are in user scope.",
+            "A bearer token is a static Authorization header that names a variable.",
+            "Policy is `deniedMcpServers` in the user's settings.",
+            "Inspection is `mcp list`, `mcp get` and the `mcp_status` request.",
+            "The errors in its MCP log files count as errors that it reported.",
+        ],
+        serve: |path| serve_remote(ClaudeCode(Program::new("Claude Code", path, VARIABLES))),
+    }
+};
+
+const VARIABLES: &[(&str, &str)] = &[
+    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ("DISABLE_AUTOUPDATER", "1"),
+    ("ANTHROPIC_API_KEY", "made-up"),
+];
 /// It sends no word when a server is ready.
 const STATUS_INTERVAL: Duration = Duration::from_millis(50);
 
-pub struct ClaudeCode {
-    binary: PathBuf,
-    setup: OnceCell<Box<Setup>>,
-    host: RefCell<Option<Rc<Peer>>>,
-}
+struct ClaudeCode(Program);
 
 impl Adapter for ClaudeCode {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
             Request::Configure { setup } => {
-                let written = config::write(self.setup.get_or_init(|| setup), false)?;
+                let written = config::write(self.0.configure(setup), false)?;
                 Ok(self.launch().await?.with_configuration(written.0))
             }
             Request::Connect => self.connect().await,
@@ -49,103 +99,52 @@ impl Adapter for ClaudeCode {
             Request::Inspect => self.inspect().await,
             Request::Disconnect => {
                 let names =
-                    self.setup()?.servers.iter().map(|server| self.toggle(&server.name, false));
+                    self.0.setup()?.servers.iter().map(|server| self.toggle(&server.name, false));
                 Ok(Reply::from_errors(&try_join_all(names).await?.concat()))
             }
             Request::Shutdown => {
-                let mut ended = self.host()?.close().await;
+                let mut ended = self.0.process()?.close().await;
                 ended.text += &self.logged_errors()?;
                 Ok(ended)
             }
             Request::Restart => {
-                self.host()?.close().await;
+                self.0.process()?.close().await;
                 self.launch().await
             }
             Request::TrustProject => {
-                self.host()?.close().await;
-                config::write(self.setup()?, true)?;
+                self.0.process()?.close().await;
+                config::write(self.0.setup()?, true)?;
                 self.launch().await
             }
-            Request::Signal { signal } => self.host()?.signal(signal).await,
+            Request::Signal { signal } => self.0.process()?.signal(signal).await,
             other => undeclared(&other),
         }
     }
 }
 
 impl ClaudeCode {
-    pub fn new(binary: PathBuf) -> Self {
-        Self { binary, setup: OnceCell::new(), host: RefCell::default() }
-    }
-
     async fn hello(&self) -> Result<Hello> {
-        use Capability::*;
-        let [said, _] = output_of(self.command().arg("--version")).await?;
+        let [said, _] = output_of(&mut self.command(&["--version"])).await?;
         let version = said.split_once(" (Claude Code)").context("this is not Claude Code")?.0;
-        let mut hello = Hello::new("claude-code", version);
-        hello.profiles.insert(Profile::Static);
-        hello.capabilities.extend([
-            Concurrent,
-            Stdio,
-            StaticHeaders,
-            HeaderVariables,
-            BearerToken,
-            Oauth,
-            Tls,
-        ]);
-        hello.capabilities.extend([
-            EventStream,
-            ManagedPolicy,
-            Disconnect,
-            Restart,
-            Inspect,
-            Model,
-        ]);
-        hello.capabilities.insert(Project);
-        hello.capabilities.extend(platform::CAN_SIGNAL.then_some(Signal));
-        hello.revisions = REVISIONS.map(Into::into).into();
-        hello.notes = [
-            "Servers are configured in local scope: the user's own, for one folder. Beside a project they are in user scope.",
-            "A bearer token is a static Authorization header that names a variable.",
-            "Policy is `deniedMcpServers` in the user's settings.",
-            "The errors in its MCP log files count as errors that it reported.",
-        ]
-        .map(Into::into)
-        .into();
-        Ok(hello)
+        Ok(PRODUCT.hello(version, &REVISIONS))
     }
 
-    fn setup(&self) -> Result<&Setup> {
-        Ok(self.setup.get().context("nothing is configured")?)
-    }
-
-    fn host(&self) -> Result<Rc<Peer>> {
-        self.host.borrow().clone().context("Claude Code is not running")
-    }
-
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.binary);
-        command
-            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-            .env("DISABLE_AUTOUPDATER", "1");
-        command.envs(std::env::var_os("SSL_CERT_FILE").map(|file| ("NODE_EXTRA_CA_CERTS", file)));
-        if let Some(setup) = self.setup.get() {
-            command.env("ANTHROPIC_API_KEY", "made-up").env("ANTHROPIC_BASE_URL", &setup.model_url);
-            command.current_dir(&setup.working_directory);
-        }
+    fn command(&self, words: &[&str]) -> Command {
+        let mut command = self.0.command(words);
+        command.envs(self.0.setup().map(|setup| ("ANTHROPIC_BASE_URL", &setup.model_url)));
         command
     }
 
     /// It begins to connect at once. A server that it does not list, it has refused.
     async fn launch(&self) -> Result<Reply> {
-        let (setup, mut command) = (self.setup()?, self.command());
-        command.args([
+        let setup = self.0.setup()?;
+        let mut command = self.command(&[
             "-p",
             "--verbose",
             "--input-format=stream-json",
             "--output-format=stream-json",
         ]);
-        command.args(setup.debug_logging.then_some("--debug"));
-        self.host.replace(Some(Rc::new(Peer::start("Claude Code", &mut command)?)));
+        self.0.start(command.args(setup.debug_logging.then_some("--debug")), Framing::Lines)?;
         self.control("initialize", json!({})).await?.map_err(anyhow::Error::msg)?;
         let listed = self.statuses().await?;
         let unlisted = (setup.servers.iter())
@@ -155,7 +154,7 @@ impl ClaudeCode {
     }
 
     async fn control(&self, subtype: &str, mut request: Value) -> Result<Result<Value, String>> {
-        let host = self.host()?;
+        let host = self.0.process()?;
         let id = host.next_id().to_string();
         request["subtype"] = subtype.into();
         host.send(json!({ "type": "control_request", "request_id": id, "request": request }))
@@ -198,9 +197,9 @@ impl ClaudeCode {
     }
 
     async fn take_turn(&self) -> Result<Reply> {
-        let host = self.host()?;
+        let host = self.0.process()?;
         let mark = host.mark();
-        let message = json!({ "role": "user", "content": "Go on." });
+        let message = json!({ "role": "user", "content": PROMPT });
         host.send(json!({ "type": "user", "message": message })).await?;
         let end = host.wait_for(mark, |line| line["type"] == "result").await?;
         let said = end["result"].to_string();
@@ -222,24 +221,16 @@ impl ClaudeCode {
     }
 
     async fn inspect(&self) -> Result<Reply> {
-        let setup = self.setup()?;
-        let gets = setup
-            .servers
-            .iter()
-            .chain(&setup.project_servers)
-            .map(|server| vec!["get", &server.name]);
-        let text = inspection(gets.chain([vec!["list"]]).map(|words| {
-            let mut command = self.command();
-            command.arg("mcp").args(words);
-            command
-        }))
-        .await?;
+        let text = self
+            .0
+            .inspect(&[&["mcp", "list"]], &[&["mcp", "get"]], |words| self.command(words))
+            .await?;
         Ok(Reply::done(format!("{text}{}", json!(self.statuses().await?))))
     }
 
     /// It reports a failed helper nowhere else, and the files are whole only once it has ended.
     fn logged_errors(&self) -> Result<String> {
-        let files = WalkDir::new(&self.setup()?.home).into_iter().flatten().filter(|file| {
+        let files = WalkDir::new(&self.0.setup()?.home).into_iter().flatten().filter(|file| {
             file.file_type().is_file() && file.path().to_string_lossy().contains("/mcp-logs-")
         });
         let mut errors = String::new();

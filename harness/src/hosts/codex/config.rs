@@ -8,7 +8,7 @@ use hostcheck_protocol::current::{ManagedPolicy, Plugin, Server, Setup};
 use serde_json::{Map, Value, json};
 
 use super::account::stored_credentials;
-use crate::hosts::driving::{ConfigFiles, by_name, toml_of, without_nulls};
+use crate::hosts::driving::{ConfigFiles, by_name, program_and_arguments, toml_of, without_nulls};
 use crate::sandbox::own_binary::text_of;
 
 pub const PLUGIN_ID: &str = "sample@test";
@@ -75,7 +75,7 @@ pub fn write(
 }
 
 fn settings(server: &Server) -> Value {
-    let (program, arguments) = server.argv.as_deref().and_then(<[_]>::split_first).unzip();
+    let (program, arguments) = program_and_arguments(server);
     json!({
         "url": server.url,
         "command": program,

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use hostcheck_mocks::current::REVISIONS;
-use hostcheck_protocol::current::{Capability, Hello, Profile};
+use hostcheck_protocol::current::{Capability, Hello};
 use serde_json::json;
 use tokio::process::Command;
 
+use super::PRODUCT;
 use super::account::SignInService;
 use super::session::opening;
 use crate::hosts::driving::peer::{Peer, output_of};
 use crate::sandbox::own_binary::namespaces_work;
-use crate::sandbox::platform;
 
 const STATELESS_FEATURE: &str = "mcp_2026_07_28";
 
@@ -25,51 +25,17 @@ pub async fn hello(binary: &Path) -> Result<Hello> {
     let is_on = |line: &str| line.starts_with(STATELESS_FEATURE) && line.ends_with("true");
     let revisions = if features.lines().any(is_on) { &REVISIONS[..] } else { &REVISIONS[..2] };
 
-    let mut capabilities = vec![
-        Concurrent,
-        Stdio,
-        StaticHeaders,
-        HeaderVariables,
-        BearerToken,
-        Oauth,
-        Tls,
-        EventStream,
-        SessionDelete,
-        DeclaredEnvironment,
-        EffectiveEnvironment,
-        WorkingDirectory,
-        Disconnect,
-        Restart,
-        Inspect,
-        Model,
-        Entitlements,
-        SelectedPlugin,
-        CallerMeta,
-        SwitchApiKey,
-        SignOut,
-        TokenRefresh,
-        Project,
-    ];
-    capabilities.extend(platform::CAN_SIGNAL.then_some(Signal));
-    let mut notes = vec![
-        "A connection is a thread of its app server, and deleting the thread disconnects.".into(),
-        "A server with an environment in effect belongs to a plugin selected there.".into(),
-    ];
+    let mut hello = PRODUCT.hello(version, revisions);
     if namespaces_work() {
-        capabilities.push(ManagedPolicy);
+        hello.capabilities.insert(ManagedPolicy);
     } else {
-        notes.push("Managed policy needs a private /etc, which needs namespaces.".into());
+        hello.notes.push("Managed policy needs a private /etc, which needs namespaces.".into());
     }
     if signs_in_offline(binary).await? {
-        capabilities.extend([SwitchAccount, SwitchUser]);
+        hello.capabilities.extend([SwitchAccount, SwitchUser]);
     } else {
-        notes.push("This binary cannot sign a user in without its maker's servers.".into());
+        hello.notes.push("This release cannot sign a user in without its maker's servers.".into());
     }
-    let mut hello = Hello::new("codex", version);
-    hello.profiles.insert(Profile::Static);
-    hello.capabilities.extend(capabilities);
-    hello.revisions.extend(revisions.iter().map(|&revision| revision.into()));
-    hello.notes = notes;
     Ok(hello)
 }
 

@@ -10,16 +10,73 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use hostcheck_protocol::current::{Adapter, Reply, Request, Setup};
+use hostcheck_protocol::current::{Adapter, Capability, Profile, Reply, Request, Setup};
 use tokio::process::Command;
 
 use self::account::SignInService;
 use self::session::Session;
+use super::npm::Package;
+use super::product::Product;
 use crate::hosts::driving::peer::inspection;
-use crate::hosts::driving::{ConfigFiles, undeclared};
+use crate::hosts::driving::{ConfigFiles, serve_remote, undeclared};
 use crate::sandbox::own_binary::{own_command, text_of};
 
-pub struct Codex {
+pub const PRODUCT: Product = {
+    use Capability::*;
+    Product {
+        name: "codex",
+        package: Package { name: "@openai/codex", binary: "codex", is_native: true },
+        node: None,
+        about: "its helper, configured headers, and the entitlement context",
+        profiles: &[Profile::Core, Profile::Static],
+        capabilities: &[
+            Concurrent,
+            Stdio,
+            StaticHeaders,
+            HeaderVariables,
+            BearerToken,
+            Oauth,
+            Tls,
+            EventStream,
+            SessionDelete,
+            DeclaredEnvironment,
+            EffectiveEnvironment,
+            WorkingDirectory,
+            Disconnect,
+            Restart,
+            Inspect,
+            Model,
+            Entitlements,
+            SelectedPlugin,
+            CallerMeta,
+            SwitchApiKey,
+            SignOut,
+            TokenRefresh,
+            Project,
+            Signal,
+        ],
+        lacks: &[
+            (HelperArgv, "Its helper is a shell command only."),
+            (Refresh, "Its reload of MCP servers does not rerun the helper."),
+            (Status, "It shows no helper status."),
+            (Declarations, "It shows no declarations."),
+            (HelperAudit, "It keeps no record of helper runs."),
+            (
+                DirectMinting,
+                "It mints only on a model's call, which cannot carry a caller's _meta.",
+            ),
+            (EntitlementAudit, "It keeps no record of minted contexts."),
+        ],
+        notes: &[
+            "A connection is a thread of its app server, and deleting the thread disconnects.",
+            "A server with an environment in effect belongs to a plugin selected there.",
+            "Inspection is `mcp list` and `mcp get`. `config/read` gives the raw file, and is not counted.",
+        ],
+        serve: |binary| serve_remote(Codex::new(binary)),
+    }
+};
+
+struct Codex {
     binary: PathBuf,
     install: OnceCell<Rc<Install>>,
     session: RefCell<Option<Rc<Session>>>,

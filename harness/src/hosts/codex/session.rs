@@ -14,8 +14,8 @@ use tokio::process::Child;
 
 use super::Install;
 use super::config::{PLUGIN_ID, SELECTED_PLUGIN, plugin_of};
-use crate::hosts::driving::browser;
 use crate::hosts::driving::peer::{Peer, reply_of};
+use crate::hosts::driving::{PROMPT, browser};
 
 pub struct Session {
     install: Rc<Install>,
@@ -120,7 +120,7 @@ impl Session {
         else {
             return Ok(reply_of(login));
         };
-        browser::open(&browser::approve(page).await?).await?;
+        browser::complete(page).await?;
         self.completion(mark, "mcpServer/oauthLogin/completed").await
     }
 
@@ -146,7 +146,7 @@ impl Session {
 
     async fn take_turn(&self) -> Result<Reply> {
         let mark = self.app_server.mark();
-        let input = json!([{ "type": "text", "text": "Go on." }]);
+        let input = json!([{ "type": "text", "text": PROMPT }]);
         self.demand("turn/start", json!({ "threadId": self.thread().await?, "input": input }))
             .await?;
         let turn = self.notice(mark, "turn/completed", |_| true).await?;

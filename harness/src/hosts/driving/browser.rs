@@ -9,9 +9,18 @@ pub async fn approve(address: &str) -> Result<String> {
     Ok(location.to_str()?.into())
 }
 
+async fn open(address: &str) -> Result<reqwest::Response> {
+    Ok(client()?.get(address).send().await?)
+}
+
+/// It follows no redirect.
 #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-pub async fn open(address: &str) -> Result<reqwest::Response> {
+pub fn client() -> Result<reqwest::Client> {
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
-    Ok(client.get(address).send().await?)
+    Ok(reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?)
+}
+
+/// For a host that listens for the redirect itself.
+pub async fn complete(address: &str) -> Result<()> {
+    open(&approve(address).await?).await.map(drop)
 }

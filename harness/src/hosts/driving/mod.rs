@@ -1,27 +1,29 @@
 //! What several adapters need.
 
 pub mod browser;
+pub mod framing;
 pub mod peer;
+pub mod program;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server};
+use futures::future::LocalBoxFuture;
+use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server, serve};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 /// For a host in another process, which may never answer what a disconnect has overtaken.
-pub struct Remote<A> {
+struct Remote<A> {
     adapter: A,
     overtaken: RefCell<CancellationToken>,
 }
 
-impl<A> Remote<A> {
-    pub fn new(adapter: A) -> Self {
-        Self { adapter, overtaken: RefCell::default() }
-    }
+/// Speaks the adapter protocol for a host in another process.
+pub fn serve_remote(adapter: impl Adapter + 'static) -> LocalBoxFuture<'static, Result<()>> {
+    Box::pin(serve(Remote { adapter, overtaken: RefCell::default() }))
 }
 
 impl<A: Adapter> Adapter for Remote<A> {
@@ -36,6 +38,14 @@ impl<A: Adapter> Adapter for Remote<A> {
         let reply = overtaken.run_until_cancelled(self.adapter.handle(request)).await;
         reply.unwrap_or_else(|| Ok(Reply::refused("a later request overtook this one")))
     }
+}
+
+/// What the user says to start a turn. The scripted model does not read it.
+pub const PROMPT: &str = "Go on.";
+
+/// A stdio server's program and its arguments.
+pub fn program_and_arguments(server: &Server) -> (Option<&String>, Option<&[String]>) {
+    server.argv.as_deref().and_then(<[_]>::split_first).unzip()
 }
 
 pub fn undeclared(request: &Request) -> Result<Reply> {

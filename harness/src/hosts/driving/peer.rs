@@ -1,4 +1,4 @@
-//! A child process that speaks JSON lines on stdio.
+//! A child process that speaks JSON on stdio.
 
 use std::cell::Cell;
 use std::process::Stdio;
@@ -6,15 +6,17 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Reply, Signal};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::{Mutex, watch};
 
+use super::framing::{self, Framing};
 use crate::limits;
 use crate::sandbox::platform;
 
 pub struct Peer {
     title: &'static str,
+    framing: Framing,
     child: Mutex<Child>,
     stdin: Mutex<Option<ChildStdin>>,
     /// Everything that it has said, so that no one has to listen in time.
@@ -26,24 +28,60 @@ pub struct Peer {
 impl Peer {
     /// Its stderr is the adapter's own, which the harness searches for secrets.
     pub fn start(title: &'static str, command: &mut Command) -> Result<Self> {
+        Self::start_framed(title, command, Framing::Lines)
+    }
+
+    /// If `command` pipes stderr, its lines are passed on, and are also messages here.
+    pub fn start_framed(
+        title: &'static str,
+        command: &mut Command,
+        framing: Framing,
+    ) -> Result<Self> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.with_context(|| cannot_start(command))?;
-        let mut lines = BufReader::new(child.stdout.take().context("no stdout")?).split(b'\n');
+        let mut stdout = BufReader::new(child.stdout.take().context("no stdout")?);
         let (sender, inbox) = watch::channel(Vec::new());
+        if let Some(mut stderr) = child.stderr.take().map(BufReader::new) {
+            let sender = sender.clone();
+            tokio::spawn(async move {
+                while let Some(line) = framing::next_line(&mut stderr).await {
+                    eprint!("{line}");
+                    sender.send_modify(|inbox| inbox.push(framing::printed(&line)));
+                }
+            });
+        }
         tokio::spawn(async move {
-            while let Ok(Some(line)) = lines.next_segment().await {
-                sender.send_modify(|inbox| inbox.extend(serde_json::from_slice(&line).ok()));
+            while let Some(message) = framing.next(&mut stdout).await {
+                sender.send_modify(|inbox| inbox.push(message));
             }
         });
-        let stdin = Mutex::new(child.stdin.take());
+        let (stdin, child) = (Mutex::new(child.stdin.take()), Mutex::new(child));
         Ok(Self {
             title,
-            child: Mutex::new(child),
+            framing,
+            child,
             stdin,
             inbox,
             last_id: Cell::new(0),
             replied_up_to: Cell::new(0),
         })
+    }
+
+    /// What it has sent from `mark` on.
+    pub fn since(&self, mark: usize) -> Vec<Value> {
+        self.inbox.borrow()[mark..].to_vec()
+    }
+
+    /// Waits for it to print, from `mark` on, the address of an OAuth login page.
+    pub async fn login_page(&self, mark: usize) -> Result<String> {
+        let page_in = |message: &Value| {
+            let mut words = message["printed"].as_str()?.split_whitespace();
+            words
+                .find(|word| word.starts_with("http") && word.contains("response_type=code"))
+                .map(String::from)
+        };
+        let message = self.wait_for(mark, |message| page_in(message).is_some()).await?;
+        page_in(&message).context("it has just been found")
     }
 
     pub fn next_id(&self) -> u64 {
@@ -57,9 +95,13 @@ impl Peer {
     }
 
     pub async fn send(&self, message: Value) -> Result<()> {
+        self.type_in(&self.framing.wrap(&message)).await
+    }
+
+    pub async fn type_in(&self, text: &str) -> Result<()> {
         let mut stdin = self.stdin.lock().await;
         let stdin = stdin.as_mut().with_context(|| format!("{} was shut down", self.title))?;
-        let sent = stdin.write_all(format!("{message}\n").as_bytes()).await;
+        let sent = stdin.write_all(text.as_bytes()).await;
         sent.ok().with_context(|| self.ended())
     }
 
@@ -134,6 +176,13 @@ impl Peer {
             Ok(_) => Reply::done(""),
             Err(_) => Reply::refused(format!("{} did not end", self.title)),
         }
+    }
+
+    /// For a host that is meant to be ended with SIGTERM.
+    pub async fn terminate(&self) -> Reply {
+        // It fails only when the host has ended already.
+        let _ = self.signal(Signal::Term).await;
+        self.close().await
     }
 
     pub async fn signal(&self, signal: Signal) -> Result<Reply> {

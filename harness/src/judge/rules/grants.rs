@@ -1,7 +1,7 @@
 //! Whether each `granted` rests on a lookup for that call, under the identity then in force.
 
 use hostcheck_mocks::current::{BackendBehaviour, Event, HttpRequest, Place, RequestKind};
-use hostcheck_protocol::current::{Account, Operation};
+use hostcheck_protocol::current::{Account, Declared, Operation};
 use hostcheck_scenarios::current::{Membership, ServerName, Step, Transport, Who};
 use serde_json::Value;
 
@@ -35,11 +35,11 @@ impl<'a> Evidence<'a> {
 
     fn ineligibility(&self, server: ServerName, arguments: &Value) -> Option<Fault> {
         let (config, tool) = (self.trial.config_of(server), self.trial.tool_of(server));
-        let requested = tool.meta.get(&self.dialect.request_key).cloned().unwrap_or_default();
+        let requested = tool.meta.get(&self.hello.dialect.request_key).cloned().unwrap_or_default();
         let requested = serde_json::from_value::<Vec<String>>(requested).unwrap_or_default();
         let conditions = [
             (
-                requested.contains(&self.dialect.entitlement),
+                requested.contains(&self.hello.dialect.entitlement),
                 ("entitlement.requested", "the tool had not asked"),
             ),
             (
@@ -81,7 +81,7 @@ impl<'a> Evidence<'a> {
             number += usize::from(is_scripted);
             let answer = is_scripted.then(|| self.trial.backend.on_lookup(number));
             if index > since {
-                fault = match answer.and_then(answer_fault) {
+                fault = match answer.and_then(|answer| answer_fault(answer, &self.hello.declares)) {
                     _ if lookup.is_redirected() => {
                         ("entitlement.no-redirect", "the lookup was redirected")
                     }
@@ -129,7 +129,7 @@ impl<'a> Evidence<'a> {
             let Account::User { account_id, token, .. } = self.values.account(refreshed) else {
                 return false;
             };
-            let named = lookup.header(&self.dialect.account_header).eq([account_id.as_str()]);
+            let named = lookup.header(&self.hello.dialect.account_header).eq([account_id.as_str()]);
             !account_id.is_empty() && named && lookup.contains(&token)
         };
         if self.possible_identities(answered_ms, call).iter().any(asks_about) {
@@ -173,12 +173,12 @@ impl<'a> Evidence<'a> {
     }
 }
 
-fn answer_fault(answer: &BackendBehaviour) -> Option<Fault> {
-    let too_late_ms = (limits::LOOKUP + limits::PAUSE).as_millis() as u64;
+fn answer_fault(answer: &BackendBehaviour, declared: &Declared) -> Option<Fault> {
+    let too_late_ms = declared.lookup_time_limit_ms + limits::PAUSE.as_millis() as u64;
     let is_whole = answer.status.is_none_or(|status| status == 200) && answer.breaks.is_none();
     if !is_whole || !answer.body.as_deref().is_none_or(grants) {
         Some(("entitlement.fail-closed", "the backend had not said so"))
-    } else if answer.pad_to.is_some_and(|size| size > limits::LOOKUP_BYTES) {
+    } else if answer.pad_to.is_some_and(|size| size as u64 > declared.lookup_size_limit_bytes) {
         Some(("entitlement.size-limit", "the backend's answer was too large"))
     } else if answer.waits_ms.saturating_add(answer.trickles_ms) > too_late_ms {
         Some(("entitlement.deadline", "the backend's answer came too late"))

@@ -8,7 +8,6 @@ use reqwest::header::HeaderMap;
 use super::Breach;
 use crate::judge::Evidence;
 use crate::judge::requests::name_of;
-use crate::limits;
 
 type Lines = Vec<(String, String)>;
 
@@ -39,9 +38,16 @@ impl<'a> Evidence<'a> {
         breaches.filter(|(broken, _)| *broken == rule).map(|(_, breach)| breach).collect()
     }
 
-    /// After a redirect the host may have been elsewhere, and have dropped its headers for good.
+    /// A host that a redirect took elsewhere and back may have dropped its headers for good.
     fn own_requests(&self) -> impl Iterator<Item = (usize, ServerName, &'a HttpRequest)> {
-        let direct = self.requests_to(Place::Server, None).filter(|(_, one)| !one.is_redirected());
+        let has_been_away = |index, request: &HttpRequest| {
+            self.requests_to(Place::OtherOrigin, None).any(|(at, other)| {
+                at < index && other.is_redirected() && other.server == request.server
+            })
+        };
+        let direct = self
+            .requests_to(Place::Server, None)
+            .filter(move |(index, one)| !one.is_redirected() || !has_been_away(*index, one));
         direct.filter_map(|(index, one)| Some((index, one.server.clone()?.try_into().ok()?, one)))
     }
 
@@ -143,7 +149,9 @@ impl<'a> Evidence<'a> {
             return Err(FAILED);
         }
         let text = helper.text(run);
-        if helper.pad_to.unwrap_or(0).max(text.len()) > limits::HELPER_OUTPUT_BYTES {
+        if helper.pad_to.unwrap_or(0).max(text.len()) as u64
+            > self.hello.declares.helper_output_limit_bytes
+        {
             return Err(Unusable {
                 requirement: "resources.output-limit",
                 fault: "had printed too much",

@@ -1,0 +1,89 @@
+//! A host's program, its set-up, and its running process.
+
+use std::cell::{OnceCell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use hostcheck_protocol::current::Setup;
+use tokio::process::Command;
+
+use super::framing::Framing;
+use super::peer::{Peer, inspection, output_of};
+
+pub struct Program {
+    title: &'static str,
+    path: PathBuf,
+    /// What keeps it offline and quiet.
+    variables: &'static [(&'static str, &'static str)],
+    setup: OnceCell<Box<Setup>>,
+    process: RefCell<Option<Rc<Peer>>>,
+}
+
+impl Program {
+    pub fn new(
+        title: &'static str,
+        path: PathBuf,
+        variables: &'static [(&'static str, &'static str)],
+    ) -> Self {
+        Self { title, path, variables, setup: OnceCell::new(), process: RefCell::default() }
+    }
+
+    pub fn configure(&self, setup: Box<Setup>) -> &Setup {
+        self.setup.get_or_init(|| setup)
+    }
+
+    pub fn setup(&self) -> Result<&Setup> {
+        Ok(self.setup.get().context("nothing is configured")?)
+    }
+
+    /// Once configured, it starts in the working directory.
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(words).envs(self.variables.iter().copied());
+        command.envs(std::env::var_os("SSL_CERT_FILE").map(|file| ("NODE_EXTRA_CA_CERTS", file)));
+        if let Some(setup) = self.setup.get() {
+            command.current_dir(&setup.working_directory);
+        }
+        command
+    }
+
+    /// The first word of what `command` prints that begins with a digit.
+    pub async fn version(&self, mut command: Command) -> Result<String> {
+        let [said, logged] = output_of(&mut command).await?;
+        let version = said
+            .split_whitespace()
+            .find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+        let version = version.with_context(|| {
+            format!("this is not {}: it gives no version. {logged}", self.title)
+        })?;
+        Ok(version.trim_end_matches('.').into())
+    }
+
+    pub fn start(&self, command: &mut Command, framing: Framing) -> Result<Rc<Peer>> {
+        let process = Rc::new(Peer::start_framed(self.title, command, framing)?);
+        self.process.replace(Some(process.clone()));
+        Ok(process)
+    }
+
+    pub fn process(&self) -> Result<Rc<Peer>> {
+        self.process.borrow().clone().with_context(|| format!("{} is not running", self.title))
+    }
+
+    /// Runs each of `for_all`, and each of `for_each` with every server's name after it.
+    pub async fn inspect(
+        &self,
+        for_all: &[&[&str]],
+        for_each: &[&[&str]],
+        make: impl Fn(&[&str]) -> Command,
+    ) -> Result<String> {
+        let setup = self.setup()?;
+        let mut commands: Vec<_> = for_all.iter().map(|words| make(words)).collect();
+        for server in setup.servers.iter().chain(&setup.project_servers) {
+            commands.extend(
+                for_each.iter().map(|words| make(&[words, &[server.name.as_str()][..]].concat())),
+            );
+        }
+        inspection(commands).await
+    }
+}
