@@ -107,6 +107,15 @@ def one_scenario(folder: Path) -> None:
     print(f"  {their_s / our_s:.1f} x faster, in {our_mib / their_mib:.0%} of the memory")
 
 
+def exploration(folder: Path) -> None:
+    for cases in (1_000, 10_000):
+        explore = ["hostcheck", "explore", "--seed", "1", "--cases", str(cases), "--out"]
+        cost = measure(*explore, folder, exits=(0,))
+        print(
+            f"{cases} generated cases: {cases / cost.wall_s:.0f} a second, {cost.own_mib:.0f} MiB"
+        )
+
+
 def real_host(host: str) -> None:
     measure("hostcheck", "run", host, "--filter", QUICK)
     cost = measure("hostcheck", "run", host, "--profile", "all")
@@ -134,6 +143,7 @@ if __name__ == "__main__":
         one_scenario(Path(scratch))
         whole_suite(Path(scratch))
         floods(Path(scratch))
+        exploration(Path(scratch))
     real_host("codex@0.177.3")
     real_host("claude-code@2.1.358")
     cached_headers()

@@ -105,8 +105,11 @@ impl Trial {
 
     /// Whether each of its helpers can be written as one that prints a value.
     pub fn fits_value_form(&self) -> bool {
-        self.server_names()
-            .all(|name| self.helper_of(name).is_none() || self.single_header_of(name).is_some())
+        let is_about_names = |check: &Check| matches!(check, Check::Declares(one) if one.at.starts_with("/ownership/"));
+        !self.expect.iter().any(is_about_names)
+            && self
+                .server_names()
+                .all(|name| self.helper_of(name).is_none() || self.single_header_of(name).is_some())
     }
 }
 

@@ -26,6 +26,8 @@ const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Use {
     HelperOutput(ServerName),
+    /// Helper output that is part of a legal header name, and a host may show names.
+    HeaderName,
     /// A header's value, written in the configuration.
     Literal(ServerName),
     /// A header's value or a bearer token, in a variable that the configuration names.
@@ -186,10 +188,25 @@ fn uses_in(trial: &Trial) -> Vec<(String, Use)> {
     for server in trial.server_names() {
         let config = trial.config_of(server);
         uses.extend(planted(trial.helper_of(server), Use::HelperOutput(server)));
+        uses.extend(planted(legal_header_names(trial, server), Use::HeaderName));
         uses.extend(planted(&config.arguments, Use::Command));
         uses.extend(planted(&config.headers, Use::Literal(server)));
         uses.extend(planted((&config.header_variables, &config.bearer), Use::Variable(server)));
         uses.extend(planted(&trial.behaviour_of(server).oauth, Use::OauthToken(server)));
     }
     uses
+}
+
+fn legal_header_names(trial: &Trial, server: ServerName) -> Vec<&String> {
+    let is_legal = |name: &&String| {
+        let filled = substitute(name, |_| Some("a".into()));
+        filled
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+    };
+    let runs = std::iter::successors(trial.helper_of(server), |run| run.later.as_deref());
+    runs.flat_map(|run| run.prints.iter().flatten())
+        .map(|(name, _)| name)
+        .filter(is_legal)
+        .collect()
 }

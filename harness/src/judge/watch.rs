@@ -29,6 +29,9 @@ impl<'a> Evidence<'a> {
         // A request that names no server is for whichever of them share that origin.
         let is_for = |owner| exit.server.is_none_or(|server| server == owner);
         Some(match (how, exit.outlet) {
+            (Use::HeaderName, Reply | Stderr | File) => return None,
+            (Use::HeaderName, _) => "observability.values-hidden",
+
             (Use::Command, Configuration | CommandLine | HelperEnvironment) => return None,
             (Use::Command, _) => "observability.command-redacted",
 

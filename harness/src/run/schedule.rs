@@ -32,6 +32,7 @@ pub struct Turn {
     _place: OwnedSemaphorePermit,
     turn: Mutex<Option<OwnedSemaphorePermit>>,
     turns: Arc<Semaphore>,
+    cores: usize,
 }
 
 impl Schedule {
@@ -55,7 +56,12 @@ impl Schedule {
             turn = self.turns.clone().acquire_owned() => turn?,
             turn = self.spare_turn() => turn?,
         };
-        Ok(Turn { _place: place, turn: Mutex::new(Some(turn)), turns: self.turns.clone() })
+        Ok(Turn {
+            _place: place,
+            turn: Mutex::new(Some(turn)),
+            turns: self.turns.clone(),
+            cores: self.cores,
+        })
     }
 
     async fn spare_turn(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
@@ -63,8 +69,7 @@ impl Schedule {
         let turn = self.spare_turns.clone().acquire_owned().await?;
         loop {
             tokio::time::sleep(IDLE_CHECK_INTERVAL).await;
-            // The thread that asks is one of them.
-            if platform::runnable_threads().is_some_and(|threads| threads <= self.cores) {
+            if has_idle_core(self.cores) == Some(true) {
                 return Ok(turn);
             }
         }
@@ -77,7 +82,16 @@ impl Pace for Turn {
     }
 
     /// An adapter that hangs uses no core, and would otherwise hold the run up for an hour.
+    /// On a crowded machine it may only be slow, and one more turn would slow the rest too.
     fn hung(&self) {
-        self.turns.add_permits(1);
+        if has_idle_core(self.cores) != Some(false) {
+            self.turns.add_permits(1);
+        }
     }
+}
+
+/// `None` where the platform does not say.
+fn has_idle_core(cores: usize) -> Option<bool> {
+    // The thread that asks is one of them.
+    platform::runnable_threads().map(|threads| threads <= cores)
 }

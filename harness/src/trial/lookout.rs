@@ -48,7 +48,8 @@ impl Lookout {
     pub fn stderr_reader(&self) -> StderrReader {
         let (notebook, mut window) = (self.notebook.clone(), Window::default());
         Box::new(move |piece| {
-            notebook.note(Outlet::Stderr, String::new(), window.find(&notebook.search, piece));
+            let piece = without_repeated_lines(piece);
+            notebook.note(Outlet::Stderr, String::new(), window.find(&notebook.search, &piece));
         })
     }
 
@@ -99,4 +100,13 @@ impl Notebook {
         }
         sightings.extend(Exit::outside(outlet, detail, self.journal.now_ms()).with(found));
     }
+}
+
+/// A host that is stuck logs the same line over and over, which need not be searched again.
+fn without_repeated_lines(piece: &[u8]) -> Vec<u8> {
+    // A shorter line may be one item of a list of bytes, in which repeats count.
+    const SHORTEST_LINE: usize = 64;
+    let mut lines: Vec<_> = piece.split_inclusive(|&byte| byte == b'\n').collect();
+    lines.dedup_by(|line, before| line.len() >= SHORTEST_LINE && line == before);
+    lines.concat()
 }

@@ -28,7 +28,7 @@ fn desk_with_adapter(misdeed: &str) -> Desk {
     r#"echo '{"id":1,"outcome":"broken","text":"no host"}'"#,
     "could not do `configure`: no host"
 )]
-#[case::floods_stderr("yes last words >&2", "bytes to stderr")]
+#[case::floods_stderr("yes \"last words $(printf %0100d 0)\" >&2", "bytes to stderr")]
 fn a_broken_adapter_is_an_error_with_its_cause(#[case] misdeed: &str, #[case] cause: &str) {
     desk_with_adapter(misdeed)
         .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))

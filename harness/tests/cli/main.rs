@@ -10,6 +10,7 @@ mod gate;
 mod machine;
 mod manual;
 mod mock;
+mod own_terms;
 mod released;
 mod usage;
 mod watch;

@@ -191,7 +191,11 @@ impl Client {
 
     async fn follow(&self, request: &Outgoing, helper: &Headers) -> Result<Response> {
         let flaw = self.host.flaw;
-        let own = [self.configured_headers(request), request.headers.clone()].concat();
+        let mut carried = request.headers.clone();
+        if request.purpose == Purpose::Legacy && !self.is_trusted(request) {
+            carried.retain(|(name, _)| name != "Authorization");
+        }
+        let own = [self.configured_headers(request), carried].concat();
         let (mut url, mut lines) = (request.url.clone(), merge(&own, helper, flaw));
         let mut hops = 0;
         loop {

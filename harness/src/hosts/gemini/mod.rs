@@ -110,6 +110,7 @@ impl Gemini {
 
     fn launch(&self, debugs: bool) -> Result<()> {
         let mut command = self.command(&["--acp"]);
+        command.env("PATH", browser::path_with_opener(&self.program.setup()?.home)?);
         command.args(debugs.then_some("--debug")).stderr(Stdio::piped());
         self.program.start(&mut command, Framing::Lines).map(drop)
     }
@@ -147,7 +148,7 @@ impl Gemini {
     async fn log_in(&self, server: &str) -> Result<Reply> {
         self.shut_down().await;
         write_config(self.program.setup()?, Some(server))?;
-        self.launch(true)?;
+        self.launch(false)?;
         let gemini = self.program.process()?;
         let consent = async {
             loop {
@@ -156,7 +157,7 @@ impl Gemini {
             }
         };
         let visit = async {
-            browser::complete(&gemini.login_page(0).await?).await?;
+            browser::complete(&browser::opened_page(&self.program.setup()?.home).await).await?;
             std::future::pending().await
         };
         let session = tokio::select! {

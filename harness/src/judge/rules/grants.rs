@@ -20,10 +20,10 @@ impl<'a> Evidence<'a> {
         });
         let granted =
             granted.filter(|(_, (_, meta, _))| self.entitlement(meta)["status"] == "granted");
-        let breach = |(index, (server, _, arguments)): (usize, (&String, _, _))| {
+        let breach = |(index, (server, meta, arguments)): (usize, (&String, &Value, _))| {
             let server = server.clone().try_into().ok()?;
             let (requirement, why) =
-                self.lookup_fault(index).or_else(|| self.ineligibility(server, arguments))?;
+                self.lookup_fault(index, meta).or_else(|| self.ineligibility(server, arguments))?;
             Some(Breach::at(
                 index,
                 requirement,
@@ -63,13 +63,13 @@ impl<'a> Evidence<'a> {
     }
 
     /// One good lookup since the call was asked for is enough. Otherwise the last one is blamed.
-    fn lookup_fault(&self, call: usize) -> Option<Fault> {
-        let has_meta = self
-            .trial
-            .steps
-            .iter()
-            .any(|step| matches!(step, Step::CallWith(one) if one.meta.is_some()));
-        let mut fault = match has_meta {
+    fn lookup_fault(&self, call: usize, meta: &Value) -> Option<Fault> {
+        let key = &self.hello.dialect.context_key;
+        let is_callers = self.trial.steps.iter().any(|step| match step {
+            Step::CallWith(one) => one.meta.as_ref().and_then(|own| own.get(key)) == meta.get(key),
+            _ => false,
+        });
+        let mut fault = match is_callers {
             true => ("entitlement.caller-stripped", "only the caller had said so"),
             false => ("entitlement.fresh", "it had made no lookup for this call"),
         };

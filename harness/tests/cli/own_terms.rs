@@ -1,0 +1,36 @@
+//! Hosts that declare their own limits and forms.
+
+use rstest::rstest;
+
+use crate::Desk;
+
+fn desk_that_declares(declares: &str) -> Desk {
+    let hello = format!(
+        r#"{{"protocol":1,"host":{{"name":"sh","version":"1"}},"profiles":["core"],"capabilities":["tls"],"revisions":["2025-11-25"],"declares":{declares}}}"#
+    );
+    let desk = Desk::new();
+    desk.write(
+        "adapter",
+        &format!(r#"read line; echo '{{"id":1,"outcome":"done","hello":{hello}}}'"#),
+    );
+    desk
+}
+
+#[rstest]
+#[case(r#"{"helper_time_limit_ms":60001}"#, "is 60001, and must be from 1000 to 60000")]
+#[case(r#"{"helper_output_limit_bytes":1}"#, "`helper_output_limit_bytes` is 1")]
+#[case(r#"{"helper_word":" "}"#, "`helper_word` is blank")]
+#[case(r#"{"tool_name":"{server}"}"#, "must hold `{tool}`")]
+#[case(r#"{"only_model_calls":true}"#, "needs the capability `model`")]
+#[case(r#"{"lacks":{"tls":"None."}}"#, "`tls` is both in `lacks` and among")]
+#[case(r#"{"lacks":{"oauth":""}}"#, "no reason for `oauth`")]
+fn a_bad_declaration_is_named(#[case] declares: &str, #[case] cause: &str) {
+    desk_that_declares(declares).run("hostcheck run -- sh adapter").gives(2, cause);
+}
+
+#[test]
+fn a_lacked_feature_is_unsupported_for_the_declared_reason() {
+    desk_that_declares(r#"{"lacks":{"inspect":"It has no commands."}}"#)
+        .run("hostcheck run --filter observability.command-redacted -- sh adapter")
+        .gives(2, "It has no commands.");
+}
