@@ -44,7 +44,10 @@ impl Suite {
             needs_lint: false,
         });
         let mut suite = Self::default().with_sources(&sources.collect::<Vec<_>>())?;
-        suite.scenarios.retain(|scenario| is_whole || ids.contains(&&*scenario.requirement.id));
+        let is_requirement = |id: &&str| suite.requirements.iter().any(|one| one.id == *id);
+        if !ids.is_empty() && ids.iter().all(is_requirement) {
+            suite.scenarios.retain(|scenario| ids.contains(&&*scenario.requirement.id));
+        }
         Ok(suite)
     }
 

@@ -8,6 +8,7 @@ mod pauses;
 pub mod platform;
 mod seal;
 
+pub use self::command_lines::Reader as CommandLineReader;
 pub use self::folders::Folders;
 pub use self::interruption::{Interruption, POLL_INTERVAL};
 pub use self::seal::{SealOptions, Surroundings, proxy_variables, sealed};

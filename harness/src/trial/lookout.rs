@@ -10,12 +10,12 @@ use super::files::FileSearch;
 use super::link::StderrReader;
 use super::stage::Stage;
 use crate::judge::{Exit, Found, Outlet, Search, Sighting, Window};
-use crate::sandbox::Surroundings;
+use crate::sandbox::{CommandLineReader, Surroundings};
 
 pub struct Lookout {
     notebook: Notebook,
     files: Arc<Mutex<FileSearch>>,
-    _command_line_reader: Arc<dyn Fn(&[u8]) + Send + Sync>,
+    _command_line_reader: Arc<CommandLineReader>,
 }
 
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl Lookout {
         let notebook =
             Notebook { journal: stage.journal.clone(), search, sightings: Arc::default() };
         let own = notebook.clone();
-        let reader: Arc<dyn Fn(&[u8]) + Send + Sync> = Arc::new(move |line| {
+        let reader: Arc<CommandLineReader> = Arc::new(move |line| {
             let program = line.split(|&byte| byte == 0).next().unwrap_or_default();
             let detail = format!("that of {}", String::from_utf8_lossy(program));
             own.note(Outlet::CommandLine, detail, own.search.find(line));

@@ -3,10 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::process::Stdio;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use hostcheck_protocol::current::{
-    Account, Call, Caller, Environment, ManagedPolicy, Plugin, Reply,
+    Account, Call, Caller, Environment, ManagedPolicy, Plugin, Reply, Server,
 };
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -16,6 +17,9 @@ use super::Install;
 use super::config::{PLUGIN_ID, SELECTED_PLUGIN, plugin_of};
 use crate::hosts::driving::peer::{Peer, reply_of};
 use crate::hosts::driving::{PROMPT, browser};
+use crate::sandbox::POLL_INTERVAL;
+
+const SNAPSHOT_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Session {
     install: Rc<Install>,
@@ -90,7 +94,28 @@ impl Session {
             let status = self.notice(mark, "mcpServer/startupStatus/updated", is_final).await?;
             errors.extend(status["error"].as_str().map(String::from));
         }
+        self.await_shell_snapshot().await;
         Ok(Reply::from_errors(&errors))
+    }
+
+    /// A new thread saves its environment in the background, and says nothing when that is done.
+    /// Without this wait, whether a secret from a variable is found in that file is a race.
+    async fn await_shell_snapshot(&self) {
+        let setup = &self.install.setup;
+        let reads_variable = |server: &Server| {
+            !server.header_variables.is_empty() || server.bearer_token_variable.is_some()
+        };
+        if !setup.servers.iter().any(reads_variable) {
+            return;
+        }
+        let is_saved = || {
+            let files = std::fs::read_dir(setup.home.join("shell_snapshots")).into_iter().flatten();
+            files.flatten().any(|file| file.path().extension().is_some_and(|kind| kind == "sh"))
+        };
+        let deadline = Instant::now() + SNAPSHOT_WAIT;
+        while !is_saved() && Instant::now() < deadline {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
     }
 
     pub async fn call(&self, call: Call) -> Result<Reply> {

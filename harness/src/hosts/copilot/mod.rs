@@ -1,7 +1,6 @@
 //! Drives GitHub Copilot CLI through its headless JSON-RPC server and its `mcp` commands.
 
 use std::cell::RefCell;
-use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use hostcheck_mocks::current::REVISIONS;
@@ -13,7 +12,7 @@ use tokio::process::Command;
 
 use super::driving::framing::Framing;
 use super::driving::peer::reply_of;
-use super::driving::program::Program;
+use super::driving::program::{Program, shared_folder};
 use super::driving::{
     ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, program_and_arguments,
     serve_remote, undeclared, without_nulls,
@@ -111,10 +110,7 @@ impl Copilot {
 
     fn command(&self, words: &[&str]) -> Command {
         let mut command = self.program.command(words);
-        // Two levels above a trial's home is the run's own scratch folder.
-        let home = std::env::var_os("HOME").unwrap_or_default();
-        let scratch = Path::new(&home).ancestors().nth(2).unwrap_or(Path::new(&home));
-        command.env("XDG_CACHE_HOME", scratch.join("copilot-cache"));
+        command.env("XDG_CACHE_HOME", shared_folder("copilot-cache"));
         command.envs(
             self.program.setup().map(|setup| ("COPILOT_PROVIDER_BASE_URL", &setup.model_url)),
         );

@@ -20,6 +20,13 @@ pub struct Program {
     process: RefCell<Option<Rc<Peer>>>,
 }
 
+/// A folder that all trials of a run share, for what a host only unpacks or compiles.
+pub fn shared_folder(name: &str) -> PathBuf {
+    // Two levels above a trial's home is the run's own scratch folder.
+    let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+    home.ancestors().nth(2).unwrap_or(&home).join(name)
+}
+
 impl Program {
     pub fn new(
         title: &'static str,
@@ -42,6 +49,8 @@ impl Program {
         let mut command = Command::new(&self.path);
         command.args(words).envs(self.variables.iter().copied());
         command.envs(std::env::var_os("SSL_CERT_FILE").map(|file| ("NODE_EXTRA_CA_CERTS", file)));
+        // Compiling its scripts anew in each trial is much of a Node host's start.
+        command.env("NODE_COMPILE_CACHE", shared_folder("node-compile-cache"));
         if let Some(setup) = self.setup.get() {
             command.current_dir(&setup.working_directory);
         }
