@@ -25,9 +25,33 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Install hostcheck
+    - name: Name this version of hostcheck
+      id: source
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH/harness" --root "$RUNNER_TEMP/hostcheck"
+      working-directory: ${{ github.action_path }}
+      run: |
+        hash=$(find Cargo.* harness mocks reference-impl reports scenarios -type f | LC_ALL=C sort |
+          git hash-object --stdin-paths | git hash-object --stdin)
+        echo "hash=$hash" >>"$GITHUB_OUTPUT"
+    - name: Restore it from the cache
+      id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/hostcheck
+        key: hostcheck-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+    - name: Install hostcheck
+      if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      # In its own folder, where the caller's rust-toolchain.toml and .cargo do not apply.
+      working-directory: ${{ github.action_path }}
+      run: cargo +stable install --locked --path harness --root "$RUNNER_TEMP/hostcheck"
+    # Saved now, since a job whose host fails would not save it at its end.
+    - name: Save it in the cache
+      if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/hostcheck
+        key: ${{ steps.cache.outputs.cache-primary-key }}
     - name: Run hostcheck
       shell: bash
       # Inputs go through variables, so that no text in them becomes part of the script.
