@@ -9,6 +9,7 @@ const { chromium } = require("playwright-core");
 const FOLDER = resolve("target/browser");
 const HOSTILE = `"><img src="http://127.0.0.1:1/x" onerror="window.ran=1"><script>window.ran=1</script>`;
 const FAILED = "scope.redirect-cross-origin/differs-in-scheme-upgrade";
+const PHONE = { width: 375, height: 740 };
 let browser;
 
 const hostcheck = (...words) => spawnSync("hostcheck", words, { cwd: FOLDER }).status;
@@ -23,12 +24,14 @@ before(async () => {
   run.host.name = HOSTILE;
   for (const scenario of run.scenarios) {
     scenario.cause &&= HOSTILE;
+    scenario.did &&= HOSTILE;
     for (const check of scenario.checks) check.seen = HOSTILE;
     for (const moment of scenario.timeline) moment.label = HOSTILE;
   }
   fs.writeFileSync(`${FOLDER}/hostile.json`, JSON.stringify(run));
   assert.equal(hostcheck("report", "hostile.json", "--out", "hostile"), 0);
-  assert.equal(hostcheck("report", "hostile.json", "real/run.json", "--out", "matrix"), 0);
+  assert.equal(hostcheck("run", "flawed:none", "--filter", "scope.*", "--out", "sound"), 0);
+  assert.equal(hostcheck("report", "hostile.json", "real/run.json", "sound/run.json", "--out", "matrix"), 0);
   browser = await chromium.launch({
     executablePath: "/usr/bin/chromium",
     args: ["--disable-background-networking", "--disable-quic"],
@@ -37,21 +40,77 @@ before(async () => {
 
 after(() => browser?.close());
 
-async function open(name, options) {
+async function open(name, options, hash = "") {
   const page = await browser.newPage(options);
   page.fetched = [];
   page.on("request", (request) => request.url().startsWith("data:") || page.fetched.push(request.url()));
   page.on("pageerror", assert.ifError);
-  await page.goto(pathToFileURL(`${FOLDER}/${name}/report.html`).href);
+  await page.goto(pathToFileURL(`${FOLDER}/${name}/report.html`).href + hash);
   return page;
 }
 
-test("the first screen says what is wrong", async () => {
+// In the window, and under nothing that sticks.
+const isOnTop = (locator) =>
+  locator.evaluate((element) => {
+    const { left, top, height } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(left + 8, top + height / 2));
+  });
+
+for (const [name, viewport] of Object.entries({ wide: { width: 1280, height: 720 }, phone: PHONE })) {
+  test(`the first screen says what is wrong: ${name}`, async () => {
+    const page = await open("real", { viewport });
+    const answer = page.locator(".answers > div").first();
+    assert.match(await answer.innerText(), /Can a secret reach another server\?\s+Yes\./);
+    const { y, height } = await answer.boundingBox();
+    assert.ok(y + height < viewport.height);
+    assert.doesNotMatch(await page.innerText("main"), /`/);
+    await page.screenshot({ path: `target/screenshots/${name}.png` });
+  });
+}
+
+test("the first stop of the keyboard skips to the scenarios", async () => {
   const page = await open("real");
-  assert.match(await page.innerText(".headline"), /Does not conform/);
-  const worst = await page.locator(".problems li").first().boundingBox();
-  assert.ok(worst.y + worst.height < page.viewportSize().height);
-  await page.screenshot({ path: "target/screenshots/wide.png" });
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  assert.equal(await page.evaluate(() => document.activeElement.id), "every-scenario");
+});
+
+test("Back returns to the same place, with boxes that match the list", async () => {
+  const page = await open("real");
+  await page.selectOption("#verdict", "pass");
+  const view = () => page.evaluate(() => [verdict.value, shown.value, Math.round(scrollY)]);
+  const link = page.locator(".findings a").first();
+  await link.scrollIntoViewIfNeeded();
+  const before = await view();
+  await link.click();
+  assert.equal(await page.inputValue("#verdict"), "");
+  assert.ok(await page.locator("details[open]").isVisible());
+  await page.goBack();
+  assert.deepEqual(await view(), before);
+  await page.reload();
+  assert.deepEqual(await view(), before);
+});
+
+test("a shared link lands with the host and the requirement in view", async () => {
+  const page = await open("real", {}, `#${FAILED}`);
+  for (const selector of ["h1", `[id="${FAILED.split("/")[0]}"] h3`, `[id="${FAILED}"] summary`]) {
+    assert.ok(await isOnTop(page.locator(selector)), selector);
+  }
+});
+
+test("print is dated, and whole under a filter", async () => {
+  const page = await open("real");
+  const printed = async () => {
+    await page.emulateMedia({ media: "print" });
+    const text = await page.innerText("main");
+    await page.emulateMedia({ media: "screen" });
+    return text;
+  };
+  const whole = await printed();
+  assert.ok(whole.slice(0, 100).includes(realRun().started_at));
+  assert.ok(whole.includes(FAILED.split("/")[1]));
+  await page.fill("#search", "nothing has this word");
+  assert.equal(await printed(), whole);
 });
 
 test("filters and search narrow the list, and the keyboard opens a scenario", async () => {
@@ -69,11 +128,11 @@ test("filters and search narrow the list, and the keyboard opens a scenario", as
   await shown.locator("summary").focus();
   await page.keyboard.press("Enter");
   assert.match(await shown.locator(".offending").first().innerText(), /✗ POST tools\/call.*\{secret\}/);
-  assert.match(await shown.locator("pre").innerText(), new RegExp(`--filter ${FAILED}`));
+  assert.match(await shown.locator(".rerun").innerText(), new RegExp(`--filter ${FAILED}`));
 });
 
 test("a link opens its scenario, which fits a phone in dark mode", async () => {
-  const page = await open("real", { viewport: { width: 375, height: 740 }, colorScheme: "dark" });
+  const page = await open("real", { viewport: PHONE, colorScheme: "dark" });
   await page.selectOption("#verdict", "pass");
   await page.evaluate((id) => (location.hash = id), FAILED);
   await page.locator(`[id="${FAILED}"] figure`).waitFor();
@@ -92,8 +151,22 @@ for (const name of ["hostile", "matrix"]) {
   });
 }
 
-test("a cell of the matrix leads to its evidence", async () => {
+test("a cell of the matrix leads to its evidence, and that leads back", async () => {
   const page = await open("matrix");
-  await page.locator('a[href^="host-2.html#scope.origin"]').click();
+  await page.locator('[id="scope.origin"] a[href^="host-2.html"]').click();
   assert.match(await page.locator("details[open]").innerText(), /no request to another origin/);
+  await page.locator('[id="scope.origin"] h3 a').click();
+  assert.ok(await isOnTop(page.locator('[id="scope.origin"] th')));
+});
+
+test("the matrix can show differences only, and keeps its names in view on a phone", async () => {
+  const page = await open("matrix", { viewport: PHONE });
+  const last = page.locator("#requirements th").last();
+  await last.scrollIntoViewIfNeeded();
+  await page.locator(".wide").evaluate((table) => (table.scrollLeft = table.scrollWidth));
+  assert.ok(await isOnTop(last));
+  assert.ok(await isOnTop(page.locator("thead th").last()));
+  await page.check("#differences");
+  assert.ok(await page.isVisible('[id="scope.origin"]'));
+  assert.ok(await page.isHidden('[id="scope.applied"]'));
 });

@@ -48,6 +48,23 @@ pub struct BackendBehaviour {
 }
 
 impl BackendBehaviour {
+    /// Its answer, in words for a timeline.
+    pub fn describe(&self) -> String {
+        if self.breaks == Some(Break::BeforeHead) {
+            return "will hang up without an answer".into();
+        }
+        let mut words = format!("will answer {}", self.status.unwrap_or(200));
+        let manners = [
+            self.holds.then(|| " once it is released".into()),
+            (self.waits_ms > 0).then(|| format!(" after {} ms", self.waits_ms)),
+            (self.trickles_ms > 0).then(|| format!(", spread over {} ms", self.trickles_ms)),
+            self.pad_to.map(|size| format!(", padded to {size} bytes")),
+            self.breaks.map(|_| ", and break off".into()),
+        ];
+        words.extend(manners.into_iter().flatten());
+        format!("{words}: {}", self.body.as_deref().unwrap_or(OWN_ACCESS))
+    }
+
     /// The behaviour for the lookup with this number, counted from 1.
     pub fn on_lookup(&self, number: usize) -> &Self {
         self.later.as_deref().filter(|_| number > 1).map_or(self, |next| next.on_lookup(number - 1))

@@ -56,6 +56,8 @@ fn arguments_for(tool: &Tool) -> JsonObject {
 /// The suite's authorization page redirects at once.
 async fn approve(address: String) -> Result<String, String> {
     let visit = async {
+        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let browser = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         let page = browser.build()?.get(address).send().await?;
         Ok::<_, Box<dyn Error>>(

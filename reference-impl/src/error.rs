@@ -42,4 +42,6 @@ pub enum Error {
     Model(&'static str),
     #[error("the environment variable {0:?} holds what no header can")]
     InvalidVariable(String),
+    #[error("the tool asks for input, and this host has none to give")]
+    InputRequired,
 }

@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
-use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject, ProtocolVersion, Tool};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ClientConfig, Implementation,
+    JsonObject, ProtocolVersion, Tool,
+};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
@@ -16,18 +19,20 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::audit::AuditLog;
-use crate::config::{Config, LOCAL, Server};
+use crate::config::{Config, LOCAL, Server, Settings};
 use crate::entitlement::{Accounts, Broker, CallFacts, Dialect, PluginState, StrippedMeta};
 use crate::helper::{Boundaries, HeadersHelper, Observability, Placement, Resources};
 use crate::oauth::Login;
-use crate::{Error, HttpClient};
+use crate::{Embedding, Error, HttpClient};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const CALL_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_ROUND_TRIPS: usize = 10;
 
 /// An MCP host. Its methods take `&self`, so they may run at the same time.
 pub struct Host {
-    pub(crate) config: Config,
+    pub(crate) config: Settings,
+    pub(crate) embedding: Embedding,
     pub(crate) audit_log: Option<AuditLog>,
     pub(crate) states: BTreeMap<String, ServerState>,
     accounts: Accounts,
@@ -44,7 +49,7 @@ pub(crate) struct ServerState {
 }
 
 struct Connection {
-    service: RunningService<RoleClient, ()>,
+    service: RunningService<RoleClient, ClientConfig>,
     tools: Arc<[Tool]>,
     http: Option<HttpClient>,
 }
@@ -52,21 +57,27 @@ struct Connection {
 impl Host {
     /// Starts nothing and connects to nothing.
     pub fn new(config: Config) -> Result<Self, Error> {
+        Self::embedded(config, Embedding::default())
+    }
+
+    /// The same, with the application's name, client builder and audit sink.
+    pub fn embedded(Config(config): Config, embedding: Embedding) -> Result<Self, Error> {
         let audit_log = config.audit_log.as_ref().map(AuditLog::new);
         let accounts = Accounts::new(config.account.clone());
         let broker = config.entitlements.as_ref().map(|entitlements| {
-            Broker::new(
+            Broker::embedded(
                 &entitlements.backend_url,
                 entitlements.dialect.clone(),
                 accounts.clone(),
                 audit_log.clone(),
+                &embedding,
             )
         });
         let state = |server: &Server| ServerState {
             boundaries: server.url.as_ref().filter(|_| server.headers_helper.is_some()).map(
                 |url| Boundaries {
                     resources: resources(&config, server),
-                    observability: Observability::new(audit_log.clone()),
+                    observability: Observability::embedded(audit_log.clone(), &embedding),
                     ..Boundaries::new(config.policy, url)
                 },
             ),
@@ -81,6 +92,7 @@ impl Host {
         Ok(Self {
             broker: broker.transpose()?,
             config,
+            embedding,
             audit_log,
             states,
             accounts,
@@ -137,7 +149,30 @@ impl Host {
         arguments: Option<JsonObject>,
         meta: JsonObject,
     ) -> Result<CallToolResult, Error> {
-        let (settings, _) = self.server(server)?;
+        let mut request = CallToolRequestParams::new(tool.to_owned());
+        request.arguments = arguments;
+        // A tool may ask to be called again with some state of its own.
+        for _ in 0..MAX_ROUND_TRIPS {
+            match self.call_once(server, request.clone(), meta.clone()).await? {
+                CallToolResponse::Complete(result) => return Ok(result),
+                CallToolResponse::InputRequired(asked)
+                    if asked.input_requests.as_ref().is_none_or(|asked| asked.is_empty()) =>
+                {
+                    request.request_state = asked.request_state;
+                }
+                _ => break,
+            }
+        }
+        Err(Error::InputRequired)
+    }
+
+    async fn call_once(
+        &self,
+        server: &str,
+        mut request: CallToolRequestParams,
+        meta: JsonObject,
+    ) -> Result<CallToolResponse, Error> {
+        let ((settings, _), tool) = (self.server(server)?, &*request.name);
         let (peer, mut tools): (Peer<RoleClient>, _) = self.connected(server, |connection| {
             (connection.service.peer().clone(), connection.tools.clone())
         })?;
@@ -151,7 +186,7 @@ impl Host {
                 .iter()
                 .find(|known| known.name == tool)
                 .ok_or_else(|| Error::UnknownTool(tool.into()))?,
-            arguments: arguments.as_ref(),
+            arguments: request.arguments.as_ref(),
             plugin: self.plugin_of(settings),
             local: self.config.environment_of(settings) == LOCAL,
             stdio: settings.command.is_some(),
@@ -160,10 +195,8 @@ impl Host {
             Some(broker) => broker.prepare(meta, &facts).await,
             None => StrippedMeta::new(meta, &Dialect::default()).into_meta(),
         };
-        let mut request = CallToolRequestParams::new(tool.to_owned());
-        request.arguments = arguments;
         request.meta = Some(meta.into());
-        Ok(tokio::time::timeout(CALL_TIMEOUT, peer.call_tool(request))
+        Ok(tokio::time::timeout(CALL_TIMEOUT, peer.call_tool_once(request))
             .await
             .or(Err(Error::Timeout))??)
     }
@@ -187,7 +220,8 @@ impl Host {
     ) -> Result<(), Error> {
         let (server, state) = self.server(name)?;
         let url = server.url.as_ref().ok_or(Error::NotConfigured("`url`"))?;
-        Ok(state.login.perform(url, self.http_client(name, url).await?, browser).await?)
+        let http = self.http_client(name, url).await?;
+        Ok(state.login.perform(url, http, &self.embedding.name, browser).await?)
     }
 
     async fn open(&self, name: &str) -> Result<Connection, Error> {
@@ -195,6 +229,7 @@ impl Host {
         let Some(url) = &server.url else {
             self.check_enabled(name)?;
             return handshake(
+                &self.embedding,
                 TokioChildProcess::new(self.stdio_command(server)).map_err(Error::Start)?,
                 None,
             )
@@ -208,7 +243,12 @@ impl Host {
             );
         }
         let client = state.login.authorize(url, http.clone()).await?;
-        handshake(StreamableHttpClientTransport::with_client(client, settings), Some(http)).await
+        handshake(
+            &self.embedding,
+            StreamableHttpClientTransport::with_client(client, settings),
+            Some(http),
+        )
+        .await
     }
 
     /// Waits for the helper here, so that its failure is reported as itself and not as a
@@ -224,7 +264,8 @@ impl Host {
         let helper = helper
             .map(|(command, boundaries)| HeadersHelper::admit(command, boundaries, placement));
         enabled?;
-        let mut http = HttpClient::new(url)?.with_headers(configured_headers(server)?);
+        let mut http =
+            HttpClient::embedded(url, &self.embedding)?.with_headers(configured_headers(server)?);
         http.challenge = state.login.challenge.clone();
         let Some(helper) = helper.transpose()? else { return Ok(http) };
         helper.headers().await?;
@@ -278,7 +319,7 @@ fn configured_headers(server: &Server) -> Result<HeaderMap, Error> {
     Ok(headers)
 }
 
-fn resources(config: &Config, server: &Server) -> Resources {
+fn resources(config: &Settings, server: &Server) -> Resources {
     let mut resources = Resources::default();
     resources.environment.extend(server.inherit_env.iter().cloned());
     resources.working_directory = config.working_directory.clone();
@@ -286,6 +327,7 @@ fn resources(config: &Config, server: &Server) -> Resources {
 }
 
 async fn handshake<E, A>(
+    embedding: &Embedding,
     transport: impl IntoTransport<RoleClient, E, A>,
     http: Option<HttpClient>,
 ) -> Result<Connection, Error>
@@ -296,7 +338,9 @@ where
         preferred_versions: vec![ProtocolVersion::V_2026_07_28],
         legacy_version: Some(ProtocolVersion::V_2025_11_25),
     };
-    let service = ().serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)?;
+    let mut client = ClientConfig::default();
+    client.client_info = Implementation::new(&embedding.name, &embedding.version);
+    let service = client.serve_with_lifecycle(transport, lifecycle).await.map_err(Box::new)?;
     let has_tools = service.peer_info().is_none_or(|server| server.capabilities.tools.is_some());
     let tools = if has_tools { service.list_all_tools().await? } else { Vec::new() };
     Ok(Connection { service, tools: tools.into(), http })

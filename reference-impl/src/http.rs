@@ -2,12 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use http::header::{CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
-use http::{HeaderMap, StatusCode};
-use reqwest::{Request, Response};
+use http::header::{LOCATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, Method, StatusCode};
+use reqwest::{Request, RequestBuilder, Response};
 use url::Url;
 
+use crate::Embedding;
 use crate::helper::{HeadersHelper, HelperFailure, Policy, Scope};
+use crate::network::Network;
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -15,11 +17,23 @@ const MAX_REDIRECTS: usize = 10;
 /// `OAuthHttpClient`. Clones share the helper, and the last one to go ends it.
 #[derive(Clone)]
 pub struct HttpClient {
-    pub(crate) client: reqwest::Client,
+    network: Network,
+    /// For the server's own address.
+    client: reqwest::Client,
     scope: Scope,
     configured: Arc<HeaderMap>,
     helper: Option<Arc<HeadersHelper>>,
     pub(crate) challenge: LastChallenge,
+}
+
+/// What to do with a redirect that the scope allows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Redirects {
+    FollowInScope,
+    /// Also within another origin, where a request carries nothing of the server's.
+    Follow,
+    /// The caller decides, as OAuth's code does: a token request must never be repeated elsewhere.
+    HandBack,
 }
 
 /// The server's latest `WWW-Authenticate`, which tells a login what to ask for.
@@ -40,6 +54,8 @@ pub enum HttpError {
     TooLarge(usize),
     #[error("{0}")]
     Network(reqwest::Error),
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
 }
 
 impl From<reqwest::Error> for HttpError {
@@ -51,8 +67,15 @@ impl From<reqwest::Error> for HttpError {
 impl HttpClient {
     /// A client for the server at `url`, with no helper.
     pub fn new(url: &Url) -> Result<Self, HttpError> {
+        Self::embedded(url, &Embedding::default())
+    }
+
+    /// The same, from the application's client builder.
+    pub fn embedded(url: &Url, embedding: &Embedding) -> Result<Self, HttpError> {
+        let network = embedding.network.anew();
         Ok(Self {
-            client: unredirected_client()?,
+            client: network.client_for(url)?.clone(),
+            network,
             scope: Scope::new(Policy::Rotating, url),
             configured: Arc::default(),
             helper: None,
@@ -76,74 +99,87 @@ impl HttpClient {
     }
 
     /// Sends a request inside the boundaries. One to another origin goes out with nothing added.
-    pub async fn send(&self, mut request: Request) -> Result<Response, HttpError> {
+    pub async fn send(&self, request: Request) -> Result<Response, HttpError> {
+        self.send_with(request, Redirects::FollowInScope).await
+    }
+
+    pub(crate) fn request(&self, method: Method, url: &str) -> RequestBuilder {
+        self.client.request(method, url)
+    }
+
+    pub(crate) async fn send_with(
+        &self,
+        mut request: Request,
+        redirects: Redirects,
+    ) -> Result<Response, HttpError> {
         if !self.scope.covers(request.url()) {
-            return Ok(self.client.execute(request).await?);
+            let own_origin = Scope::new(Policy::Rotating, request.url());
+            return match redirects {
+                Redirects::Follow => self.follow(request, &own_origin, redirects).await,
+                _ => self.execute(request).await,
+            };
         }
         for (name, value) in self.configured.iter() {
             request.headers_mut().entry(name).or_insert_with(|| value.clone());
         }
-        let Some(helper) = self.helper() else { return self.follow(request).await };
+        let Some(helper) = self.helper() else {
+            return self.follow(request, &self.scope, redirects).await;
+        };
 
-        let lease = helper.lease().await;
-        let (headers, spare) = (lease.headers.clone()?, request.try_clone());
-        headers.apply(request.headers_mut());
-        let response = self.follow(request).await?;
-
-        let lifetime = &helper.boundaries().lifetime;
-        if let Some(mut retry) = spare
-            && lifetime.reruns_after(retry.method(), response.status(), response.headers())
-            && let Some(renewed) = helper.renew(&lease).await
-        {
-            let mut rejected = retry.headers().clone();
-            headers.apply(&mut rejected);
-            renewed.apply(retry.headers_mut());
-            if *retry.headers() != rejected {
-                return self.follow(retry).await;
+        let (lease, spare) = (helper.lease().await, request.try_clone());
+        lease.headers()?.apply(request.headers_mut());
+        let response = self.follow(request, &self.scope, redirects).await?;
+        let Some(mut retry) = spare else { return Ok(response) };
+        let (own, answer) = (retry.headers(), (response.status(), response.headers()));
+        match helper.headers_for_retry(&lease, (retry.method(), own), answer).await {
+            Some(renewed) => {
+                *retry.headers_mut() = renewed;
+                self.follow(retry, &self.scope, redirects).await
             }
+            None => Ok(response),
         }
-        Ok(response)
+    }
+
+    async fn execute(&self, request: Request) -> Result<Response, HttpError> {
+        Ok(self.network.client_for(request.url())?.execute(request).await?)
     }
 
     /// A redirect out of scope is an error, and not a response that a caller might follow.
-    async fn follow(&self, mut request: Request) -> Result<Response, HttpError> {
+    async fn follow(
+        &self,
+        mut request: Request,
+        scope: &Scope,
+        redirects: Redirects,
+    ) -> Result<Response, HttpError> {
         let mut hops = 0;
         loop {
-            let spare = request.try_clone();
-            let response = self.client.execute(request).await?;
+            let (spare, is_own) = (request.try_clone(), self.scope.covers(request.url()));
+            let response = self.execute(request).await?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-            if let Some(challenge) = header(WWW_AUTHENTICATE) {
+            if let Some(challenge) = header(WWW_AUTHENTICATE).filter(|_| is_own) {
                 *self.challenge.lock().expect("no holder panics") = Some(challenge.into());
             }
             let status = response.status();
             if !status.is_redirection() {
                 return Ok(response);
             }
-            hops += 1;
             let target = header(LOCATION).and_then(|location| response.url().join(location).ok());
-            let allowed =
-                target.filter(|target| hops <= MAX_REDIRECTS && self.scope.follows(status, target));
-            let (next, target) = spare.zip(allowed).ok_or(HttpError::RedirectStopped(status))?;
-            request = next;
+            let target = target.filter(|target| scope.may_redirect_to(target));
+            let target = target.ok_or(HttpError::RedirectStopped(status))?;
+            if redirects == Redirects::HandBack {
+                return Ok(response);
+            }
+            hops += 1;
+            let next = spare.filter(|_| hops <= MAX_REDIRECTS && keeps_request(status));
+            request = next.ok_or(HttpError::RedirectStopped(status))?;
             *request.url_mut() = target;
         }
     }
 }
 
-/// reqwest would carry all but a few well-known headers across origins, so it never redirects.
-#[allow(
-    deprecated,
-    reason = "ring builds with a C compiler alone; an application may install another provider first"
-)]
-pub(crate) fn unredirected_client() -> Result<reqwest::Client, HttpError> {
-    // An error means that the application has chosen its provider already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    Ok(reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?)
-}
-
-pub(crate) fn is_event_stream(response: &Response) -> bool {
-    let kind = response.headers().get(CONTENT_TYPE);
-    kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+/// The others drop the method and the body, which an MCP request cannot do without.
+fn keeps_request(status: StatusCode) -> bool {
+    matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
 }
 
 /// Reads a body, and stops as soon as it passes `limit`.

@@ -1,5 +1,7 @@
 //! `hostcheck-reference`: a small MCP host command on top of the library.
 
+mod bridge_command;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,6 +29,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    OfHost(HostCommand),
+    /// Serve on stdio what an HTTP server offers, so that any host gets a conforming helper
+    Bridge(bridge_command::BridgeOptions),
+    /// Serve a tool that is guarded by an entitlement, on stdio
+    ToolServer,
+}
+
+#[derive(Subcommand)]
+enum HostCommand {
     /// Show every configured server
     List,
     /// Show one server
@@ -48,25 +60,28 @@ enum Command {
     Declarations { server: String },
     /// Show the audit log
     Audit,
-    /// Serve a tool that is guarded by an entitlement, on stdio
-    ToolServer,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     run(Cli::parse()).await.unwrap_or_else(|error| {
-        eprintln!("error: {}", error.to_string().replace(char::is_control, " "));
+        let message = error.to_string().replace(char::is_control, " ");
+        let _ = writeln!(std::io::stderr(), "error: {message}");
         ExitCode::from(2)
     })
 }
 
 async fn run(cli: Cli) -> Result<ExitCode, Failure> {
-    if matches!(cli.command, Command::ToolServer) {
-        ToolServer::default().serve_stdio().await?;
-        return Ok(ExitCode::SUCCESS);
-    }
+    let command = match cli.command {
+        Command::OfHost(command) => command,
+        Command::Bridge(options) => return options.serve().await.map(|()| ExitCode::SUCCESS),
+        Command::ToolServer => {
+            ToolServer::default().serve_stdio().await?;
+            return Ok(ExitCode::SUCCESS);
+        }
+    };
     let host = Host::new(Config::load(&cli.config)?)?;
-    let view = perform(&host, cli.command).await;
+    let view = perform(&host, command).await;
     host.disconnect().await;
     let view = view?;
     let text = if cli.json { format!("{view:#}\n") } else { inspect::as_text(&view) };
@@ -74,28 +89,27 @@ async fn run(cli: Cli) -> Result<ExitCode, Failure> {
     Ok(ExitCode::from(u8::from(view["isError"] == true)))
 }
 
-async fn perform(host: &Host, command: Command) -> Result<Value, Failure> {
+async fn perform(host: &Host, command: HostCommand) -> Result<Value, Failure> {
     Ok(match command {
-        Command::List => {
+        HostCommand::List => {
             json!(host.servers().map(|name| host.describe(name)).collect::<Result<Vec<_>, _>>()?)
         }
-        Command::Get { server } => json!(host.describe(&server)?),
-        Command::Call { server, tool, arguments, login } => {
+        HostCommand::Get { server } => json!(host.describe(&server)?),
+        HostCommand::Call { server, tool, arguments, login } => {
             if login {
                 host.log_in(&server, ask_the_user).await?;
             }
             host.connect(&server).await?;
             json!(host.call(&server, &tool, arguments, JsonObject::new()).await?)
         }
-        Command::Status { server } => {
+        HostCommand::Status { server } => {
             let error = host.connect(&server).await.err().map(|error| error.to_string());
             json!({ "connected": error.is_none(), "error": error, "helper": host.status(&server)? })
         }
-        Command::Declarations { server } => {
+        HostCommand::Declarations { server } => {
             json!(host.declarations(&server)?.ok_or("the server has no headers helper")?)
         }
-        Command::Audit => json!(host.audit_trail()?),
-        Command::ToolServer => unreachable!("it needs no host"),
+        HostCommand::Audit => json!(host.audit_trail()?),
     })
 }
 

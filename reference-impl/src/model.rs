@@ -3,9 +3,8 @@
 use futures::StreamExt;
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
-use sse_stream::SseStream;
 
-use crate::http::unredirected_client;
+use crate::events::events_of;
 use crate::{Error, Host, HttpError};
 
 const MAX_ROUNDS: usize = 8;
@@ -50,10 +49,11 @@ impl Host {
     async fn respond(&self, input: &[Value]) -> Result<Vec<Value>, Error> {
         let model = self.config.model.as_ref().ok_or(Error::NotConfigured("`[model]`"))?;
         let body = json!({ "model": model.name, "input": input, "tools": self.namespaces(), "stream": true });
-        let response = unredirected_client()?.post(model.url.clone()).json(&body).send().await;
+        let client = self.embedding.network.client_for(&model.url)?;
+        let response = client.post(model.url.clone()).json(&body).send().await;
         let response =
             response.and_then(reqwest::Response::error_for_status).map_err(HttpError::from)?;
-        let mut events = SseStream::from_bytes_stream(response.bytes_stream()).boxed();
+        let mut events = events_of(response);
         let mut items = Vec::new();
         while let Some(event) = events.next().await {
             let data = event.or(Err(Error::Model("its stream broke")))?.data.unwrap_or_default();

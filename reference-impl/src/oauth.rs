@@ -6,12 +6,14 @@ use std::time::Duration;
 use rmcp::transport::auth::{
     AuthClient, AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
     AuthorizationSession, CredentialStore, InMemoryCredentialStore, OAuthHttpClient,
-    OAuthHttpClientFuture, OAuthHttpRequest,
+    OAuthHttpClientFuture, OAuthHttpRedirectPolicy, OAuthHttpRequest,
 };
 use url::Url;
 
 use crate::HttpClient;
-use crate::http::{LastChallenge, is_event_stream, read_body};
+use crate::events::is_event_stream;
+use crate::http::{LastChallenge, Redirects, read_body};
+use crate::transport::JSON_OR_EVENTS;
 
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,7 +25,11 @@ impl OAuthHttpClient for HttpClient {
         Box::pin(async move {
             let mut request = reqwest::Request::try_from(asked.request)?;
             *request.timeout_mut() = Some(asked.timeout.unwrap_or(DEFAULT_TIMEOUT));
-            let response = self.send(request).await?;
+            let redirects = match asked.redirect_policy {
+                OAuthHttpRedirectPolicy::Follow => Redirects::Follow,
+                _ => Redirects::HandBack,
+            };
+            let response = self.send_with(request, redirects).await?;
             let mut answer = http::Response::new(Vec::new());
             *answer.status_mut() = response.status();
             *answer.headers_mut() = response.headers().clone();
@@ -50,8 +56,12 @@ impl Login {
         &self,
         url: &Url,
         http: HttpClient,
+        client_name: &str,
         browser: impl AsyncFnOnce(String) -> Result<String, String>,
     ) -> Result<(), AuthError> {
+        if self.challenge.lock().expect("no holder panics").is_none() {
+            provoke_challenge(url, &http).await;
+        }
         let mut manager = self.manager(url, http).await?;
         let challenge = self.challenge.lock().expect("no holder panics").clone();
         let metadata =
@@ -61,7 +71,7 @@ impl Login {
         // A login for more scope must ask for the earlier scopes too.
         let earlier = self.credentials.load().await?.map(|stored| stored.granted_scopes.join(" "));
         let request = AuthorizationRequest::new(CALLBACK)
-            .with_client_name(env!("CARGO_PKG_NAME"))
+            .with_client_name(client_name)
             .with_scopes(manager.select_scopes(earlier.as_deref(), &[]));
         let session =
             AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
@@ -94,5 +104,15 @@ impl Login {
             AuthorizationManager::new_with_oauth_http_client(url.clone(), Arc::new(http)).await?;
         manager.set_credential_store(self.credentials.clone());
         Ok(manager)
+    }
+}
+
+/// A server may say where its OAuth metadata is only in the 401 to a POST. A ping changes nothing
+/// there, and if it fails the well-known addresses are still tried.
+async fn provoke_challenge(url: &Url, http: &HttpClient) {
+    let ping = serde_json::json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
+    let request = http.request(http::Method::POST, url.as_str()).timeout(DEFAULT_TIMEOUT);
+    if let Ok(request) = request.header(http::header::ACCEPT, JSON_OR_EVENTS).json(&ping).build() {
+        let _ = http.send(request).await;
     }
 }

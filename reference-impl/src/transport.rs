@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
 use http::header::{ACCEPT, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
@@ -13,18 +11,19 @@ use rmcp::model::{
     ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::transport::streamable_http_client::{
-    AuthRequiredError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+    AuthRequiredError, InsufficientScopeError, StreamableHttpClient, StreamableHttpError,
+    StreamableHttpPostResponse,
 };
-use sse_stream::{Sse, SseStream};
 
-use crate::http::{is_event_stream, read_body};
+use crate::events::{Events, MAX_MESSAGE_BYTES, events_of, is_event_stream};
+use crate::helper::scope_challenge;
+use crate::http::read_body;
 use crate::{HttpClient, HttpError};
 
-const SESSION: &str = "mcp-session-id";
-const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024;
+pub(crate) const SESSION: &str = "mcp-session-id";
+pub(crate) const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
 
 type Result<T> = std::result::Result<T, StreamableHttpError<HttpError>>;
-type Events = BoxStream<'static, std::result::Result<Sse, sse_stream::Error>>;
 type ProtocolHeaders = HashMap<HeaderName, HeaderValue>;
 
 impl From<HttpError> for StreamableHttpError<HttpError> {
@@ -42,8 +41,7 @@ impl HttpClient {
         token: Option<String>,
         headers: ProtocolHeaders,
     ) -> RequestBuilder {
-        let mut request =
-            self.client.request(method, uri).header(ACCEPT, "application/json, text/event-stream");
+        let mut request = self.request(method, uri).header(ACCEPT, JSON_OR_EVENTS);
         if let Some(session) = session {
             request = request.header(SESSION, session);
         }
@@ -57,6 +55,12 @@ impl HttpClient {
         let request = request.build().map_err(HttpError::from)?;
         let in_session = request.headers().contains_key(SESSION);
         let response = self.send(request).await?;
+        if response.status() == StatusCode::FORBIDDEN
+            && let Some(challenge) = scope_challenge(response.headers())
+        {
+            let wanted = InsufficientScopeError::new(challenge.into(), scope_in(challenge));
+            return Err(StreamableHttpError::InsufficientScope(wanted));
+        }
         match (response.status(), header(&response, WWW_AUTHENTICATE.as_str())) {
             (StatusCode::UNAUTHORIZED, Some(challenge)) => {
                 Err(StreamableHttpError::AuthRequired(AuthRequiredError::new(challenge)))
@@ -88,7 +92,7 @@ impl StreamableHttpClient for HttpClient {
             return succeeded(response).and(Ok(StreamableHttpPostResponse::Accepted));
         };
         if is_event_stream(&response) {
-            return Ok(StreamableHttpPostResponse::Sse(events(succeeded(response)?), session));
+            return Ok(StreamableHttpPostResponse::Sse(events_of(succeeded(response)?), session));
         }
 
         let answer = serde_json::from_slice::<ServerJsonRpcMessage>(
@@ -144,11 +148,11 @@ impl StreamableHttpClient for HttpClient {
         if response.status() == StatusCode::METHOD_NOT_ALLOWED {
             return Err(StreamableHttpError::ServerDoesNotSupportSse);
         }
-        succeeded(response).map(events)
+        succeeded(response).map(events_of)
     }
 }
 
-fn header(response: &Response, name: &str) -> Option<String> {
+pub(crate) fn header(response: &Response, name: &str) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.into())
 }
 
@@ -160,6 +164,14 @@ fn succeeded(response: Response) -> Result<Response> {
     }
 }
 
-fn events(response: Response) -> Events {
-    SseStream::from_bytes_stream(response.bytes_stream()).boxed()
+/// The value of a challenge's `scope`, quoted or not.
+fn scope_in(challenge: &str) -> Option<String> {
+    let is_parameter = |(at, _): &(usize, &str)| challenge[..*at].ends_with([' ', ',']);
+    let (at, key) = challenge.match_indices("scope=").find(is_parameter)?;
+    let value = &challenge[at + key.len()..];
+    let value = match value.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => value.split([',', ' ']).next(),
+    };
+    value.map(Into::into)
 }

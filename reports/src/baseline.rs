@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::current::{Run, Verdict, visible};
-use crate::files::{check_format, read_text};
+use crate::current::{Run, Sealing, Verdict, visible};
+use crate::files::{check_format, read_text, write_whole};
 
 /// Format 1 has no `host`, `profiles` or `edition`.
 const FORMAT: u32 = 2;
@@ -24,6 +24,8 @@ pub struct Baseline {
     pub host: Option<String>,
     /// The edition of the suite that it was written for. Later scenarios do not gate.
     pub edition: Option<u32>,
+    /// How the run was sealed, which can explain a departure on another machine.
+    pub sealing: Option<Sealing>,
     /// The profiles that the adapter must still claim, since their scenarios run only then.
     #[serde(default)]
     pub profiles: Vec<String>,
@@ -52,11 +54,12 @@ fn can_be_listed(verdict: Verdict) -> bool {
 }
 
 impl Baseline {
-    /// The baseline that accepts `run` as it is, with each scenario's cause as its reason.
+    /// The baseline that accepts `run` as it is, with what the host did as each reason. A reason from
+    /// the run's own baseline is kept.
     pub fn of(run: &Run) -> Self {
         let entries = run.scenarios.iter().filter(|scenario| can_be_listed(scenario.verdict)).map(
             |scenario| {
-                let reason = scenario.cause.clone().unwrap_or_else(|| scenario.verdict.to_string());
+                let reason = scenario.accepted.as_deref().unwrap_or(scenario.sentence()).into();
                 (scenario.id.clone(), BaselineEntry { verdict: scenario.verdict, reason })
             },
         );
@@ -67,6 +70,7 @@ impl Baseline {
             format: FORMAT,
             host: Some(visible(&run.host.name)),
             edition: run.edition,
+            sealing: Some(run.sealing),
             profiles,
             own_limits: run.host.own_limits.clone(),
             revisions: run.host.revisions.clone(),
@@ -78,6 +82,23 @@ impl Baseline {
         read_text(path, MAX_BASELINE_BYTES)
             .and_then(|text| Self::parse(&text))
             .with_context(|| path.display().to_string())
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let name = path.file_name().and_then(|name| name.to_str());
+        let name = name.with_context(|| format!("{} names no file", path.display()))?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        write_whole(folder.unwrap_or(Path::new(".")), name, &self.to_string())
+    }
+
+    /// Puts the reason beside each result that it accepts, unless that only repeats the result.
+    pub fn annotate(&self, run: &mut Run) {
+        for result in &mut run.scenarios {
+            let entry =
+                self.scenarios.get(&result.id).filter(|entry| entry.verdict == result.verdict);
+            let reason = entry.map(|entry| entry.reason.clone());
+            result.accepted = reason.filter(|reason| *reason != visible(result.sentence()));
+        }
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -110,6 +131,9 @@ impl fmt::Display for Baseline {
             writeln!(out, "host = {}", quoted(host))?;
             writeln!(out, "edition = {}", self.edition.unwrap_or(1))?;
             writeln!(out, "profiles = [{}]", list(&self.profiles))?;
+        }
+        if let Some(sealing) = self.sealing {
+            writeln!(out, "sealing = {}", serde_json::json!(sealing))?;
         }
         if !self.own_limits.is_empty() {
             writeln!(out, "own_limits = [{}]", list(&self.own_limits))?;

@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use crate::current::{FORMAT, Run, Verdict};
 use crate::html::{MatrixPage, RunPage};
+use crate::matrix::Matrix;
 use crate::summary::Printable;
 use crate::{junit, markdown};
 
@@ -110,27 +111,37 @@ pub fn write_reports(runs: &[Run], folder: &Path) -> Result<()> {
     let mut text = String::new();
     if let [summary] = &summaries[..] {
         markdown::write_run(&mut text, summary)?;
-        write_whole(folder, "report.html", &RunPage { summary }.render()?)?;
+        write_whole(folder, "report.html", &RunPage { summary, is_in_matrix: false }.render()?)?;
         write_whole(folder, "junit.xml", &junit::render(summary)?)?;
     } else {
-        markdown::write_matrix(&mut text, &summaries)?;
-        write_whole(folder, "report.html", &MatrixPage::new(&summaries).render()?)?;
+        let matrix = &Matrix { summaries: &summaries };
+        markdown::write_matrix(&mut text, matrix)?;
+        write_whole(folder, "report.html", &MatrixPage { matrix }.render()?)?;
         for (number, summary) in (1..).zip(&summaries) {
-            write_whole(folder, &format!("host-{number}.html"), &RunPage { summary }.render()?)?;
+            let page = RunPage { summary, is_in_matrix: true };
+            write_whole(folder, &format!("host-{number}.html"), &page.render()?)?;
         }
     }
     write_whole(folder, "report.md", &text)
 }
 
+/// Makes `folder`, and fails now if the reports could not be written there later.
+pub fn check_writable(folder: &Path) -> Result<()> {
+    let made = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    made.map(drop).with_context(|| format!("cannot write to {}", folder.display()))
+}
+
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let mut text = String::new();
-    let size = File::open(path)?.take(limit + 1).read_to_string(&mut text)?;
+    let mut bytes = Vec::new();
+    let size = File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     ensure!(size as u64 <= limit, "larger than the limit of {limit} bytes");
+    let text = String::from_utf8(bytes)
+        .context("it is not UTF-8: save it so (PowerShell's `>` writes UTF-16)")?;
     Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
 }
 
 /// A reader finds the old file or the new one, and never half of one.
-fn write_whole(folder: &Path, name: &str, text: &str) -> Result<()> {
+pub(crate) fn write_whole(folder: &Path, name: &str, text: &str) -> Result<()> {
     let path = folder.join(name);
     let write = || -> Result<()> {
         fs::create_dir_all(folder)?;

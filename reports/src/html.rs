@@ -4,81 +4,68 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
+use crate::TERMS;
 use crate::current::{
-    Conformance, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW,
+    CheckResult, CheckRole, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW,
+    moment_line,
 };
-use crate::markdown::profile_names;
-use crate::summary::{MatrixRow, ProfileLine, Summary, matrix, titles};
+use crate::findings::Kind;
+use crate::matrix::{LEGEND, Matrix};
+use crate::summary::{Row, Summary, alike};
+use crate::text::spans;
 
 #[derive(Template)]
 #[template(path = "report.html")]
 pub(crate) struct RunPage<'a> {
     pub summary: &'a Summary<'a>,
+    /// It lies beside a matrix, and links back to that.
+    pub is_in_matrix: bool,
 }
 
 #[derive(Template)]
 #[template(path = "matrix.html")]
 pub(crate) struct MatrixPage<'a> {
-    summaries: &'a [Summary<'a>],
-    titles: Vec<String>,
-    rows: Vec<MatrixRow<'a>>,
+    pub matrix: &'a Matrix<'a>,
 }
 
 /// The lanes that a scenario's timeline uses.
 struct Diagram(Vec<Lane>);
 
 impl RunPage<'_> {
-    /// The answer to "does it conform?", and the verdict whose look it takes.
-    fn headline(&self) -> (Verdict, String) {
-        let profiles = self.summary.profiles();
-        let named = |wanted| {
-            let names: Vec<_> = profiles
-                .iter()
-                .filter(|profile| profile.conformance == wanted)
-                .map(|profile| profile.name)
-                .collect();
-            names.join(", ")
-        };
-        let worst = profiles
-            .iter()
-            .map(|profile| profile.conformance)
-            .max()
-            .unwrap_or(Conformance::Partial);
-        let text = match worst {
-            // The watch can charge a leak to a requirement outside the run's profiles.
-            Conformance::Conforms | Conformance::Partial if !self.summary.problems().is_empty() => {
-                return (Verdict::Fail, "A secret leaked".into());
-            }
-            Conformance::Conforms
-                if profiles.iter().any(|one| self.summary.rests_on_own_limits(one.name)) =>
-            {
-                format!("Conforms with its own limits to {}", named(worst))
-            }
-            Conformance::Conforms => format!("Conforms to {}", named(worst)),
-            Conformance::Partial => {
-                format!("Nothing failed, but coverage is partial for {}", named(worst))
-            }
-            Conformance::Failed => format!("Does not conform to {}", named(worst)),
-        };
-        (worst.look(), text)
-    }
-
     fn verdicts(&self) -> BTreeSet<Verdict> {
         self.summary.run.scenarios.iter().map(|scenario| scenario.verdict).collect()
     }
-}
 
-impl<'a> MatrixPage<'a> {
-    pub fn new(summaries: &'a [Summary<'a>]) -> Self {
-        Self { summaries, titles: titles(summaries), rows: matrix(summaries) }
+    /// On paper these stand for a requirement's scenarios.
+    fn failures_alike<'a>(&self, row: &Row<'a>) -> Vec<Vec<&'a ScenarioResult>> {
+        alike(&row.with(Verdict::Fail))
     }
 
-    fn profile_rows(&self) -> Vec<(&'a str, Vec<Option<ProfileLine<'a>>>)> {
-        let line = |summary: &Summary<'a>, name| {
-            summary.profiles().into_iter().find(|profile| profile.name == name)
+    fn tag(&self, row: &Row<'_>) -> &'static str {
+        match self.summary.kind_of(row) {
+            Kind::Fault => "",
+            Kind::Choice => "not its policy",
+            Kind::Optional => "optional",
+        }
+    }
+
+    /// The trial's own checks and the control's, each under a caption.
+    fn tables<'a>(
+        &self,
+        scenario: &'a ScenarioResult,
+    ) -> Vec<(&'static str, Vec<&'a CheckResult>)> {
+        let captions = [
+            (CheckRole::Expect, "What is required"),
+            (CheckRole::Reached, "Proof that the situation arose"),
+            (
+                CheckRole::Control,
+                "The control: a separate trial without the fault, not drawn below",
+            ),
+        ];
+        let table = |(role, caption)| {
+            (caption, Vec::from_iter(scenario.checks.iter().filter(|check| check.role == role)))
         };
-        let row = |name| (name, self.summaries.iter().map(|summary| line(summary, name)).collect());
-        profile_names(self.summaries).into_iter().map(row).collect()
+        captions.into_iter().map(table).filter(|(_, checks)| !checks.is_empty()).collect()
     }
 }
 

@@ -44,11 +44,13 @@ fn case(row: &Row<'_>, scenario: &ScenarioResult) -> TestCase {
         }
         Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    status
-        .set_type(scenario.verdict.to_string())
-        .set_message(scenario.cause.as_deref().unwrap_or_default());
-    status.set_description(format!("Must: {}\nRerun: {}", row.info.must, scenario.rerun));
+    status.set_type(scenario.verdict.to_string()).set_message(scenario.sentence());
+    let (must, seen) = (&row.info.must, scenario.cause.as_deref().unwrap_or_default());
+    status.set_description(format!("Must: {must}\nSeen: {seen}\nRerun: {}", scenario.rerun));
     let mut case = TestCase::new(&scenario.id, status);
     case.set_classname(&scenario.requirement).set_time(Duration::from_millis(scenario.duration_ms));
+    if !scenario.stderr.is_empty() {
+        case.set_system_err(scenario.stderr.join("\n"));
+    }
     case
 }

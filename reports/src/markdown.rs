@@ -2,186 +2,163 @@
 
 use std::fmt::{self, Write};
 
-use crate::current::{Verdict, WHAT_PASSING_DOES_NOT_SHOW, clip};
-use crate::summary::{Row, Summary, matrix, titles};
+use crate::TERMS;
+use crate::answers::Answer;
+use crate::current::{Verdict, WHAT_PASSING_DOES_NOT_SHOW};
+use crate::findings::{Finding, Kind};
+use crate::matrix::{LEGEND, Matrix};
+use crate::summary::Summary;
+use crate::text::spans;
 
-/// Keeps the report inside the 65,536 characters that a pull request's comment may have.
-const MAX_PROBLEM_BYTES: usize = 45_000;
+/// A pull request's comment may have 65,536 characters.
+const MAX_REPORT_BYTES: usize = 60_000;
 
 pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    let run = summary.run;
-    writeln!(out, "# hostcheck: {}\n", code(&run.host.title()))?;
-    if let Some(narrowing) = summary.narrowing() {
-        writeln!(out, "{}\n", plain(&narrowing))?;
+    writeln!(
+        out,
+        "# hostcheck: {}\n\n| Question | Answer |\n|---|---|",
+        code(&summary.run.host.title())
+    )?;
+    for answer in summary.answers() {
+        writeln!(out, "| {} | {} |", answer.question, in_table(&answer_text(&answer)))?;
     }
-    if let Some(unsearched) = summary.unsearched() {
-        writeln!(out, "{}\n", plain(&unsearched))?;
-    }
-    writeln!(out, "| Profile | Verdict | Requirements passed in full |\n|---|---|---|")?;
-    for profile in summary.profiles() {
-        let symbol = profile.conformance.look().symbol();
+    writeln!(out, "\n{TERMS}\n\n| Profile | What it holds | Verdict | Count |\n|---|---|---|---|")?;
+    for line in summary.profiles() {
+        let (name, symbol) = (plain(line.name), line.look.symbol());
         writeln!(
             out,
-            "| {} | {symbol} {} | {} of {} |",
-            plain(profile.name),
-            profile.wording,
-            profile.passed,
-            profile.total
+            "| {name} | {} | {symbol} {} | {} |",
+            line.meaning, line.standing, line.count
         )?;
     }
-    writeln!(out, "\n| Boundary | Scenarios |\n|---|---|")?;
-    for boundary in summary.boundaries() {
-        writeln!(
-            out,
-            "| {} {} | {} |",
-            boundary.verdict.symbol(),
-            plain(boundary.name),
-            boundary.counts()
-        )?;
-    }
-
-    let problems = summary.problems();
-    if !problems.is_empty() {
-        writeln!(out, "\n## What is wrong, by impact")?;
-    }
-    for (written, row) in problems.iter().enumerate() {
-        if out.len() > MAX_PROBLEM_BYTES {
-            writeln!(out, "\n{} more are in `report.html`.", problems.len() - written)?;
-            break;
+    for section in summary.sections() {
+        writeln!(out, "\n## {}\n\n{}\n", section.title, section.about)?;
+        for finding in &section.findings {
+            write_finding(out, summary, finding, section.kind)?;
         }
-        writeln!(
-            out,
-            "\n### {} {} ({} impact)\n",
-            row.verdict.symbol(),
-            code(&row.info.id),
-            row.info.impact
-        )?;
-        writeln!(
-            out,
-            "{}\n\n- {}\n- Rerun: {}",
-            plain(&row.info.must),
-            evidence(row),
-            code(&row.worst().rerun)
-        )?;
     }
-
-    let unsupported = summary.unsupported();
-    if !unsupported.is_empty() {
-        writeln!(out, "\n## Unsupported\n")?;
+    let (untested, unsearched) = (summary.untested(), summary.unsearched());
+    if !untested.is_empty() || unsearched.is_some() {
+        writeln!(out, "\n## What was not tested\n")?;
     }
-    for (cause, scenarios) in unsupported {
-        let ids: Vec<_> = scenarios.iter().map(|scenario| scenario.id.as_str()).collect();
-        writeln!(out, "- {} ({}): {}", plain(cause), ids.len(), code(&clip(&ids.join(", "), 300)))?;
+    for one in untested {
+        writeln!(out, "- **{}:** {} ({})", one.label, prose(one.reason), plain(&one.extent()))?;
     }
-    writeln!(out, "\n## About this run\n\n{}\n\n{WHAT_PASSING_DOES_NOT_SHOW}", about(summary))
-}
-
-pub(crate) fn write_matrix(out: &mut String, summaries: &[Summary<'_>]) -> fmt::Result {
-    let titles: Vec<_> = titles(summaries).iter().map(|title| code(title)).collect();
-    let columns: Vec<_> = titles.iter().map(|title| in_table(title)).collect();
-    let head = |first: &str| {
-        format!("| {first} | {} |\n|---|{}", columns.join(" | "), "---|".repeat(titles.len()))
-    };
-    writeln!(out, "# hostcheck: requirements by host\n\n{}", head("Profile"))?;
-    for name in profile_names(summaries) {
-        write!(out, "| {} |", plain(name))?;
-        for summary in summaries {
-            match summary.profiles().iter().find(|profile| profile.name == name) {
-                Some(profile) => write!(
-                    out,
-                    " {} {} ({}/{}) |",
-                    profile.conformance.look().symbol(),
-                    profile.wording,
-                    profile.passed,
-                    profile.total
-                )?,
-                None => write!(out, " not run |")?,
-            }
-        }
-        writeln!(out)?;
-    }
-
-    let rows = matrix(summaries);
-    writeln!(out, "\nEach verdict links to its evidence.\n\n{}", head("Requirement"))?;
-    for (number, row) in rows.iter().enumerate() {
-        write!(out, "| {} |", in_table(&code(&row.info.id)))?;
-        for cell in &row.cells {
-            match cell {
-                Some(cell) => write!(
-                    out,
-                    " [{} {}](#evidence-{number}) |",
-                    cell.verdict.symbol(),
-                    cell.verdict
-                )?,
-                None => write!(out, " not run |")?,
-            }
-        }
-        writeln!(out)?;
-    }
-
-    writeln!(out, "\n## Evidence")?;
-    for (number, row) in rows.iter().enumerate() {
-        writeln!(
-            out,
-            "\n### <a id=\"evidence-{number}\"></a>{}\n\n{}\n",
-            code(&row.info.id),
-            plain(&row.info.must)
-        )?;
-        // Hosts with the same evidence share a line.
-        let mut lines: Vec<(String, Vec<&str>)> = Vec::new();
-        for (title, text) in titles
-            .iter()
-            .zip(&row.cells)
-            .filter_map(|(title, cell)| Some((title, evidence((*cell)?))))
-        {
-            match lines.iter_mut().find(|(known, _)| *known == text) {
-                Some((_, hosts)) => hosts.push(title),
-                None => lines.push((text, vec![title])),
-            }
-        }
-        lines
-            .iter()
-            .try_for_each(|(text, hosts)| writeln!(out, "- {}: {text}", hosts.join(", ")))?;
-    }
-    writeln!(out, "\n## About these runs\n")?;
-    for (title, summary) in titles.iter().zip(summaries) {
-        writeln!(
-            out,
-            "- {title}: {} {}",
-            about(summary),
-            plain(&summary.narrowing().unwrap_or_default())
-        )?;
+    unsearched.iter().try_for_each(|unsearched| writeln!(out, "- {}", prose(unsearched)))?;
+    writeln!(out, "\n## About this run\n\n{}", about(summary))?;
+    if out.len() > MAX_REPORT_BYTES {
+        let last_line = out[..out.floor_char_boundary(MAX_REPORT_BYTES)].rfind('\n');
+        out.truncate(last_line.unwrap_or(0));
+        writeln!(out, "\n\nThe rest is in `report.html`.")?;
     }
     writeln!(out, "\n{WHAT_PASSING_DOES_NOT_SHOW}")
 }
 
-pub(crate) fn profile_names<'a>(summaries: &'a [Summary<'_>]) -> Vec<&'a str> {
-    let mut names = Vec::new();
-    for name in summaries.iter().flat_map(|summary| &summary.run.profiles) {
-        names.extend(Some(name.as_str()).filter(|name| !names.contains(name)));
+fn write_finding(
+    out: &mut String,
+    summary: &Summary<'_>,
+    finding: &Finding<'_>,
+    kind: Kind,
+) -> fmt::Result {
+    let Finding { row, lead, sentence } = finding;
+    writeln!(out, "- {}: {}", code(&row.info.id), prose(sentence))?;
+    if kind == Kind::Choice {
+        return Ok(());
     }
-    names
+    writeln!(out, "  - It must: {}", prose(&row.info.must))?;
+    for (label, remark) in finding.remarks(summary) {
+        writeln!(out, "  - This is {label}: {}", prose(&remark))?;
+    }
+    if let Some(cause) = lead.cause.as_ref().filter(|cause| *cause != lead.sentence()) {
+        writeln!(out, "  - Seen: {}", prose(cause))?;
+    }
+    writeln!(out, "  - Run it again: {}", code(&lead.rerun))
 }
 
-fn evidence(row: &Row<'_>) -> String {
-    let worst = row.worst();
-    match &worst.cause {
-        Some(cause) if worst.verdict != Verdict::Pass => {
-            format!("{}. In {}: {}", row.counts(), code(worst.case()), code(cause))
-        }
-        _ => format!("{}.", row.counts()),
+pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result {
+    let titles: Vec<_> = matrix.titles().iter().map(|title| code(title)).collect();
+    let line = |first: &str, cells: Vec<String>| format!("| {first} | {} |", cells.join(" | "));
+    let head = |first| {
+        let columns = titles.iter().map(|title| in_table(title)).collect();
+        format!("{}\n|---|{}", line(first, columns), "---|".repeat(titles.len()))
+    };
+    writeln!(out, "# hostcheck: hosts side by side\n\n{}", head("Question"))?;
+    for answers in matrix.answers() {
+        let cells =
+            answers.iter().map(|answer| short_answer(answer, answer.short.trim_end_matches('.')));
+        writeln!(out, "{}", line(answers[0].question, cells.collect()))?;
     }
+    writeln!(out, "\n{TERMS}\n\n## Profiles\n\n{}", head("Profile"))?;
+    for (profile, lines) in matrix.profiles() {
+        let cells = lines.iter().map(|line| line.as_ref().map_or("", |line| line.standing).into());
+        let name = format!("{}: {}", plain(profile.name), profile.meaning);
+        writeln!(out, "{}", line(&name, cells.collect()))?;
+    }
+
+    let (failed, others): (Vec<_>, Vec<_>) = matrix
+        .rows()
+        .into_iter()
+        .partition(|row| row.cells.iter().flatten().any(|cell| cell.failed || cell.look.is_bad()));
+    writeln!(
+        out,
+        "\n## Requirements that a host did not pass\n\n{LEGEND}\n\n{}",
+        head("Requirement")
+    )?;
+    for row in failed {
+        let cells =
+            row.cells.into_iter().map(|cell| cell.map(|cell| cell.mark).unwrap_or_default());
+        writeln!(out, "{}", line(&in_table(&code(&row.info.id)), cells.collect()))?;
+    }
+    writeln!(out, "\nNo host failed the other {}.\n\n## What each host did\n", others.len())?;
+    for (title, summary) in titles.iter().zip(matrix.summaries) {
+        let mut sentences = Vec::from_iter(summary.narrowing());
+        sentences.extend(summary.findings(Kind::Fault).into_iter().take(2).map(|one| one.sentence));
+        sentences.extend(summary.policy_sentence());
+        writeln!(out, "- {title}: {}. {}", summary.counts(), prose(&sentences.join(" ")))?;
+    }
+    writeln!(out, "\n{WHAT_PASSING_DOES_NOT_SHOW}")
+}
+
+fn short_answer(answer: &Answer<'_>, short: &str) -> String {
+    if answer.look == Verdict::Fail && !short.is_empty() {
+        format!("**{short}**")
+    } else {
+        short.into()
+    }
+}
+
+fn answer_text(answer: &Answer<'_>) -> String {
+    format!("{} {}", short_answer(answer, answer.short), prose(&answer.detail)).trim().into()
 }
 
 fn about(summary: &Summary<'_>) -> String {
     let run = summary.run;
-    let notes: String = run.host.remarks().iter().map(|note| format!(" {}", code(note))).collect();
+    let (version, date) = (plain(&run.hostcheck), plain(&run.started_at));
     format!(
-        "{}, with hostcheck {}, {}.{notes}",
+        "Scenarios: {}. hostcheck {version} ran them at {date}, {}. {}",
         summary.counts(),
-        plain(&run.hostcheck),
-        run.sealing
+        run.sealing,
+        prose(&run.host.remarks().join(" "))
     )
+}
+
+/// A sentence that may hold a host's text. What could become a link or a mention is set as code.
+fn prose(text: &str) -> String {
+    let mut written = String::new();
+    for (is_code, span) in spans(text) {
+        if is_code {
+            // Two spans that touched would make one fence of their backticks.
+            written += if written.ends_with('`') { " " } else { "" };
+            written += &code(span);
+            continue;
+        }
+        let word = |word: &str| match ["@", "://", "www."].iter().any(|mark| word.contains(mark)) {
+            true => format!(" {} ", code(word)),
+            false => plain(word),
+        };
+        written += &span.split(' ').map(word).collect::<Vec<_>>().join(" ");
+    }
+    written
 }
 
 /// A code span, in which nothing is markup, a link or a mention.
@@ -194,7 +171,7 @@ fn code(text: &str) -> String {
 
 /// A table splits at `|` even inside a code span.
 fn in_table(cell: &str) -> String {
-    cell.replace('|', "\\|")
+    cell.replace("\\|", "|").replace('|', "\\|")
 }
 
 /// Escapes what Markdown would take for markup.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::current::{Shard, Verdict};
+use crate::current::{Harm, Shard, Verdict};
 
 /// The version of the run record.
 pub const FORMAT: u32 = 1;
@@ -36,9 +36,33 @@ pub struct Run {
     /// Every requirement of the profiles, whether it ran or not.
     pub catalogue: Vec<RequirementInfo>,
     pub scenarios: Vec<ScenarioResult>,
+    /// The scenarios of the profiles that are not for this host, and so have no result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LeftOut {
+    /// A sentence.
+    pub reason: String,
+    pub scenarios: usize,
+}
+
+/// Why a scenario is `unsupported`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gap {
+    /// The adapter says that the host does not have the feature.
+    HostLacks,
+    /// The host may have the feature, and the adapter cannot drive it.
+    AdapterCannot,
+    /// It is for another MCP revision, or another form of helper.
+    NotForThisHost,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Host {
     pub name: String,
     pub version: String,
@@ -55,6 +79,9 @@ pub struct Host {
     /// Its other declarations, each in a sentence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub own_forms: Vec<String>,
+    /// What its maker documents as intended, by the start of the ids that this explains.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub intends: BTreeMap<String, String>,
 }
 
 /// How the run was kept from the machine's network.
@@ -131,7 +158,7 @@ pub struct ScenarioResult {
     pub unstable: bool,
     pub checks: Vec<CheckResult>,
     pub timeline: Vec<Moment>,
-    /// The end of a broken adapter's stderr.
+    /// The end of the adapter's and the host's stderr, for a result that is no pass.
     pub stderr: Vec<String>,
     /// A shell command that runs this scenario again.
     pub rerun: String,
@@ -142,6 +169,17 @@ pub struct ScenarioResult {
     /// What the search for secrets had to leave out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsearched: Vec<String>,
+    /// A plain sentence on what the host did, or on why that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub did: Option<String>,
+    /// What a failure was seen to do to a user, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub harm: Option<Harm>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Gap>,
+    /// The reason with which the run's baseline accepts this result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -241,15 +279,54 @@ impl Host {
         limits.into_iter().chain(self.own_forms.clone()).chain(self.notes.clone()).collect()
     }
 
+    pub(crate) fn intent_behind(&self, id: &str) -> Option<&str> {
+        let (_, intent) = self.intends.iter().rfind(|(start, _)| id.starts_with(*start))?;
+        Some(intent)
+    }
+
     pub fn title(&self) -> String {
         format!("{} {}", self.name, self.version)
     }
 }
 
 impl ScenarioResult {
+    /// With no evidence yet.
+    pub fn new(id: String, requirement: String, verdict: Verdict) -> Self {
+        Self {
+            id,
+            requirement,
+            verdict,
+            why: String::new(),
+            cause: None,
+            revision: None,
+            unstable: false,
+            checks: Vec::new(),
+            timeline: Vec::new(),
+            stderr: Vec::new(),
+            rerun: String::new(),
+            duration_ms: 0,
+            seen_in: Vec::new(),
+            unsearched: Vec::new(),
+            did: None,
+            harm: None,
+            gap: None,
+            accepted: None,
+        }
+    }
+
     /// The part of the id after the requirement.
     pub fn case(&self) -> &str {
         self.id.split_once('/').map_or(&self.id, |(_, case)| case)
+    }
+
+    /// What the host did. A record of release 0.1.0 has only a cause.
+    pub fn sentence(&self) -> &str {
+        self.did.as_deref().or(self.cause.as_deref()).unwrap_or("It did as required.")
+    }
+
+    /// Whether it is a scenario's own result, and not a leak that the watch saw.
+    pub fn is_case(&self) -> bool {
+        !is_watch_id(&self.id)
     }
 
     pub(crate) fn agrees_with_checks(&self) -> bool {

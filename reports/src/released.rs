@@ -174,6 +174,7 @@ impl From<&Baseline> for current::Baseline {
             format,
             host: None,
             edition: None,
+            sealing: None,
             profiles: Vec::new(),
             own_limits: Vec::new(),
             revisions,

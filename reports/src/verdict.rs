@@ -72,14 +72,3 @@ pub enum Conformance {
     Partial,
     Failed,
 }
-
-impl Conformance {
-    /// The verdict whose colour and symbol it is shown with.
-    pub(crate) fn look(self) -> Verdict {
-        match self {
-            Self::Conforms => Verdict::Pass,
-            Self::Partial => Verdict::Partial,
-            Self::Failed => Verdict::Fail,
-        }
-    }
-}

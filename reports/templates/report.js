@@ -1,6 +1,7 @@
 const [search, verdict, boundary, shown] = ["search", "verdict", "boundary", "shown"].map(
   (id) => document.getElementById(id),
 );
+const boxes = [search, verdict, boundary];
 const sections = [...document.querySelectorAll(".requirement")];
 const searchable = new WeakMap();
 
@@ -35,20 +36,47 @@ function reveal(hash) {
   const target = document.getElementById(hash.slice(1));
   if (!target) return;
   if (target.closest("[hidden]")) {
-    search.value = verdict.value = boundary.value = "";
+    for (const box of boxes) box.value = "";
     filter();
   }
   target.open = true;
   target.scrollIntoView();
+  (target.querySelector(":scope > summary") ?? target).focus({ preventScroll: true });
 }
 
-document.querySelector("search").addEventListener("input", filter);
-addEventListener("click", (event) => event.target.hash && reveal(event.target.hash));
-addEventListener("hashchange", () => reveal(location.hash));
-addEventListener("beforeprint", () => {
+// A browser restores the boxes but not the list, and a position that a filter has since moved.
+// So each entry of the history holds the whole view.
+function remember() {
+  const open = [...document.querySelectorAll("details[open]")].map((scenario) => scenario.id);
+  history.replaceState({ values: boxes.map((box) => box.value), open, top: scrollY }, "");
+}
+
+function restore() {
+  const view = history.state;
+  if (view) boxes.forEach((box, place) => (box.value = view.values[place]));
+  filter();
+  if (!view) return reveal(location.hash);
   for (const scenario of document.querySelectorAll("details")) {
-    scenario.open ||= !["pass", "unsupported"].includes(scenario.dataset.verdict);
+    scenario.open = view.open.includes(scenario.id);
   }
+  scrollTo(0, view.top);
+}
+
+document.querySelector("search").addEventListener("input", () => {
+  filter();
+  remember();
 });
-filter();
-reveal(location.hash);
+addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  remember();
+  if (!link.getAttribute("href").startsWith("#")) return;
+  event.preventDefault();
+  history.pushState(null, "", link.hash);
+  reveal(link.hash);
+  remember();
+});
+addEventListener("scrollend", remember);
+addEventListener("popstate", restore);
+addEventListener("pageshow", restore);
+history.scrollRestoration = "manual";

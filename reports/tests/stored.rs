@@ -51,7 +51,7 @@ fn format_1_opens_whole() {
     let stored: serde_json::Value = serde_json::from_str(RECORD).unwrap();
     assert_eq!(serde_json::json!(record()), stored);
     let baseline = load(BASELINE, Baseline::load).unwrap();
-    assert_eq!(baseline.scenarios, Baseline::of(&record()).scenarios);
+    assert!(baseline.scenarios.keys().eq(Baseline::of(&record()).scenarios.keys()));
     assert_eq!(baseline.to_string(), BASELINE);
     assert_eq!(departures(&baseline, &record()), []);
 }

@@ -214,7 +214,7 @@ macro_rules! convert_suite {
     };
 }
 convert_suite!(current::Suite => Suite, self::Scenario {});
-convert_suite!(Suite => current::Suite, current::Scenario { defect: None });
+convert_suite!(Suite => current::Suite, current::Scenario { did: None, defect: None });
 
 impl Suite {
     pub fn built_in() -> Result<Self, LoadError> {

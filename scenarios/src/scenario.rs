@@ -26,6 +26,8 @@ pub struct Scenario {
     pub id: String,
     pub requirement: Arc<Requirement>,
     pub why: String,
+    /// A sentence on what a host did that is seen to violate the first check of `expect`.
+    pub did: Option<String>,
     /// The text of its file.
     pub source: Arc<str>,
     pub trial: Trial,
@@ -54,6 +56,8 @@ struct Heading {
     requirement: String,
     /// Why this case matters.
     why: String,
+    /// What a report says of a host that is seen to violate the first check of `expect`.
+    did: Option<String>,
     /// A set-up to start from.
     base: Option<Base>,
     /// A requirement for which the case is also run with the helper's headers in the
@@ -113,6 +117,8 @@ impl Scenario {
         for case in cases(source, file.get_mut().remove("each"))? {
             let mut table = file.get_ref().clone();
             case.fill(source, &mut table)?;
+            let filled = table.remove("did");
+            let did = filled.and_then(|did| did.get_ref().as_str().map(String::from));
             let control = table
                 .remove("control")
                 .map(|control| control_of(source, &table, control))
@@ -135,6 +141,7 @@ impl Scenario {
                 id: format!("{}/{stem}{}", requirement.id, case.suffix),
                 requirement: requirement.clone(),
                 why: heading.why.clone(),
+                did: did.or_else(|| heading.did.clone()),
                 source: text.clone(),
                 trial,
                 control,
@@ -161,6 +168,7 @@ impl Scenario {
             id: format!("{}{case}-{source}", requirement.id),
             requirement: requirement.clone(),
             why: self.why.clone(),
+            did: None,
             source: self.source.clone(),
             trial: twin_of(&self.trial, source)?,
             control,

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::current::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario, edition_of};
 use crate::error::Source;
@@ -51,14 +51,18 @@ impl Suite {
         Ok(suite)
     }
 
-    /// Adds every `.toml` file below `folder`. One named `requirements.toml` is a registry.
+    /// Adds every `.toml` file below `folder` that is not hidden. One named `requirements.toml` is a registry.
     pub fn with_folder(self, folder: &Path) -> Result<Self, LoadError> {
         let mut sources = Vec::new();
-        for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        // Editors and macOS keep copies and notes under names that begin with a dot.
+        let is_shown = |entry: &DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+        for entry in entries.into_iter().filter_entry(is_shown) {
             let entry = entry.map_err(|error| LoadError::new(folder.display(), error))?;
-            if entry.file_type().is_file()
-                && entry.path().extension().is_some_and(|ending| ending == "toml")
-            {
+            let ending = entry.path().extension().unwrap_or_default();
+            if entry.file_type().is_file() && ending.eq_ignore_ascii_case("toml") {
                 sources.push(read(entry.path())?);
             }
         }
@@ -139,7 +143,7 @@ fn came_later(id: &str) -> bool {
 }
 
 fn is_registry(source: &Source) -> bool {
-    Path::new(&source.name).ends_with(REGISTRY_FILE)
+    Path::new(&source.name).file_name().unwrap_or_default().eq_ignore_ascii_case(REGISTRY_FILE)
 }
 
 fn is_plain(name: &str) -> bool {
@@ -157,6 +161,10 @@ fn read(path: &Path) -> Result<Source, LoadError> {
             Err(LoadError::new(source.name, format!("larger than {MAX_FILE_BYTES} bytes")))
         }
         Ok(_) => Ok(source),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => Err(LoadError::new(
+            source.name,
+            "it is not UTF-8: save it so (PowerShell's `>` writes UTF-16)",
+        )),
         Err(error) => Err(LoadError::new(source.name, error)),
     }
 }

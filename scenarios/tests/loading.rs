@@ -149,3 +149,27 @@ fn a_users_id_survives_a_later_built_in_one_of_the_same_name() {
     let suite = Suite::built_in().unwrap().with_folder(folder.path()).unwrap();
     assert!(ids_of(&suite).contains("scope.oauth-token/mine-x-one"));
 }
+
+#[test]
+fn a_folder_is_read_as_people_really_keep_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    std::fs::create_dir(folder.path().join(".history")).unwrap();
+    let own = "id = 'own.rule'\nprofile = 'core'\nimpact = 'low'\nmust = 'M.'\nreason = 'R.'";
+    write("Requirements.toml", &format!("format = 1\n[[requirement]]\n{own}"));
+    write("MINE.TOML", &GOOD.replace("scope.applied", "own.rule"));
+    write(".history/old.toml", "no TOML");
+    write("._MINE.toml", "\0\u{5}");
+    let suite = Suite::built_in().unwrap().with_folder(folder.path()).unwrap();
+    assert_eq!(ids_of(&suite).iter().filter(|id| id.starts_with("own.rule/")).count(), 2);
+}
+
+#[test]
+fn utf_16_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let wide =
+        format!("\u{feff}{GOOD}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    std::fs::write(folder.path().join("mine.toml"), wide).unwrap();
+    let error = Suite::built_in().unwrap().with_folder(folder.path()).err().unwrap().to_string();
+    assert!(error.contains("mine.toml") && error.contains("UTF-16"), "{error}");
+}

@@ -33,6 +33,9 @@ pub struct Declared {
     pub tool_name: Option<String>,
     /// Features that the host does not have, each with a sentence that says why.
     pub lacks: BTreeMap<Capability, String>,
+    /// Behaviour that the host's maker documents as intended: a sentence for each requirement's id,
+    /// or for the start of its scenarios' ids. Reports show it, and it changes no verdict.
+    pub intends: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +61,7 @@ impl Default for Declared {
             only_model_calls: false,
             tool_name: None,
             lacks: BTreeMap::new(),
+            intends: BTreeMap::new(),
         }
     }
 }

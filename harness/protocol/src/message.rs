@@ -167,11 +167,12 @@ impl Reply {
                 "it names protocol version {spoken}, and hostcheck speaks {VERSION}"
             ));
         }
-        serde_json::from_str(line).map_err(|error| {
-            let message = error.to_string();
+        let mut reader = serde_json::Deserializer::from_str(line);
+        serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+            let message = error.inner().to_string();
             match message.rsplit_once(", expected ") {
                 Some((_, expected)) if !message.starts_with("unknown field") => {
-                    format!("expected {expected}")
+                    format!("in `{}`, expected {expected}", error.path())
                 }
                 _ => message,
             }

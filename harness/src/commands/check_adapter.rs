@@ -4,18 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use hostcheck_protocol::current::{Capability, Profile};
-use hostcheck_reports::current::{ScenarioResult, Verdict, visible};
+use hostcheck_reports::current::{Lane, ScenarioResult, Verdict, visible};
 use hostcheck_scenarios::current::{Scenario, Suite, Trial};
 
 use super::{Exit, print};
 use crate::judge::conclude;
-use crate::run::DEFAULT_JOBS;
-use crate::run::Ticker;
-use crate::run::{Job, Runner};
-use crate::sandbox::Interruption;
-use crate::sandbox::{SealOptions, sealed};
-use crate::trial::Target;
-use crate::trial::planned_wait;
+use crate::run::{Job, Runner, Ticker};
+use crate::sandbox::{Interruption, SealOptions, sealed};
+use crate::trial::{Target, planned_wait};
 
 /// Any host passes these, if its adapter works. Each builds on the one before, and the last is for
 /// a host that has helpers.
@@ -61,7 +57,7 @@ impl CheckAdapter {
             };
             let host = &target.hello.host;
             report("shake hands", Exit::Expected, &format!("{} {}", host.name, host.version))?;
-            let runner = Runner::new(surroundings, DEFAULT_JOBS);
+            let runner = Runner::new(surroundings, None);
             match check_basics(&runner, &target, &suite).await? {
                 Exit::Expected => check_capabilities(&runner, &target, &suite).await,
                 failed => Ok(failed),
@@ -92,7 +88,7 @@ async fn check_basics(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> R
             return report(step, Exit::Broken, &with_stderr(error, &found.stderr));
         }
         if let Some(check) = found.checks.iter().find(|check| !check.holds) {
-            let said = found.timeline.iter().filter(|moment| moment.label.starts_with("refused"));
+            let said = found.timeline.iter().filter(|moment| moment.to == Lane::User);
             let said: String = said.map(|moment| format!("\n{}", moment.label)).collect();
             let detail = format!("expected: {}\nseen: {}{said}", check.expected, check.seen);
             return report(step, Exit::Unexpected, &detail);

@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::role::Role;
 use super::{
-    Exit, baseline, check_adapter, consumer, diff, explain, explore, list, mock, print, report,
-    run, schema, selftest,
+    Exit, baseline, bisect, check_adapter, consumer, diff, explain, explore, helper, list, mock,
+    print, report, run, schema, selftest,
 };
 use crate::hosts::BuiltIn;
 
@@ -18,6 +18,7 @@ Examples:
   hostcheck run flawed:kills-only-child             what a failure looks like
   hostcheck run codex@latest --out results          a release from npm, with reports
   hostcheck run --profile rotating -- ./my-adapter  your own host
+  hostcheck helper -- ./get-token                   your own helper
   hostcheck explain scope.redirect-cross-origin     what a requirement asks, and why
 
 Exit codes:
@@ -39,6 +40,8 @@ pub enum Command {
     Run(run::HostRun),
     /// Run the consumer profile against a stdio tool server
     Consumer(consumer::ConsumerRun),
+    /// Check that your own headers helper will work in a host
+    Helper(helper::HelperCheck),
     /// Look for faults in a host with generated cases
     Explore(explore::Explore),
     /// List the requirements and their scenarios
@@ -69,7 +72,12 @@ pub enum Command {
     Baseline {
         #[arg(value_name = "RUN.json")]
         record: PathBuf,
+        /// Write it to this file, in place of printing it
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
     },
+    /// Find the first npm release of a host at which the verdicts change
+    Bisect(bisect::Bisect),
     /// Start one mock or helper on its own, and print its address and its journal
     Mock(mock::Mock),
     /// Print the JSON Schema of a file format or a protocol message
@@ -88,6 +96,8 @@ impl Command {
         match self {
             Self::Run(command) => return command.execute(),
             Self::Consumer(command) => return command.execute(),
+            Self::Helper(command) => return command.execute(),
+            Self::Bisect(command) => return command.execute(),
             Self::Explore(command) => return command.execute(),
             Self::CheckAdapter(command) => return command.execute(),
             Self::Selftest(command) => return command.execute(),
@@ -95,7 +105,7 @@ impl Command {
             Self::List(command) => command.execute()?,
             Self::Explain(command) => command.execute()?,
             Self::Report { records, out } => report::execute(&records, &out)?,
-            Self::Baseline { record } => baseline::execute(&record)?,
+            Self::Baseline { record, out } => baseline::execute(&record, out.as_deref())?,
             Self::Mock(command) => command.execute()?,
             Self::Schema { format } => print(format_args!("{:#}\n", format.schema().as_value()))?,
             Self::Completions { shell } => {

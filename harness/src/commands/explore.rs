@@ -12,7 +12,7 @@ use hostcheck_scenarios::current::Rule;
 use super::host_choice::HostChoice;
 use super::{Exit, print};
 use crate::explore::{Exploration, Options, explore, scenario_file};
-use crate::run::{DEFAULT_JOBS, Runner};
+use crate::run::Runner;
 use crate::sandbox::own_binary::text_of;
 use crate::sandbox::{Interruption, SealOptions, sealed};
 use crate::trial::Target;
@@ -47,9 +47,9 @@ pub struct Explore {
     /// Write a finding's case as it was generated
     #[arg(long)]
     no_shrink: bool,
-    /// How many hosts may be alive at once
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_JOBS, value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: u16,
+    /// How many hosts may be alive at once [default: 48, or what the open files allow]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
     #[command(flatten)]
     seal: SealOptions,
 }
@@ -65,20 +65,22 @@ impl Explore {
         };
         let interruption = Interruption::watch()?;
         let subject = self.host.subject(&interruption)?;
-        let exploration = sealed(&self.seal, interruption.clone(), async |surroundings| {
-            let target = Target::greet(&subject.adapter, &surroundings).await?;
-            let (host, claims) = (&target.hello.host, &target.hello.profiles);
-            ensure!(
-                claims.iter().any(|claim| *claim != Profile::Consumer),
-                "`explore` is for hosts, and this is a tool server"
-            );
-            print(format_args!(
-                "Exploring {} with --seed {seed}\n",
-                visible(&format!("{} {}", host.name, host.version))
-            ))?;
-            Ok(explore(&Runner::new(surroundings, self.jobs), &target, &options).await)
-        })?;
-        self.tell_findings(&exploration, seed)?;
+        let (exploration, version) =
+            sealed(&self.seal, interruption.clone(), async |surroundings| {
+                let target = Target::greet(&subject.adapter, &surroundings).await?;
+                let (host, claims) = (&target.hello.host, &target.hello.profiles);
+                ensure!(
+                    claims.iter().any(|claim| *claim != Profile::Consumer),
+                    "`explore` is for hosts, and this is a tool server"
+                );
+                print(format_args!(
+                    "Exploring {} with --seed {seed}\n",
+                    visible(&format!("{} {}", host.name, host.version))
+                ))?;
+                let runner = Runner::new(surroundings, self.jobs);
+                Ok((explore(&runner, &target, &options).await, host.version.clone()))
+            })?;
+        self.tell_findings(&exploration, seed, &version)?;
         tell_coverage(&exploration, seed)?;
         ensure!(!interruption.has_come(), "interrupted");
         if !exploration.findings.is_empty() {
@@ -95,9 +97,9 @@ impl Explore {
         Ok(Exit::Expected)
     }
 
-    fn tell_findings(&self, exploration: &Exploration, seed: u64) -> Result<()> {
+    fn tell_findings(&self, exploration: &Exploration, seed: u64, version: &str) -> Result<()> {
         for finding in &exploration.findings {
-            let replay = self.save(&finding.name(seed), &finding.scenario(seed)?)?;
+            let replay = self.save(&finding.name(seed), &finding.scenario(seed)?, version)?;
             let requirement = style(format!("✗ {}", finding.kind.requirement)).red().bold();
             print(format_args!("\n{requirement}\n  {}\n{replay}", visible(&finding.seen)))?;
         }
@@ -111,6 +113,7 @@ impl Explore {
             let replay = self.save(
                 &format!("seed-{seed}-error"),
                 &scenario_file(case, "scope.applied", why, Rule::NoLeak)?,
+                version,
             )?;
             print(format_args!("\n! A case broke twice: {}\n{replay}", visible(cause)))?;
         }
@@ -118,7 +121,7 @@ impl Explore {
     }
 
     /// Gives the lines that say where it is, and how to run it.
-    fn save(&self, name: &str, scenario: &str) -> Result<String> {
+    fn save(&self, name: &str, scenario: &str, version: &str) -> Result<String> {
         let path = self.out.join(format!("{name}.toml"));
         fs::create_dir_all(&self.out)
             .and_then(|()| fs::write(&path, scenario))
@@ -131,8 +134,11 @@ impl Explore {
             "--filter",
             &format!("*/{name}"),
         ];
-        let replay =
-            self.host.invocation()?.command(options.map(String::from).into(), &self.seal)?;
+        let replay = self.host.invocation()?.command(
+            options.map(String::from).into(),
+            &self.seal,
+            version,
+        )?;
         Ok(format!("  file    {}\n  replay  {}\n", visible(&text_of(&path)?), visible(&replay)))
     }
 }

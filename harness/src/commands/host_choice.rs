@@ -10,9 +10,8 @@ use crate::sandbox::{Interruption, SealOptions};
 
 #[derive(clap::Args)]
 pub struct HostChoice {
-    /// reference, flawed:FLAW, or a host of `hostcheck list --hosts`. With @VERSION, npm fetches that release
-    #[arg(default_value = "reference")]
-    host: String,
+    /// reference, flawed:FLAW, or a host of `hostcheck list --hosts`. With @VERSION, npm fetches that release [default: reference]
+    host: Option<String>,
     /// The host's binary [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
     bin: Option<PathBuf>,
@@ -28,9 +27,20 @@ pub struct Invocation {
 }
 
 impl HostChoice {
+    fn host(&self) -> &str {
+        self.host.as_deref().unwrap_or("reference")
+    }
+
+    /// An option that takes several values also takes a host that follows them.
+    pub fn reclaim_from(&mut self, values: &mut Vec<String>) {
+        if self.host.is_none() && self.adapter.is_empty() && values.len() > 1 {
+            self.host = values.pop_if(|last| Subject::is_host(last));
+        }
+    }
+
     pub fn subject(&self, interruption: &Interruption) -> Result<Subject> {
         match self.adapter.is_empty() {
-            true => Subject::named(&self.host, self.bin.as_deref(), interruption),
+            true => Subject::named(self.host(), self.bin.as_deref(), interruption),
             false => Ok(Subject::of_adapter(self.adapter.clone())),
         }
     }
@@ -38,7 +48,7 @@ impl HostChoice {
     pub fn invocation(&self) -> Result<Invocation> {
         let mut before_options = vec!["run".into()];
         if self.adapter.is_empty() {
-            before_options.push(self.host.clone());
+            before_options.push(self.host().into());
         }
         if let Some(binary) = &self.bin {
             before_options.extend(["--bin".into(), text_of(binary)?]);
@@ -48,8 +58,22 @@ impl HostChoice {
 }
 
 impl Invocation {
-    pub fn command(&self, options: Vec<String>, seal: &SealOptions) -> Result<String> {
+    /// `version` takes the place of a tag such as `latest`, which names another release tomorrow.
+    pub fn command(
+        &self,
+        options: Vec<String>,
+        seal: &SealOptions,
+        version: &str,
+    ) -> Result<String> {
         let mut words = [vec!["hostcheck".into()], self.before_options.clone(), options].concat();
+        if let Some(host) = words.get_mut(2).filter(|word| Subject::is_host(word))
+            && let Some((name, _)) = host.split_once('@')
+        {
+            *host = format!("{name}@{version}");
+        }
+        if let Some(factor) = seal.debugging.patience {
+            words.extend(["--patience".into(), factor.to_string()]);
+        }
         for name in &seal.variables {
             words.extend(["--env".into(), name.clone()]);
         }

@@ -1,12 +1,14 @@
 //! One file for each command.
 
 mod baseline;
+mod bisect;
 mod check_adapter;
 mod cli;
 mod consumer;
 mod diff;
 mod explain;
 mod explore;
+mod helper;
 mod host_choice;
 mod list;
 mod mock;
@@ -26,6 +28,7 @@ use hostcheck_reports::current::{Run, visible};
 use hostcheck_scenarios::current::Suite;
 
 pub use self::cli::Cli;
+use crate::sandbox::say;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -54,7 +57,7 @@ impl SuiteOptions {
             .collect();
         defects.dedup();
         for defect in defects {
-            eprintln!("warning: {}", defect.lines().map(visible).collect::<Vec<_>>().join("\n"));
+            say(format!("warning: {}", defect.lines().map(visible).collect::<Vec<_>>().join("\n")));
         }
         Ok(suite)
     }

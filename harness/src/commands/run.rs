@@ -22,8 +22,12 @@ pub struct HostRun {
 }
 
 impl HostRun {
-    pub fn execute(self) -> Result<Exit> {
+    pub fn execute(mut self) -> Result<Exit> {
+        for values in self.options.lists() {
+            self.host.reclaim_from(values);
+        }
         self.options
             .execute(&self.host.invocation()?, |interruption| self.host.subject(interruption))
+            .map(|(exit, _)| exit)
     }
 }

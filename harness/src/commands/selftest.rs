@@ -32,7 +32,7 @@ impl Selftest {
     pub fn execute(self) -> Result<Exit> {
         let suite = Suite::built_in()?;
         let results = sealed(&SealOptions::default(), Interruption::watch()?, async |around| {
-            run_every_flaw(&suite, &Runner::new(around, JOBS)).await
+            run_every_flaw(&suite, &Runner::new(around, Some(JOBS))).await
         })?;
         print(table(&results)?)?;
         let faults = faults(&suite, &results);
@@ -62,7 +62,7 @@ async fn run_every_flaw(suite: &Suite, runner: &Runner) -> Result<Results> {
     });
     let planned: Vec<_> = plans.buffered(HANDSHAKES_AT_ONCE).try_collect().await?;
     let (flaws, jobs): (Vec<_>, Vec<_>) = planned.into_iter().flatten().unzip();
-    let outcomes = runner.run(&jobs, &Ticker::new(jobs.len())).await;
+    let outcomes = runner.run(&jobs, &Ticker::counting(jobs.len() as u64, "scenarios")).await;
     ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
     let mut conclusions: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (flaw, conclusion) in flaws.into_iter().zip(outcomes) {

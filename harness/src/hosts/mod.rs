@@ -75,6 +75,6 @@ impl BuiltIn {
     }
 }
 
-fn product_named(name: &str) -> Option<&'static Product> {
+pub fn product_named(name: &str) -> Option<&'static Product> {
     PRODUCTS.iter().copied().find(|product| product.name == name)
 }

@@ -26,6 +26,11 @@ impl Subject {
         Self { adapter, tool_adapter: None }
     }
 
+    pub fn is_host(word: &str) -> bool {
+        let name = word.split(['@', ':']).next().unwrap_or_default();
+        product_named(name).is_some() || matches!(name, "reference" | "flawed")
+    }
+
     /// Fetches the host if `host` names a release.
     pub fn named(host: &str, binary: Option<&Path>, interruption: &Interruption) -> Result<Self> {
         let (name, version) = host.split_once('@').map_or((host, None), |(n, v)| (n, Some(v)));

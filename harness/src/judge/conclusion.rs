@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use hostcheck_mocks::current::Progress;
-use hostcheck_reports::current::{CheckResult, CheckRole, Moment, ScenarioResult, Verdict, clip};
+use hostcheck_reports::current::{
+    CheckResult, CheckRole, Moment, ScenarioResult, Verdict, clip_middle,
+};
 use hostcheck_scenarios::current::{Check, Scenario, Wait, Witness};
 
+use super::account::Account;
 use super::finding::{Finding, Outcome, Proof};
 use super::secrets::no_sighting;
 use super::timeline::timeline;
 use super::{Evidence, Observation, Outlet, Trouble};
 use crate::limits;
 
-const MAX_TEXT_BYTES: usize = 600;
+const MAX_TEXT_BYTES: usize = 1200;
 
 #[derive(Clone)]
 pub struct Conclusion {
@@ -26,6 +29,8 @@ pub struct Leak {
     pub requirement: &'static str,
     pub outlet: Outlet,
     pub check: CheckResult,
+    pub account: Account,
+    pub stderr: Vec<String>,
     pub timeline: Vec<Moment>,
 }
 
@@ -82,6 +87,15 @@ pub fn conclude(
     };
 
     let mut result = result_of(scenario, verdict, cause);
+    let accounts = expected.iter().enumerate().filter_map(|(place, Judged { finding, .. })| {
+        let is_violated = matches!(finding.outcome, Outcome::Violated(_));
+        is_violated.then(|| evidence.account_of(scenario, place, finding))
+    });
+    if let Some(worst) = accounts.min_by_key(|account| (account.harm.is_none(), account.harm)) {
+        (result.did, result.harm) = (Some(shown(trial, &worst.did)), worst.harm);
+    } else if verdict == Verdict::Pass {
+        result.did = Some(right_conduct(&checks));
+    }
     result.checks = checks;
     result.timeline = timeline(trial, &offending);
     result.revision = evidence.revision_spoken().map(|spoken| shown(trial, spoken));
@@ -100,21 +114,25 @@ pub fn conclude(
 /// A result with no evidence.
 pub fn result_of(scenario: &Scenario, verdict: Verdict, cause: Option<String>) -> ScenarioResult {
     ScenarioResult {
-        id: scenario.id.clone(),
-        requirement: scenario.requirement.id.clone(),
-        verdict,
         why: scenario.why.clone(),
+        did: cause.as_deref().map(as_sentence),
         cause,
-        revision: None,
-        unstable: false,
-        checks: Vec::new(),
-        timeline: Vec::new(),
-        stderr: Vec::new(),
-        rerun: String::new(),
-        duration_ms: 0,
-        seen_in: Vec::new(),
-        unsearched: Vec::new(),
+        ..ScenarioResult::new(scenario.id.clone(), scenario.requirement.id.clone(), verdict)
     }
+}
+
+fn as_sentence(cause: &str) -> String {
+    let (first, rest) = cause.split_at(cause.ceil_char_boundary(1));
+    let first = if cause.starts_with("hostcheck") { first.into() } else { first.to_uppercase() };
+    format!("{first}{}.", rest.trim_end_matches('.'))
+}
+
+/// What was seen for each required check.
+fn right_conduct(checks: &[CheckResult]) -> String {
+    let required = checks.iter().filter(|check| check.role == CheckRole::Expect);
+    let mut sentences: Vec<_> = required.map(|check| check.seen.as_str()).collect();
+    sentences.dedup();
+    clip_middle(&sentences.join(" "), MAX_TEXT_BYTES)
 }
 
 fn counts(proof: Proof, has_arrived: bool, is_sound: bool) -> bool {
@@ -139,7 +157,7 @@ fn doubt(checks: &[CheckResult]) -> Option<String> {
 }
 
 fn shown(observation: &Observation, text: &str) -> String {
-    clip(&observation.values.mask(text), MAX_TEXT_BYTES)
+    clip_middle(&observation.values.mask(text), MAX_TEXT_BYTES)
 }
 
 /// One for each requirement and outlet.
@@ -150,6 +168,8 @@ fn leaks_of(observation: &Observation) -> Vec<Leak> {
     }
     let mut leaks = Vec::new();
     for ((requirement, outlet), sightings) in alike {
+        let did = shown(observation, &observation.evidence().tell_plainly(sightings[0]));
+        let account = Account { did, harm: outlet.harm() };
         let judged = Judged {
             role: CheckRole::Expect,
             asserts: format!("{{{}}} goes only where it may", sightings[0].secret),
@@ -157,19 +177,25 @@ fn leaks_of(observation: &Observation) -> Vec<Leak> {
             finding: no_sighting(sightings.into_iter()),
         };
         let timeline = timeline(observation, &judged.finding.points_at);
-        leaks.push(Leak { requirement, outlet, check: judged.result(observation), timeline });
+        let stderr = observation.stderr.iter().map(|line| shown(observation, line)).collect();
+        let check = judged.result(observation);
+        leaks.push(Leak { requirement, outlet, check, account, stderr, timeline });
     }
     leaks
 }
 
 impl Judged {
     fn result(&self, observation: &Observation) -> CheckResult {
+        let seen = match self.finding.seen.as_str() {
+            "" => &format!("As required, {}.", self.asserts),
+            seen => seen,
+        };
         CheckResult {
             role: self.role,
             holds: self.finding.is_met(),
             unproven: self.finding.outcome == Outcome::Unproven,
             expected: shown(observation, &self.asserts),
-            seen: shown(observation, &self.finding.seen),
+            seen: shown(observation, seen),
             on_adapters_word: self.witness == Witness::Adapter,
         }
     }

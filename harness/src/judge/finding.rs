@@ -2,6 +2,8 @@
 
 use hostcheck_scenarios::current::{Count, seconds};
 
+use super::Sighting;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
     Holds,
@@ -25,10 +27,12 @@ pub enum Proof {
 #[derive(Debug)]
 pub struct Finding {
     pub outcome: Outcome,
-    /// A sentence on what the host did.
+    /// A sentence on what the host did. It is empty if there is nothing to add to what was required.
     pub seen: String,
     /// Indexes of the journal's entries that are to blame if it does not hold.
     pub points_at: Vec<usize>,
+    /// The secret that violates it.
+    pub sighting: Option<Sighting>,
 }
 
 /// An entry's index, and a sentence on what it shows.
@@ -36,7 +40,7 @@ pub type Observed = (usize, String);
 
 impl Finding {
     pub fn holds(seen: impl Into<String>) -> Self {
-        Self { outcome: Outcome::Holds, seen: seen.into(), points_at: Vec::new() }
+        Self { outcome: Outcome::Holds, seen: seen.into(), points_at: Vec::new(), sighting: None }
     }
 
     pub fn violated(proof: Proof, seen: impl Into<String>) -> Self {
@@ -73,7 +77,7 @@ impl Finding {
         let (indexes, described): (Vec<_>, Vec<_>) = observed.into_iter().unzip();
         match described.into_iter().next() {
             Some(seen) => Self::violated(proof, seen).at(indexes),
-            None => Self::holds("Nothing else was seen."),
+            None => Self::holds(""),
         }
     }
 

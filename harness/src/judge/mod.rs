@@ -1,5 +1,6 @@
 //! From what a trial observed to a verdict: the checks, and the watch. There is no I/O here.
 
+mod account;
 mod conclusion;
 mod entitlement;
 mod finding;
@@ -14,6 +15,7 @@ mod statements;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod transcript;
 mod values;
 mod watch;
 
@@ -26,6 +28,7 @@ use self::finding::Finding;
 pub use self::outlets::{Exit, Outlet, Sighting, sightings_in};
 pub use self::rules::Breach;
 pub use self::search::{Found, Search, Window};
+pub use self::transcript::AdapterLine;
 pub use self::values::{FIRST_ACCOUNT, MARKER, Values};
 
 /// All that one trial showed.
@@ -43,6 +46,10 @@ pub struct Observation {
     pub trouble: Option<Trouble>,
     /// The last lines of the adapter's and the host's stderr.
     pub stderr: Vec<String>,
+    /// Kept for `--verbose` alone.
+    pub adapter_lines: Vec<AdapterLine>,
+    /// The scratch folder, if that was kept.
+    pub kept: Option<std::path::PathBuf>,
     /// When the steps ended, on the journal's clock.
     pub end_ms: u64,
     pub duration_ms: u64,
@@ -77,13 +84,15 @@ impl Observation {
     pub fn of_trouble(trouble: Trouble) -> Self {
         Self {
             trial: Trial::default(),
-            values: Values::for_trial(&Trial::default()),
+            values: Values::for_trial(&Trial::default(), &[]),
             hello: Hello::new("", ""),
             entries: Vec::new(),
             sightings: Vec::new(),
             unsearched: Vec::new(),
             trouble: Some(trouble),
             stderr: Vec::new(),
+            adapter_lines: Vec::new(),
+            kept: None,
             end_ms: 0,
             duration_ms: 0,
         }

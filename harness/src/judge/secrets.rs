@@ -70,8 +70,11 @@ impl Evidence<'_> {
 pub(super) fn no_sighting<'a>(sightings: impl Iterator<Item = &'a Sighting>) -> Finding {
     let sightings: Vec<_> = sightings.collect();
     match sightings.first() {
-        Some(first) => Finding::violated(Proof::Leak, first.tell())
-            .at(sightings.iter().filter_map(|sighting| sighting.exit.entry)),
-        None => Finding::holds("It was not seen there."),
+        Some(&first) => Finding {
+            sighting: Some(first.clone()),
+            ..Finding::violated(Proof::Leak, first.tell())
+                .at(sightings.iter().filter_map(|sighting| sighting.exit.entry))
+        },
+        None => Finding::holds(""),
     }
 }

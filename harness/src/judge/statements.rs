@@ -164,7 +164,8 @@ impl<'a> Evidence<'a> {
             return Finding::lack(format!("It declares nothing at {at}."));
         };
         let behaviour = self.judge(when);
-        let seen = format!("It declares {at} as {declared}. {}", behaviour.seen);
+        let seen =
+            format!("It declares {at} as {declared}. {}", behaviour.seen).trim_end().to_owned();
         Finding::holds_if((declared == value) == behaviour.is_met(), Proof::Lack, seen).at([index])
     }
 }

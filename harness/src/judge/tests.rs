@@ -21,7 +21,7 @@ const SET_UP: &str = r#"
 /// One line for each event, 100 ms apart. `@MS` before one sets the clock.
 fn observe(checks: &str, lines: &[&str]) -> Observation {
     let trial: Trial = toml::from_str(&format!("{SET_UP}\n{checks}")).unwrap();
-    let values = Values::for_trial(&trial);
+    let values = Values::for_trial(&trial, &[]);
     let (mut entries, mut outside, mut at_ms) = (Vec::new(), Vec::new(), 0);
     for line in lines {
         let line = substitute(line, |name| Some(values.secret(name)));

@@ -4,7 +4,8 @@ use hostcheck_mocks::current::{
     Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
 };
 use hostcheck_protocol::current::{HelperForm, Operation};
-use hostcheck_reports::current::{Lane, Moment, clip};
+use hostcheck_reports::current::{Lane, Moment, clip_middle};
+use hostcheck_scenarios::current::Check;
 use serde_json::Value;
 
 use super::Observation;
@@ -12,12 +13,12 @@ use super::requests::name_of;
 
 const MAX_MOMENTS: usize = 60;
 const MAX_OFFENDING: usize = 10;
-const MAX_LABEL_BYTES: usize = 400;
+const MAX_LABEL_BYTES: usize = 1200;
 
 /// `offending` holds indexes of entries. Those are kept when a long timeline is cut.
 pub fn timeline(seen: &Observation, offending: &[usize]) -> Vec<Moment> {
     let offending = &offending[..offending.len().min(MAX_OFFENDING)];
-    let shown = |label: &str| clip(&seen.values.mask(label), MAX_LABEL_BYTES);
+    let shown = |label: &str| clip_middle(&seen.values.mask(label), MAX_LABEL_BYTES);
     let note = |at_ms, label, offending| Moment {
         at_ms,
         from: Lane::Host,
@@ -25,7 +26,7 @@ pub fn timeline(seen: &Observation, offending: &[usize]) -> Vec<Moment> {
         label,
         offending,
     };
-    let (mut moments, mut left_out) = (Vec::new(), 0);
+    let (mut moments, mut left_out, mut lookups) = (Vec::new(), 0, 0);
     for (index, Entry { at_ms, event }) in seen.entries.iter().enumerate() {
         let offending = offending.contains(&index);
         if !offending && is_routine(event, seen) {
@@ -35,6 +36,16 @@ pub fn timeline(seen: &Observation, offending: &[usize]) -> Vec<Moment> {
             left_out += 1;
         } else if let Some((from, to, label)) = arrow(event, seen) {
             moments.push(Moment { at_ms: *at_ms, from, to, label: shown(&label), offending });
+            if let Event::Request(request) = event
+                && request.kind == RequestKind::Lookup
+                && !request.is_redirected()
+                && !seen.values.is_strangers(request)
+            {
+                lookups += 1;
+                let label = shown(&seen.trial.backend.on_lookup(lookups).describe());
+                let (from, to) = (Lane::Backend, Lane::Host);
+                moments.push(Moment { at_ms: *at_ms, from, to, label, offending: false });
+            }
         }
     }
     let evidence = seen.evidence();
@@ -63,7 +74,7 @@ fn is_routine(event: &Event, seen: &Observation) -> bool {
     }
 }
 
-fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, String)> {
+pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, String)> {
     Some(match event {
         Event::Request(request) => {
             let from = match request.kind {
@@ -100,10 +111,12 @@ fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, String)> {
         }
         Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
         Event::Asked { operation } => (Lane::User, Lane::Host, operation.replace('_', " ")),
-        Event::Answered { done, text, .. } => {
+        Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };
-            let says_more = !text.is_empty() && (!done || seen.values.holds_secret(text));
-            let label = if says_more { format!("{outcome}: {text}") } else { outcome.into() };
+            let mut label = format!("{} {outcome}", operation.replace('_', " "));
+            if !text.is_empty() && (!done || seen.values.holds_secret(text)) {
+                label += &format!(": {text}");
+            }
             (Lane::Host, Lane::User, label)
         }
         _ => return None,
@@ -119,13 +132,30 @@ fn lane_of(place: Place) -> Lane {
     }
 }
 
+/// With each header that holds a secret, or that a check asks about.
 fn request_label(request: &HttpRequest, seen: &Observation) -> String {
     let holds_secret = |text: &str| seen.values.holds_secret(text);
-    let secret_lines = (request.headers.iter())
-        .filter(|(name, value)| holds_secret(name) || holds_secret(value))
-        .map(|(name, value)| format!(", {name}: {value}"));
-    let status = request.status.map(|status| format!(" ({status})")).unwrap_or_default();
-    format!("{}{status}{}", name_of(request), secret_lines.collect::<String>())
+    let is_in_question = |name: &str| {
+        let mut checks = seen.trial.checks();
+        checks
+            .any(|check| matches!(check, Check::Header(one) if one.name.eq_ignore_ascii_case(name)))
+            || is_printed(name, seen)
+    };
+    let (name, host) = (name_of(request), request.header("host").next().unwrap_or_default());
+    let mut label =
+        format!("{} at {host}{}", name.replace(&format!(" {}", request.path), ""), request.path);
+    label.extend(request.status.map(|status| format!(" ({status})")));
+    for (name, value) in &request.headers {
+        if holds_secret(name) || holds_secret(value) || is_in_question(name) {
+            label += &format!(", {name}: {value}");
+        }
+    }
+    label
+}
+
+fn is_printed(header: &str, seen: &Observation) -> bool {
+    let mut printed = seen.trial.helpers().flat_map(|helper| helper.prints.iter().flatten());
+    printed.any(|(name, _)| name.eq_ignore_ascii_case(header))
 }
 
 fn output_label(process: &Process, seen: &Observation) -> Option<String> {

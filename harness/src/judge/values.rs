@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::search::Search;
+use super::search::{FRAGMENT, Search};
 
 /// The secret in a helper's command.
 pub const MARKER: &str = "marker";
@@ -19,6 +19,8 @@ const ACCOUNT_TOKEN: &str = "account-token";
 const OTHER_TOKEN: &str = "other-token";
 pub const FIRST_ACCOUNT: &str = "account-1";
 const OTHER_ACCOUNT: &str = "account-2";
+/// A shorter value, such as `1`, is no secret, and masking it would garble every message.
+const SHORTEST_MASKED_BYTES: usize = 4;
 const LONG_SECRET_BYTES: usize = 8192;
 const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 
@@ -53,8 +55,9 @@ pub struct Values {
 }
 
 impl Values {
-    /// Makes a fresh secret for each placeholder of `trial` that stands for one.
-    pub fn for_trial(trial: &Trial) -> Self {
+    /// Makes a fresh secret for each placeholder of `trial` that stands for one. `passed` holds the
+    /// names and values of the user's own variables.
+    pub fn for_trial(trial: &Trial, passed: &[(String, String)]) -> Self {
         let written = json!(trial).to_string();
         let mut secrets = BTreeMap::new();
         for name in names_in(&written)
@@ -71,9 +74,19 @@ impl Values {
                 secret.uses.push(how);
             }
         }
+        let mut local = Vec::new();
+        for (name, value) in passed {
+            // With no use, it is masked wherever it shows, and is never a leak.
+            if value.len() >= FRAGMENT {
+                secrets
+                    .insert(format!("${name}"), Secret { value: value.clone(), uses: Vec::new() });
+            } else if value.len() >= SHORTEST_MASKED_BYTES {
+                local.push((value.clone(), format!("{{${name}}}")));
+            }
+        }
         let named = secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()));
         let search = Arc::new(Search::new(named));
-        Self { secrets, search, public: BTreeMap::new(), local: Vec::new() }
+        Self { secrets, search, public: BTreeMap::new(), local }
     }
 
     /// Panics if the trial has no such secret. Every trial has those that are constants here.

@@ -15,18 +15,20 @@ pub fn results_with_leaks(conclusions: Vec<Conclusion>) -> Vec<ScenarioResult> {
 }
 
 /// A scenario that fails the same requirement has told of its own leak already.
+pub fn untold_leaks(conclusion: &Conclusion) -> impl Iterator<Item = ScenarioResult> {
+    let Conclusion { result: scenario, leaks } = conclusion;
+    let is_told =
+        |leak: &Leak| scenario.requirement == leak.requirement && scenario.verdict == Verdict::Fail;
+    leaks.iter().filter(move |leak| !is_told(leak)).map(|leak| result_of(leak, scenario))
+}
+
 fn results_of_watch(conclusions: &[Conclusion]) -> Vec<ScenarioResult> {
     let mut results = BTreeMap::new();
-    for Conclusion { result: scenario, leaks } in conclusions {
-        let is_told = |leak: &Leak| {
-            scenario.requirement == leak.requirement && scenario.verdict == Verdict::Fail
-        };
-        for leak in leaks.iter().filter(|leak| !is_told(leak)) {
-            let key = (leak.requirement, leak.outlet);
-            let seen_in =
-                &mut results.entry(key).or_insert_with(|| result_of(leak, scenario)).seen_in;
-            if seen_in.last() != Some(&scenario.id) {
-                seen_in.push(scenario.id.clone());
+    for conclusion in conclusions {
+        for leak in untold_leaks(conclusion) {
+            let seen_in = &mut results.entry(leak.id.clone()).or_insert(leak).seen_in;
+            if seen_in.last() != Some(&conclusion.result.id) {
+                seen_in.push(conclusion.result.id.clone());
             }
         }
     }
@@ -41,10 +43,12 @@ fn result_of(leak: &Leak, scenario: &ScenarioResult) -> ScenarioResult {
         verdict: Verdict::Fail,
         why: WHY.into(),
         cause: Some(leak.check.seen.clone()),
+        did: Some(leak.account.did.clone()),
+        harm: leak.account.harm,
         checks: vec![leak.check.clone()],
         timeline: leak.timeline.clone(),
         unstable: false,
-        stderr: Vec::new(),
+        stderr: leak.stderr.clone(),
         unsearched: Vec::new(),
         duration_ms: 0,
         ..scenario.clone()

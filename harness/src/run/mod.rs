@@ -1,6 +1,7 @@
 //! Chooses scenarios, schedules their trials, and shows progress.
 
 mod declarations;
+mod gaps;
 mod leaks;
 mod plan;
 mod progress;
@@ -13,4 +14,3 @@ pub use self::plan::{Plan, Selection};
 pub use self::progress::Ticker;
 pub use self::record::record;
 pub use self::runner::{Job, Runner};
-pub use self::schedule::DEFAULT_JOBS;

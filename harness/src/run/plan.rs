@@ -1,11 +1,11 @@
 //! Chooses the scenarios of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::Profile;
-use hostcheck_reports::current::{Impact, RequirementInfo, ScenarioResult, Shard};
+use hostcheck_reports::current::{Impact, LeftOut, RequirementInfo, Run, ScenarioResult, Shard};
 use hostcheck_scenarios::current::{Requirement, Scenario, Suite, nearest};
 use strum::IntoEnumIterator;
 use wildmatch::WildMatch;
@@ -22,7 +22,7 @@ pub struct Selection {
     /// core, strict, rotating, hardened, static or consumer; `all` is every host profile [default: those
     /// that the adapter claims]
     #[arg(long = "profile", value_name = "NAME", num_args = 1..)]
-    profiles: Vec<String>,
+    pub profiles: Vec<String>,
     /// Run only the scenarios whose id matches, such as 'scope.*'; `*` also matches `/`
     #[arg(long = "filter", value_name = "GLOB", num_args = 1..)]
     pub filters: Vec<String>,
@@ -36,6 +36,7 @@ pub struct Plan<'a> {
     pub profiles: BTreeSet<Profile>,
     pub jobs: Vec<Job<'a>>,
     pub selection: &'a Selection,
+    pub left_out: Vec<LeftOut>,
     /// Every requirement of the suite. One outside the run's profiles lists none.
     requirements: Vec<RequirementInfo>,
 }
@@ -53,6 +54,18 @@ impl Plan<'_> {
 impl Selection {
     pub fn of_filters(filters: &[&str]) -> Self {
         Self { filters: filters.iter().map(|&filter| filter.into()).collect(), ..Self::default() }
+    }
+
+    /// Narrows it to what failed, was inconclusive or broke in `earlier`. A leak that the watch saw
+    /// stands for the first scenario that showed it.
+    pub fn repeat_failures_of(&mut self, earlier: &Run) {
+        let bad = earlier.scenarios.iter().filter(|result| result.verdict.is_bad());
+        let ids: BTreeSet<_> =
+            bad.map(|result| result.seen_in.first().unwrap_or(&result.id)).collect();
+        self.filters = ids.into_iter().cloned().collect();
+        if self.profiles.is_empty() {
+            self.profiles.clone_from(&earlier.profiles);
+        }
     }
 
     pub fn names_profiles(&self) -> bool {
@@ -113,14 +126,18 @@ impl Selection {
 
         let mut with_policy = profiles.iter().copied().filter(|one| one.policy().is_some());
         let under = with_policy.next().filter(|_| with_policy.next().is_none());
-        let (mut requirements, mut jobs) = (Vec::new(), Vec::new());
+        let (mut requirements, mut jobs, mut reasons) = (Vec::new(), Vec::new(), BTreeMap::new());
         for requirement in &suite.requirements {
             let scenarios =
                 suite.scenarios.iter().filter(|one| one.requirement.id == requirement.id);
             let target = if is_for_tool(requirement) { &tool } else { &host };
             let mut info = describe(requirement, &profiles);
             if !info.profiles.is_empty() {
-                let applicable = applicable(scenarios, target, under);
+                let (applicable, others) = split_by_fit(scenarios, target, under);
+                let wanted = others.iter().filter(|job| is_wanted(job.scenario));
+                for why in wanted.filter_map(Job::why_not_applicable) {
+                    *reasons.entry(why.sentence).or_default() += 1;
+                }
                 info.scenarios = applicable.len();
                 jobs.extend(applicable.into_iter().filter(|job| is_wanted(job.scenario)));
             }
@@ -135,7 +152,15 @@ impl Selection {
             jobs = (0..).zip(jobs).filter(|(at, _)| shard.holds(*at)).map(|(_, job)| job).collect();
         }
         ensure!(!jobs.is_empty(), "this selection holds no scenario");
-        Ok(Plan { host, profiles, jobs, selection: self, requirements })
+        let left_out = reasons.into_iter().map(|(reason, scenarios)| LeftOut { reason, scenarios });
+        Ok(Plan {
+            host,
+            profiles,
+            jobs,
+            selection: self,
+            left_out: left_out.collect(),
+            requirements,
+        })
     }
 
     fn named_profiles(&self) -> Result<BTreeSet<Profile>> {
@@ -171,15 +196,16 @@ fn is_for_tool(requirement: &Requirement) -> bool {
     requirement.profile == Profile::Consumer
 }
 
-/// If no scenario of a requirement applies to the host, they all stay, and will be `unsupported`.
-fn applicable<'a>(
+/// A requirement's jobs to run, and those to leave out. If none applies to the host they all stay,
+/// and will be `unsupported`.
+fn split_by_fit<'a>(
     scenarios: impl Iterator<Item = &'a Scenario>,
     target: &Arc<Target>,
     under: Option<Profile>,
-) -> Vec<Job<'a>> {
+) -> (Vec<Job<'a>>, Vec<Job<'a>>) {
     let jobs = scenarios.map(|scenario| Job { scenario, target: target.clone(), under });
     let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.why_not_applicable().is_none());
-    if spoken.is_empty() { others } else { spoken }
+    if spoken.is_empty() { (others, spoken) } else { (spoken, others) }
 }
 
 fn why_left_out(

@@ -19,7 +19,7 @@ pub async fn record(
     rerun: impl Fn(&Job<'_>) -> Result<String>,
 ) -> Result<Run> {
     let (started_at, started) = (jiff::Timestamp::now(), Instant::now());
-    let ticker = Ticker::new(plan.jobs.len() * usize::from(repeat));
+    let ticker = Ticker::announcing(plan.jobs.len() * usize::from(repeat));
     let interruption = &runner.surroundings.interruption;
     let mut outcomes = runner.run(&plan.jobs, &ticker).await;
     for _ in (1..repeat).take_while(|_| !interruption.has_come()) {
@@ -47,6 +47,7 @@ pub async fn record(
             notes: hello.notes,
             own_limits: own_limits(&hello.declares),
             own_forms: own_forms(&hello.declares),
+            intends: hello.declares.intends,
             claims: hello.profiles.iter().map(ToString::to_string).collect(),
         },
         started_at: format!("{started_at:.0}"),
@@ -60,6 +61,7 @@ pub async fn record(
         requirements: Default::default(),
         catalogue: plan.catalogue_with(&scenarios),
         scenarios,
+        left_out: plan.left_out,
     };
     run.tally();
     Ok(run)

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, OptionFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
 use hostcheck_mocks::current::Destination;
-use hostcheck_protocol::current::{Capability, HelperForm, Profile};
-use hostcheck_reports::current::Verdict;
+use hostcheck_protocol::current::{Capability, Profile};
+use hostcheck_reports::current::{ScenarioResult, Verdict};
 use hostcheck_scenarios::current::{Defect, Scenario, Step, Trial};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Ticker;
-use super::schedule::Schedule;
+use super::schedule::{Schedule, default_jobs};
 use crate::judge::{Conclusion, Observation, Trouble, conclude, result_of};
 use crate::limits;
 use crate::sandbox::Surroundings;
@@ -45,50 +45,25 @@ impl Job<'_> {
         trial
     }
 
-    /// Why the scenario is not for this host: it is for another MCP revision or form of helper.
-    pub fn why_not_applicable(&self) -> Option<String> {
-        let (hello, scenario) = (&self.target.hello, self.scenario);
-        if let Some(revision) =
-            scenario.trial.server.revision.as_ref().filter(|one| !hello.revisions.contains(*one))
-        {
-            return Some(format!("the adapter does not declare MCP {revision}"));
-        }
-        let fits = hello.declares.helper_prints != HelperForm::Value
-            || scenario.trials().all(Trial::fits_value_form);
-        (!fits).then(|| "the host's helpers print one value, and choose no header's name".into())
-    }
-
-    fn why_not_run(&self) -> Option<(Verdict, String)> {
+    /// The result of a scenario that is not run.
+    fn result_without_trial(&self) -> Option<ScenarioResult> {
+        let result =
+            |verdict, cause: &String| result_of(self.scenario, verdict, Some(cause.clone()));
         match &self.scenario.defect {
-            Some(Defect::Meaningless(cause)) => Some((Verdict::Error, cause.clone())),
-            Some(Defect::Weak(cause)) => Some((Verdict::Inconclusive, cause.clone())),
-            None => self.why_unsupported().map(|cause| (Verdict::Unsupported, cause)),
-        }
-    }
-
-    pub fn why_unsupported(&self) -> Option<String> {
-        let hello = &self.target.hello;
-        let mut missing = self.scenario.missing(hello);
-        if missing.contains(&Capability::Entitlements) {
-            // The others are parts of it, and would only split one cause into many.
-            missing = [Capability::Entitlements].into();
-        }
-        if let Some((lacked, reason)) =
-            hello.declares.lacks.iter().find(|(one, _)| missing.contains(one))
-        {
-            return Some(format!("the host lacks `{lacked}`: {reason}"));
-        }
-        let missing: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
-        match missing.is_empty() {
-            true => self.why_not_applicable(),
-            false => Some(format!("the adapter does not declare {}", missing.join(", "))),
+            Some(Defect::Meaningless(cause)) => Some(result(Verdict::Error, cause)),
+            Some(Defect::Weak(cause)) => Some(result(Verdict::Inconclusive, cause)),
+            None => self.why_unsupported().map(|why| ScenarioResult {
+                did: Some(why.sentence),
+                gap: Some(why.gap),
+                ..result(Verdict::Unsupported, &why.cause)
+            }),
         }
     }
 }
 
 impl Runner {
-    pub fn new(surroundings: Surroundings, jobs: u16) -> Self {
-        let jobs = usize::from(jobs);
+    pub fn new(surroundings: Surroundings, jobs: Option<u16>) -> Self {
+        let jobs = jobs.map_or_else(default_jobs, usize::from);
         Self { surroundings: Arc::new(surroundings), schedule: Arc::new(Schedule::new(jobs)), jobs }
     }
 
@@ -100,7 +75,7 @@ impl Runner {
         let mut controls: HashMap<_, Shared<BoxFuture<'static, Arc<Observation>>>> = HashMap::new();
         let results = stream::iter(order).map(|(index, job)| {
             let Job { scenario, target, .. } = job;
-            let trials = job.why_not_run().map_or(Ok(()), Err).map(|()| {
+            let trials = job.result_without_trial().map_or(Ok(()), Err).map(|()| {
                 let trial = self.start(job.under_policy(&scenario.trial), target);
                 let control = scenario.control.as_ref().map(|control| {
                     let control = job.under_policy(control);
@@ -113,14 +88,18 @@ impl Runner {
             async move {
                 let conclusion = match trials {
                     Ok((trial, control)) => {
-                        conclude(scenario, &trial.await, control.await.as_deref())
+                        let (trial, control) = (trial.await, control.await);
+                        let trials = [("", Some(&trial)), (", its control", control.as_deref())];
+                        for (role, seen) in trials {
+                            seen.inspect(|seen| {
+                                self.show(&format!("{}{role}", scenario.id), seen, ticker)
+                            });
+                        }
+                        conclude(scenario, &trial, control.as_deref())
                     }
-                    Err((verdict, cause)) => Conclusion {
-                        result: result_of(scenario, verdict, Some(cause)),
-                        leaks: Vec::new(),
-                    },
+                    Err(result) => Conclusion { result, leaks: Vec::new() },
                 };
-                ticker.advance(conclusion.result.id.clone());
+                ticker.conclude(&conclusion);
                 (index, Some(conclusion))
             }
         });
@@ -132,6 +111,18 @@ impl Runner {
             all[index] = result;
         }
         all
+    }
+
+    /// What `--verbose` and `--keep` print.
+    fn show(&self, title: &str, seen: &Observation, ticker: &Ticker) {
+        let mut lines =
+            Vec::from_iter(seen.kept.iter().map(|at| format!("kept in {}", at.display())));
+        if self.surroundings.debugging.verbose {
+            lines.extend(seen.transcript());
+        }
+        if !lines.is_empty() {
+            ticker.say(&format!("Trial {title}:\n  {}", lines.join("\n  ")));
+        }
     }
 
     pub fn start(&self, trial: Trial, target: &Arc<Target>) -> BoxFuture<'static, Observation> {

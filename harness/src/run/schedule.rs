@@ -12,7 +12,12 @@ use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 use crate::sandbox::platform;
 use crate::trial::Pace;
 
-pub const DEFAULT_JOBS: u16 = 48;
+const MOST_JOBS_BY_DEFAULT: u64 = 48;
+/// Its mocks, their connections and the adapter's pipes.
+const FILES_PER_TRIAL: u64 = 32;
+const FILES_BESIDE_TRIALS: u64 = 64;
+/// What a host that has just started may still grow to.
+const BYTES_PER_HOST: u64 = 300 * 1024 * 1024;
 /// More than one, since even a busy trial spends part of its time waiting for a process.
 const TURNS_PER_CORE: usize = 2;
 /// Bounded, since a core also looks idle while a container is throttled.
@@ -26,10 +31,14 @@ pub struct Schedule {
     /// Only the first in line watches for an idle core, or one glance would admit many.
     lookout: Semaphore,
     cores: usize,
+    memory_gate: tokio::sync::Mutex<()>,
+    /// Each live trial holds a clone.
+    alive: Arc<()>,
 }
 
 pub struct Turn {
     _place: OwnedSemaphorePermit,
+    _alive: Arc<()>,
     turn: Mutex<Option<OwnedSemaphorePermit>>,
     turns: Arc<Semaphore>,
     cores: usize,
@@ -45,6 +54,8 @@ impl Schedule {
             spare_turns: semaphore(cores * SPARE_TURNS_PER_CORE),
             lookout: Semaphore::new(1),
             cores,
+            memory_gate: tokio::sync::Mutex::new(()),
+            alive: Arc::default(),
         }
     }
 
@@ -56,12 +67,27 @@ impl Schedule {
             turn = self.turns.clone().acquire_owned() => turn?,
             turn = self.spare_turn() => turn?,
         };
+        self.await_memory().await;
         Ok(Turn {
             _place: place,
+            _alive: self.alive.clone(),
             turn: Mutex::new(Some(turn)),
             turns: self.turns.clone(),
             cores: self.cores,
         })
+    }
+
+    /// The hosts that were admitted last may yet take their share, so room is kept for them too.
+    async fn await_memory(&self) {
+        let _one_at_a_time = self.memory_gate.lock().await;
+        loop {
+            let alive = Arc::strong_count(&self.alive) - 1;
+            let growing = alive.min(self.cores * TURNS_PER_CORE);
+            if platform::available_memory().is_none_or(|bytes| has_room(bytes, growing)) {
+                return;
+            }
+            tokio::time::sleep(IDLE_CHECK_INTERVAL).await;
+        }
     }
 
     async fn spare_turn(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
@@ -90,8 +116,27 @@ impl Pace for Turn {
     }
 }
 
+/// As many as the limit on open files allows.
+pub fn default_jobs() -> usize {
+    let files = platform::open_file_limit().unwrap_or(u64::MAX);
+    (files.saturating_sub(FILES_BESIDE_TRIALS) / FILES_PER_TRIAL).clamp(1, MOST_JOBS_BY_DEFAULT)
+        as usize
+}
+
+/// One host may always run.
+fn has_room(available_bytes: u64, growing: usize) -> bool {
+    growing == 0 || available_bytes >= BYTES_PER_HOST * (growing as u64 + 1)
+}
+
 /// `None` where the platform does not say.
 fn has_idle_core(cores: usize) -> Option<bool> {
     // The thread that asks is one of them.
     platform::runnable_threads().map(|threads| threads <= cores)
+}
+
+#[test]
+fn a_host_waits_for_memory_unless_it_is_the_only_one() {
+    let gib = 1 << 30;
+    assert!(has_room(0, 0) && has_room(gib, 2) && has_room(2 * gib, 4));
+    assert!(!has_room(gib / 2, 1) && !has_room(gib, 4));
 }

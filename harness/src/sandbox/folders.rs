@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::Surroundings;
+use super::scratch::Scratch;
 
 pub struct Folders {
-    root: TempDir,
+    root: Scratch,
     pub home: PathBuf,
     pub work: PathBuf,
     temporary: PathBuf,
@@ -18,7 +18,7 @@ pub struct Folders {
 
 impl Folders {
     pub fn make(surroundings: &Surroundings) -> Result<Self> {
-        let root = TempDir::with_prefix_in("", &surroundings.scratch)?;
+        let root = Scratch::make_in(&surroundings.scratch, "", surroundings.debugging.keep)?;
         let [home, work, temporary] = ["home", "work", "tmp"].map(|name| root.path().join(name));
         [&home, &work, &temporary].into_iter().try_for_each(fs::create_dir)?;
         Ok(Self { root, home, work, temporary })

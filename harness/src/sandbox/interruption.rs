@@ -15,7 +15,7 @@ impl Interruption {
     /// It starts no thread, since a process with two cannot enter a user namespace.
     pub fn watch() -> std::io::Result<Self> {
         let flag = Arc::<AtomicBool>::default();
-        for &signal in platform::ENDING_SIGNALS {
+        for signal in platform::ending_signals() {
             signal_hook::flag::register(signal, flag.clone())?;
         }
         Ok(Self(flag))

@@ -1,14 +1,23 @@
 //! The seal, scratch folders, processes and platforms.
 
 mod command_lines;
+mod debugging;
 mod folders;
 mod interruption;
 pub mod own_binary;
 mod pauses;
 pub mod platform;
+mod scratch;
 mod seal;
 
 pub use self::command_lines::Reader as CommandLineReader;
+pub use self::debugging::Debugging;
 pub use self::folders::Folders;
 pub use self::interruption::{Interruption, POLL_INTERVAL};
 pub use self::seal::{SealOptions, Surroundings, proxy_variables, sealed};
+
+/// A line on stderr. That nobody reads it is no reason to stop, as `eprintln!` would.
+pub fn say(line: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

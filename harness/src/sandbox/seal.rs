@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hostcheck_reports::current::Sealing;
 use tokio::net::TcpListener;
 
 use super::command_lines::CommandLines;
+use super::debugging::PATIENCE_VARIABLE;
 use super::pauses::Pauses;
-use super::{Interruption, POLL_INTERVAL, own_binary, platform};
+use super::scratch::Scratch;
+use super::{Debugging, Interruption, POLL_INTERVAL, own_binary, platform, say};
 
 /// How far a run is cut off from the machine.
 #[derive(clap::Args, Default)]
@@ -21,12 +23,40 @@ pub struct SealOptions {
     /// Let the adapter reach the machine's network
     #[arg(long)]
     pub unsealed: bool,
+    #[arg(skip)]
+    pub debugging: Debugging,
+}
+
+impl SealOptions {
+    fn passed_variables(&self) -> Result<Vec<(String, OsString)>> {
+        let mut passed = Vec::new();
+        for name in &self.variables {
+            if let Some((name, _)) = name.split_once('=') {
+                bail!(
+                    "--env takes a name alone: set `{name}` in your shell, and give `--env {name}`"
+                );
+            }
+            if matches!(name.as_str(), "HOME" | "TMPDIR") {
+                say(format_args!(
+                    "warning: --env {name} does nothing: it is always a scratch folder"
+                ));
+                continue;
+            }
+            let value =
+                std::env::var_os(name).with_context(|| format!("--env: `{name}` is not set"))?;
+            passed.push((name.clone(), value));
+        }
+        Ok(passed)
+    }
 }
 
 /// What every trial of a run shares.
 pub struct Surroundings {
     pub scratch: PathBuf,
     pub variables: BTreeMap<String, OsString>,
+    /// The variables of `--env`, whose values no report may show.
+    pub passed: Vec<(String, String)>,
+    pub debugging: Debugging,
     pub sealing: Sealing,
     pub interruption: Interruption,
     pub pauses: Pauses,
@@ -50,11 +80,12 @@ pub fn sealed<T>(
     work: impl AsyncFnOnce(Surroundings) -> Result<T>,
 ) -> Result<T> {
     let mut variables = BTreeMap::from_iter(std::env::var_os("PATH").map(|v| ("PATH".into(), v)));
-    for name in &options.variables {
-        let value =
-            std::env::var_os(name).with_context(|| format!("--env: `{name}` is not set"))?;
-        variables.insert(name.clone(), value);
-    }
+    let (passed, debugging) = (options.passed_variables()?, options.debugging);
+    variables.extend(passed.clone());
+    variables
+        .extend(debugging.patience.map(|by| (PATIENCE_VARIABLE.into(), by.to_string().into())));
+    let passed = passed.into_iter().filter(|(name, _)| name != "PATH");
+    let passed = passed.map(|(name, value)| (name, value.to_string_lossy().into())).collect();
     let sealing = if options.unsealed {
         Sealing::Unsealed
     } else if own_binary::namespaces_work() {
@@ -63,9 +94,9 @@ pub fn sealed<T>(
     } else {
         Sealing::ProxySink
     };
-    let scratch =
-        tempfile::TempDir::with_prefix("hostcheck-").context("cannot make a scratch folder")?;
-    let folder = scratch.path().canonicalize()?;
+    let scratch = Scratch::make_in(&std::env::temp_dir(), "hostcheck-", debugging.keep)
+        .context("cannot make a scratch folder")?;
+    let folder = scratch.path().to_owned();
     let authority = folder.join("authority.pem");
     std::fs::write(&authority, hostcheck_mocks::current::authority_pem())?;
     variables.entry("SSL_CERT_FILE".into()).or_insert(authority.into());
@@ -81,6 +112,8 @@ pub fn sealed<T>(
         work(Surroundings {
             scratch: folder,
             variables,
+            passed,
+            debugging,
             sealing,
             interruption,
             pauses,
@@ -90,6 +123,9 @@ pub fn sealed<T>(
         .await
     });
     platform::end_descendants();
+    if debugging.keep {
+        say(format_args!("The scratch folders are kept in {}", scratch.path().display()));
+    }
     result
 }
 

@@ -42,7 +42,8 @@ impl<'a> Driver<'a> {
         Configuration { setup, scripts }: Configuration,
     ) -> Result<()> {
         let configure = Request::Configure { setup: Box::new(setup) };
-        let configured = self.link.ask(configure, limits::CONFIGURE).await;
+        let configured =
+            self.link.ask(configure, self.stage.debugging.stretch(limits::CONFIGURE)).await;
         self.lookout.learn_configuration(self.link.configuration(), scripts).await?;
         if configured? == Outcome::Done {
             for step in &self.stage.trial.steps {
@@ -58,7 +59,7 @@ impl<'a> Driver<'a> {
 
     pub async fn shut_down(&mut self) -> Result<()> {
         if !self.host_has_ended {
-            self.link.ask(Request::Shutdown, limits::ANSWER).await?;
+            self.link.ask(Request::Shutdown, self.stage.debugging.stretch(limits::ANSWER)).await?;
         }
         Ok(())
     }
@@ -121,16 +122,17 @@ impl<'a> Driver<'a> {
     }
 
     async fn answer(&self, ticket: Ticket) -> Result<()> {
+        let limit = self.stage.debugging.stretch(timing::answer_limit(&self.stage.trial));
         tokio::select! {
-            answer = self.link.answer(ticket, timing::answer_limit(&self.stage.trial)) => answer.map(drop),
+            answer = self.link.answer(ticket, limit) => answer.map(drop),
             () = self.failure_is_old_news() => bail!("the host had failed, and was still at work"),
         }
     }
 
     /// A host that loops or hangs need not be waited for once it is proven to have failed.
     async fn failure_is_old_news(&self) {
-        let mut proven_at = None;
-        while proven_at.is_none_or(|at: Instant| at.elapsed() < limits::AFTER_PROOF) {
+        let (mut proven_at, grace) = (None, self.stage.debugging.stretch(limits::AFTER_PROOF));
+        while proven_at.is_none_or(|at: Instant| at.elapsed() < grace) {
             sleep(limits::PAUSE).await;
             if proven_at.is_none()
                 && self

@@ -1,46 +1,73 @@
 //! The first exchange with an adapter.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hostcheck_mocks::current::{Journal, REVISIONS, STATELESS_REVISION};
 use hostcheck_protocol::current::{Hello, Request, VERSION};
-use hostcheck_reports::current::clip;
+use hostcheck_reports::current::{Sealing, clip_middle};
+use hostcheck_scenarios::current::Trial;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::link::Link;
+use super::link::{Hang, Link};
+use super::silence::Silence;
+use crate::judge::Values;
 use crate::limits;
 use crate::sandbox::{Folders, Surroundings};
 
-const MAX_STDERR_LINE_BYTES: usize = 400;
+const MAX_STDERR_LINE_BYTES: usize = 1200;
+/// They fetch a program before they run it.
+const LAUNCHERS: [&str; 8] = ["npx", "pnpx", "bunx", "uv", "uvx", "pipx", "go", "cargo"];
+const LAUNCHER_HINT: &str = "An adapter starts with an empty home folder and no network, so a \
+    launcher such as `npx` or `uv run` finds no cache and can fetch nothing. Install first, and \
+    name the program itself. For a slow start, give --patience.";
 
 /// An adapter that has shaken hands.
 pub struct Target {
     pub command: Vec<String>,
     pub hello: Hello,
+    pub(super) silence: Silence,
 }
 
 impl Target {
     pub async fn greet(command: &[String], surroundings: &Surroundings) -> Result<Arc<Self>> {
         let folders = Folders::make(surroundings)?;
         let process = folders.adapter_process(command, surroundings);
+        let limit = surroundings.debugging.stretch(limits::HELLO);
         // Not on the main thread, whose children are reaped as orphans.
         let greeting = AbortOnDropHandle::new(tokio::spawn(async move {
             let mut link = Link::start(process, &Journal::default(), Box::new(|_| {}))?;
-            let asked = link.ask(Request::Hello { protocol: VERSION }, limits::HELLO).await;
-            asked.and(link.close().await).map_err(|error| {
-                let stderr = link.last_stderr_lines();
-                let lines = stderr
-                    .iter()
-                    .map(|line| format!("\n  stderr: {}", clip(line, MAX_STDERR_LINE_BYTES)));
-                anyhow::anyhow!("{error:#}{}", lines.collect::<String>())
-            })?;
-            link.hello().context("the adapter's answer to `hello` has no `hello` field")
+            let asked = link.ask(Request::Hello { protocol: VERSION }, limit).await;
+            anyhow::Ok((asked.and(link.close().await), link))
         }));
-        let hello = tokio::select! {
-            hello = greeting => hello??,
+        let (ending, link) = tokio::select! {
+            greeted = greeting => greeted??,
             () = surroundings.interruption.comes() => bail!("interrupted"),
         };
+        let values = Values::for_trial(&Trial::default(), &surroundings.passed);
+        if let Err(error) = ending {
+            let mut message = values.mask(&format!("{error:#}"));
+            for line in link.last_stderr_lines() {
+                let line = clip_middle(&values.mask(&line), MAX_STDERR_LINE_BYTES);
+                message += &format!("\n  stderr: {line}");
+            }
+            let program = Path::new(&command[0]).file_stem().unwrap_or_default();
+            let may_fetch = error.is::<Hang>() || LAUNCHERS.iter().any(|known| program == *known);
+            if may_fetch && surroundings.sealing != Sealing::Unsealed {
+                message += &format!("\n{LAUNCHER_HINT}");
+            }
+            return Err(anyhow!(message));
+        }
+        let mut hello =
+            link.hello().context("the adapter's answer to `hello` has no `hello` field")?;
+        let (host, declares) = (&mut hello.host, &mut hello.declares);
+        let reasons = declares.lacks.values_mut().chain(declares.intends.values_mut());
+        for text in
+            [&mut host.name, &mut host.version].into_iter().chain(&mut hello.notes).chain(reasons)
+        {
+            *text = values.mask(text);
+        }
         if let Some(fault) = hello.declaration_fault() {
             bail!("in the adapter's `declares`, {fault}");
         }
@@ -49,7 +76,7 @@ impl Target {
             REVISIONS.iter().any(|known| hello.revisions.contains(*known)),
             "the adapter declares none of the MCP revisions {REVISIONS:?}"
         );
-        Ok(Arc::new(Self { command: command.into(), hello }))
+        Ok(Arc::new(Self { command: command.into(), hello, silence: Silence::default() }))
     }
 
     /// For scenarios that name none: the newest with sessions, which has the most kinds of request.

@@ -11,6 +11,7 @@ use hostcheck_mocks::current::{Event, Journal};
 use hostcheck_protocol::current::{
     Envelope, Hello, MAX_LINE_BYTES, Operation, Outcome, Reply, Request,
 };
+use hostcheck_reports::current::clip;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -19,11 +20,14 @@ use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::silence::{HANGS_SUFFERED, Silence};
+use crate::judge::AdapterLine;
 use crate::sandbox::platform;
 
 const MAX_STDERR_BYTES: usize = 32 * 1024 * 1024;
 const STDERR_WINDOW_BYTES: usize = 16 * 1024;
-const STDERR_LINES_KEPT: usize = 10;
+const STDERR_LINES_KEPT: usize = 30;
+const STRAY_BYTES_SHOWN: usize = 200;
 /// For the last output of a process that is ending.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -52,6 +56,7 @@ pub struct Link {
     journal: Journal,
     state: watch::Sender<State>,
     requests_sent: u64,
+    pub silence: Silence,
     _stdout_reader: AbortOnDropHandle<()>,
     stderr_reader: AbortOnDropHandle<()>,
 }
@@ -67,6 +72,16 @@ struct State {
     /// How it ended, which is a fault only while an answer is due.
     end: Option<String>,
     stderr_window: Vec<u8>,
+    /// `None` unless they are wanted.
+    lines: Option<Vec<AdapterLine>>,
+}
+
+impl State {
+    fn note_line(&mut self, journal: &Journal, is_reply: bool, text: &str) {
+        if let Some(lines) = &mut self.lines {
+            lines.push(AdapterLine { at_ms: journal.now_ms(), is_reply, text: text.into() });
+        }
+    }
 }
 
 impl Link {
@@ -85,6 +100,7 @@ impl Link {
             stdin: child.stdin.take(),
             journal: journal.clone(),
             requests_sent: 0,
+            silence: Silence::default(),
             _stdout_reader: AbortOnDropHandle::new(tokio::spawn(listener().follow(child, stdout))),
             stderr_reader: AbortOnDropHandle::new(tokio::spawn(listener().scan(stderr, reader))),
             state,
@@ -97,10 +113,11 @@ impl Link {
         let ticket = Ticket { id: self.requests_sent, operation: (&request).into() };
         self.state.send_modify(|state| state.unanswered.extend([(ticket.id, ticket.operation)]));
         self.journal.record(Event::Asked { operation: ticket.operation.to_string() });
-        let line = serde_json::to_string(&Envelope::new(ticket.id, request))? + "\n";
+        let line = serde_json::to_string(&Envelope::new(ticket.id, request))?;
+        self.state.send_modify(|state| state.note_line(&self.journal, false, &line));
         let stdin = self.stdin.as_mut().context("the adapter is closed")?;
         // A closed pipe shows better as the way in which the adapter ended.
-        let _ = stdin.write_all(line.as_bytes()).await;
+        let _ = stdin.write_all((line + "\n").as_bytes()).await;
         Ok(ticket)
     }
 
@@ -110,7 +127,19 @@ impl Link {
         let decided = changes.wait_for(|state| {
             state.outcomes.contains_key(&id) || state.fault.is_some() || state.end.is_some()
         });
-        let state = timeout(limit, decided).await.or(Err(Hang { operation, limit }))??;
+        let state = tokio::select! {
+            biased;
+            state = timeout(limit, decided) => state,
+            () = self.silence.is_settled_for(operation) => bail!(
+                "the adapter never answered `{operation}`, so after {HANGS_SUFFERED} hangs it was not waited for"
+            ),
+        };
+        let Ok(state) = state else {
+            self.silence.note_hang(operation);
+            return Err(Hang { operation, limit }.into());
+        };
+        self.silence.note_answer(operation);
+        let state = state?;
         if let Some(fault) = &state.fault {
             bail!("{fault}");
         }
@@ -122,6 +151,14 @@ impl Link {
     pub async fn ask(&mut self, request: Request, limit: Duration) -> Result<Outcome> {
         let ticket = self.send(request).await?;
         self.answer(ticket, limit).await
+    }
+
+    pub fn keep_lines(&self) {
+        self.state.send_modify(|state| state.lines = Some(Vec::new()));
+    }
+
+    pub fn lines(&self) -> Vec<AdapterLine> {
+        self.state.borrow().lines.clone().unwrap_or_default()
     }
 
     pub fn hello(&self) -> Option<Hello> {
@@ -186,6 +223,7 @@ impl Listener {
         let mut lines = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         while let Some(line) = lines.next().await {
             let taken = match line {
+                Ok(line) if line.trim().is_empty() => Ok(()),
                 Ok(line) => self.take(&line),
                 Err(LinesCodecError::MaxLineLengthExceeded) => {
                     Err(format!("printed a line of more than {MAX_LINE_BYTES} bytes"))
@@ -199,8 +237,12 @@ impl Listener {
     }
 
     fn take(&self, line: &str) -> Result<(), String> {
-        let Reply { id, outcome, text, hello, shown, configuration, .. } = Reply::decode(line)
-            .map_err(|cause| format!("printed a line that is no reply: {cause}"))?;
+        self.state.send_modify(|state| state.note_line(&self.journal, true, line));
+        let Reply { id, outcome, text, hello, shown, configuration, .. } =
+            Reply::decode(line).map_err(|cause| {
+                let line = clip(line, STRAY_BYTES_SHOWN);
+                format!("printed a line that is no reply: {cause}. Logs belong on stderr. The line: {line}")
+            })?;
         let operation = self.state.borrow().unanswered.get(&id).copied();
         let operation =
             operation.ok_or_else(|| format!("answered id {id}, which was not waiting"))?;

@@ -6,6 +6,7 @@ mod files;
 mod handshake;
 mod link;
 mod lookout;
+mod silence;
 mod stage;
 mod timing;
 
@@ -63,6 +64,10 @@ async fn observe(
     let mut process = stage.folders.adapter_process(&target.command, surroundings);
     process.envs(stage.variables());
     let mut link = Link::start(process, journal, lookout.stderr_reader())?;
+    link.silence = target.silence.clone();
+    if surroundings.debugging.verbose {
+        link.keep_lines();
+    }
 
     let mut driver = Driver::new(&stage, &mut link, &lookout, &target.hello, pace);
     let rest_while_waiting = async {
@@ -70,7 +75,7 @@ async fn observe(
         pace.rests();
         std::future::pending().await
     };
-    let deadline = timing::trial_limit(trial);
+    let deadline = stage.debugging.stretch(timing::trial_limit(trial));
     let mut driven = tokio::select! {
         driven = driver.take_steps(setup) => driven,
         never = rest_while_waiting => never,
@@ -102,6 +107,8 @@ async fn observe(
         unsearched: lookout.unsearched(),
         trouble: driven.err().map(|error| Trouble::Adapter(format!("{error:#}"))),
         stderr: link.last_stderr_lines(),
+        adapter_lines: link.lines(),
+        kept: surroundings.debugging.keep.then(|| stage.folders.root().into()),
         end_ms,
         duration_ms: started.elapsed().as_millis() as u64,
         trial: stage.trial,

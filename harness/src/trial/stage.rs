@@ -17,7 +17,7 @@ use super::commands::{ShellHelper, print_headers, stdio_server};
 use super::{Target, timing};
 use crate::judge::{FIRST_ACCOUNT, MARKER, Values};
 use crate::sandbox::own_binary::{self, text_of};
-use crate::sandbox::{Folders, Surroundings, proxy_variables};
+use crate::sandbox::{Debugging, Folders, Surroundings, proxy_variables};
 
 pub struct Stage {
     /// With its placeholders filled in.
@@ -30,6 +30,7 @@ pub struct Stage {
     switchboard: Switchboard,
     proxy: Option<Proxy>,
     helper_form: HelperForm,
+    pub debugging: Debugging,
     pub folders: Folders,
 }
 
@@ -43,7 +44,7 @@ impl Stage {
     pub async fn build(trial: &Trial, target: &Target, around: &Surroundings) -> Result<Self> {
         let (folders, journal) = (Folders::make(around)?, Journal::default());
         let dialect = &target.hello.dialect;
-        let mut values = Values::for_trial(trial);
+        let mut values = Values::for_trial(trial, &around.passed);
         for (name, value) in [
             ("context-key", dialect.context_key.as_str()),
             ("request-key", &dialect.request_key),
@@ -89,6 +90,7 @@ impl Stage {
             servers,
             proxy,
             helper_form: target.hello.declares.helper_prints,
+            debugging: around.debugging,
             folders,
         })
     }

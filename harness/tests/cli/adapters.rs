@@ -20,7 +20,8 @@ fn desk_with_adapter(misdeed: &str) -> Desk {
 #[rstest]
 #[case::exits("exit 3", "ended (exit status: 3) before it answered `configure`")]
 #[case::leaves_a_child("sleep 20 & exit 3", "ended (exit status: 3)")]
-#[case::garbage("echo Starting up; cat", "printed a line that is no reply")]
+#[case::garbage("echo Starting up; cat", "Logs belong on stderr. The line: Starting up")]
+#[case::null_text(r#"echo '{"id":1,"outcome":"done","text":null}'; cat"#, "`text`")]
 #[case::not_text(r"printf '\377\n'; cat", "cannot be read")]
 #[case::endless_line("cat /dev/zero", "a line of more than 262144 bytes")]
 #[case::wrong_id(r#"echo '{"id":7,"outcome":"done"}'; cat"#, "answered id 7")]
@@ -33,7 +34,8 @@ fn a_broken_adapter_is_an_error_with_its_cause(#[case] misdeed: &str, #[case] ca
     desk_with_adapter(misdeed)
         .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))
         .gives(2, cause)
-        .gives(2, "stderr    last words");
+        .gives(2, "stderr   last words")
+        .gives(2, "could not be tested");
 }
 
 #[test]
@@ -63,16 +65,44 @@ fn a_failed_handshake_ends_the_run(#[case] script: &str, #[case] cause: &str) {
 #[test]
 fn an_adapter_gets_only_the_variables_that_are_asked_for() {
     let desk = desk_with_adapter("env >&2");
-    let line = format!("KEPT=1 LEFT_OUT=1 hostcheck run --filter {QUICK} --env KEPT -- sh adapter");
-    let ran = desk.run(&line);
-    assert!(!ran.gives(2, "KEPT=1").gives(2, "HOME={scratch}/home").said.contains("LEFT_OUT"));
+    let run = format!("hostcheck run --filter {QUICK} --env KEPT HOME --out out -- sh adapter");
+    desk.run(&format!("KEPT=hunter2-hunter2 LEFT_OUT=1 {run}; cat out/*"))
+        .gives(0, "KEPT={")
+        .gives(0, "HOME={scratch}/home")
+        .gives(0, "--env HOME does nothing")
+        .lacks("LEFT_OUT")
+        .lacks("hunter2");
+}
+
+#[test]
+fn a_blank_line_is_no_reply_and_no_fault() {
+    let desk = Desk::new();
+    desk.write("adapter", "echo; hostcheck adapter reference | sed -u G");
+    desk.run(&format!("hostcheck run --filter {QUICK} -- sh adapter")).gives(0, "1 pass");
+}
+
+#[test]
+fn a_launcher_that_fails_gets_a_hint() {
+    let desk = Desk::new();
+    desk.write("npx", "#!/bin/sh\nexit 1");
+    desk.run("chmod +x npx; hostcheck run -- ./npx adapter")
+        .gives(2, "empty home folder and no network");
+}
+
+#[test]
+fn an_operation_that_always_hangs_is_soon_not_waited_for() {
+    desk_with_adapter("exec sleep 60")
+        .run("hostcheck run -- sh adapter")
+        .gives(2, "did not answer `configure` within 15 s")
+        .gives(2, "after 3 hangs it was not waited for");
 }
 
 #[test]
 fn a_missing_capability_is_named_and_never_conforms() {
     let desk = desk_with_adapter("(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference");
     desk.run(&format!("hostcheck run --filter {QUICK} scope.managed-policy -- sh adapter"))
-        .gives(0, "does not declare `managed-policy`")
+        .gives(0, "The adapter cannot drive it")
+        .gives(0, "`managed-policy`")
         .gives(0, "core      partial");
     desk.run("hostcheck run --filter scope.managed-policy -- sh adapter")
         .gives(2, "no scenario ran");

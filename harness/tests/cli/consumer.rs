@@ -67,3 +67,24 @@ fn a_tool_may_ping_and_ask_for_another_round_trip() {
     .gives(0, "talkative")
     .gives(0, "5 pass");
 }
+
+#[test]
+fn the_one_tool_that_asks_is_found() {
+    Desk::new()
+        .run("hostcheck consumer --filter consumer.granted -- hostcheck reference-tool-server")
+        .gives(0, " pass in ");
+}
+
+#[test]
+fn a_tool_that_needs_more_gets_one_hint_and_then_a_verdict() {
+    let desk = Desk::new();
+    // It takes only `tac2`, and only in a thread.
+    let picky = r#"sed -u -e '/threadId/!s/"granted"/"unknown"/; /tac2/!s/"granted"/"unknown"/' |
+        hostcheck flawed-tool-server none"#;
+    desk.write("server", picky);
+    let consumer = "hostcheck consumer --tool act --filter consumer.unknown consumer.absent";
+    let ran = desk.run(&format!("{consumer} --grant tac2:user -- sh server"));
+    assert_eq!(ran.gives(1, "inconclusive").said.matches("--meta JSON").count(), 1);
+    desk.run(&format!(r#"{consumer} --grant tac2:user --meta '{{"threadId":"t"}}' -- sh server"#))
+        .gives(0, " pass in ");
+}

@@ -34,3 +34,45 @@ fn a_noexec_temporary_folder_is_an_error() {
     ))
     .gives(2, "`noexec`");
 }
+
+#[test]
+fn the_default_jobs_fit_a_low_limit_on_open_files() {
+    Desk::new().run("ulimit -n 128; hostcheck run --filter 'ownership.*'").gives(0, " pass in ");
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_noticed_before_the_run() {
+    let desk = Desk::new();
+    desk.run("touch file; hostcheck run --out file/out -- touch started").gives(2, "file/out");
+    assert!(!desk.path("started").exists());
+}
+
+#[test]
+fn a_closed_stderr_is_no_panic() {
+    let run = "hostcheck run flawed:parses-into-map --filter ownership.duplicates";
+    Desk::new()
+        .run(&format!("(sleep 0.2; {run} 2>&1 >said; echo $? >code) | true; cat code said"))
+        .gives(0, "1\n\nHost: ");
+}
+
+#[test]
+fn nohup_is_respected() {
+    let desk = Desk::new();
+    desk.write("adapter", "kill -HUP $PPID; sleep 0.2; exec hostcheck adapter reference");
+    desk.run(&format!("nohup hostcheck run --filter {QUICK} -- sh adapter")).gives(0, "1 pass");
+}
+
+/// Root can remove anything, so that takes a user namespace in which it is not root.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_read_only_scratch_folder_is_removed() {
+    let desk = Desk::new();
+    let user = "unshare --map-user=1000 --map-group=1000";
+    if desk.run(&format!("{user} true")).code != 0 {
+        return eprintln!("this machine allows no user namespace");
+    }
+    let lock = r#"mkdir -p "$HOME/a/b"; chmod 500 "$HOME/a""#;
+    desk.write("adapter", &format!("{lock}; exec hostcheck adapter reference"));
+    let run = format!("hostcheck run --filter {QUICK} --unsealed -- sh adapter");
+    desk.run(&format!("mkdir t; TMPDIR=$PWD/t {user} {run} && rmdir t")).gives(0, "1 pass");
+}

@@ -2,16 +2,20 @@
 #![cfg(unix)]
 
 mod adapters;
+mod answers;
 #[cfg(target_os = "linux")]
 mod cleanup;
 mod consumer;
+mod debugging;
 mod explore;
 mod gate;
+mod helper;
 mod machine;
 mod manual;
 mod mock;
 mod own_terms;
 mod released;
+mod releases;
 mod usage;
 mod watch;
 
@@ -77,6 +81,19 @@ impl Ran {
             self.said
         );
         self
+    }
+
+    #[track_caller]
+    fn lacks(&self, text: &str) -> &Self {
+        assert!(!self.said.contains(text), "{}", self.said);
+        self
+    }
+
+    /// What follows the label of the first such line of a finding.
+    #[track_caller]
+    fn field(&self, label: &str) -> &str {
+        let value = self.said.lines().find_map(|line| line.trim_start().strip_prefix(label));
+        value.expect(&self.said).trim_start()
     }
 }
 

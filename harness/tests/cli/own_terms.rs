@@ -34,3 +34,15 @@ fn a_lacked_feature_is_unsupported_for_the_declared_reason() {
         .run("hostcheck run --filter observability.command-redacted -- sh adapter")
         .gives(2, "It has no commands.");
 }
+
+#[test]
+fn a_host_is_held_to_the_limit_that_it_declares() {
+    let desk = Desk::new();
+    desk.run("hostcheck run flawed:generous-limits --filter resources.output-limit --out out")
+        .gives(0, "By its own limits, a helper");
+    let mut run = desk.record("out");
+    run.catalogue.retain(|info| run.requirements.contains_key(&info.id));
+    run.save(&desk.path("whole")).unwrap();
+    desk.run("hostcheck report whole/run.json --out whole && cat whole/report.md")
+        .gives(0, "conforms with its own limits");
+}

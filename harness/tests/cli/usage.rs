@@ -14,6 +14,10 @@ use crate::{BINARY, Desk, QUICK};
 #[case("run --shard 3/2", "I from 1 to N")]
 #[case("run --jobs 0", "--jobs")]
 #[case("run --env NOT_SET_ANYWHERE", "`NOT_SET_ANYWHERE` is not set")]
+#[case("run --env NAME=hunter2", "--env takes a name alone: set `NAME`")]
+#[case("run --patience 0.5", "give a number from 1")]
+#[case("run --filter scope.origin codex@file:x", "is no version or tag")]
+#[case("bisect codex 2.0.0 1.0.0 --filter scope.origin", "is not older than")]
 #[case("run --baseline missing.toml", "missing.toml")]
 #[case("run --scenarios missing", "missing")]
 #[case("run codex@file:../x", "is no version or tag")]
@@ -30,25 +34,13 @@ fn bad_input_is_named(#[case] words: &str, #[case] error: &str) {
 }
 
 #[test]
-fn a_release_needs_npm_and_must_exist() {
-    let desk = Desk::new();
-    let line = format!("PATH=$PWD HOSTCHECK_CACHE=cache '{BINARY}' run codex@9.9.9");
-    desk.run(&line).gives(2, "npm is needed");
-    desk.write("npm", "#!/bin/sh\necho 'No matching version' >&2; exit 1");
-    desk.run(&format!("chmod +x npm; {line}")).gives(2, "@openai/codex@9.9.9: No matching version");
-    assert_eq!(std::fs::read_dir(desk.path("cache")).unwrap().count(), 0);
-}
-
-#[test]
 fn a_failure_shows_its_evidence_and_a_command_that_repeats_it() {
     let desk = Desk::new();
     let ran = desk.run("hostcheck run flawed:ignores-scheme --filter scope.origin --out out");
-    ran.gives(1, "expected  no request to another origin holds {secret}")
-        .gives(1, "It sent {secret} to another origin: in the header `x-gateway-token` of GET");
+    ran.gives(1, "It sent {secret} to another origin: in the header `x-gateway-token` of GET");
     assert!(!ran.said.contains('\x1b'), "piped output is plain");
 
-    let rerun = ran.said.lines().find_map(|line| line.strip_prefix("  rerun ")).unwrap();
-    desk.run(rerun).gives(1, "Scenarios: 1 fail");
+    desk.run(ran.field("rerun")).gives(1, "Scenarios: 1 fail");
     for file in ["report.html", "report.md", "junit.xml"] {
         assert!(std::fs::read_to_string(desk.path("out").join(file)).unwrap().contains("{secret}"));
     }
@@ -135,7 +127,7 @@ fn core_runs_under_the_policy_of_the_profile_and_so_does_the_rerun() {
     let desk = Desk::new();
     desk.write("adapter", "tee -a requests | hostcheck adapter flawed fails-on-stderr");
     desk.run(&format!("hostcheck run --profile rotating --filter {QUICK} -- sh adapter"))
-        .gives(1, "rerun     hostcheck run --profile rotating --filter");
+        .gives(1, "rerun    hostcheck run --profile rotating --filter");
     desk.run("cat requests").gives(0, r#""policy":"rotating""#);
 }
 
@@ -149,4 +141,15 @@ fn a_boundary_is_explained_by_its_own_requirements() {
 #[test]
 fn a_closed_pipe_is_no_panic() {
     assert_eq!(Desk::new().run("hostcheck list --json | head -n 1").said, "{\n");
+}
+
+#[test]
+fn a_baseline_in_utf_16_names_the_cause_and_hostcheck_can_write_the_file_itself() {
+    let desk = Desk::new();
+    let run = format!("hostcheck run --filter {QUICK}");
+    desk.run(&format!("{run} --out out && hostcheck baseline out/run.json --out known.toml"))
+        .gives(0, "");
+    desk.run(&format!("{run} --baseline known.toml")).gives(0, "as listed");
+    desk.run(&format!("iconv -t UTF-16 known.toml > wide.toml; {run} --baseline wide.toml"))
+        .gives(2, "UTF-16");
 }

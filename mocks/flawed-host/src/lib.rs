@@ -91,6 +91,10 @@ impl FlawedHost {
         let mut hello = Hello::new(name, env!("CARGO_PKG_VERSION"));
         hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
         hello.capabilities = Capability::iter().collect();
+        if cfg!(any(windows, target_vendor = "apple")) {
+            // There the system's roots are used, and `SSL_CERT_FILE` is not.
+            hello.capabilities.remove(&Capability::Tls);
+        }
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
         hello.declares = self.flaw.declared();
         if hello.declares.only_model_calls {

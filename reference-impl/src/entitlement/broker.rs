@@ -10,13 +10,12 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Access, Accounts, CallFacts, Dialect, Eligible, Identity};
-use crate::HttpError;
-use crate::audit::{AuditEvent, AuditLog};
-use crate::http::{read_body, unredirected_client};
+use crate::audit::{AuditEvent, AuditLog, Recorder};
+use crate::http::read_body;
+use crate::{Embedding, HttpError};
 
 const DEADLINE: Duration = Duration::from_millis(2500);
 const MAX_ANSWER_BYTES: usize = 1_048_576;
-const ISSUER: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 /// A caller's `_meta` without the caller's copy of the context.
 #[derive(Debug)]
@@ -55,7 +54,8 @@ pub struct Broker {
     lookup_url: String,
     dialect: Dialect,
     accounts: Accounts,
-    audit_log: Option<AuditLog>,
+    recorder: Option<Recorder>,
+    issuer: String,
 }
 
 impl Broker {
@@ -66,9 +66,29 @@ impl Broker {
         accounts: Accounts,
         audit_log: Option<AuditLog>,
     ) -> Result<Self, HttpError> {
-        let lookup_url =
-            format!("{}{}", backend.as_str().trim_end_matches('/'), dialect.lookup_path);
-        Ok(Self { client: unredirected_client()?, lookup_url, dialect, accounts, audit_log })
+        Self::embedded(backend, dialect, accounts, audit_log, &Embedding::default())
+    }
+
+    /// The same, with the application's client builder, issuer and audit sink.
+    pub fn embedded(
+        backend: &Url,
+        dialect: Dialect,
+        accounts: Accounts,
+        audit_log: Option<AuditLog>,
+        embedding: &Embedding,
+    ) -> Result<Self, HttpError> {
+        Ok(Self {
+            client: embedding.network.anew().client_for(backend)?.clone(),
+            lookup_url: format!(
+                "{}{}",
+                backend.as_str().trim_end_matches('/'),
+                dialect.lookup_path
+            ),
+            dialect,
+            accounts,
+            recorder: embedding.recorder.clone().or(audit_log.map(Recorder::Log)),
+            issuer: embedding.issuer(),
+        })
     }
 
     /// The `_meta` to send with a call: the caller's, stripped, with a context if it is eligible.
@@ -83,22 +103,41 @@ impl Broker {
     /// Never fails: every doubt gives a context that says unknown.
     pub async fn mint(&self, proof: Eligible) -> Minted {
         let (identity, identity_version) = self.accounts.current();
-        let unchanged = || self.accounts.current().1 == identity_version;
         let started_at = Timestamp::now();
         let found = tokio::time::timeout(DEADLINE, self.look_up(&identity)).await.ok().flatten();
-        let access = found.filter(|_| unchanged()).unwrap_or(Access::Unknown);
-
-        let event = AuditEvent::Context {
-            issuer: ISSUER.into(),
-            conditions: proof.conditions.map(Into::into).into(),
-            status: access.status().into(),
-            identity_version,
-            started_at,
-            finished_at: Timestamp::now(),
+        let (finished_at, issuer) = (Timestamp::now(), self.issuer.clone());
+        let (accounts, conditions) = (self.accounts.clone(), proof.conditions);
+        let decide = move || {
+            let is_current = accounts.current().1 == identity_version;
+            let access = found.filter(|_| is_current).unwrap_or(Access::Unknown);
+            let event = AuditEvent::Context {
+                issuer,
+                conditions: conditions.map(Into::into).into(),
+                status: access.status().into(),
+                identity_version,
+                started_at,
+                finished_at,
+            };
+            (event, access)
         };
-        // Asked again, because the identity can also change while the record is written.
-        let access = if self.record(event).await && unchanged() { access } else { Access::Unknown };
+        let access = match &self.recorder {
+            Some(recorder) => Self::decide_on_record(recorder, decide).await,
+            None => decide().1,
+        };
         Minted(access.to_context(&self.dialect))
+    }
+
+    /// If the identity changes even while the record is written, a second one says what was sent.
+    async fn decide_on_record(
+        recorder: &Recorder,
+        decide: impl FnOnce() -> (AuditEvent, Access) + Clone + Send + 'static,
+    ) -> Access {
+        let Some(recorded) = recorder.record(decide.clone()).await else { return Access::Unknown };
+        let (event, now) = decide();
+        if now.status() != recorded.status() {
+            recorder.record(move || (event, ())).await;
+        }
+        now
     }
 
     async fn look_up(&self, identity: &Identity) -> Option<Access> {
@@ -113,10 +152,5 @@ impl Broker {
             return None;
         }
         Some(Access::from_answer(&read_body(response, MAX_ANSWER_BYTES).await.ok()?))
-    }
-
-    async fn record(&self, event: AuditEvent) -> bool {
-        let Some(log) = self.audit_log.clone() else { return true };
-        matches!(tokio::task::spawn_blocking(move || log.append(event)).await, Ok(Ok(())))
     }
 }

@@ -30,3 +30,15 @@ pub enum HelperFailure {
     #[error("the headers helper's output was discarded, because the audit log cannot be written")]
     Audit,
 }
+
+impl HelperFailure {
+    /// Its class in a status and an audit record: `not_admitted`, `start`, `exit`, `timeout`,
+    /// `output_limit`, `invalid_output` or `cancelled`.
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::ReservedName | Self::DuplicateName => Self::InvalidOutput.into(),
+            Self::Audit => Self::Cancelled.into(),
+            other => other.into(),
+        }
+    }
+}

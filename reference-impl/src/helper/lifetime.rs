@@ -32,22 +32,30 @@ impl Lifetime {
         status: StatusCode,
         headers: &HeaderMap,
     ) -> bool {
-        let lacks_scope = || {
-            let mut challenges =
-                headers.get_all(WWW_AUTHENTICATE).iter().flat_map(|value| value.to_str());
-            challenges.any(|challenge| challenge.contains("insufficient_scope"))
-        };
         self.reruns_after_rejection
             && method == Method::POST
             && (status == StatusCode::UNAUTHORIZED
-                || (status == StatusCode::FORBIDDEN && !lacks_scope()))
+                || (status == StatusCode::FORBIDDEN && scope_challenge(headers).is_none()))
     }
 }
 
-/// A result, and the attempt that was current when it was handed out.
-pub(crate) struct Lease {
-    pub headers: Result<Arc<Headers>, HelperFailure>,
+/// The challenge that asks for a wider OAuth scope, if there is one.
+pub(crate) fn scope_challenge(headers: &HeaderMap) -> Option<&str> {
+    let mut challenges = headers.get_all(WWW_AUTHENTICATE).iter().flat_map(|value| value.to_str());
+    challenges.find(|challenge| challenge.contains("insufficient_scope"))
+}
+
+/// The result that one request uses. Requests that were rejected with the same one share a rerun.
+pub struct Lease {
+    pub(super) headers: Result<Arc<Headers>, HelperFailure>,
     attempt: Arc<Attempt>,
+}
+
+impl Lease {
+    /// The headers to apply, or why the request must not be sent.
+    pub fn headers(&self) -> Result<&Headers, HelperFailure> {
+        self.headers.as_deref().map_err(|failure| *failure)
+    }
 }
 
 struct Attempt {

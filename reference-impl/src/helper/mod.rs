@@ -13,15 +13,16 @@ mod scope;
 
 use std::sync::Arc;
 
+use http::{HeaderMap, Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub use self::command::HelperCommand;
 pub use self::failure::HelperFailure;
-pub(crate) use self::lifetime::Lease;
-pub use self::lifetime::Lifetime;
+pub(crate) use self::lifetime::scope_challenge;
 use self::lifetime::{Cache, Run};
+pub use self::lifetime::{Lease, Lifetime};
 pub use self::observability::{Observability, Status};
 pub use self::ownership::{Headers, Ownership};
 pub use self::resources::Resources;
@@ -88,6 +89,7 @@ impl HeadersHelper {
             boundaries.observability.refused(&boundaries.scope);
             return Err(HelperFailure::NotAdmitted);
         }
+        boundaries.observability.admitted(&boundaries.scope);
         Ok(Self {
             command: Arc::new(command),
             boundaries: Arc::new(boundaries),
@@ -117,13 +119,28 @@ impl HeadersHelper {
         self.closed.cancel();
     }
 
-    pub(crate) async fn lease(&self) -> Lease {
+    /// The current result, for one request of any HTTP stack. Apply it only where
+    /// [`Scope::covers`] the address, and show the answer to [`Self::headers_for_retry`].
+    pub async fn lease(&self) -> Lease {
         self.cache.current(|| self.run()).await
     }
 
-    /// New headers in place of rejected ones, unless the rerun failed.
-    pub(crate) async fn renew(&self, rejected: &Lease) -> Option<Arc<Headers>> {
-        self.cache.replace(rejected, || self.run()).await.ok()
+    /// All the headers with which to send a request once more, if its answer calls for a rerun and
+    /// that changes them. `request` holds its own headers, without the helper's. Ask once only.
+    pub async fn headers_for_retry(
+        &self,
+        lease: &Lease,
+        request: (&Method, &HeaderMap),
+        answer: (StatusCode, &HeaderMap),
+    ) -> Option<HeaderMap> {
+        let ((method, own), (status, answered)) = (request, answer);
+        if !self.boundaries.lifetime.reruns_after(method, status, answered) {
+            return None;
+        }
+        let (mut rejected, mut renewed) = (own.clone(), own.clone());
+        lease.headers().ok()?.apply(&mut rejected);
+        self.cache.replace(lease, || self.run()).await.ok()?.apply(&mut renewed);
+        (renewed != rejected).then_some(renewed)
     }
 
     fn run(&self) -> Run {
@@ -131,11 +148,11 @@ impl HeadersHelper {
         let closed = self.closed.clone();
         Box::pin(async move {
             let Boundaries { scope, ownership, resources, observability, .. } = &*boundaries;
-            let observed = observability.started(scope);
-            let output = closed.run_until_cancelled(resources.run(&command)).await;
+            let (observed, mut exit_code) = (observability.started(scope), None);
+            let output = closed.run_until_cancelled(resources.run(&command, &mut exit_code)).await;
             let output = output.unwrap_or(Err(HelperFailure::Cancelled));
             let result = output.and_then(|output| ownership.parse(&output));
-            observed.finish(result).await.map(Arc::new)
+            observed.finish(result, exit_code).await.map(Arc::new)
         })
     }
 }

@@ -1,6 +1,5 @@
 //! Scope: where the helper may run and where its output may go.
 
-use http::StatusCode;
 use serde::{Serialize, Serializer};
 use url::{Origin, Url};
 
@@ -39,12 +38,9 @@ impl Scope {
         url.origin() == self.origin
     }
 
-    /// Whether a request may follow a redirect to `target`. Only 307 and 308 keep the method and
-    /// the body, which an MCP request cannot do without.
-    pub(crate) fn follows(&self, status: StatusCode, target: &Url) -> bool {
-        self.follows_same_origin_redirects
-            && matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
-            && self.covers(target)
+    /// Whether a request that carries the helper's output may be redirected to `target`.
+    pub fn may_redirect_to(&self, target: &Url) -> bool {
+        self.follows_same_origin_redirects && self.covers(target)
     }
 
     pub(super) fn admits(placement: Placement) -> bool {

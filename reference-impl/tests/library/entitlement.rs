@@ -1,4 +1,7 @@
-use hostcheck_reference::audit::AuditLog;
+use std::sync::mpsc;
+
+use hostcheck_reference::Embedding;
+use hostcheck_reference::audit::{AuditEvent, AuditLog, AuditSink};
 use hostcheck_reference::entitlement::{
     Accounts, Broker, CallFacts, Dialect, Guard, Identity, PluginState, Refusal,
 };
@@ -16,10 +19,16 @@ async fn granting_backend() -> MockServer {
     backend
 }
 
+fn signed_in() -> Accounts {
+    Accounts::new(Identity::User {
+        account_id: "a".into(),
+        user_id: "u".into(),
+        token: "token".into(),
+    })
+}
+
 fn broker(backend: &MockServer, audit_log: Option<AuditLog>) -> Broker {
-    let user =
-        Identity::User { account_id: "a".into(), user_id: "u".into(), token: "token".into() };
-    Broker::new(&backend.uri().parse().unwrap(), Dialect::default(), Accounts::new(user), audit_log)
+    Broker::new(&backend.uri().parse().unwrap(), Dialect::default(), signed_in(), audit_log)
         .unwrap()
 }
 
@@ -74,4 +83,27 @@ async fn a_grant_that_cannot_be_audited_is_unknown() {
     let meta = meta_for(&broker(&backend, Some(unwritable)), 63).await;
     assert_eq!(Guard::default().check(&meta), Err(Refusal::NotGranted));
     assert!(json!(meta).to_string().contains(r#""status":"unknown""#));
+}
+
+/// The user signs out while the first record is being written.
+struct Interrupted(Accounts, mpsc::Sender<AuditEvent>);
+
+impl AuditSink for Interrupted {
+    fn record(&self, event: AuditEvent) -> std::io::Result<()> {
+        self.0.switch(Identity::SignedOut);
+        self.1.send(event).map_err(std::io::Error::other)
+    }
+}
+
+#[tokio::test]
+async fn the_last_record_says_what_was_sent_and_by_whom() {
+    let (backend, accounts, (sender, records)) =
+        (granting_backend().await, signed_in(), mpsc::channel());
+    let sink = Interrupted(accounts.clone(), sender);
+    let embedding = Embedding::default().with_issuer("my-app").with_audit_sink(sink);
+    let url = backend.uri().parse().unwrap();
+    let broker = Broker::embedded(&url, Dialect::default(), accounts, None, &embedding).unwrap();
+    assert!(json!(meta_for(&broker, 63).await).to_string().contains(r#""status":"unknown""#));
+    let last = json!(records.try_iter().last());
+    assert_eq!((&last["status"], &last["issuer"]), (&json!("unknown"), &json!("my-app")));
 }

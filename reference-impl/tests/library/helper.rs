@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::time::Duration;
 
 use hostcheck_reference::HttpClient;
 use hostcheck_reference::audit::AuditLog;
@@ -95,4 +96,91 @@ async fn oauth_discovery_does_not_wait_for_an_event_stream_to_end() {
     assert!(
         requests.iter().any(|request| request.url.path().contains("oauth-authorization-server"))
     );
+}
+
+#[tokio::test]
+async fn the_status_follows_a_run_and_keeps_its_exit_code() {
+    let folder = tempfile::tempdir().unwrap();
+    let helper = helper("until [ -e go ]; do sleep 0.02; done; exit 7", folder.path(), nowhere());
+    let status = || helper.boundaries().observability.status();
+    let look_meanwhile = async {
+        tokio::task::yield_now().await;
+        let running = status();
+        std::fs::write(folder.path().join("go"), "").unwrap();
+        running
+    };
+    let (_, running) = tokio::join!(helper.headers(), look_meanwhile);
+    assert!(running.admitted && running.failure.is_none());
+    assert_eq!((status().failure, status().exit_code), (Some(HelperFailure::Exit), Some(7)));
+}
+
+#[tokio::test]
+async fn the_status_uses_only_the_classes_of_the_protocol() {
+    let helper = helper(r#"echo '{"Host":"a"}'"#, Path::new("."), nowhere());
+    assert_eq!(helper.headers().await.unwrap_err(), HelperFailure::ReservedName);
+    let status = serde_json::json!(helper.boundaries().observability.status());
+    assert_eq!(status["failure"], "invalid_output");
+}
+
+#[tokio::test]
+async fn another_http_stack_can_rotate() {
+    let folder = tempfile::tempdir().unwrap();
+    let boundaries = Boundaries::new(Policy::Rotating, &"http://127.0.0.1:1".parse().unwrap());
+    let line = r#"mkdir ran && key=old || key=new; echo "{\"X-Key\":\"$key\"}""#;
+    let (helper, none) = (helper(line, folder.path(), boundaries), http::HeaderMap::new());
+    let lease = helper.lease().await;
+    let after = |status| helper.headers_for_retry(&lease, (&Method::POST, &none), (status, &none));
+    assert_eq!(after(http::StatusCode::OK).await, None);
+    assert_eq!(after(http::StatusCode::UNAUTHORIZED).await.unwrap()["x-key"], "new");
+}
+
+#[tokio::test]
+async fn a_held_audit_lock_does_not_block_the_executor() {
+    let (folder, mut boundaries) = (tempfile::tempdir().unwrap(), nowhere());
+    let holder = std::fs::File::create(folder.path().join("audit.jsonl.lock")).unwrap();
+    holder.lock().unwrap();
+    let log = AuditLog::new(folder.path().join("audit.jsonl"));
+    boundaries.observability = Observability::new(Some(log));
+    let helper = helper("echo {}; echo > ran", folder.path(), boundaries);
+    // On this one thread, the lock is given up only if the wait for it lets other tasks run.
+    let release = async {
+        written_to(&folder.path().join("ran")).await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        drop(holder);
+    };
+    assert!(tokio::join!(helper.headers(), release).0.is_ok());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_keeper_is_no_copy_of_the_host_and_its_death_ends_the_helper() {
+    let folder = tempfile::tempdir().unwrap();
+    let line = "readlink /proc/$PPID/exe > keeper; echo $$ > id; kill -KILL $PPID; exec sleep 60";
+    assert!(helper(line, folder.path(), nowhere()).headers().await.is_err());
+    assert_ends(&written_to(&folder.path().join("id")).await).await;
+    let keeper = written_to(&folder.path().join("keeper")).await;
+    assert_eq!(Path::new(&keeper), std::fs::canonicalize("/bin/sh").unwrap());
+}
+
+/// The line that a helper writes to `file`.
+pub async fn written_to(file: &Path) -> String {
+    for _ in 0..1000 {
+        if let Some(line) = std::fs::read_to_string(file).unwrap_or_default().strip_suffix('\n') {
+            return line.into();
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("nothing was written to {}", file.display());
+}
+
+#[cfg(target_os = "linux")]
+pub async fn assert_ends(id: &str) {
+    for _ in 0..1000 {
+        // A process that has ended has no program, even if nobody has reaped it.
+        if std::fs::read_link(format!("/proc/{id}/exe")).is_err() {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("process {id} lives on");
 }

@@ -75,6 +75,15 @@ const VARIABLES: &[(&str, &str)] = &[
     ("DISABLE_AUTOUPDATER", "1"),
     ("ANTHROPIC_API_KEY", "made-up"),
 ];
+const RECONNECTS: &str =
+    "Its manual says that it reruns the helper and reconnects after a 401 or 403.";
+const OVERRIDES: &str = "Its manual says that a helper's header overrides a configured one.";
+const INTENDED: [(&str, &str); 4] = [
+    ("lifetime.no-rerun", RECONNECTS),
+    ("lifetime.bounded-refresh/expired-in-", RECONNECTS),
+    ("ownership.auth-kept/bearer-not-displaced", OVERRIDES),
+    ("ownership.authorization-fallback/yields-to-static-header", OVERRIDES),
+];
 /// It sends no word when a server is ready.
 const STATUS_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -126,7 +135,9 @@ impl ClaudeCode {
     async fn hello(&self) -> Result<Hello> {
         let [said, _] = output_of(&mut self.command(&["--version"])).await?;
         let version = said.split_once(" (Claude Code)").context("this is not Claude Code")?.0;
-        Ok(PRODUCT.hello(version, &REVISIONS))
+        let mut hello = PRODUCT.hello(version, &REVISIONS);
+        hello.declares.intends.extend(INTENDED.map(|(id, intent)| (id.into(), intent.into())));
+        Ok(hello)
     }
 
     fn command(&self, words: &[&str]) -> Command {

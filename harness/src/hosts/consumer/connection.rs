@@ -49,7 +49,7 @@ impl Connection {
                 opened.request("server/discover", json!({}), None).await?.unwrap_or_default();
             opened.identity = discovered["_meta"][format!("{PROTOCOL_KEYS}/serverInfo")].clone();
         }
-        opened.tool = opened.find_tool(&options.tool).await?;
+        opened.tool = choose_tool(opened.tools().await?, options)?;
         Ok(opened)
     }
 
@@ -74,22 +74,15 @@ impl Connection {
         bail!("the tool still answers `input_required` after {MAX_ROUND_TRIPS} round trips")
     }
 
-    async fn find_tool(&self, wanted: &str) -> Result<Value> {
-        let (mut names, mut params) = (Vec::new(), json!({}));
+    async fn tools(&self) -> Result<Vec<Value>> {
+        let (mut tools, mut params) = (Vec::new(), json!({}));
         loop {
             let page = self.request("tools/list", params, None).await?;
             let page = page.map_err(|error| anyhow!("the server lists no tools: {error}"))?;
-            let tools = page["tools"].as_array().into_iter().flatten();
-            if let Some(tool) = tools.clone().find(|tool| tool["name"] == wanted) {
-                return Ok(tool.clone());
-            }
-            names.extend(tools.filter_map(|tool| Some(tool["name"].as_str()?.to_owned())));
+            tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
             match page["nextCursor"].as_str() {
                 Some(cursor) => params = json!({ "cursor": cursor }),
-                None => bail!(
-                    "the server has no tool `{wanted}` among {names:?}{}",
-                    nearest(wanted, &names)
-                ),
+                None => return Ok(tools),
             }
         }
     }
@@ -106,6 +99,34 @@ impl Connection {
             params["_meta"] = meta.into();
         }
         self.server.request_and_reply(method, params, reply_to).await
+    }
+}
+
+/// Under whichever key its dialect has for that.
+pub fn asks_for(tool: &Value, entitlement: &str) -> bool {
+    let values = tool["_meta"].as_object().into_iter().flat_map(Map::values);
+    values.filter_map(Value::as_array).flatten().any(|asked| asked == entitlement)
+}
+
+fn choose_tool(mut tools: Vec<Value>, options: &ToolOptions) -> Result<Value> {
+    let names = |tools: &[Value]| -> Vec<String> {
+        tools.iter().filter_map(|tool| Some(tool["name"].as_str()?.into())).collect()
+    };
+    let (all, entitlement) = (names(&tools), &options.entitlement);
+    if let Some(wanted) = &options.tool {
+        let found = tools.into_iter().find(|tool| tool["name"] == *wanted);
+        return found.ok_or_else(|| {
+            anyhow!("the server has no tool `{wanted}` among {all:?}{}", nearest(wanted, &all))
+        });
+    }
+    tools.retain(|tool| asks_for(tool, entitlement));
+    match tools.len() {
+        0 => bail!("no tool asks for `{entitlement}`. Name one with --tool: {}", all.join(", ")),
+        1 => Ok(tools.remove(0)),
+        _ => bail!(
+            "several tools ask for `{entitlement}`. Name one with --tool: {}",
+            names(&tools).join(", ")
+        ),
     }
 }
 

@@ -108,7 +108,8 @@ impl Opencode {
         Ok(hello)
     }
 
-    async fn launch(&self) -> Result<String> {
+    /// `None` if it ended as it started, which it does when it refuses its configuration.
+    async fn launch(&self) -> Result<Option<String>> {
         // With port 0 it tries the same port first in every trial.
         let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
         let mut command =
@@ -117,20 +118,18 @@ impl Opencode {
             command.args(["--log-level", "DEBUG"]);
         }
         let server = self.program.start(&mut command, Framing::Lines)?;
-        server
-            .wait_for(0, |line| {
-                line["printed"].as_str().is_some_and(|text| text.contains("listening"))
-            })
-            .await?;
-        Ok(format!("http://127.0.0.1:{port}"))
+        let is_listening =
+            |line: &Value| line["printed"].as_str().is_some_and(|text| text.contains("listening"));
+        Ok(server.wait_for(0, is_listening).await.ok().map(|_| format!("http://127.0.0.1:{port}")))
     }
 
     async fn ask(&self, method: Method, path: &str, body: Value) -> Result<Result<Value, String>> {
         let known = self.address.borrow().clone();
         let address = match known {
-            Some(address) => address,
+            Some(address) => Some(address),
             None => self.launch().await?,
         };
+        let Some(address) = address else { return Ok(Err("it ended as it started".into())) };
         self.address.replace(Some(address.clone()));
         let request = browser::client()?.request(method, address + path);
         let response = if body.is_null() { request } else { request.json(&body) }.send().await?;

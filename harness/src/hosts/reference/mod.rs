@@ -104,6 +104,7 @@ impl Reference {
         hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
         hello.capabilities = Capability::iter()
             .filter(|&one| one != Capability::Signal || platform::CAN_SIGNAL)
+            .filter(|&one| one != Capability::Tls || platform::READS_CERTIFICATE_FILE)
             .collect();
         hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
         hello.dialect = self.dialect.clone();
@@ -135,7 +136,7 @@ impl Reference {
             "environments": { "remote": { "launcher": ["env"] } },
             "plugins": { "installed": "installed", "selected": "selected" },
             "trusted_projects": trusts_project.then_some([&setup.working_directory]),
-        "servers": by_name(&setup.servers, settings),
+            "servers": by_name(&setup.servers, settings),
             "account": setup.account.as_ref().map(identity),
             "entitlements": { "backend_url": setup.backend_url, "dialect": self.dialect },
             "model": { "url": format!("{}/v1/responses", setup.model_url), "name": "mock" },

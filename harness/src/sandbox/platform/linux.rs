@@ -83,6 +83,28 @@ fn main_threads_children() -> Vec<Pid> {
     list.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
 }
 
+/// Whether a descendant that lost its parent is still alive.
+pub fn has_orphans() -> bool {
+    reap_orphans();
+    !main_threads_children().is_empty()
+}
+
+/// In bytes: the machine's, or what a container's limit leaves if that is less.
+pub fn available_memory() -> Option<u64> {
+    let number_after = |file: &str, key: &str| -> Option<u64> {
+        let text = fs::read_to_string(file).ok()?;
+        text.lines()
+            .find_map(|line| line.strip_prefix(key))?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    };
+    let machine = 1024 * number_after("/proc/meminfo", "MemAvailable:")?;
+    let Some(limit) = number_after("/sys/fs/cgroup/memory.max", "") else { return Some(machine) };
+    Some(machine.min(limit.saturating_sub(number_after("/sys/fs/cgroup/memory.stat", "anon ")?)))
+}
+
 /// On the whole machine, at this moment.
 pub fn runnable_threads() -> Option<usize> {
     let load = fs::read_to_string("/proc/loadavg").ok()?;

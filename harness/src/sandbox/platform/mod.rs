@@ -8,10 +8,14 @@ mod family;
 mod kernel;
 
 pub use family::{
-    CAN_SIGNAL, ENDING_SIGNALS, end_group, helper_line, in_own_group, raise_file_limit,
-    send_signal, write_script,
+    CAN_SIGNAL, end_group, ending_signals, give_owner_all_rights, group_is_alive, helper_line,
+    in_own_group, open_file_limit, raise_file_limit, send_signal, shell, write_script,
 };
 pub use kernel::{
-    adopt_orphans, command_line, count_zombies, end_descendants, enter_network_namespace,
-    exec_with_etc, is_process, newest_process_id, reap_orphans, runnable_threads, skip_hole,
+    adopt_orphans, available_memory, command_line, count_zombies, end_descendants,
+    enter_network_namespace, exec_with_etc, has_orphans, is_process, newest_process_id,
+    reap_orphans, runnable_threads, skip_hole,
 };
+
+/// Whether Rust's TLS clients take their roots from `SSL_CERT_FILE`, and not from the system alone.
+pub const READS_CERTIFICATE_FILE: bool = cfg!(all(unix, not(target_vendor = "apple")));

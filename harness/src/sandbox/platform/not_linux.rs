@@ -42,3 +42,11 @@ pub fn skip_hole(_file: &std::fs::File) -> io::Result<()> {
 pub fn count_zombies(_ids: &[u32]) -> Option<usize> {
     None
 }
+
+pub fn available_memory() -> Option<u64> {
+    None
+}
+
+pub fn has_orphans() -> bool {
+    false
+}

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use hostcheck_protocol::current as protocol;
@@ -12,9 +12,39 @@ use rustix::process::{
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::process::Command;
 
-pub const ENDING_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
 pub const CAN_SIGNAL: bool = true;
 const OPEN_FILES_WANTED: u64 = 4096;
+
+/// Under `nohup`, SIGHUP is ignored and must stay so.
+#[allow(unsafe_code, reason = "reading a signal's action has no safe wrapper")]
+pub fn ending_signals() -> Vec<i32> {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only reads.
+    let on_hangup = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction
+    };
+    [SIGINT, SIGTERM].into_iter().chain((on_hangup != libc::SIG_IGN).then_some(SIGHUP)).collect()
+}
+
+pub fn give_owner_all_rights(folder: &Path) -> io::Result<()> {
+    std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700))
+}
+
+pub fn group_is_alive(leader: u32) -> bool {
+    let group = Pid::from_raw(leader.cast_signed());
+    group.is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
+}
+
+pub fn open_file_limit() -> Option<u64> {
+    getrlimit(Resource::Nofile).current
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]);
+    command
+}
 
 /// The marker also comes first, for a host that shows only the start of a command. The helper takes
 /// the shell's place, so a host that ends only its direct child still meets the time limit, and

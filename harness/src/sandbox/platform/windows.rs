@@ -6,8 +6,29 @@ use std::path::Path;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use tokio::process::Command;
 
-pub const ENDING_SIGNALS: &[i32] = &[SIGINT, SIGTERM];
 pub const CAN_SIGNAL: bool = false;
+
+pub fn ending_signals() -> Vec<i32> {
+    vec![SIGINT, SIGTERM]
+}
+
+pub fn give_owner_all_rights(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn group_is_alive(_leader: u32) -> bool {
+    false
+}
+
+pub fn open_file_limit() -> Option<u64> {
+    None
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("cmd.exe");
+    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
+    command
+}
 
 pub fn helper_line(command: &str, _marker: &str) -> String {
     command.into()

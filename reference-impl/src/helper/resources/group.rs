@@ -11,6 +11,10 @@ pub(super) const CONTAINMENT: &str = if cfg!(windows) { "job object" } else { "p
 pub(super) struct Tree(Box<dyn ChildWrapper>);
 
 impl Tree {
+    pub fn around(helper: Command) -> Command {
+        helper
+    }
+
     pub fn spawn(command: Command) -> io::Result<(Self, Option<ChildStdout>)> {
         #[cfg(windows)]
         let container = process_wrap::tokio::JobObject;

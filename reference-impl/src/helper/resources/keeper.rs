@@ -1,132 +1,88 @@
 //! Containment on Linux.
 //!
-//! A process group loses a descendant that calls `setsid`. So the helper's parent is a small
-//! keeper process, a subreaper, to which every orphan of the tree falls. The keeper ends them all
-//! when the helper exits or when the host's end of a pipe closes, so also when the host crashes.
-//! Unlike a cgroup or a namespace this needs no privilege, and it leaves the host's own process
-//! settings alone.
+//! A process group loses a descendant that calls `setsid`. So the helper's parent is a keeper, a
+//! subreaper to which every orphan of the tree falls. It ends them all when the helper exits or the
+//! host's end of a pipe closes, so also when the host crashes. Unlike a cgroup or a namespace this
+//! needs no privilege, and it leaves the host's own process settings alone.
+//!
+//! The keeper is a shell script, since a mere fork would hold a copy of the host's memory. It shares
+//! its group with the helper, so the host can end that group if the keeper is killed.
 
-#![allow(unsafe_code, reason = "the keeper lives between fork and exec")]
+#![allow(unsafe_code, reason = "prctl and kill have no safe wrapper in libc")]
 
 use std::io::{self, PipeWriter};
-use std::mem::zeroed;
-use std::os::fd::{AsRawFd, RawFd};
+use std::path::Path;
 use std::process::ExitStatus;
-use std::ptr::null_mut;
 
-use libc::pid_t;
 use tokio::process::{Child, ChildStdout, Command};
 
 pub(super) const CONTAINMENT: &str = "process group under a subreaper";
 
+const SHELL: &str = "/bin/sh";
+const KEEPER: &str = include_str!("keeper.sh");
+
 pub(super) struct Tree {
-    keeper: Child,
-    _lifeline: PipeWriter,
+    leader: Child,
+    group: Option<libc::pid_t>,
+    /// `None` on a system with no shell, where the group is the only containment.
+    lifeline: Option<PipeWriter>,
 }
 
 impl Tree {
+    /// The keeper passes the helper's words on as they are.
+    pub fn around(helper: Command) -> Command {
+        if !Path::new(SHELL).exists() {
+            return helper;
+        }
+        let (mut keeper, helper) = (Command::new(SHELL), helper.as_std());
+        keeper.args(["-c", KEEPER, "keeper"]).arg(helper.get_program()).args(helper.get_args());
+        keeper
+    }
+
     pub fn spawn(mut command: Command) -> io::Result<(Self, Option<ChildStdout>)> {
-        let (watched, lifeline) = io::pipe()?;
-        // The keeper has a group of its own, so a signal to the host's group spares it.
-        command.process_group(0);
-        // SAFETY: `split` and all that it calls make only system calls. They never allocate or lock.
-        unsafe { command.pre_exec(move || split(watched.as_raw_fd())) };
-        let mut keeper = command.spawn()?;
-        let stdout = keeper.stdout.take();
-        Ok((Self { keeper, _lifeline: lifeline }, stdout))
+        let mut lifeline = None;
+        if command.as_std().get_program() == SHELL {
+            let (watched, held) = io::pipe()?;
+            lifeline = Some(held);
+            // SAFETY: between fork and exec it makes one system call, whose effect outlasts the exec.
+            unsafe { command.stdin(watched).pre_exec(become_subreaper) };
+        }
+        // In a group of its own, a signal to the host's group spares the keeper.
+        let mut leader = command.process_group(0).spawn()?;
+        let (stdout, group) = (leader.stdout.take(), leader.id().map(u32::cast_signed));
+        Ok((Self { leader, group, lifeline }, stdout))
     }
 
-    /// The keeper exits once the tree is gone, with success only if the helper did.
+    /// The keeper exits as the helper did, once the tree is gone.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.keeper.wait().await
+        let status = self.leader.wait().await;
+        let keeper_finished =
+            self.lifeline.is_some() && status.as_ref().is_ok_and(|ended| ended.code().is_some());
+        if !keeper_finished {
+            self.end_group();
+        }
+        status
     }
-}
 
-/// Forks. The child returns and goes on to become the helper; the parent is the keeper.
-fn split(lifeline: RawFd) -> io::Result<()> {
-    // SAFETY: every pointer is to a live local, and an all-zero `sigset_t` is valid.
-    unsafe {
-        let (mut all, mut before) = (zeroed(), zeroed());
-        libc::sigfillset(&mut all);
-        libc::sigprocmask(libc::SIG_SETMASK, &all, &mut before);
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong);
-        match libc::fork() {
-            -1 => Err(io::Error::last_os_error()),
-            0 => {
-                libc::setpgid(0, 0);
-                libc::sigprocmask(libc::SIG_SETMASK, &before, null_mut());
-                Ok(())
-            }
-            helper => libc::_exit(keep(helper, lifeline)),
+    fn end_group(&mut self) {
+        if let Some(group) = self.group.take() {
+            // SAFETY: it takes no pointer. No process is given the id of a group that has members.
+            unsafe { libc::kill(-group, libc::SIGKILL) };
         }
     }
 }
 
-fn keep(helper: pid_t, lifeline: RawFd) -> i32 {
-    let mut status = -1;
-    // SAFETY: this process never returns to code that owns the descriptors which it closes.
-    unsafe {
-        // The keeper must hold none of the host's pipes and sockets open.
-        libc::dup2(lifeline, libc::STDIN_FILENO);
-        if libc::syscall(libc::SYS_close_range, 1, libc::c_uint::MAX, 0) != 0 {
-            for descriptor in 1..libc::getdtablesize() {
-                libc::close(descriptor);
-            }
-        }
-        wait_for_exit_or_hangup(helper);
-        // The helper is not reaped yet, so its id still names its group and no other.
-        libc::kill(-helper, libc::SIGKILL);
-        libc::kill(helper, libc::SIGKILL);
-        libc::waitpid(helper, &mut status, 0);
-    }
-    while end_children() {}
-    i32::from(status != 0)
-}
-
-fn wait_for_exit_or_hangup(helper: pid_t) {
-    // SAFETY: every pointer is to a live local of a type for which all zeroes is valid.
-    unsafe {
-        let mut child_signal = zeroed();
-        libc::sigaddset(&mut child_signal, libc::SIGCHLD);
-        let signals = libc::signalfd(-1, &child_signal, 0);
-        let mut watched = [libc::STDIN_FILENO, signals].map(|fd| libc::pollfd {
-            fd,
-            events: libc::POLLIN,
-            revents: 0,
-        });
-        while libc::poll(watched.as_mut_ptr(), 2, -1) > 0 && watched[0].revents == 0 {
-            let mut signal: libc::signalfd_siginfo = zeroed();
-            libc::read(signals, (&raw mut signal).cast(), size_of_val(&signal));
-            let mut exited: libc::siginfo_t = zeroed();
-            libc::waitid(
-                libc::P_PID,
-                helper as libc::id_t,
-                &mut exited,
-                libc::WEXITED | libc::WNOHANG | libc::WNOWAIT,
-            );
-            if exited.si_pid() == helper {
-                return;
-            }
+impl Drop for Tree {
+    /// A keeper notices that its lifeline closes.
+    fn drop(&mut self) {
+        if self.lifeline.is_none() {
+            self.end_group();
         }
     }
 }
 
-/// Ends the keeper's children and says whether there were any. Their children then fall to it.
-fn end_children() -> bool {
-    let mut list = [0_u8; 4096];
-    // SAFETY: the path ends in NUL, and the length is the buffer's own.
-    let length = unsafe {
-        let file = libc::open(c"/proc/thread-self/children".as_ptr(), libc::O_RDONLY);
-        let length = libc::read(file, list.as_mut_ptr().cast(), list.len());
-        libc::close(file);
-        usize::try_from(length).unwrap_or(0)
-    };
-    // Each id ends in a space. One that the buffer cut short has none, and waits for the next round.
-    let ids = list[..length].split_inclusive(|&byte| byte == b' ');
-    let ids = ids.filter_map(|id| str::from_utf8(id.strip_suffix(b" ")?).ok()?.parse().ok());
-    // SAFETY: an unreaped child's id cannot have passed to another process.
-    let ended = ids.filter(|&id| unsafe {
-        libc::kill(id, libc::SIGKILL) == 0 && libc::waitpid(id, null_mut(), 0) == id
-    });
-    ended.count() > 0
+fn become_subreaper() -> io::Result<()> {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
+    Ok(())
 }

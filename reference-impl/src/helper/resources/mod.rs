@@ -67,15 +67,16 @@ impl Resources {
     pub(super) async fn run(
         &self,
         helper: &HelperCommand,
+        exit_code: &mut Option<i32>,
     ) -> Result<Zeroizing<Vec<u8>>, HelperFailure> {
-        let mut command = match &helper.0 {
+        let mut command = Tree::around(match &helper.0 {
             Form::Shell(line) => platform::shell(line.expose_secret()),
             Form::Direct { program, arguments } => {
                 let mut command = Command::new(program.expose_secret());
                 command.args(arguments.iter().map(ExposeSecret::expose_secret));
                 command
             }
-        };
+        });
         // Its stderr may repeat the secret, so nothing reads it.
         self.confine(&mut command)
             .stdin(Stdio::null())
@@ -92,8 +93,13 @@ impl Resources {
             if size > self.max_output_bytes { Err(HelperFailure::OutputLimit) } else { Ok(output) }
         };
         let exit = async {
-            let succeeded = tree.wait().await.is_ok_and(|status| status.success());
-            succeeded.then_some(()).ok_or(HelperFailure::Exit)
+            *exit_code = tree.wait().await.ok().and_then(|status| status.code());
+            match (*exit_code, &helper.0) {
+                (Some(0), _) => Ok(()),
+                // So the keeper says that it could not run the program.
+                (Some(126 | 127), Form::Direct { .. }) => Err(HelperFailure::Start),
+                _ => Err(HelperFailure::Exit),
+            }
         };
         let both = futures::future::try_join(read, exit);
         let limit = Duration::from_millis(self.timeout_ms);

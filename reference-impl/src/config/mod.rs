@@ -1,16 +1,19 @@
 //! The host's TOML configuration.
 
+mod builder;
+mod source;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
-use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 use url::Url;
 
+pub use self::builder::{ConfigBuilder, ServerConfig};
+use self::source::Source;
 use crate::entitlement::{Dialect, Identity, PluginState};
 use crate::helper::{HelperCommand, Policy};
 
@@ -33,12 +36,16 @@ pub struct ConfigError {
     cause: String,
 }
 
-/// A configuration that has passed every check at load.
-#[derive(Debug, Deserialize)]
+/// A configuration that has passed every check, and holds its managed policy: whether it was
+/// [loaded](Self::load), [built](Self::builder) or deserialized. In the last two, relative paths
+/// start from the current folder.
+#[derive(Debug)]
+pub struct Config(pub(crate) Settings);
+
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Config {
-    #[serde(rename = "format")]
-    _format: de::IgnoredAny,
+pub(crate) struct Settings {
+    format: u32,
     #[serde(default)]
     pub(crate) policy: Policy,
     pub(crate) working_directory: Option<PathBuf>,
@@ -62,7 +69,7 @@ pub struct Config {
     pub(crate) disabled_servers: BTreeSet<String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Server {
     pub url: Option<Url>,
@@ -125,7 +132,29 @@ impl Config {
     /// Reads and checks the file. Relative paths in it start from its own folder.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
         let source = Source::read(path)?;
-        let mut config: Self = source.parse()?;
+        source.parse::<Settings>()?.check(&source, &path.with_file_name(""))
+    }
+
+    /// Starts one in code.
+    pub fn builder() -> ConfigBuilder {
+        ConfigBuilder(Settings { format: FORMAT, ..Settings::default() })
+    }
+}
+
+impl<'de> Deserialize<'de> for Config {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let settings = Settings::deserialize(deserializer)?;
+        settings.check(&Source::absent(), Path::new("")).map_err(de::Error::custom)
+    }
+}
+
+impl Settings {
+    /// The one way to a [`Config`]. Relative paths start from `folder`.
+    fn check(self, source: &Source<'_>, folder: &Path) -> Result<Config, ConfigError> {
+        let mut config = self;
+        if config.format != FORMAT {
+            return Err(source.error(None, format!("this release reads `format = {FORMAT}` only")));
+        }
         if let Some(name) =
             config.environment.as_ref().filter(|name| !config.knows_environment(name.get_ref()))
         {
@@ -138,21 +167,21 @@ impl Config {
             let cause = format!("the environment {LOCAL:?} is this machine, and has no launcher");
             return Err(source.error(Some(local.span().start), cause));
         }
-        config.check_servers(&config.servers, &source)?;
+        config.check_servers(&config.servers, source)?;
         for relative in
             [&mut config.working_directory, &mut config.audit_log, &mut config.managed_policy]
                 .into_iter()
                 .flatten()
                 .chain(&mut config.trusted_projects)
         {
-            *relative = path.with_file_name("").join(&relative);
+            *relative = folder.join(&relative);
         }
         if let Some(path) = &config.managed_policy {
             config.disabled_servers =
                 Source::read(path)?.parse::<ManagedPolicy>()?.disabled_servers;
         }
         config.add_trusted_project()?;
-        Ok(config)
+        Ok(Config(config))
     }
 
     /// A project's server replaces the user's of the same name whole, and inherits no credential.
@@ -252,62 +281,4 @@ fn by_header_name<'de, D: Deserializer<'de>>(
         Ok((HeaderName::try_from(name).map_err(de::Error::custom)?, variable))
     };
     BTreeMap::deserialize(deserializer)?.into_iter().map(entry).collect()
-}
-
-struct Source<'a> {
-    path: &'a Path,
-    text: String,
-}
-
-impl<'a> Source<'a> {
-    fn read(path: &'a Path) -> Result<Self, ConfigError> {
-        let mut source = Self { path, text: String::new() };
-        match std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut source.text))
-        {
-            Ok(size) if size as u64 > MAX_FILE_BYTES => {
-                Err(source.error(None, format!("larger than {MAX_FILE_BYTES} bytes")))
-            }
-            Ok(_) => Ok(source),
-            Err(error) => Err(source.error(None, error.to_string())),
-        }
-    }
-
-    fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: Spanned<u32>,
-        }
-        let Versioned { format } = self.deserialize()?;
-        if *format.get_ref() != FORMAT {
-            return Err(self.error(
-                Some(format.span().start),
-                format!("this release reads `format = {FORMAT}` only"),
-            ));
-        }
-        self.deserialize()
-    }
-
-    fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        toml::from_str(&self.text).map_err(|error| {
-            // These messages quote the value, which may be a command or a token.
-            let cause = match error.message().rsplit_once(", expected ") {
-                Some((found, expected)) if found.starts_with("invalid ") => {
-                    format!("expected {expected}")
-                }
-                _ => error.message().split(": \"").next().unwrap_or_default().into(),
-            };
-            self.error(error.span().map(|span| span.start), cause)
-        })
-    }
-
-    fn error(&self, offset: Option<usize>, cause: impl Into<String>) -> ConfigError {
-        let line = offset
-            .map(|offset| 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
-        ConfigError {
-            path: self.path.into(),
-            line,
-            cause: cause.into().replace(char::is_control, " "),
-        }
-    }
 }

@@ -1,5 +1,7 @@
 //! The audit log: versioned JSON lines that hold no command text, header value or token.
 
+mod recorder;
+
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -8,6 +10,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::recorder::AuditSink;
+pub(crate) use self::recorder::Recorder;
+
 /// The version that each record carries.
 pub const FORMAT: u32 = 1;
 /// A log of this size becomes `PATH.1`, in place of the one before.
@@ -15,6 +20,8 @@ pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
 /// A host that was stopped while it held the lock must not stop the others.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+/// Without the lock, a reader can only miss the records of a rotation at that very moment.
+const READERS_PATIENCE: Duration = Duration::from_millis(20);
 const LOCK_INTERVAL: Duration = Duration::from_millis(1);
 
 /// A log that several hosts may share. They take turns through `PATH.lock`.
@@ -89,7 +96,10 @@ impl AuditLog {
 
     /// Returns once the record is on disk.
     pub fn append(&self, event: AuditEvent) -> io::Result<()> {
-        let _turn = self.lock()?;
+        self.append_in_turn(&self.lock(LOCK_PATIENCE)?, event)
+    }
+
+    fn append_in_turn(&self, _turn: &File, event: AuditEvent) -> io::Result<()> {
         if fs::metadata(&self.path).is_ok_and(|file| file.len() >= MAX_FILE_BYTES) {
             fs::rename(&self.path, self.path.with_added_extension("1"))?;
         }
@@ -109,7 +119,7 @@ impl AuditLog {
     /// Reads `PATH.1` and then `PATH`. A log that does not exist yet is empty.
     pub fn read(&self) -> io::Result<AuditTrail> {
         // A reader without the right to lock can still read.
-        let _turn = self.lock().ok();
+        let _turn = self.lock(READERS_PATIENCE).ok();
         let mut trail = AuditTrail::default();
         for path in [self.path.with_added_extension("1"), self.path.clone()] {
             let bytes = match fs::read(&path) {
@@ -128,12 +138,12 @@ impl AuditLog {
         Ok(trail)
     }
 
-    fn lock(&self) -> io::Result<File> {
+    fn lock(&self, patience: Duration) -> io::Result<File> {
         let file = File::create(self.path.with_added_extension("lock"))?;
         let started = Instant::now();
         loop {
             match file.try_lock() {
-                Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_PATIENCE => {
+                Err(TryLockError::WouldBlock) if started.elapsed() < patience => {
                     std::thread::sleep(LOCK_INTERVAL);
                 }
                 locked => return Ok(locked.map(|()| file)?),

@@ -1,0 +1,135 @@
+//! `bisect`: the first npm release of a host at which the verdicts change.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use hostcheck_reports::current::{Run, Verdict, counted, visible};
+use hostcheck_scenarios::current::Suite;
+
+use super::{Exit, print};
+use crate::hosts::product_named;
+use crate::run::Selection;
+use crate::sandbox::own_binary;
+use crate::sandbox::{Interruption, say};
+
+const AFTER_HELP: &str = "\
+Example:
+  hostcheck bisect codex 0.148.0 0.177.3 --filter 'lifetime.no-rerun/*'
+
+It assumes one change between the two, and tries no pre-release.
+
+Exit codes:
+  0  it found the change
+  1  both ends agree
+  2  bad usage, or one of the two ends could not be tested";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Bisect {
+    /// A host of `hostcheck list --hosts`
+    host: String,
+    /// The older release
+    old: String,
+    /// The newer release
+    new: String,
+    /// The scenarios whose verdicts are compared
+    #[arg(long = "filter", value_name = "GLOB", num_args = 1.., required = true)]
+    filters: Vec<String>,
+    /// The profiles to run them in
+    #[arg(long = "profile", value_name = "NAME", num_args = 1.., default_value = "all")]
+    profiles: Vec<String>,
+}
+
+type Verdicts = BTreeMap<String, Verdict>;
+
+impl Bisect {
+    pub fn execute(self) -> Result<Exit> {
+        let product = product_named(&self.host)
+            .with_context(|| format!("`{}` is no host of `hostcheck list --hosts`", self.host))?;
+        let (filters, profiles) = (self.filters.clone(), self.profiles.clone());
+        Selection { filters, profiles, shard: None }.check(&Suite::built_in()?)?;
+        let interruption = Interruption::watch()?;
+        let mut between = product.package.releases_between(&self.old, &self.new)?;
+        let end = |version: &str| {
+            self.verdicts_of(version).with_context(|| format!("cannot test {version}"))
+        };
+        let (before, mut after) = (end(&self.old)?, end(&self.new)?);
+        if before == after {
+            print(format_args!("{} and {} give the same verdicts.\n", self.old, self.new))?;
+            return Ok(Exit::Unexpected);
+        }
+
+        let (mut last_same, mut first_changed) = (self.old.clone(), self.new.clone());
+        let mut untested: Vec<String> = Vec::new();
+        // `between` holds the releases between those two, with the ones that could not be tested.
+        while let Some(place) = nearest_the_middle(&between, &untested) {
+            let version = between[place].clone();
+            let verdicts = self.verdicts_of(&version);
+            ensure!(!interruption.has_come(), "interrupted");
+            match verdicts {
+                Ok(verdicts) if verdicts == before => {
+                    last_same = version;
+                    between.drain(..=place);
+                }
+                Ok(verdicts) => {
+                    (first_changed, after) = (version, verdicts);
+                    between.truncate(place);
+                }
+                Err(error) => {
+                    say(visible(&format!("Stepping over {version}: {error:#}")));
+                    untested.push(version);
+                }
+            }
+        }
+        let host = &self.host;
+        print(format_args!(
+            "The verdicts change at {host} {first_changed}. {last_same} has the old ones.\n"
+        ))?;
+        if !between.is_empty() {
+            let between = between.join(", ");
+            print(format_args!(
+                "The change may be in one of these, which could not be tested: {between}\n"
+            ))?;
+        }
+        print_changes(&before, &after)?;
+        Ok(Exit::Expected)
+    }
+
+    /// In a process of its own, since a run stays sealed and could fetch no other release.
+    fn verdicts_of(&self, version: &str) -> Result<Verdicts> {
+        say(format_args!("Testing {} {version}", self.host));
+        let out = tempfile::tempdir()?;
+        let mut run = Command::new(own_binary::path()?);
+        run.args(["run", &format!("{}@{version}", self.host), "--out"]).arg(out.path());
+        run.args(self.filters.iter().map(|filter| format!("--filter={filter}")));
+        run.args(self.profiles.iter().map(|profile| format!("--profile={profile}")));
+        let ended = run.output()?;
+        let Ok(record) = Run::load(&out.path().join("run.json")) else {
+            bail!("{}", String::from_utf8_lossy(&ended.stderr).trim());
+        };
+        ensure!(record.complete, "interrupted");
+        if let Some(broken) = record.scenarios.iter().find(|one| one.verdict == Verdict::Error) {
+            bail!("{}: {}", broken.id, broken.sentence());
+        }
+        Ok(record.scenarios.into_iter().map(|result| (result.id, result.verdict)).collect())
+    }
+}
+
+fn nearest_the_middle(releases: &[String], untested: &[String]) -> Option<usize> {
+    let places = (0..releases.len()).filter(|&place| !untested.contains(&releases[place]));
+    places.min_by_key(|place| place.abs_diff(releases.len() / 2))
+}
+
+fn print_changes(before: &Verdicts, after: &Verdicts) -> Result<()> {
+    let name = |verdict: Option<&Verdict>| verdict.map_or("no result".into(), Verdict::to_string);
+    let mut ids: Vec<_> = before.keys().chain(after.keys()).collect();
+    ids.sort();
+    ids.dedup();
+    ids.retain(|id| before.get(*id) != after.get(*id));
+    print(format_args!("\n{} changed:\n", counted(ids.len(), "verdict")))?;
+    for id in ids {
+        print(format_args!("  {id}: {} -> {}\n", name(before.get(id)), name(after.get(id))))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! `helper`: will this helper work in a host?
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use console::style;
+use hostcheck_reports::current::{
+    CheckResult, CheckRole, FORMAT, Host, Impact, RequirementInfo, Run, ScenarioResult, Sealing,
+    Verdict, check_writable, counted, visible, write_reports,
+};
+use strum::EnumMessage;
+
+use super::{Exit, print};
+use crate::helper_check::{Helper, Point};
+use crate::sandbox::own_binary::on_one_thread;
+use crate::sandbox::{Interruption, platform, say};
+
+const PROFILE: &str = "helper";
+const AFTER_HELP: &str = "\
+Examples:
+  hostcheck helper -- ./get-token --json
+  hostcheck helper -- 'vault read -format=json mcp | jq .data'   one word is a shell command
+
+Exit codes:
+  0  it will work
+  1  it needs a change
+  2  bad usage, or it could not be started";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct HelperCheck {
+    /// If it needs your shell's variables, find which. This runs it some tens of times
+    #[arg(long)]
+    find_variables: bool,
+    /// Write run.json and its reports here. They hold neither the command nor a value
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The helper
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+}
+
+impl HelperCheck {
+    pub fn execute(self) -> Result<Exit> {
+        if let Some(out) = &self.out {
+            Run::remove_from(out).and_then(|()| check_writable(out))?;
+        }
+        ensure!(!self.command[0].trim().is_empty(), "the command is blank");
+        say("This is not sealed: the helper runs with your files, credentials and network.");
+        platform::adopt_orphans();
+        let (started_at, started) = (jiff::Timestamp::now(), Instant::now());
+        let interruption = &Interruption::watch()?;
+        let mut helper = Helper { words: &self.command, interruption, runs: 0 };
+        let points = on_one_thread(helper.check(self.find_variables))??;
+
+        for Point { topic, is_met, sentence } in &points {
+            let mark = if *is_met { style("✓").green() } else { style("✗").red() };
+            print(format_args!("{mark} {:<12}{}\n", topic.to_string(), visible(sentence)))?;
+        }
+        let faults = points.iter().filter(|point| !point.is_met).count();
+        let answer = match faults {
+            0 => "It will work in a conforming host.".into(),
+            _ => format!("It needs {}.", counted(faults, "change")),
+        };
+        print(format_args!("\n{answer} It ran {}.\n", counted(helper.runs, "time")))?;
+        if let Some(out) = &self.out {
+            let run = record_of(
+                &points,
+                format!("{started_at:.0}"),
+                started.elapsed().as_millis() as u64,
+            );
+            run.save(out).and_then(|()| write_reports(&[run], out))?;
+        }
+        Ok(if faults == 0 { Exit::Expected } else { Exit::Unexpected })
+    }
+}
+
+/// Each point is a requirement with one scenario, so that every command for records reads it.
+fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
+    let mut run = Run {
+        format: FORMAT,
+        hostcheck: env!("CARGO_PKG_VERSION").into(),
+        edition: None,
+        host: Host { name: PROFILE.into(), ..Host::default() },
+        started_at,
+        duration_ms,
+        complete: true,
+        sealing: Sealing::Unsealed,
+        profiles: vec![PROFILE.into()],
+        filters: Vec::new(),
+        shard: None,
+        repeat: 1,
+        requirements: Default::default(),
+        catalogue: Vec::new(),
+        scenarios: Vec::new(),
+        left_out: Vec::new(),
+    };
+    for Point { topic, is_met, sentence } in points {
+        let (id, must) = (format!("{PROFILE}.{topic}"), topic.get_message().unwrap_or_default());
+        let verdict = if *is_met { Verdict::Pass } else { Verdict::Fail };
+        run.scenarios.push(ScenarioResult {
+            why: "A conforming host runs a helper so.".into(),
+            cause: (!is_met).then(|| sentence.clone()),
+            did: Some(sentence.clone()),
+            checks: vec![CheckResult {
+                role: CheckRole::Expect,
+                holds: *is_met,
+                unproven: false,
+                expected: must.into(),
+                seen: sentence.clone(),
+                on_adapters_word: false,
+            }],
+            rerun: "hostcheck helper -- COMMAND".into(),
+            ..ScenarioResult::new(format!("{id}/run"), id.clone(), verdict)
+        });
+        run.catalogue.push(RequirementInfo {
+            id,
+            profiles: run.profiles.clone(),
+            impact: Impact::Medium,
+            must: must.into(),
+            reason: String::new(),
+            scenarios: 1,
+        });
+    }
+    run.tally();
+    run
+}

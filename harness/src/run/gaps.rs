@@ -1,0 +1,94 @@
+//! Why a scenario cannot run against a host, in plain words.
+
+use hostcheck_protocol::current::{Capability, HelperForm};
+use hostcheck_reports::current::Gap;
+use hostcheck_scenarios::current::Trial;
+
+use super::Job;
+
+pub struct Unsupported {
+    pub gap: Gap,
+    /// For an adapter's author.
+    pub cause: String,
+    /// For a reader of the report.
+    pub sentence: String,
+}
+
+impl Job<'_> {
+    /// Why the scenario is not for this host: it is for another MCP revision or form of helper.
+    pub fn why_not_applicable(&self) -> Option<Unsupported> {
+        let (hello, scenario) = (&self.target.hello, self.scenario);
+        let revision = scenario.trial.server.revision.as_ref();
+        let (cause, sentence) = match revision.filter(|one| !hello.revisions.contains(*one)) {
+            Some(revision) => (
+                format!("the adapter does not declare MCP {revision}"),
+                format!("The adapter does not declare that the host speaks MCP {revision}."),
+            ),
+            None if hello.declares.helper_prints == HelperForm::Value
+                && !scenario.trials().all(Trial::fits_value_form) =>
+            {
+                let cause = "helpers print one value, and choose no header's name";
+                (format!("the host's {cause}"), format!("Its {cause}."))
+            }
+            None => return None,
+        };
+        Some(Unsupported { gap: Gap::NotForThisHost, cause, sentence })
+    }
+
+    pub fn why_unsupported(&self) -> Option<Unsupported> {
+        let hello = &self.target.hello;
+        let mut missing = self.scenario.missing(hello);
+        if missing.contains(&Capability::Entitlements) {
+            // The others are parts of it, and would only split one cause into many.
+            missing = [Capability::Entitlements].into();
+        }
+        let mut lacks = hello.declares.lacks.iter();
+        if let Some((lacked, reason)) = lacks.find(|(one, _)| missing.contains(one)) {
+            let cause = format!("the host lacks `{lacked}`: {reason}");
+            return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
+        }
+        let Some(&first) = missing.first() else { return self.why_not_applicable() };
+        let names: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
+        Some(Unsupported {
+            gap: Gap::AdapterCannot,
+            cause: format!("the adapter does not declare {}", names.join(", ")),
+            sentence: format!("The adapter cannot drive {} (`{first}`).", in_words(first)),
+        })
+    }
+}
+
+fn in_words(capability: Capability) -> &'static str {
+    use Capability::*;
+    match capability {
+        Concurrent => "two requests at once",
+        Stdio => "a stdio server",
+        StaticHeaders => "a header in the configuration",
+        HeaderVariables => "a header from a variable",
+        BearerToken => "a bearer token from a variable",
+        Oauth => "an OAuth login",
+        Tls => "HTTPS with a test authority",
+        EventStream => "a session's event stream",
+        SessionDelete => "the end of a session",
+        ManagedPolicy => "an administrator's policy",
+        DeclaredEnvironment | EffectiveEnvironment => "a remote execution environment",
+        WorkingDirectory => "a setting for the helper's folder",
+        Disconnect => "a disconnect",
+        Restart => "a restart",
+        Inspect => "the commands that show the configuration",
+        Model => "a call by the model",
+        HelperArgv => "a helper without a shell",
+        Refresh => "a deliberate rerun of the helper",
+        Status => "a view of the helper's status",
+        Declarations => "a view of the helper's rules",
+        HelperAudit => "a record of helper runs",
+        Entitlements => "entitlements",
+        SelectedPlugin => "a plugin that is selected for one session",
+        CallerMeta => "a call with a caller's own `_meta`",
+        DirectMinting => "an entitlement on a user's own call",
+        SwitchAccount | SwitchUser | SwitchApiKey | SignOut | TokenRefresh => "a change of sign-in",
+        EntitlementAudit => "a record of entitlements",
+        Project => "a project's configuration",
+        Signal => "a signal to the host",
+        _ => "a feature",
+    }
+}

@@ -1,0 +1,53 @@
+//! `hostcheck helper`, on helpers that work and on each mistake.
+
+use rstest::rstest;
+
+use crate::{Desk, Ran};
+
+const VALUE: &str = "made-up-8f3a61c9d2";
+const PRINT: &str = r#"echo '{"X-Key":"made-up-8f3a61c9d2"}'"#;
+
+fn check(desk: &Desk, options: &str, script: &str) -> Ran {
+    desk.write("script", &format!("echo >> runs\n{}", script.replace("PRINT", PRINT)));
+    desk.run(&format!("TOKEN={VALUE} hostcheck helper {options} --out out -- sh script"))
+}
+
+#[rstest]
+#[case::works("PRINT", 0, "It sets `X-Key`")]
+#[case::rotating(r#"echo '{"Authorization":"Bearer made-up-8f3a61c9d2"}'"#, 0, "Only the rotating")]
+#[case::bare_value("echo made-up-8f3a61c9d2", 1, "not JSON")]
+#[case::banner("echo Welcome; PRINT", 1, "text before the JSON object")]
+#[case::silent("", 1, "printed nothing")]
+#[case::reserved(r#"echo '{"Host":"made-up-8f3a61c9d2"}'"#, 1, "`Host`, which belongs to the host")]
+#[case::twice(r#"echo '{"A":"made-up-8f3a61c9d2","a":"b"}'"#, 1, "names a header twice")]
+#[case::line_break(r#"printf %s '{"A":"made-up-8f3a61c9d2\n"}'"#, 1, "line break")]
+#[case::empty(r#"echo '{"Authorization":"Bearer "}'"#, 1, "is empty")]
+#[case::exits("PRINT; exit 3", 1, "exit status: 3")]
+#[case::large("yes made-up-8f3a61c9d2", 1, "more than 65536 bytes")]
+#[case::slow("[ $(wc -l < runs) = 1 ] || exec sleep 60", 1, "still running after 10 s")]
+#[case::reads_stdin("read answer; PRINT", 1, "It reads stdin")]
+#[case::leaves_child("sleep 60 >/dev/null 2>&1 & PRINT", 1, "left a process running")]
+#[case::traces("set -x; PRINT", 1, "repeats the value of `X-Key` on stderr")]
+#[case::needs_variable(r#"echo "{\"X-Key\":\"${TOKEN:?}\"}""#, 1, "Codex")]
+fn it_says_what_to_change_and_never_a_value(
+    #[case] script: &str,
+    #[case] code: i32,
+    #[case] advice: &str,
+) {
+    let desk = Desk::new();
+    check(&desk, "", script).gives(code, advice).gives(code, "not sealed").lacks(VALUE);
+    desk.run("test $(wc -l < runs) -le 2 && cat out/*").gives(0, "helper.").lacks(VALUE);
+    assert!(desk.record("out").complete);
+}
+
+#[test]
+fn it_finds_the_variable_on_request() {
+    check(&Desk::new(), "--find-variables", r#"echo "{\"X-Key\":\"${TOKEN:?}\"}""#)
+        .gives(1, "It needs TOKEN.")
+        .lacks(VALUE);
+}
+
+#[test]
+fn a_program_that_cannot_start_is_bad_usage() {
+    Desk::new().run("hostcheck helper -- ./missing --json").gives(2, "cannot start the helper");
+}

@@ -1,0 +1,89 @@
+//! What a run did not test, and why.
+
+use std::cmp::Reverse;
+
+use crate::current::{Gap, ScenarioResult, Verdict, counted};
+use crate::findings::Kind;
+use crate::summary::{Summary, alike};
+
+const REQUIREMENTS_NAMED: usize = 4;
+
+/// The cases that went untested for one reason.
+pub(crate) struct Untested<'a> {
+    pub label: &'static str,
+    pub reason: &'a str,
+    pub cases: usize,
+    /// None for those that were left out of the run.
+    pub results: Vec<&'a ScenarioResult>,
+}
+
+impl<'a> Summary<'a> {
+    /// What turns a run red comes first, and then the largest.
+    pub fn untested(&self) -> Vec<Untested<'a>> {
+        let mut all = Vec::new();
+        for verdict in [Verdict::Error, Verdict::Inconclusive, Verdict::Unsupported] {
+            // A case of the other policy often cannot arise in this host at all.
+            let rows = self.rows.iter().filter(|row| {
+                verdict != Verdict::Inconclusive
+                    || self.kind_of(row) != Kind::Choice
+                    || row.finding().is_none()
+            });
+            let results: Vec<_> = rows.flat_map(|row| row.with(verdict)).collect();
+            for results in alike(&results) {
+                let (label, reason) = (label_of(results[0]), results[0].sentence());
+                all.push(Untested { label, reason, cases: results.len(), results });
+            }
+        }
+        for left_out in &self.run.left_out {
+            let (reason, cases) = (&left_out.reason, left_out.scenarios);
+            all.push(Untested { label: "Left out", reason, cases, results: Vec::new() });
+        }
+        all.sort_by_key(|untested| (untested.problem().is_none(), Reverse(untested.cases)));
+        all
+    }
+
+    /// What the search for secrets left out, if anything.
+    pub fn unsearched(&self) -> Option<String> {
+        let mut affected = self.run.scenarios.iter().filter(|one| !one.unsearched.is_empty());
+        let first = affected.next()?;
+        Some(format!(
+            "The search for secrets left something out in {}. In `{}`: {}.",
+            counted(1 + affected.count(), "scenario"),
+            first.id,
+            first.unsearched[0]
+        ))
+    }
+}
+
+impl<'a> Untested<'a> {
+    /// An example, if these turn the run red.
+    pub fn problem(&self) -> Option<&'a ScenarioResult> {
+        self.results.first().copied().filter(|result| result.verdict.is_bad())
+    }
+
+    /// Such as `7 cases of scope.applied, static.applied`.
+    pub fn extent(&self) -> String {
+        let mut named: Vec<_> = self.results.iter().map(|one| one.requirement.as_str()).collect();
+        named.dedup();
+        let others = named.split_off(named.len().min(REQUIREMENTS_NAMED)).len();
+        let mut extent = counted(self.cases, "case");
+        if !named.is_empty() {
+            extent += &format!(" of {}", named.join(", "));
+        }
+        if others > 0 {
+            extent += &format!(" and {others} more");
+        }
+        extent
+    }
+}
+
+fn label_of(result: &ScenarioResult) -> &'static str {
+    match (result.verdict, result.gap) {
+        (Verdict::Error, _) => "Could not be tested",
+        (Verdict::Inconclusive, _) => "Inconclusive",
+        (_, Some(Gap::HostLacks)) => "The host lacks it",
+        (_, Some(Gap::AdapterCannot)) => "The adapter cannot drive it",
+        (_, Some(Gap::NotForThisHost)) => "Not for this host",
+        (_, None) => "Unsupported",
+    }
+}
