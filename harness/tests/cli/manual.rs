@@ -19,6 +19,11 @@ fn the_commands_work(
     #[values(
         "README.md",
         "docs/running.md",
+        "docs/debugging.md",
+        "docs/ci.md",
+        "docs/helpers.md",
+        "docs/tools.md",
+        "docs/hosts.md",
         "docs/adapters.md",
         "docs/scenarios.md",
         "docs/mocks.md",
