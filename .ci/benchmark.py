@@ -14,6 +14,13 @@ CORES = len(os.sched_getaffinity(0))
 LAST_OUTPUT = Path("target/benchmark.log")
 LONGEST_WAIT_S = 10
 QUICK = "ownership.ordinary-output/warning"
+OTHER_HOSTS = [
+    "pi@1.10.0",
+    "copilot@1.0.102",
+    "opencode@1.19.5",
+    "gemini@0.72.0",
+    "mcp-remote@0.15.1",
+]
 TRIVIAL_CLIENT = """exec curl -s -H 'content-type: application/json' "$1" -d '{"jsonrpc":"2.0",
 "id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},
 "clientInfo":{"name":"curl","version":"1"}}}'"""
@@ -116,9 +123,9 @@ def exploration(folder: Path) -> None:
         )
 
 
-def real_host(host: str) -> None:
-    measure("hostcheck", "run", host, "--filter", QUICK)
-    cost = measure("hostcheck", "run", host, "--profile", "all")
+def real_host(host: str, *options: str) -> None:
+    measure("hostcheck", "run", host, "--filter", "static.per-server")
+    cost = measure("hostcheck", "run", host, *options)
     floor_s = max(LONGEST_WAIT_S, (cost.total_cpu_s - cost.own_cpu_s) / CORES)
     print(f"{host}: {cost.wall_s:.1f} s, floor {floor_s:.1f} s, {cost.wall_s / floor_s:.2f} x")
 
@@ -144,6 +151,8 @@ if __name__ == "__main__":
         whole_suite(Path(scratch))
         floods(Path(scratch))
         exploration(Path(scratch))
-    real_host("codex@0.177.3")
-    real_host("claude-code@2.1.358")
+    for with_helper in ("codex@0.177.3", "claude-code@2.1.358"):
+        real_host(with_helper, "--profile", "all")
+    for other in OTHER_HOSTS:
+        real_host(other)
     cached_headers()

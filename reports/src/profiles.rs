@@ -68,6 +68,8 @@ impl<'a> Summary<'a> {
             "no case was judged".into()
         } else if self.run.is_whole() {
             format!("{passed} of {total} requirements passed in full")
+        } else if good == judged && has(Verdict::Fail) {
+            format!("{} passed, but a leak was seen", counted(good, "case"))
         } else {
             format!("{good} passed of the {} judged", counted(judged, "case"))
         };

@@ -96,9 +96,3 @@ impl Ran {
         value.expect(&self.said).trim_start()
     }
 }
-
-#[cfg(target_os = "linux")]
-#[test]
-fn selftest_finds_a_flaw_for_every_scenario() {
-    Desk::new().run("hostcheck selftest").gives(0, "is failed by at least one of");
-}

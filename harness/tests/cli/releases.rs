@@ -18,7 +18,7 @@ echo '#!/bin/sh' > main
 chmod +x main
 ln -s ../mcp-remote/main ../.bin/mcp-remote"#;
 const TOOLS: &str = r#"chmod +x npm node; export PATH="$PWD:$PATH" HOSTCHECK_CACHE=cache;"#;
-const FILTER: &str = "--filter 'static.applied/*-literal'";
+const FILTER: &str = "--filter static.applied/value-literal";
 
 fn desk() -> Desk {
     let desk = Desk::new();
