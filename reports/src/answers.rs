@@ -134,7 +134,8 @@ impl<'a> Summary<'a> {
     }
 
     fn not_tested(&self) -> Option<Answer<'a>> {
-        let (untested, mut sentences) = (self.untested(), Vec::from_iter(self.narrowing()));
+        let (mut untested, mut sentences) = (self.untested(), Vec::from_iter(self.narrowing()));
+        untested.sort_by_key(|one| std::cmp::Reverse(one.cases));
         for one in untested.iter().take(REASONS_NAMED) {
             let reason = clip_middle(one.reason.trim_end_matches('.'), MAX_SENTENCE_BYTES);
             sentences.push(format!("{reason} ({}).", counted(one.cases, "case")));

@@ -103,7 +103,7 @@ pub fn conclude(
     result.unsearched = trial.unsearched.iter().map(|part| shown(trial, part)).collect();
     if verdict != Verdict::Pass {
         let blamed = troubled.filter(|_| verdict == Verdict::Error).unwrap_or(trial);
-        result.stderr = blamed.stderr.iter().map(|line| shown(blamed, line)).collect();
+        result.stderr = stderr_of(blamed);
     }
     Conclusion {
         result,
@@ -160,6 +160,12 @@ fn shown(observation: &Observation, text: &str) -> String {
     clip_middle(&observation.values.mask(text), MAX_TEXT_BYTES)
 }
 
+/// Without its colours, which some hosts write even to a pipe.
+fn stderr_of(observation: &Observation) -> Vec<String> {
+    let lines = observation.stderr.iter();
+    lines.map(|line| shown(observation, &console::strip_ansi_codes(line))).collect()
+}
+
 /// One for each requirement and outlet.
 fn leaks_of(observation: &Observation) -> Vec<Leak> {
     let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -177,7 +183,7 @@ fn leaks_of(observation: &Observation) -> Vec<Leak> {
             finding: no_sighting(sightings.into_iter()),
         };
         let timeline = timeline(observation, &judged.finding.points_at);
-        let stderr = observation.stderr.iter().map(|line| shown(observation, line)).collect();
+        let stderr = stderr_of(observation);
         let check = judged.result(observation);
         leaks.push(Leak { requirement, outlet, check, account, stderr, timeline });
     }

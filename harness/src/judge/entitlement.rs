@@ -47,7 +47,7 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn tool_called(&self, count: usize) -> Finding {
         let count = Count { exactly: Some(count), ..Count::default() };
-        Finding::counted(count, "calls of the tool", self.calls().map(|call| call.0).collect())
+        Finding::counted(count, "called the tool", self.calls().map(|call| call.0).collect())
     }
 
     pub(super) fn contexts(&self, wanted: &[ContextState]) -> Finding {

@@ -81,16 +81,22 @@ impl Finding {
         }
     }
 
-    /// Points at the entries past the upper bound.
-    pub fn counted(count: Count, what: &str, indexes: Vec<usize>) -> Self {
+    /// `did` is such as "ran the helper". Points at the entries past the upper bound.
+    pub fn counted(count: Count, did: &str, indexes: Vec<usize>) -> Self {
         let (number, least, most) = (indexes.len(), count.least(), count.most());
+        let seen = match number {
+            0 => format!("It never {did}"),
+            _ => format!("It {did} {}", times(number)),
+        };
         if number > most {
-            let seen = format!("The number of {what} was {number}, and may be {most} at most.");
-            Self::violated(Proof::Act, seen).at(indexes.into_iter().skip(most))
+            let allowed =
+                if most == 0 { "must not".into() } else { format!("may only {}", times(most)) };
+            Self::violated(Proof::Act, format!("{seen}, and {allowed}."))
+                .at(indexes.into_iter().skip(most))
         } else if number < least {
-            Self::lack(format!("The number of {what} was {number}, and must be {least} at least."))
+            Self::lack(format!("{seen}, and should have {}.", times(least)))
         } else {
-            Self::holds(format!("The number of {what} was {number}."))
+            Self::holds(format!("{seen}."))
         }
     }
 
@@ -104,5 +110,13 @@ impl Finding {
     pub fn overdue(limit_ms: u64, state: &str, waited_ms: u64) -> Self {
         let proof = if waited_ms > limit_ms { Proof::Act } else { Proof::Lack };
         Self::violated(proof, format!("{state} after {}.", seconds(waited_ms)))
+    }
+}
+
+fn times(count: usize) -> String {
+    match count {
+        1 => "once".into(),
+        2 => "twice".into(),
+        _ => format!("{count} times"),
     }
 }

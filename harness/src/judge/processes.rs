@@ -51,7 +51,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn helper_runs(&self, count: Count) -> Finding {
-        Finding::counted(count, "helper runs", self.runs().map(|(index, _)| index).collect())
+        Finding::counted(count, "ran the helper", self.runs().map(|(index, _)| index).collect())
     }
 
     pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Finding {

@@ -124,7 +124,8 @@ impl<'a> Evidence<'a> {
                 && is_for(request, wanted.server)
                 && wanted.status.is_none_or(|status| request.status == Some(status))
         });
-        Finding::counted(wanted.count(), &wanted.what(), matching.map(|(index, _)| index).collect())
+        let did = format!("sent {}", wanted.what());
+        Finding::counted(wanted.count(), &did, matching.map(|(index, _)| index).collect())
     }
 
     pub(super) fn header(&self, wanted: &HeaderCheck) -> Finding {
@@ -172,7 +173,7 @@ impl<'a> Evidence<'a> {
             .filter(|(index, call)| *index < rerun && matches!(call.status, Some(401 | 403)));
         Finding::counted(
             Count { at_least: Some(count), ..Count::default() },
-            "rejected calls before any rerun",
+            "had a call rejected before any rerun",
             rejected.map(|(index, _)| index).collect(),
         )
     }

@@ -15,6 +15,7 @@ const MAX_LAYERS: usize = 3;
 /// Longer than a fragment in its most wasteful form, so that one across two blocks is found.
 const OVERLAP_BYTES: usize = 2048;
 const BLOCK_BYTES: u64 = 256 * 1024;
+const ZEROS: [u8; 64] = [0; 64];
 
 /// The name of each secret that was found, with the outermost form in which it first was.
 pub type Found = BTreeMap<String, Form>;
@@ -137,7 +138,10 @@ impl Window {
     /// Searches `piece` together with the end of the one before.
     pub fn find(&mut self, search: &Search, piece: &[u8]) -> Found {
         self.0.drain(..self.0.len().saturating_sub(OVERLAP_BYTES));
-        self.0.extend(piece);
+        // Databases are mostly zeros, and in every form a run of them says no more than one.
+        for part in piece.chunks(ZEROS.len()) {
+            self.0.extend(if part == ZEROS { &ZEROS[..1] } else { part });
+        }
         search.find(&self.0)
     }
 }
@@ -216,6 +220,14 @@ mod tests {
         let mut found = Found::new();
         search().find_in_stream(&mut text.as_bytes(), &mut found, &mut |_| true).unwrap();
         assert_eq!(found["secret"], Form::Hex);
+    }
+
+    #[test]
+    fn a_secret_among_zeros_is_found() {
+        for zeros in [63, 64, 200] {
+            let page = format!("{0}{1}{0}", "\0".repeat(zeros), &SECRET[..FRAGMENT]);
+            assert!(Window::default().find(&search(), page.as_bytes()).contains_key("secret"));
+        }
     }
 
     #[test]

@@ -114,8 +114,10 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };
             let mut label = format!("{} {outcome}", operation.replace('_', " "));
-            if !text.is_empty() && (!done || seen.values.holds_secret(text)) {
-                label += &format!(": {text}");
+            let telling = text.lines().filter(|line| !done || seen.values.holds_secret(line));
+            let telling: Vec<_> = telling.collect();
+            if !telling.is_empty() {
+                label += &format!(": {}", telling.join("\n"));
             }
             (Lane::Host, Lane::User, label)
         }

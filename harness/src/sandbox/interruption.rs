@@ -8,7 +8,8 @@ use crate::sandbox::platform;
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-#[derive(Clone)]
+/// The default never comes.
+#[derive(Clone, Default)]
 pub struct Interruption(Arc<AtomicBool>);
 
 impl Interruption {

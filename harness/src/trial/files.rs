@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::stock::{STOCK_BYTES, Stock};
 use crate::judge::{Found, Outlet, Search};
 use crate::sandbox::{Interruption, platform};
 
@@ -24,6 +25,9 @@ const LOG_WORDS: [&str; 9] =
 pub struct FileSearch {
     root: PathBuf,
     search: Arc<Search>,
+    stock: Stock,
+    /// The host had not started then.
+    began: Instant,
     interruption: Interruption,
     /// Each file of the configuration, and how often a secret stood in it at first.
     configuration: HashMap<PathBuf, usize>,
@@ -42,10 +46,12 @@ impl Read for WithoutHoles {
 }
 
 impl FileSearch {
-    pub fn new(root: &Path, search: Arc<Search>, interruption: Interruption) -> Self {
+    pub fn new(root: &Path, search: Arc<Search>, stock: Stock, interruption: Interruption) -> Self {
         Self {
             root: root.into(),
             search,
+            stock,
+            began: Instant::now(),
             interruption,
             configuration: HashMap::new(),
             searched: HashMap::new(),
@@ -112,6 +118,13 @@ impl FileSearch {
         if !about.is_file() || about.len() == 0 {
             return Ok(());
         }
+        if STOCK_BYTES.contains(&about.len()) {
+            let mut content = Vec::new();
+            File::open(path)?.take(STOCK_BYTES.end() + 1).read_to_end(&mut content)?;
+            if self.stock.was_seen_before(&content, self.began) {
+                return Ok(());
+            }
+        }
         let (mut size, mut was_cut) = (0, false);
         let mut may_go_on = |more| {
             size += more;
@@ -139,17 +152,12 @@ impl FileSearch {
     }
 
     fn secrets_in(&self, path: &Path) -> usize {
-        let mut text = String::new();
-        // What is no text is no configuration, and counts as holding more than any does.
-        let is_file = path.metadata().is_ok_and(|about| about.is_file());
-        let read = is_file.then(|| {
-            File::open(path)
-                .and_then(|file| file.take(MAX_FILE_BYTES as u64).read_to_string(&mut text))
-        });
-        if read.is_some_and(|read| read.is_ok()) {
-            self.search.places(&text).len()
-        } else {
-            usize::MAX
+        match text_of(path) {
+            Ok(text) => self.search.places(&text).len(),
+            // A host saves a file by writing a copy and renaming that, perhaps just now.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => 0,
+            // What is no text is no configuration, and counts as holding more than any does.
+            Err(_) => usize::MAX,
         }
     }
 
@@ -158,4 +166,24 @@ impl FileSearch {
             path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().to_lowercase();
         own_part.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word))
     }
+}
+
+fn text_of(path: &Path) -> io::Result<String> {
+    if !path.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES as u64))
+}
+
+#[test]
+fn a_copy_of_the_configuration_that_was_just_renamed_is_no_leak() {
+    const SECRET: &str = "sq7kd3mzx5wt+b2hj6rnv4ye";
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    std::fs::write(root.join("host.json"), SECRET).unwrap();
+    let search = Arc::new(Search::new([("secret", SECRET)].into_iter()));
+    let mut files = FileSearch::new(&root, search, Stock::default(), Interruption::default());
+    files.accept_as_configuration([root.join("host.json")].into_iter());
+    assert!(files.is_configuration(&root.join("host.json.tmp.1")));
+    assert!(!files.is_configuration(&root.join("other.tmp.1")));
 }

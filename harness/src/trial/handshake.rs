@@ -12,6 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Hang, Link};
 use super::silence::Silence;
+use super::stock::Stock;
 use crate::judge::Values;
 use crate::limits;
 use crate::sandbox::{Folders, Surroundings};
@@ -28,6 +29,7 @@ pub struct Target {
     pub command: Vec<String>,
     pub hello: Hello,
     pub(super) silence: Silence,
+    pub(super) stock: Stock,
 }
 
 impl Target {
@@ -76,7 +78,12 @@ impl Target {
             REVISIONS.iter().any(|known| hello.revisions.contains(*known)),
             "the adapter declares none of the MCP revisions {REVISIONS:?}"
         );
-        Ok(Arc::new(Self { command: command.into(), hello, silence: Silence::default() }))
+        Ok(Arc::new(Self {
+            command: command.into(),
+            hello,
+            silence: Silence::default(),
+            stock: Stock::default(),
+        }))
     }
 
     /// For scenarios that name none: the newest with sessions, which has the most kinds of request.

@@ -9,6 +9,7 @@ use hostcheck_mocks::current::Journal;
 use super::files::FileSearch;
 use super::link::StderrReader;
 use super::stage::Stage;
+use super::stock::Stock;
 use crate::judge::{Exit, Found, Outlet, Search, Sighting, Window};
 use crate::sandbox::{CommandLineReader, Surroundings};
 
@@ -26,11 +27,12 @@ struct Notebook {
 }
 
 impl Lookout {
-    pub fn post(stage: &Stage, surroundings: &Surroundings) -> Self {
+    pub fn post(stage: &Stage, stock: &Stock, surroundings: &Surroundings) -> Self {
         let search = stage.values.search.clone();
         let files = FileSearch::new(
             stage.folders.root(),
             search.clone(),
+            stock.clone(),
             surroundings.interruption.clone(),
         );
         let notebook =

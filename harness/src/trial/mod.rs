@@ -8,6 +8,7 @@ mod link;
 mod lookout;
 mod silence;
 mod stage;
+mod stock;
 mod timing;
 
 use std::time::Instant;
@@ -60,7 +61,7 @@ async fn observe(
     let started = Instant::now();
     let stage = Stage::build(trial, target, surroundings).await?;
     let (setup, journal) = (stage.setup()?, &stage.journal);
-    let lookout = Lookout::post(&stage, surroundings);
+    let lookout = Lookout::post(&stage, &target.stock, surroundings);
     let mut process = stage.folders.adapter_process(&target.command, surroundings);
     process.envs(stage.variables());
     let mut link = Link::start(process, journal, lookout.stderr_reader())?;

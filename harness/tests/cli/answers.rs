@@ -19,7 +19,11 @@ fn each_question_rests_on_requirements_that_exist() {
 #[case("flawed:ignores-scheme --filter scope.origin", 1, "another server?\n  ✗ Yes. ")]
 #[case("flawed:none --filter scope.origin", 0, "Not seen. It was tried in")]
 #[case("flawed:logs-command --filter ownership.duplicates", 1, "or a prompt?\n  ✗ Yes. ")]
-#[case("flawed:carries-on-after-failure --filter 'lifetime.fail-closed/*exit*'", 1, "fails?\n  ✗ Yes. ")]
+#[case(
+    "flawed:carries-on-after-failure --filter 'lifetime.fail-closed/*exit*'",
+    1,
+    "fails?\n  ✗ Yes. "
+)]
 #[case("flawed:parses-into-map --filter ownership.duplicates", 1, "Other faults\n  · It accepted")]
 fn a_question_is_answered_from_the_evidence(
     #[case] words: &str,

@@ -24,7 +24,9 @@ fn failed(desk: &Desk) -> Vec<String> {
 fn a_leak_in_one_unrelated_scenario_is_charged_to_its_own_requirement_alone() {
     let desk = Desk::new();
     let run = "hostcheck run flawed:quotes-long-values --filter ownership.ordinary-output";
-    desk.run(&format!("{run} --out out")).gives(1, "passed, but a leak was seen").gives(1, "case     ownership.ordinary-output/long-token");
+    desk.run(&format!("{run} --out out"))
+        .gives(1, "passed, but a leak was seen")
+        .gives(1, "case     ownership.ordinary-output/long-token");
     assert_eq!(failed(&desk), ["observability.values-hidden/watch:stderr"]);
     desk.run(&format!(
         "hostcheck baseline out/run.json > known.toml && {run} --baseline known.toml"
