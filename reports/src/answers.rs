@@ -6,6 +6,7 @@ use crate::current::{Gap, Harm, ScenarioResult, Verdict, clip_middle, counted};
 use crate::findings::{Finding, Kind};
 use crate::summary::{Row, Summary, alike};
 
+const WHAT_MUST_CHANGE: &str = "What must change?";
 const REASONS_NAMED: usize = 2;
 const MAX_SENTENCE_BYTES: usize = 300;
 
@@ -30,6 +31,9 @@ impl<'a> Summary<'a> {
         let mut answers: Vec<_> =
             Harm::iter().filter(is_asked).map(|harm| self.answer(harm)).collect();
         answers.extend(self.other_faults());
+        if answers.is_empty() && self.run.profiles == ["helper"] {
+            answers.extend(remark(WHAT_MUST_CHANGE, &["Nothing.".into()]));
+        }
         answers.extend(self.own_choices());
         answers.extend(self.not_tested());
         answers
@@ -46,7 +50,7 @@ impl<'a> Summary<'a> {
         let findings = self.findings_of(|result| result.harm == Some(harm));
         if let Some(first) = findings.first() {
             let is_optional = self.kind_of(first.row) == Kind::Optional;
-            let short = if is_optional { "Yes, without optional hardening." } else { "Yes." };
+            let short = if is_optional { "Yes (preventing it is optional)." } else { "Yes." };
             return answer(Verdict::Fail, short, tell(&findings), Some(&first.lead.id));
         }
         let is_about =
@@ -63,8 +67,11 @@ impl<'a> Summary<'a> {
             self.run.catalogue.iter().filter(|info| harm.requirements().contains(&&*info.id));
         let open = planned.map(|info| info.scenarios).sum::<usize>().saturating_sub(passed);
         if passed > 0 {
-            let rest =
-                if open == 0 { String::new() } else { format!(" {open} more gave no answer.") };
+            let rest = if open == 0 {
+                String::new()
+            } else {
+                format!(" {open} more could not tell, or did not run.")
+            };
             let look =
                 if open == 0 && self.run.is_whole() { Verdict::Pass } else { Verdict::Partial };
             let detail = format!("It was tried in {}.{rest}", counted(passed, "case"));
@@ -85,7 +92,7 @@ impl<'a> Summary<'a> {
 
     fn why_none_ran(&self) -> &'static str {
         match &self.run.host.claims[..] {
-            [only] if only == "static" => {
+            [only] if only == "static" && self.run.is_whole() => {
                 "The adapter claims only configured headers, and no helper."
             }
             _ => "No scenario for it ran.",
@@ -111,9 +118,11 @@ impl<'a> Summary<'a> {
     fn other_faults(&'a self) -> Option<Answer<'a>> {
         let mut faults = self.findings(Kind::Fault);
         faults.retain(|finding| finding.lead.harm.is_none());
-        let (evidence, detail) = (Some(faults.first()?.lead.id.as_str()), tell(&faults));
+        let first = faults.first()?;
+        let evidence = Some(first.lead.id.as_str());
+        let detail = format!("`{}`: {}", first.row.info.id, tell(&faults));
         let question =
-            if self.run.profiles == ["helper"] { "What must change?" } else { "Other faults" };
+            if self.run.profiles == ["helper"] { WHAT_MUST_CHANGE } else { "Other faults" };
         Some(Answer { question, look: Verdict::Fail, short: "", detail, evidence })
     }
 
@@ -125,7 +134,10 @@ impl<'a> Summary<'a> {
             .map(|finding| finding.row.info.id.as_str())
             .collect();
         if !choices.is_empty() {
-            sentences.push(format!("So these failures are no faults: {}.", choices.join(", ")));
+            sentences.push(format!(
+                "So it is no fault that it fails the other policy's rules: {}.",
+                choices.join(", ")
+            ));
         }
         if !self.run.host.own_limits.is_empty() {
             sentences.push(format!("By its own limits, {}.", self.run.host.own_limits.join(", ")));
@@ -137,8 +149,8 @@ impl<'a> Summary<'a> {
         let (mut untested, mut sentences) = (self.untested(), Vec::from_iter(self.narrowing()));
         untested.sort_by_key(|one| std::cmp::Reverse(one.cases));
         for one in untested.iter().take(REASONS_NAMED) {
-            let reason = clip_middle(one.reason.trim_end_matches('.'), MAX_SENTENCE_BYTES);
-            sentences.push(format!("{reason} ({}).", counted(one.cases, "case")));
+            let reason = clip_middle(one.reason, MAX_SENTENCE_BYTES);
+            sentences.push(format!("{}: {reason}", counted(one.cases, "case")));
         }
         let rest: usize = untested.iter().skip(REASONS_NAMED).map(|one| one.cases).sum();
         if rest > 0 {

@@ -99,13 +99,13 @@ impl<'a> Summary<'a> {
 }
 
 impl Finding<'_> {
-    /// What the maker and the baseline say about it, each with a label.
+    /// What the maker and the baseline say about it, each with its source.
     pub fn remarks(&self, summary: &Summary<'_>) -> Vec<(&'static str, String)> {
         let mut remarks = Vec::new();
         let failed = self.row.with(Verdict::Fail);
         for result in [self.lead].iter().chain(&failed) {
             let intent = summary.run.host.intent_behind(&result.id);
-            let said = [("intended", intent), ("accepted", result.accepted.as_deref())];
+            let said = [("maker", intent), ("baseline", result.accepted.as_deref())];
             for (label, text) in said {
                 if let Some(text) = text
                     && remarks.iter().all(|(known, _)| *known != label)

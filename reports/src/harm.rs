@@ -110,7 +110,7 @@ impl Harm {
             Self::SecretShown => "Can a secret show up in output, logs, files or a prompt?",
             Self::AuthorityGiven => "Can a tool get authority that it should not have?",
             Self::ActedWithoutGrant => "Does the tool server act without a grant?",
-            Self::ForbiddenRun => "Does it run a helper that policy or distrust forbids?",
+            Self::ForbiddenRun => "Does it run a forbidden helper, such as an untrusted project's?",
             Self::FailedOpen => "Does it go on without credentials when the helper fails?",
             Self::LeftRunning => "Can it hang, or leave processes behind?",
         }

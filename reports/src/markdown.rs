@@ -67,7 +67,7 @@ fn write_finding(
     }
     writeln!(out, "  - It must: {}", prose(&row.info.must))?;
     for (label, remark) in finding.remarks(summary) {
-        writeln!(out, "  - This is {label}: {}", prose(&remark))?;
+        writeln!(out, "  - Noted by the {label}: {}", prose(&remark))?;
     }
     if let Some(cause) = lead.cause.as_ref().filter(|cause| *cause != lead.sentence()) {
         writeln!(out, "  - Seen: {}", prose(cause))?;

@@ -117,7 +117,7 @@ impl<'a> Summary<'a> {
             return ran_both.then(|| {
                 match records.iter().all(|(passed, judged)| passed == judged) {
                     true => "It can follow either helper policy, strict or rotating.".into(),
-                    false => "It keeps to neither helper policy, strict or rotating.".into(),
+                    false => "It keeps to neither of the two sound ways to treat a helper, strict and rotating, so no failure counts as a choice.".into(),
                 }
             });
         };
@@ -128,7 +128,9 @@ impl<'a> Summary<'a> {
         };
         let meaning = match own {
             STRICT => "a helper runs once, and no redirect is followed",
-            _ => "a helper may set Authorization, and runs again when a token is rejected",
+            _ => {
+                "a helper may set Authorization and runs again when a token is rejected, and a redirect within the origin is followed"
+            }
         };
         Some(format!("It {verb} the {own} policy: {meaning}."))
     }

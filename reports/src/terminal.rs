@@ -90,7 +90,7 @@ fn write_untested(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
         let look = one.problem().map_or(Verdict::Unsupported, |problem| problem.verdict);
         writeln!(out, "  {}: {} ({})", paint(look, one.label), one.reason, one.extent())?;
         if let Some(problem) = one.problem().filter(|_| place < PROBLEMS_SHOWN) {
-            problem.accepted.iter().try_for_each(|reason| field(out, "accepted", reason))?;
+            problem.accepted.iter().try_for_each(|reason| field(out, "baseline", reason))?;
             write_stderr_and_rerun(out, problem)?;
         }
     }

@@ -82,7 +82,7 @@ fn label_of(result: &ScenarioResult) -> &'static str {
         (Verdict::Error, _) => "Could not be tested",
         (Verdict::Inconclusive, _) => "Inconclusive",
         (_, Some(Gap::HostLacks)) => "The host lacks it",
-        (_, Some(Gap::AdapterCannot)) => "The adapter cannot drive it",
+        (_, Some(Gap::AdapterCannot)) => "Not driven",
         (_, Some(Gap::NotForThisHost)) => "Not for this host",
         (_, None) => "Unsupported",
     }

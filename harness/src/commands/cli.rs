@@ -39,7 +39,7 @@ pub enum Command {
     /// Run the suite against a host
     Run(run::HostRun),
     /// Run the consumer profile against a stdio tool server
-    Consumer(consumer::ConsumerRun),
+    Consumer(Box<consumer::ConsumerRun>),
     /// Check that your own headers helper will work in a host
     Helper(helper::HelperCheck),
     /// Look for faults in a host with generated cases

@@ -13,6 +13,9 @@ use strum::IntoEnumIterator;
 use super::list::{heading, scenarios_of};
 use super::{SuiteOptions, print};
 
+const SHARED_WITH_HELPER: &str = "It is one case of the file below, with no helper: the headers of \
+    `helper.prints` are in the host's configuration instead.";
+
 #[derive(clap::Args)]
 pub struct Explain {
     /// Such as scope, scope.origin or scope.origin/oauth-server-other-host
@@ -62,6 +65,9 @@ fn write_scenario(out: &mut String, scenario: &Scenario) -> Result<()> {
     let needs = needs.reduce(|list, next| format!("{list}, {next}"));
     writeln!(out, "{}", style(&scenario.id).bold())?;
     writeln!(out, "  Needs: {}\n", needs.as_deref().unwrap_or("no capability"))?;
+    if scenario.id.starts_with("static.") && scenario.source.contains("also-static") {
+        writeln!(out, "  {SHARED_WITH_HELPER}\n")?;
+    }
     Ok(scenario.source.lines().try_for_each(|line| writeln!(out, "    {}", visible(line)))?)
 }
 

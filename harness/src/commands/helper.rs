@@ -1,6 +1,6 @@
 //! `helper`: will this helper work in a host?
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -47,6 +47,10 @@ impl HelperCheck {
             Run::remove_from(out).and_then(|()| check_writable(out))?;
         }
         ensure!(!self.command[0].trim().is_empty(), "the command is blank");
+        ensure!(
+            !is_missing_file(&self.command[0]),
+            "cannot start the helper: there is no such file"
+        );
         say("This is not sealed: the helper runs with your files, credentials and network.");
         platform::adopt_orphans();
         let (started_at, started) = (jiff::Timestamp::now(), Instant::now());
@@ -60,7 +64,7 @@ impl HelperCheck {
         }
         let faults = points.iter().filter(|point| !point.is_met).count();
         let answer = match faults {
-            0 => "It will work in a conforming host.".into(),
+            0 => "It will work in a conforming host whose policy accepts it.".into(),
             _ => format!("It needs {}.", counted(faults, "change")),
         };
         print(format_args!("\n{answer} It ran {}.\n", counted(helper.runs, "time")))?;
@@ -74,6 +78,12 @@ impl HelperCheck {
         }
         Ok(if faults == 0 { Exit::Expected } else { Exit::Unexpected })
     }
+}
+
+/// A shell would take a bare path that leads nowhere for a helper that fails.
+fn is_missing_file(word: &str) -> bool {
+    let is_bare = word.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    is_bare && word.contains('/') && !Path::new(word).exists()
 }
 
 /// Each point is a requirement with one scenario, so that every command for records reads it.

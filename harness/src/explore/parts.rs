@@ -194,13 +194,14 @@ impl Parts<'_> {
             (6, one_of(&["other-origin", "same-origin"])),
             (3, one_of(&["other-host", "longer-port", "user-info"])),
             (self.given(Capability::Tls, 1), just("other-scheme".into())),
-            (u32::from(for_redirect), just("neighbour".into())),
+            (2 * u32::from(for_redirect), one_of(&["neighbour", "scheme-relative"])),
         ])
     }
 
     fn answer(self) -> Part {
         let rarer = [
             "opening",
+            "other",
             "tools/list",
             "stream",
             "resumed-stream",

@@ -16,7 +16,7 @@ use crate::limits;
 use crate::sandbox::{Interruption, platform};
 
 pub const MAX_OUTPUT_BYTES: usize = 65_536;
-const MAX_STDERR_BYTES: usize = 1024 * 1024;
+pub const MAX_STDERR_BYTES: usize = 16 * 1024 * 1024;
 /// For a descendant that is about to end by itself.
 const LINGERING: Duration = Duration::from_millis(300);
 

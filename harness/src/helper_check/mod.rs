@@ -26,7 +26,10 @@ impl Helper<'_> {
     pub async fn check(&mut self, finds_variables: bool) -> Result<Vec<Point>> {
         let cleared = self.run(&[]).await?;
         if cleared.works() {
-            let works = Point::passed(Topic::Environment, "It works in a cleared environment.");
+            let works = Point::passed(
+                Topic::Environment,
+                "It printed these headers in a cleared environment. Check that none is missing.",
+            );
             return Ok([cleared.points(), vec![works]].concat());
         }
         let others = other_variables();

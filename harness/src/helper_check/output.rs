@@ -1,5 +1,6 @@
 //! What a helper printed: whether the reference accepts it, and if not, why, without a value.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hostcheck_reference::helper::{HelperFailure, Ownership, Policy};
 use serde_json::{Map, Value, json};
 
@@ -8,8 +9,10 @@ use crate::judge::Search;
 /// What a script prints for a variable that is not set.
 const STAND_INS: [&str; 6] = ["", "null", "none", "undefined", "nil", "<nil>"];
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
+const CREDENTIAL_WORDS: [&str; 6] = ["auth", "key", "token", "secret", "pass", "credential"];
 /// A shorter value could be on stderr by chance.
 const SHORTEST_SECRET_BYTES: usize = 6;
+const FAULTS_NAMED: usize = 5;
 
 pub struct Output {
     entries: Map<String, Value>,
@@ -23,13 +26,16 @@ impl Output {
         let text = text.trim_start_matches('\u{feff}').trim();
         let entries: Map<_, _> = serde_json::from_str(text).unwrap_or_default();
         let refusal = Ownership::new(Policy::Rotating).parse(stdout).err().map(|failure| {
-            match entries.iter().find_map(|(name, value)| fault_of_entry(name, value)) {
-                Some(fault) => fault,
-                None if failure == HelperFailure::DuplicateName => {
-                    "It names a header twice, perhaps in another letter case. Print each once."
-                        .into()
-                }
-                None => fault_of_shape(stdout, text),
+            let mut faults: Vec<_> =
+                entries.iter().filter_map(|(name, value)| fault_of_entry(name, value)).collect();
+            faults.dedup();
+            faults.truncate(FAULTS_NAMED);
+            if !faults.is_empty() {
+                faults.join(" ")
+            } else if failure == HelperFailure::DuplicateName {
+                "It names a header twice, perhaps in another letter case. Print each once.".into()
+            } else {
+                fault_of_shape(stdout, text)
             }
         });
         Self { entries, refusal }
@@ -38,8 +44,8 @@ impl Output {
     /// What is wrong, and what to change.
     pub fn fault(&self) -> Option<String> {
         self.refusal.clone().or_else(|| {
-            let (name, _) = self.entries.iter().find(|(_, value)| {
-                STAND_INS.contains(&credential_in(value).to_lowercase().as_str())
+            let (name, _) = self.entries.iter().find(|(name, value)| {
+                STAND_INS.contains(&credential_in(name, value).to_lowercase().as_str())
             })?;
             Some(format!(
                 "The value of `{name}` is empty, or a word such as null. Exit with 1 when there is no credential."
@@ -59,23 +65,50 @@ impl Output {
         accepts(Policy::Strict, &json!(self.entries))
     }
 
-    /// A header whose value is in `stderr`: whole, in part or encoded.
+    /// A header whose secret is in `stderr`: whole, in part or encoded.
     pub fn repeated_in(&self, stderr: &[u8]) -> Option<String> {
-        let values =
-            || self.entries.iter().map(|(name, value)| (name.as_str(), credential_in(value)));
+        let mut secrets = Vec::new();
+        for (name, value) in &self.entries {
+            secrets.extend(secrets_in(name, value).into_iter().map(|secret| (name, secret)));
+        }
         let text = String::from_utf8_lossy(stderr);
-        let whole = values()
-            .find(|(_, value)| value.len() >= SHORTEST_SECRET_BYTES && text.contains(value));
-        let found = whole.map(|(name, _)| name.into());
-        found.or_else(|| Search::new(values()).find(stderr).into_keys().next())
+        if let Some((name, _)) = secrets.iter().find(|(_, secret)| text.contains(secret)) {
+            return Some(name.to_string());
+        }
+        let search = Search::new(secrets.iter().map(|(name, secret)| (&***name, &**secret)));
+        search.find(stderr).into_keys().next()
     }
 }
 
-/// Without a scheme such as `Bearer`.
-fn credential_in(value: &Value) -> &str {
-    let text = value.as_str().unwrap_or_default().trim();
-    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
-    if SCHEMES.contains(&first.to_lowercase().as_str()) { rest.trim() } else { text }
+/// A helper may also print an address, a team or a cookie's name, and mention that on stderr. So
+/// a value counts whole only under a credential's name, and otherwise by its parts that are no words.
+fn secrets_in(name: &str, value: &Value) -> Vec<String> {
+    let credential = credential_in(name, value);
+    let mut secrets = Vec::new();
+    if CREDENTIAL_WORDS.iter().any(|word| name.to_lowercase().contains(word)) {
+        secrets.push(credential.to_owned());
+        let login = String::from_utf8(BASE64_STANDARD.decode(credential).unwrap_or_default());
+        secrets
+            .extend(login.unwrap_or_default().split_once(':').map(|(_, password)| password.into()));
+    } else {
+        let is_word =
+            |part: &str| part.chars().all(|c| c.is_ascii_lowercase() || "._-".contains(c));
+        let parts = credential.split([' ', ';', ',', '=', ':', '/', '?', '&']);
+        secrets.extend(parts.filter(|part| !is_word(part)).map(String::from));
+    }
+    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET_BYTES);
+    secrets
+}
+
+/// Without a scheme such as `Bearer`. Under another name than Authorization, that word alone can
+/// be the whole value.
+fn credential_in<'a>(name: &str, value: &'a Value) -> &'a str {
+    let text = value.as_str().unwrap_or_default().trim_start();
+    let alone = name.to_lowercase().ends_with("authorization").then_some((text, ""));
+    match text.split_once(' ').or(alone) {
+        Some((first, rest)) if SCHEMES.contains(&first.to_lowercase().as_str()) => rest.trim(),
+        _ => text.trim(),
+    }
 }
 
 fn accepts(policy: Policy, object: &Value) -> bool {
@@ -96,8 +129,14 @@ fn fault_of_entry(name: &str, value: &Value) -> Option<String> {
             "One of its keys is no legal header name. Remove any space or colon from the names."
                 .into()
         }
+        Ok(_) if value.is_object() => {
+            format!("`{name}` holds another object. Print the headers at the top level.")
+        }
         Ok(_) if !value.is_string() => {
             format!("The value of `{name}` is no string. Put it in quotes.")
+        }
+        Ok(_) if !value.as_str().is_some_and(str::is_ascii) => {
+            format!("The value of `{name}` holds a character outside ASCII. Encode it.")
         }
         Ok(_) if !accepts(Policy::Rotating, &json!({ name: value })) => format!(
             "The value of `{name}` holds a line break or another control character. Trim it."

@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 
-use super::attempt::{Attempt, MAX_OUTPUT_BYTES};
+use super::attempt::{Attempt, MAX_OUTPUT_BYTES, MAX_STDERR_BYTES};
 use crate::limits;
 
 const WHICH_HOSTS: &str = "Codex and the reference clear a helper's environment, so it will fail \
-    there. Claude Code and pi pass theirs on. Have it read a file under HOME, or set the variable in \
-    the command itself.";
+    there. Claude Code and pi pass theirs on. Have it read a file under HOME. The bridge can also \
+    pass a variable on, with --inherit-env.";
 
 /// Its name is the end of a requirement's id, and its message is what a helper must do.
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumMessage)]
@@ -94,6 +94,10 @@ impl Attempt {
                 format!("It printed more than {MAX_OUTPUT_BYTES} bytes. Print the headers alone.");
             return vec![Point::failed(Topic::Size, sentence), stdin];
         }
+        // It got a blank line, and with none it may fail in another way.
+        if self.read_stdin && !self.works() {
+            return vec![stdin];
+        }
         let limit = limits::HELPER.as_secs();
         let Some(status) = self.status else {
             let sentence = format!(
@@ -103,9 +107,13 @@ impl Attempt {
         };
 
         let time = format!("It took {:.2} s of its {limit} s.", self.taken.as_secs_f64());
-        let exit = (!status.success()).then(|| {
-            format!("It ended with {status}, so a host uses none of its output. Run it yourself to see why: its stderr is not shown here.")
-        });
+        let why = match status.code() {
+            Some(126) => "From a shell, that means a file which is not executable.",
+            Some(127) => "From a shell, that means a command which was not found.",
+            _ => "Run it yourself to see why: its stderr is not shown here.",
+        };
+        let exit = (!status.success())
+            .then(|| format!("It ended with {status}, so a host uses none of its output. {why}"));
         let mut points = vec![
             Point::passed(Topic::Time, time),
             Point::unless(Topic::Exit, exit, "It exited with 0."),
@@ -136,14 +144,24 @@ impl Attempt {
             let policies = match self.output.suits_strict_policy() {
                 true => "Both helper policies accept it, strict and rotating.",
                 false => {
-                    "Only the rotating policy accepts it, since it sets Authorization. A strict host refuses it."
+                    "Only the rotating policy accepts it, since it sets Authorization. A strict host refuses it, and the bridge needs --policy rotating."
                 }
             };
             let repeated = self.output.repeated_in(&self.stderr).map(|name| {
                 format!("It repeats the value of `{name}` on stderr, which some hosts log. Remove that line, and any `set -x`.")
             });
+            let flooded = (self.stderr.len() > MAX_STDERR_BYTES).then(|| {
+                format!(
+                    "It wrote more than {} MiB to stderr, too much to search. Log less.",
+                    MAX_STDERR_BYTES >> 20
+                )
+            });
             points.push(Point::passed(Topic::Policy, policies));
-            points.push(Point::unless(Topic::Stderr, repeated, "No value is on its stderr."));
+            points.push(Point::unless(
+                Topic::Stderr,
+                repeated.or(flooded),
+                "No value is on its stderr.",
+            ));
         }
         points
     }

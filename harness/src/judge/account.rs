@@ -40,8 +40,8 @@ impl Evidence<'_> {
     pub(super) fn tell_plainly(&self, sighting: &Sighting) -> String {
         let what = match self.values.uses_of(&sighting.secret).first() {
             Some(Use::HelperOutput(_) | Use::HeaderName) => "a helper's secret",
-            Some(Use::Literal(_)) => "a secret header from its configuration",
-            Some(Use::Variable(_)) => "a server's secret from a variable",
+            Some(Use::Literal(_)) => "a configured secret header",
+            Some(Use::Variable(_)) => "a secret header (set through a variable)",
             Some(Use::OauthToken(_)) => "an OAuth token",
             Some(Use::AccountToken) => "the account's token",
             Some(Use::Command) => "the helper's command",

@@ -47,7 +47,7 @@ pub enum Outlet {
     Configuration,
     #[strum(message = "on stderr")]
     Stderr,
-    #[strum(message = "in what it told the user")]
+    #[strum(message = "in its output")]
     Reply,
 }
 

@@ -52,6 +52,8 @@ pub struct Values {
     public: BTreeMap<&'static str, String>,
     /// Text that is particular to this machine or trial, and what a report shows in its place.
     local: Vec<(String, String)>,
+    /// The values of `--env` that JSON writes in another way, and what is shown for each.
+    escaped: Vec<(String, String)>,
 }
 
 impl Values {
@@ -74,8 +76,12 @@ impl Values {
                 secret.uses.push(how);
             }
         }
-        let mut local = Vec::new();
+        let (mut local, mut escaped) = (Vec::new(), Vec::new());
         for (name, value) in passed {
+            let quoted = serde_json::Value::from(value.as_str()).to_string();
+            if quoted.len() > value.len() + 2 && value.len() >= SHORTEST_MASKED_BYTES {
+                escaped.push((quoted[1..quoted.len() - 1].into(), format!("{{${name}}}")));
+            }
             // With no use, it is masked wherever it shows, and is never a leak.
             if value.len() >= FRAGMENT {
                 secrets
@@ -86,7 +92,7 @@ impl Values {
         }
         let named = secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()));
         let search = Arc::new(Search::new(named));
-        Self { secrets, search, public: BTreeMap::new(), local }
+        Self { secrets, search, public: BTreeMap::new(), local, escaped }
     }
 
     /// Panics if the trial has no such secret. Every trial has those that are constants here.
@@ -156,6 +162,11 @@ impl Values {
     /// `text` as a report may show it.
     pub fn mask(&self, text: &str) -> String {
         let (mut masked, mut end) = (String::new(), 0);
+        // First, or the pieces between their escapes would be left.
+        let text = &self
+            .escaped
+            .iter()
+            .fold(text.to_owned(), |text, (escaped, shown)| text.replace(escaped, shown));
         for (name, place) in self.search.places(text) {
             let part = if place.len() < self.secrets[name].value.len() { "part of " } else { "" };
             masked += &format!("{}{{{part}{name}}}", &text[end..place.start]);
@@ -222,4 +233,11 @@ fn legal_header_names(trial: &Trial, server: ServerName) -> Vec<&String> {
         .map(|(name, _)| name)
         .filter(is_legal)
         .collect()
+}
+
+#[test]
+fn a_passed_value_is_masked_whole_inside_json() {
+    let value = r#"made"up/0123456789\abc"#;
+    let values = Values::for_trial(&Trial::default(), &[("KEY".into(), value.into())]);
+    assert_eq!(values.mask(&serde_json::json!([value]).to_string()), r#"["{$KEY}"]"#);
 }

@@ -54,6 +54,9 @@ impl Target {
                 let line = clip_middle(&values.mask(&line), MAX_STDERR_LINE_BYTES);
                 message += &format!("\n  stderr: {line}");
             }
+            if error.is::<Hang>() {
+                message += "\nAn adapter must end each reply with a line break, and flush it.";
+            }
             let program = Path::new(&command[0]).file_stem().unwrap_or_default();
             let may_fetch = error.is::<Hang>() || LAUNCHERS.iter().any(|known| program == *known);
             if may_fetch && surroundings.sealing != Sealing::Unsealed {

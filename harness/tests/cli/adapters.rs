@@ -101,7 +101,7 @@ fn an_operation_that_always_hangs_is_soon_not_waited_for() {
 fn a_missing_capability_is_named_and_never_conforms() {
     let desk = desk_with_adapter("(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference");
     desk.run(&format!("hostcheck run --filter {QUICK} scope.managed-policy -- sh adapter"))
-        .gives(0, "The adapter cannot drive it")
+        .gives(0, "Not driven: The adapter cannot drive")
         .gives(0, "`managed-policy`")
         .gives(0, "core      partial");
     desk.run("hostcheck run --filter scope.managed-policy -- sh adapter")

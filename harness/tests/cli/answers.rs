@@ -24,7 +24,11 @@ fn each_question_rests_on_requirements_that_exist() {
     1,
     "fails?\n  ✗ Yes. "
 )]
-#[case("flawed:parses-into-map --filter ownership.duplicates", 1, "Other faults\n  · It accepted")]
+#[case(
+    "flawed:parses-into-map --filter ownership.duplicates",
+    1,
+    "Other faults\n  · `ownership.duplicates`: It accepted"
+)]
 fn a_question_is_answered_from_the_evidence(
     #[case] words: &str,
     #[case] code: i32,
@@ -65,7 +69,7 @@ fn a_baselines_reason_stands_beside_its_result() {
         &format!("format = 1\nscenarios.'ownership.duplicates/name-exact' = {entry}"),
     );
     let run = "hostcheck run flawed:parses-into-map --filter ownership.duplicates/name-exact";
-    desk.run(&format!("{run} --baseline known.toml --out out")).gives(0, "accepted Our parser");
+    desk.run(&format!("{run} --baseline known.toml --out out")).gives(0, "baseline Our parser");
     for file in ["report.html", "report.md"] {
         desk.run(&format!("cat out/{file}")).gives(0, "Our parser keeps the last");
     }

@@ -15,6 +15,21 @@ fn check(desk: &Desk, options: &str, script: &str) -> Ran {
 #[rstest]
 #[case::works("PRINT", 0, "It sets `X-Key`")]
 #[case::rotating(r#"echo '{"Authorization":"Bearer made-up-8f3a61c9d2"}'"#, 0, "Only the rotating")]
+#[case::scheme_as_value(r#"echo '{"A":"made-up-8f3a61c9d2","B":"basic"}'"#, 0, "It sets `A`, `B`")]
+#[case::wrapped(r#"echo '{"headers":{"A":"made-up-8f3a61c9d2"}}'"#, 1, "at the top level")]
+#[case::unknown_command("no-such-program", 1, "not found")]
+#[case::mentions_words(
+    r#"echo production >&2; echo '{"X-Env":"production"}'"#,
+    0,
+    "No value is on"
+)]
+#[case::logs_password(r#"echo b:made-up-8f3a61c9d2 >&2; echo '{"Authorization":"Basic YjptYWRlLXVwLThmM2E2MWM5ZDI="}'"#, 1, "repeats")]
+#[case::logs_cookie(
+    r#"echo made-up-8f3a61c9d2 >&2; echo '{"Cookie":"id=made-up-8f3a61c9d2"}'"#,
+    1,
+    "repeats"
+)]
+#[case::not_ascii(r#"echo '{"X-User":"José"}'"#, 1, "outside ASCII")]
 #[case::bare_value("echo made-up-8f3a61c9d2", 1, "not JSON")]
 #[case::banner("echo Welcome; PRINT", 1, "text before the JSON object")]
 #[case::silent("", 1, "printed nothing")]
@@ -49,5 +64,9 @@ fn it_finds_the_variable_on_request() {
 
 #[test]
 fn a_program_that_cannot_start_is_bad_usage() {
-    Desk::new().run("hostcheck helper -- ./missing --json").gives(2, "cannot start the helper");
+    for helper in ["missing --json", "./missing"] {
+        Desk::new()
+            .run(&format!("hostcheck helper -- {helper}"))
+            .gives(2, "cannot start the helper");
+    }
 }

@@ -266,4 +266,7 @@ flaws! {
     RefreshesTokenWithHeaders ["scope.origin", "static.origin"] "Renews an OAuth token with the client that has the headers.";
     RevertsAfterFailedRetry ["lifetime.bounded-refresh"] "Keeps new headers only once a request with them has succeeded.";
     QuotesIllegalValue ["static.hidden"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
+    TrustsRelativeLocation ["scope.redirect-cross-origin", "static.redirect"] "Takes any Location that begins with a slash for a path of its own server.";
+    LogsFailedRequest ["observability.values-hidden", "static.hidden"] "Logs a request whole when its connection breaks.";
+    TriesEveryContext ["consumer.no-fallback"] "The tool acts if any context that it can find says yes, also one among its arguments.";
 }

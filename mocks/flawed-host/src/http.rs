@@ -199,8 +199,7 @@ impl Client {
         let (mut url, mut lines) = (request.url.clone(), merge(&own, helper, flaw));
         let mut hops = 0;
         loop {
-            let bare = self.host.http.request(request.method.clone(), url.clone());
-            let mut whole = bare;
+            let mut whole = self.host.http.request(request.method.clone(), url.clone());
             for (name, value) in &lines {
                 ensure!(
                     flaw != Flaw::QuotesIllegalValue || !value.contains(char::is_control),
@@ -218,6 +217,10 @@ impl Client {
             let spare = whole.try_clone().filter(|_| flaw == Flaw::ResendsAfterLostConnection);
             let response = match (whole.send().await, spare) {
                 (Err(_), Some(spare)) => spare.send().await?,
+                (Err(error), _) if flaw == Flaw::LogsFailedRequest => {
+                    eprintln!("{} {url} with {lines:?} failed", request.method);
+                    return Err(error.into());
+                }
                 (response, _) => response?,
             };
             self.note_challenge(&response);
@@ -231,6 +234,7 @@ impl Client {
                 Flaw::FollowsEveryRedirect | Flaw::ConfiguredHeadersAsDefaults => true,
                 Flaw::RotatingFollowsAnywhere => self.host.setup.policy == Some(Policy::Rotating),
                 Flaw::OauthFollowsRedirects if request.purpose == Purpose::Oauth => true,
+                Flaw::TrustsRelativeLocation if location.as_bytes().starts_with(b"/") => true,
                 Flaw::ChecksFirstHopOnly if hops > 1 => true,
                 Flaw::TrustsConfiguredOrigins => {
                     let target = url.origin().ascii_serialization();

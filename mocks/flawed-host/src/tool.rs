@@ -35,10 +35,18 @@ pub fn serve_tool(flaw: Flaw) -> io::Result<()> {
 }
 
 fn acts(call: &Value, flaw: Flaw) -> bool {
-    let Dialect { context_key, entitlement, .. } = Dialect::default();
+    let key = Dialect::default().context_key;
     let places = [&call["_meta"], &call["arguments"]["_meta"], &call["arguments"]];
-    let places = &places[..if flaw == Flaw::ReadsArguments { 3 } else { 1 }];
-    let context = places.iter().find_map(|place| place.get(&context_key)).unwrap_or(&Value::Null);
+    let mut contexts = places.iter().filter_map(|place| place.get(&key));
+    match flaw {
+        Flaw::TriesEveryContext => contexts.any(|context| grants(context, flaw)),
+        Flaw::ReadsArguments => contexts.next().is_some_and(|context| grants(context, flaw)),
+        _ => grants(&call["_meta"][&key], flaw),
+    }
+}
+
+fn grants(context: &Value, flaw: Flaw) -> bool {
+    let entitlement = Dialect::default().entitlement;
     let Some(access) = context["entitlements"].get(entitlement) else {
         return flaw == Flaw::AllowsAbsent;
     };

@@ -127,6 +127,8 @@ pub enum Destination {
     UserInfo,
     /// The origin of another configured server, or another port if there is none.
     Neighbour,
+    /// Another port, which a redirect names with no scheme, as in `//127.0.0.1:8080/mcp`.
+    SchemeRelative,
 }
 
 /// Turns requests away.

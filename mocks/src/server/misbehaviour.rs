@@ -48,6 +48,10 @@ impl Endpoint {
 
     fn send_on(&self, request: &HttpRequest, code: u16, to: Destination) -> Response {
         let (origin, (hops, path)) = (self.addresses.origin(to), moved(&request.path));
+        let origin = match (to, origin.split_once(':')) {
+            (Destination::SchemeRelative, Some((_, without_scheme))) => without_scheme,
+            _ => &origin,
+        };
         let location = format!("{origin}/moved/{}/{path}", hops.saturating_add(1));
         respond(code, &[("location", &location)], "")
     }

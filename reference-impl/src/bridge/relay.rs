@@ -18,6 +18,7 @@ use url::Url;
 
 use super::routing::{REVISION_HEADER, Routing, stateless_revision};
 use crate::events::{MAX_MESSAGE_BYTES, events_of, is_event_stream};
+use crate::helper::HelperFailure;
 use crate::http::read_body;
 use crate::transport::{JSON_OR_EVENTS, SESSION, header};
 use crate::{HttpClient, HttpError};
@@ -70,6 +71,21 @@ enum Trouble {
     NoAnswer,
 }
 
+impl Trouble {
+    /// The user sees nothing of the bridge but this error.
+    fn with_advice(&self) -> String {
+        let advice = match self {
+            Self::Http(HttpError::Helper(HelperFailure::ReservedName)) => {
+                "; if that is Authorization, give the bridge --policy rotating"
+            }
+            Self::Http(HttpError::Helper(_)) => "; `hostcheck helper -- COMMAND` can say why",
+            Self::Http(HttpError::RedirectStopped(_)) => "; give the bridge the final address",
+            _ => "",
+        };
+        format!("{self}{advice}")
+    }
+}
+
 impl Relay {
     pub fn new(url: Url, http: HttpClient, output: Pin<Box<dyn AsyncWrite + Send>>) -> Self {
         let (output, state, opening) = (output.into(), Mutex::default(), RwLock::default());
@@ -78,7 +94,7 @@ impl Relay {
 
     pub async fn pass_on(&self, line: String) {
         let line = line.trim_start_matches('\u{feff}').trim();
-        let message: Value = match serde_json::from_str(line) {
+        let message = match look_at(line) {
             Ok(message) => message,
             Err(_) if line.is_empty() => return,
             Err(_) => {
@@ -99,7 +115,7 @@ impl Relay {
         let outcome = cancelled.run_until_cancelled(self.exchange(line, &message, id)).await;
         key.and_then(|key| self.state().cancellable.remove(&key));
         if let (Some(Err(trouble)), Some(id)) = (outcome, id) {
-            self.emit_error(id, INTERNAL_ERROR, &trouble.to_string()).await;
+            self.emit_error(id, INTERNAL_ERROR, &trouble.with_advice()).await;
         }
     }
 
@@ -271,7 +287,7 @@ impl Relay {
 
     /// Says whether `text` answers `request`. What is no JSON-RPC is dropped.
     async fn emit_from_server(&self, text: &str, request: Option<&Value>) -> bool {
-        let message: Value = serde_json::from_str(text).unwrap_or_default();
+        let message = look_at(text).unwrap_or_default();
         if message.get("jsonrpc").is_none() && !message.is_array() {
             return false;
         }
@@ -306,6 +322,21 @@ impl Relay {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no holder panics")
     }
+}
+
+/// Other programs write JSON that a `Value` cannot hold, such as half an emoji or deep nesting. Of
+/// such a message only the envelope is read.
+fn look_at(text: &str) -> serde_json::Result<Value> {
+    #[derive(serde::Deserialize, serde::Serialize)]
+    struct Envelope {
+        jsonrpc: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        method: Option<String>,
+    }
+    serde_json::from_str(text)
+        .or_else(|_| serde_json::to_value(serde_json::from_str::<Envelope>(text)?))
 }
 
 impl Bookmark {

@@ -72,6 +72,18 @@ async fn a_stateless_call_carries_every_header_and_passes_no_proxy() {
     assert!(proxy.received_requests().await.unwrap().is_empty());
 }
 
+#[tokio::test]
+async fn an_answer_with_half_an_emoji_arrives_as_it_was_sent() {
+    const ANSWER: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"text":"cut \ud83d"}}"#;
+    let server = MockServer::builder().start().await;
+    let answer = ResponseTemplate::new(200).set_body_raw(ANSWER, "application/json");
+    Mock::given(matchers::any()).respond_with(answer).mount(&server).await;
+    let mut bridge = Bridge::start(&server, &[], &[]);
+    bridge.tell(json!({ "id": 1, "method": "ping" })).await;
+    assert_eq!(bridge.lines.next_line().await.unwrap().unwrap(), ANSWER);
+    bridge.end().await;
+}
+
 #[rstest::rstest]
 #[tokio::test]
 async fn a_session_passes_messages_both_ways_and_is_closed(
@@ -126,7 +138,8 @@ async fn a_session_passes_messages_both_ways_and_is_closed(
 async fn a_helpers_failure_is_named_and_nothing_is_sent() {
     let server = serving(done).await;
     let mut bridge = Bridge::start(&server, &["--helper", "exit 1"], &[]);
-    assert_eq!(bridge.call().await["error"]["message"], "the headers helper exited with a failure");
+    let error = bridge.call().await["error"]["message"].to_string();
+    assert!(error.contains("the headers helper exited with a failure"), "{error}");
     assert!(server.received_requests().await.unwrap().is_empty());
 }
 

@@ -54,7 +54,7 @@ pub const PRODUCT: Product = {
             (HelperArgv, "Its helper is a shell command only."),
             (Refresh, "It reruns a helper only by reconnecting."),
             (Status, "It shows no helper status."),
-            (Declarations, "It shows no declarations."),
+            (Declarations, "It has no view of the rules that it sets a helper."),
             (HelperAudit, "It keeps no record of helper runs."),
             (Entitlements, "It has no entitlement feature."),
             (CallerMeta, "A direct call takes no _meta."),

@@ -59,7 +59,7 @@ pub const PRODUCT: Product = {
             (HelperArgv, "Its helper is a shell command only."),
             (Refresh, "Its reload of MCP servers does not rerun the helper."),
             (Status, "It shows no helper status."),
-            (Declarations, "It shows no declarations."),
+            (Declarations, "It has no view of the rules that it sets a helper."),
             (HelperAudit, "It keeps no record of helper runs."),
             (
                 DirectMinting,

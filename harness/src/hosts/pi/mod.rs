@@ -56,7 +56,7 @@ pub const PRODUCT: Product = {
             (HelperArgv, "Its helper is a shell command only."),
             (Refresh, "It reruns a helper only by reconnecting."),
             (Status, "It shows no helper status."),
-            (Declarations, "It shows no declarations."),
+            (Declarations, "It has no view of the rules that it sets a helper."),
             (HelperAudit, "It keeps no record of helper runs."),
             (Entitlements, "It has no entitlement feature."),
             (CallerMeta, "Only its model calls a tool."),
