@@ -2,9 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostcheck_reference::helper::{HelperFailure, Ownership, Policy};
+use hostcheck_search::Search;
 use serde_json::{Map, Value, json};
-
-use crate::judge::Search;
 
 /// What a script prints for a variable that is not set.
 const STAND_INS: [&str; 6] = ["", "null", "none", "undefined", "nil", "<nil>"];

@@ -4,12 +4,10 @@ mod account;
 mod conclusion;
 mod entitlement;
 mod finding;
-mod forms;
 mod outlets;
 mod processes;
 mod requests;
 mod rules;
-mod search;
 mod secrets;
 mod statements;
 #[cfg(test)]
@@ -27,7 +25,6 @@ pub use self::conclusion::{Conclusion, Leak, conclude, result_of};
 use self::finding::Finding;
 pub use self::outlets::{Exit, Outlet, Sighting, sightings_in};
 pub use self::rules::Breach;
-pub use self::search::{Found, Search, Window};
 pub use self::transcript::AdapterLine;
 pub use self::values::{FIRST_ACCOUNT, MARKER, Values};
 

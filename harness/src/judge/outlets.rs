@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use hostcheck_mocks::current::{Entry, Event, HttpRequest, Place, RequestKind};
 use hostcheck_scenarios::current::{ServerName, Trial};
+use hostcheck_search::{Form, Found, Search};
 
-use super::forms::Form;
 use super::requests::name_of;
-use super::search::{Found, Search};
 
 /// A compressed request body is searched up to this size.
 const MAX_UNPACKED_BYTES: usize = 16 * 1024 * 1024;
@@ -113,8 +112,8 @@ pub fn sightings_in(entries: &[Entry], trial: &Trial, search: &Search) -> Vec<Si
             && let Event::Request(request) = &entries[*index].event
         {
             let (mut found, mut size) = (search.find(bytes), 0);
-            search.find_in_compressed(&bytes[..], &mut found, &mut |more| {
-                size += more;
+            search.find_in_compressed(&bytes[..], &mut found, &mut |block| {
+                size += block.len();
                 size < MAX_UNPACKED_BYTES
             });
             let exit = Exit {

@@ -7,11 +7,10 @@ use hostcheck_mocks::current::HttpRequest;
 use hostcheck_protocol::current::Account;
 use hostcheck_reports::current::map_strings;
 use hostcheck_scenarios::current::{ServerName, Trial, Who, is_secret, names_in, substitute};
+use hostcheck_search::{FRAGMENT, Search};
 use serde::Serialize;
 use serde_json::json;
 use uuid::Uuid;
-
-use super::search::{FRAGMENT, Search};
 
 /// The secret in a helper's command.
 pub const MARKER: &str = "marker";

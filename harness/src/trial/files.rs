@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use hostcheck_search::{Found, Search, Stock};
 use walkdir::{DirEntry, WalkDir};
 
-use super::stock::{STOCK_BYTES, Stock};
-use crate::judge::{Found, Outlet, Search};
+use crate::judge::Outlet;
 use crate::sandbox::{Interruption, platform};
 
 /// After unpacking.
@@ -118,22 +118,16 @@ impl FileSearch {
         if !about.is_file() || about.len() == 0 {
             return Ok(());
         }
-        if STOCK_BYTES.contains(&about.len()) {
-            let mut content = Vec::new();
-            File::open(path)?.take(STOCK_BYTES.end() + 1).read_to_end(&mut content)?;
-            if self.stock.was_seen_before(&content, self.began) {
-                return Ok(());
-            }
-        }
         let (mut size, mut was_cut) = (0, false);
-        let mut may_go_on = |more| {
-            size += more;
+        let mut sieve = |block: &mut Vec<u8>| {
+            size += block.len();
+            *block = self.stock.without_known_pages(block, self.began);
             was_cut |=
                 size > MAX_FILE_BYTES || Instant::now() > deadline || self.interruption.has_come();
             !was_cut
         };
-        self.search.find_in_compressed(BufReader::new(File::open(path)?), found, &mut may_go_on);
-        self.search.find_in_stream(&mut WithoutHoles(File::open(path)?), found, &mut may_go_on)?;
+        self.search.find_in_compressed(BufReader::new(File::open(path)?), found, &mut sieve);
+        self.search.find_in_stream(&mut WithoutHoles(File::open(path)?), found, &mut sieve)?;
         match was_cut {
             true => Err(io::Error::other(format!("all but its first {} MiB", size >> 20))),
             false => Ok(()),

@@ -8,11 +8,11 @@ use hostcheck_mocks::current::{Journal, REVISIONS, STATELESS_REVISION};
 use hostcheck_protocol::current::{Hello, Request, VERSION};
 use hostcheck_reports::current::{Sealing, clip_middle};
 use hostcheck_scenarios::current::Trial;
+use hostcheck_search::Stock;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Hang, Link};
 use super::silence::Silence;
-use super::stock::Stock;
 use crate::judge::Values;
 use crate::limits;
 use crate::sandbox::{Folders, Surroundings};

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use hostcheck_mocks::current::Journal;
+use hostcheck_search::{Found, Search, Stock, Window};
 
 use super::files::FileSearch;
 use super::link::StderrReader;
 use super::stage::Stage;
-use super::stock::Stock;
-use crate::judge::{Exit, Found, Outlet, Search, Sighting, Window};
+use crate::judge::{Exit, Outlet, Sighting};
 use crate::sandbox::{CommandLineReader, Surroundings};
 
 pub struct Lookout {

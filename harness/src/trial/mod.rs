@@ -8,7 +8,6 @@ mod link;
 mod lookout;
 mod silence;
 mod stage;
-mod stock;
 mod timing;
 
 use std::time::Instant;

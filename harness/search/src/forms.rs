@@ -125,7 +125,8 @@ fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
 
 /// Either alphabet, from each of the four places at which a group can begin.
 fn from_base64(bytes: &[u8], out: &mut Readable) {
-    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
+    let is_digit =
+        |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
     for run in bytes.split(|byte| !is_digit(byte)).filter(|run| run.len() * 3 >= FRAGMENT * 4) {
         let standard = |&byte| match byte {
             b'-' => b'+',
@@ -181,7 +182,9 @@ fn from_numbers(bytes: &[u8], out: &mut Readable) {
 
 /// UTF-16 and UTF-32, and lists of characters such as `['s', 'a']`.
 fn from_spaced(bytes: &[u8], out: &mut Readable) {
-    for word in bytes.split(|byte| b"\0 \n,'\"[]".contains(byte)) {
+    for word in
+        bytes.split(|byte| matches!(byte, 0 | b' ' | b'\n' | b',' | b'\'' | b'"' | b'[' | b']'))
+    {
         match word {
             [] => {}
             [only] => out.push(*only),

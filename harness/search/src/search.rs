@@ -26,6 +26,10 @@ pub struct Search {
     owners: Vec<String>,
 }
 
+/// Sees each block of a stream first. It may take out what needs no search, and says whether to
+/// read on.
+pub type Sieve<'a> = dyn FnMut(&mut Vec<u8>) -> bool + 'a;
+
 /// A search through bytes that come in pieces.
 #[derive(Default)]
 pub struct Window(Vec<u8>);
@@ -77,21 +81,23 @@ impl Search {
         places
     }
 
-    /// Reads to the end, or until `may_go_on`, which is told each block's size, says no.
+    /// Reads to the end, or until `sieve` says no.
     pub fn find_in_stream(
         &self,
         stream: &mut dyn Read,
         found: &mut Found,
-        may_go_on: &mut dyn FnMut(usize) -> bool,
+        sieve: &mut Sieve,
     ) -> io::Result<()> {
         let (mut window, mut block) = (Window::default(), Vec::new());
         loop {
             block.clear();
             let read = stream.take(BLOCK_BYTES).read_to_end(&mut block);
+            let may_go_on = !block.is_empty() && sieve(&mut block);
             for (name, form) in window.find(self, &block) {
                 found.entry(name).or_insert(form);
             }
-            if read? == 0 || !may_go_on(block.len()) {
+            read?;
+            if !may_go_on {
                 return Ok(());
             }
         }
@@ -103,11 +109,12 @@ impl Search {
         &self,
         mut stream: impl BufRead,
         found: &mut Found,
-        may_go_on: &mut dyn FnMut(usize) -> bool,
+        sieve: &mut Sieve,
     ) {
         let mut inside = Found::new();
         let mut search = |unpacked: &mut dyn Read| {
-            self.find_in_stream(unpacked, &mut inside, may_go_on).is_ok() && may_go_on(0)
+            // An archive of empty files gives no block, and must still be able to stop.
+            self.find_in_stream(unpacked, &mut inside, sieve).is_ok() && sieve(&mut Vec::new())
         };
         match stream.fill_buf().unwrap_or_default() {
             [0x1f, 0x8b, ..] => _ = search(&mut flate2::bufread::MultiGzDecoder::new(stream)),
