@@ -11,7 +11,10 @@ def put_behind_bridge(server: dict[str, Any]) -> None:
     if server.get("url") and server.get("helper_command"):
         bridge = [shutil.which("hostcheck-reference"), "bridge", server["url"]]
         server["argv"] = [*bridge, "--policy=rotating", "--helper", server["helper_command"]]
-        server["url"] = server["helper_command"] = None
+        if variable := server.get("bearer_token_variable"):
+            with_bearer = f'BEARER="Bearer ${variable}" exec "$@" --header-env Authorization=BEARER'
+            server["argv"] = ["sh", "-c", with_bearer, "sh", *server["argv"]]
+        server["url"] = server["helper_command"] = server["bearer_token_variable"] = None
 
 
 with subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, text=True) as adapter:
