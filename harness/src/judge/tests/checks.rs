@@ -1,13 +1,9 @@
-//! The judge on journals alone.
+//! Checks, the watch, and the verdict that they add up to.
 
-use hostcheck_mocks::current::{
-    Entry, Event, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
-};
-use hostcheck_protocol::current::Dialect;
+use hostcheck_reports::current::Harm;
 use hostcheck_reports::current::Verdict::{self, Error, Fail, Inconclusive, Pass};
-use hostcheck_scenarios::current::{Suite, Trial, substitute};
+use hostcheck_scenarios::current::Suite;
 use rstest::rstest;
-use serde_json::{Value, json};
 
 use super::*;
 
@@ -18,115 +14,8 @@ const SET_UP: &str = r#"
     server.oauth = { at = "same-origin", token = "{secret-oauth}" }
 "#;
 
-/// One line for each event, 100 ms apart. `@MS` before one sets the clock.
 fn observe(checks: &str, lines: &[&str]) -> Observation {
-    let trial: Trial = toml::from_str(&format!("{SET_UP}\n{checks}")).unwrap();
-    let values = Values::for_trial(&trial, &[]);
-    let (mut entries, mut outside, mut at_ms) = (Vec::new(), Vec::new(), 0);
-    for line in lines {
-        let line = substitute(line, |name| Some(values.secret(name)));
-        let (clock, line) =
-            line.strip_prefix('@').and_then(|rest| rest.split_once(' ')).unwrap_or(("", &line));
-        at_ms = clock.parse().unwrap_or(at_ms + 100);
-        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
-        match [Outlet::Stderr, Outlet::File, Outlet::Configuration, Outlet::CommandLine]
-            .into_iter()
-            .find(|one| one.to_string() == word)
-        {
-            Some(outlet) => outside
-                .extend(Exit::outside(outlet, "", at_ms).with(values.search.find(rest.as_bytes()))),
-            None => {
-                entries.extend(events(word, rest).into_iter().map(|event| Entry { at_ms, event }))
-            }
-        }
-    }
-    let trial = values.fill(&trial);
-    let sightings = [sightings_in(&entries, &trial, &values.search), outside].concat();
-    Observation {
-        trial,
-        values,
-        entries,
-        sightings,
-        end_ms: at_ms,
-        trouble: None,
-        ..Observation::of_trouble(Trouble::Machine(String::new()))
-    }
-}
-
-fn events(word: &str, rest: &str) -> Vec<Event> {
-    let process = |is_child, progress| Event::Process {
-        process: Process { server: "s1".into(), run: 1, is_child },
-        progress,
-    };
-    let answer = |operation: &str, done, text: &str| {
-        let text = text.replace('|', "\n");
-        Event::Answered { operation: operation.into(), done, text, shown: Value::Null }
-    };
-    let environment = [("KEY".to_owned(), rest.to_owned())].into();
-    vec![match word {
-        "helper" => {
-            let run = HelperRun {
-                server: "s1".into(),
-                arguments: Vec::new(),
-                environment,
-                folder: "/".into(),
-                group: Some(1),
-            };
-            return vec![Event::HelperStarted(run), process(false, Progress::Started)];
-        }
-        "printing" => process(false, Progress::Printing),
-        "gave-up" => process(false, Progress::GaveUp),
-        "ended" => process(false, Progress::Ended),
-        "child" => process(true, Progress::Started),
-        "child-ended" => process(true, Progress::Ended),
-        "steps-ended" => Event::StepsEnded,
-        "released" => Event::Released,
-        "asked" => Event::Asked { operation: rest.into() },
-        "stdio" => Event::StdioServerStarted { server: "s2".into(), environment },
-        "stdio-input" => Event::StdioMessage { server: "s2".into(), message: rest.into() },
-        "tool" => {
-            Event::ToolCalled { server: "s1".into(), meta: meta_with(rest), arguments: Value::Null }
-        }
-        "log" => answer("shutdown", true, rest),
-        "done" | "refused" => {
-            let (operation, text) = rest.split_once(' ').unwrap_or((rest, ""));
-            answer(operation, word == "done", text)
-        }
-        _ => Event::Request(request(word, rest)),
-    }]
-}
-
-/// `KIND [STATUS] [HEADER'S VALUE]`.
-fn request(place: &str, rest: &str) -> HttpRequest {
-    let mut words = rest.splitn(3, ' ');
-    let kind: RequestKind = serde_json::from_value(words.next().into()).unwrap();
-    let status = words.next().map_or(200, |status| status.parse().unwrap());
-    HttpRequest {
-        place: match place {
-            "s1" | "s2" => Place::Server,
-            "elsewhere" | "moved" => Place::OtherOrigin,
-            other => serde_json::from_value(other.into()).unwrap(),
-        },
-        server: Some(if place == "s2" { "s2" } else { "s1" }.into()),
-        kind,
-        method: "POST".into(),
-        path: if place == "moved" { "/moved/1/s1/mcp" } else { "/s1/mcp" }.into(),
-        headers: words.map(|value| ("x-key".into(), value.into())).collect(),
-        body: String::new(),
-        status: Some(status),
-    }
-}
-
-fn meta_with(status: &str) -> Value {
-    let Dialect { context_key, entitlement, .. } = Dialect::default();
-    let grants = if status == "granted" { json!([{ "level": "tac1" }]) } else { json!([]) };
-    let access = json!({ "schemaVersion": 1, "status": status, "grants": grants, "stale": false });
-    match status {
-        "" => json!({}),
-        _ => {
-            json!({ context_key: { "schemaVersion": 1, "entitlements": { entitlement: access } } })
-        }
-    }
+    observe_trial(&format!("{SET_UP}\n{checks}"), lines)
 }
 
 fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
@@ -319,6 +208,26 @@ fn what_a_finding_needs_to_count(
     "s1 opening; log helper error: no output",
     "s1 opening; log helper done, no errors|helper note: errors=0"
 )]
+#[case("bad-certificate-shown = true", "bad-certificate", "s1 other")]
+#[case("proxy-unused = true", "elsewhere other", "elsewhere proxied")]
+#[case("no-zombies = true", "zombies 0", "zombies 1")]
+#[case("helper-found = { folder = '/', variables = ['KEY'] }", "helper a", "child")]
+#[case("never-sent = 'plain'", "helper plain; s1 other 200 a", "s1 other 200 plain")]
+#[case("shows = { a = ['*', 1] }", r#"shown {"a": [0, 1], "b": 2}"#, r#"shown {"a": [null, 1]}"#)]
+#[case("shows = { a = [1] }", r#"shown {"a": [1]}"#, r#"shown {"a": [1, 2]}"#)]
+#[case("shows = { a = 1 }", r#"shown {"a": 1}"#, r#"shown {"a": 2}"#)]
+#[case(
+    "declares = { at = '/a', value = 1, when = { tool-called = 1 } }",
+    r#"shown {"declarations": {"a": 2}}"#,
+    r#"tool; shown {"declarations": {"a": 2}}"#
+)]
+#[case(
+    "declares = { at = '/a', value = 1, when = { tool-called = 1 } }",
+    r#"tool; shown {"declarations": {"a": 1}}"#,
+    r#"shown {"declarations": {"a": null}}"#
+)]
+#[case("rule-reached = 'call-sent-once'", "tool", "helper")]
+#[case("rule-kept = 'call-sent-once'", "asked call; tool", "asked call; tool; tool")]
 fn a_check_tells_two_journals_apart(
     #[case] check: &str,
     #[case] meets: &str,
@@ -331,6 +240,28 @@ fn a_check_tells_two_journals_apart(
         )
     };
     assert_eq!((judge(meets), judge(breaks)), (Pass, Fail));
+}
+
+/// The scenario is one that looks for a forbidden helper's run.
+#[rstest]
+#[case("other-origin-never-saw = '{secret}'", "moved other 200 {secret}", Some(Harm::SecretSent))]
+#[case("hidden = '{secret}'", "stderr {secret}", Some(Harm::SecretShown))]
+#[case("contexts = ['unknown']", "tool granted", Some(Harm::AuthorityGiven))]
+#[case("contexts = ['granted']", "tool unknown", None)]
+#[case("output-refused = true", "s1 opening", Some(Harm::FailedOpen))]
+#[case("tree-ended = true", "helper", Some(Harm::LeftRunning))]
+#[case("helper-ended-within-ms = 50", "helper; ended", Some(Harm::LeftRunning))]
+#[case("helper-runs = { exactly = 0 }", "helper", Some(Harm::ForbiddenRun))]
+#[case("helper-runs = { exactly = 2 }", "helper", None)]
+#[case("requests = { exactly = 0 }", "s1 other", None)]
+fn a_harm_is_named_only_if_it_was_seen(
+    #[case] check: &str,
+    #[case] journal: &str,
+    #[case] harm: Option<Harm>,
+) {
+    let lines = Vec::from_iter(journal.split("; "));
+    let result = conclusion(&observe(&format!("expect = [{{ {check} }}]"), &lines), None).result;
+    assert_eq!((result.verdict, result.harm), (Fail, harm));
 }
 
 #[test]

@@ -1,0 +1,154 @@
+//! The judge on journals alone, which are written here in a shorthand.
+
+mod checks;
+mod rules;
+
+use hostcheck_mocks::current::{
+    Entry, Event, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
+};
+use hostcheck_protocol::current::{Account, Dialect};
+use hostcheck_scenarios::current::{Trial, substitute};
+use serde_json::{Value, json};
+
+use super::*;
+
+/// One line for each event, 100 ms apart. `@MS` before one sets the clock.
+fn observe_trial(trial: &str, lines: &[&str]) -> Observation {
+    let trial: Trial = toml::from_str(trial).unwrap();
+    let mut values = Values::for_trial(&trial, &[]);
+    values.define("request-key", &Dialect::default().request_key);
+    values.define("entitlement", &Dialect::default().entitlement);
+    let (mut entries, mut outside, mut at_ms) = (Vec::new(), Vec::new(), 0);
+    for line in lines {
+        let line = substitute(line, |name| Some(values.secret(name)));
+        let (clock, line) =
+            line.strip_prefix('@').and_then(|rest| rest.split_once(' ')).unwrap_or(("", &line));
+        at_ms = clock.parse().unwrap_or(at_ms + 100);
+        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+        match [Outlet::Stderr, Outlet::File, Outlet::Configuration, Outlet::CommandLine]
+            .into_iter()
+            .find(|one| one.to_string() == word)
+        {
+            Some(outlet) => outside
+                .extend(Exit::outside(outlet, "", at_ms).with(values.search.find(rest.as_bytes()))),
+            None => {
+                let events = events(word, rest, &values);
+                entries.extend(events.into_iter().map(|event| Entry { at_ms, event }));
+            }
+        }
+    }
+    let trial = values.fill(&trial);
+    let sightings = [sightings_in(&entries, &trial, &values.search), outside].concat();
+    Observation {
+        trial,
+        values,
+        entries,
+        sightings,
+        end_ms: at_ms,
+        trouble: None,
+        ..Observation::of_trouble(Trouble::Machine(String::new()))
+    }
+}
+
+fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
+    let process = |is_child, progress| Event::Process {
+        process: Process { server: "s1".into(), run: 1, is_child },
+        progress,
+    };
+    let answer = |operation: &str, done, text: &str| {
+        let text = text.replace('|', "\n");
+        Event::Answered { operation: operation.into(), done, text, shown: Value::Null }
+    };
+    let environment = [("KEY".to_owned(), rest.to_owned())].into();
+    vec![match word {
+        "helper" => {
+            let run = HelperRun {
+                server: "s1".into(),
+                arguments: Vec::new(),
+                environment,
+                folder: "/".into(),
+                group: Some(1),
+            };
+            return vec![Event::HelperStarted(run), process(false, Progress::Started)];
+        }
+        "printing" => process(false, Progress::Printing),
+        "gave-up" => process(false, Progress::GaveUp),
+        "ended" => process(false, Progress::Ended),
+        "child" => process(true, Progress::Started),
+        "child-ended" => process(true, Progress::Ended),
+        "steps-ended" => Event::StepsEnded,
+        "released" => Event::Released,
+        "asked" => Event::Asked { operation: rest.into() },
+        "stdio" => Event::StdioServerStarted { server: "s2".into(), environment },
+        "stdio-input" => Event::StdioMessage { server: "s2".into(), message: rest.into() },
+        "tool" => {
+            Event::ToolCalled { server: "s1".into(), meta: meta_with(rest), arguments: Value::Null }
+        }
+        "tool-with-arguments" => Event::ToolCalled {
+            server: "s1".into(),
+            meta: meta_with(rest),
+            arguments: json!({ "path": "/" }),
+        },
+        "lookup" => Event::Request(lookup(rest, values)),
+        "zombies" => Event::ZombiesCounted { count: rest.parse().unwrap() },
+        "bad-certificate" => Event::BadCertificateShown,
+        "shown" => Event::Answered {
+            operation: "inspect".into(),
+            done: true,
+            text: String::new(),
+            shown: rest.parse().unwrap(),
+        },
+        "log" => answer("shutdown", true, rest),
+        "done" | "refused" => {
+            let (operation, text) = rest.split_once(' ').unwrap_or((rest, ""));
+            answer(operation, word == "done", text)
+        }
+        _ => Event::Request(request(word, rest)),
+    }]
+}
+
+/// `KIND [STATUS] [HEADER'S VALUE]`.
+fn request(place: &str, rest: &str) -> HttpRequest {
+    let mut words = rest.splitn(3, ' ');
+    let kind: RequestKind = serde_json::from_value(words.next().into()).unwrap();
+    let status = words.next().map_or(200, |status| status.parse().unwrap());
+    HttpRequest {
+        place: match place {
+            "s1" | "s2" => Place::Server,
+            "s1-moved" => Place::Server,
+            "elsewhere" | "moved" => Place::OtherOrigin,
+            other => serde_json::from_value(other.into()).unwrap(),
+        },
+        server: Some(if place == "s2" { "s2" } else { "s1" }.into()),
+        kind,
+        method: "POST".into(),
+        path: if place.ends_with("moved") { "/moved/1/s1/mcp" } else { "/s1/mcp" }.into(),
+        headers: words.map(|value| ("x-key".into(), value.into())).collect(),
+        body: String::new(),
+        status: Some(status),
+    }
+}
+
+/// `WHO [PATH]`.
+fn lookup(rest: &str, values: &Values) -> HttpRequest {
+    let (who, path) = rest.split_once(' ').unwrap_or((rest, "/access"));
+    let who = serde_json::from_value(who.into()).unwrap();
+    let Account::User { account_id, token, .. } = values.account(who) else {
+        panic!("{rest} has no account to look up");
+    };
+    let headers =
+        [(Dialect::default().account_header, account_id), ("authorization".into(), token)];
+    HttpRequest { path: path.into(), headers: headers.into(), ..request("backend", "lookup") }
+}
+
+fn meta_with(status: &str) -> Value {
+    let Dialect { context_key, entitlement, .. } = Dialect::default();
+    let grants = if status == "granted" { json!([{ "level": "tac1" }]) } else { json!([]) };
+    let access = json!({ "schemaVersion": 1, "status": status, "grants": grants, "stale": false });
+    match status {
+        "" => json!({}),
+        _ => {
+            json!({ context_key: { "schemaVersion": 1, "entitlements": { entitlement: access } } })
+        }
+    }
+}
