@@ -158,6 +158,9 @@ mod tests {
     use std::io::Write;
 
     use base64::prelude::*;
+    use bzip2::write::BzEncoder;
+    use flate2::write::ZlibEncoder;
+    use lzma_rust2::XzWriter;
     use rstest::rstest;
 
     use super::*;
@@ -237,16 +240,48 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_compressed_log_is_searched_also_before_it_is_closed() {
-        let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
-        bzip2.write_all(SECRET.as_bytes()).unwrap();
+    fn written_to<W: Write>(mut packer: W) -> W {
+        packer.write_all(SECRET.as_bytes()).unwrap();
+        packer
+    }
+
+    fn zstd(text: &str) -> Vec<u8> {
         let level = ruzstd::encoding::CompressionLevel::Fastest;
-        let zstd = ruzstd::encoding::compress_to_vec(SECRET.as_bytes(), level);
-        for packed in [gzipped(), bzip2.finish().unwrap(), zstd] {
-            let mut found = Found::new();
-            search().find_in_compressed(&packed[..], &mut found, &mut |_| true);
-            assert_eq!(found["secret"], Form::Compressed);
+        ruzstd::encoding::compress_to_vec(text.as_bytes(), level)
+    }
+
+    fn zipped_after_an_empty_file() -> Vec<u8> {
+        let mut archive = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+        for name in ["empty", "log"] {
+            archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
         }
+        written_to(archive).finish().unwrap().into_inner()
+    }
+
+    #[rstest]
+    #[case::gzip_not_yet_closed(gzipped())]
+    #[case::zlib(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
+    #[case::bzip2(written_to(BzEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
+    #[case::xz(written_to(XzWriter::new(Vec::new(), Default::default()).unwrap()).finish().unwrap())]
+    #[case::second_zstd_frame([zstd("first"), zstd(SECRET)].concat())]
+    #[case::zip(zipped_after_an_empty_file())]
+    fn a_compressed_log_is_searched(#[case] packed: Vec<u8>) {
+        let mut found = Found::new();
+        search().find_in_compressed(&packed[..], &mut found, &mut |_| true);
+        assert_eq!(found["secret"], Form::Compressed);
+    }
+
+    #[test]
+    fn a_sieve_ends_the_search_of_an_archive() {
+        let mut found = Found::new();
+        search().find_in_compressed(&zipped_after_an_empty_file()[..], &mut found, &mut |_| false);
+        assert_eq!(found, Found::new());
+    }
+
+    #[test]
+    fn each_stretch_of_a_secret_is_one_place() {
+        let text = format!("a {SECRET} b {0}{0}", &SECRET[..12]);
+        let places = [("secret", 2..39), ("secret", 42..54), ("secret", 54..66)];
+        assert_eq!(search().places(&text), places);
     }
 }
