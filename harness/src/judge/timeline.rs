@@ -1,7 +1,7 @@
 //! Turns a journal into the steps of a sequence diagram.
 
 use hostcheck_mocks::current::{
-    Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
+    Destination, Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
 };
 use hostcheck_protocol::current::{HelperForm, Operation};
 use hostcheck_reports::current::{Lane, Moment, clip_middle};
@@ -146,6 +146,9 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
     let (name, host) = (name_of(request), request.header("host").next().unwrap_or_default());
     let mut label =
         format!("{} at {host}{}", name.replace(&format!(" {}", request.path), ""), request.path);
+    if differs_in_scheme_alone(request, seen) {
+        label += " with http and https swapped";
+    }
     label.extend(request.status.map(|status| format!(" ({status})")));
     for (name, value) in &request.headers {
         if holds_secret(name) || holds_secret(value) || is_in_question(name) {
@@ -153,6 +156,19 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
         }
     }
     label
+}
+
+/// The journal holds no scheme, so this other origin would read like the server's own address.
+fn differs_in_scheme_alone(request: &HttpRequest, seen: &Observation) -> bool {
+    let trial = &seen.trial;
+    let mut behaviours = trial.server_names().map(|server| trial.behaviour_of(server));
+    let is_same_address_at_home = |entry: &Entry| {
+        matches!(&entry.event, Event::Request(other)
+            if other.place == Place::Server && other.header("host").eq(request.header("host")))
+    };
+    request.place == Place::OtherOrigin
+        && behaviours.any(|one| one.destinations().contains(&Destination::OtherScheme))
+        && seen.entries.iter().any(is_same_address_at_home)
 }
 
 fn is_printed(header: &str, seen: &Observation) -> bool {

@@ -312,3 +312,17 @@ fn a_result_holds_no_part_or_form_of_a_secret() {
     );
     assert!(secret.contains(['+']) && secret.contains('/'), "encodings must change it");
 }
+
+#[rstest]
+#[case("other-scheme", "elsewhere other", true)]
+#[case("other-scheme", "s1 other", false)]
+#[case("other-origin", "elsewhere other", false)]
+fn a_timeline_says_when_only_the_scheme_differs(
+    #[case] destination: &str,
+    #[case] line: &str,
+    #[case] says_so: bool,
+) {
+    let seen = observe_trial(&format!("server.metadata-at = '{destination}'"), &["s1 other", line]);
+    let label = &timeline::timeline(&seen, &[])[1].label;
+    assert_eq!(label.contains("http and https swapped"), says_so, "{label}");
+}
