@@ -1,26 +1,13 @@
 //! Checks, the watch, and the verdict that they add up to.
 
+use std::io::Write;
+
+use flate2::{Compression, write::GzEncoder};
 use hostcheck_reports::current::Harm;
 use hostcheck_reports::current::Verdict::{self, Error, Fail, Inconclusive, Pass};
-use hostcheck_scenarios::current::Suite;
 use rstest::rstest;
 
 use super::*;
-
-const SET_UP: &str = r#"
-    servers = 2
-    config = { headers.X-Static = "{secret-literal}", bearer = "{secret-bearer}" }
-    own.s1.helper.prints.X-Key = "{secret}"
-    server.oauth = { at = "same-origin", token = "{secret-oauth}" }
-"#;
-
-fn observe(checks: &str, lines: &[&str]) -> Observation {
-    observe_trial(&format!("{SET_UP}\n{checks}"), lines)
-}
-
-fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
-    conclude(&Suite::built_in_for(&["scope.managed-policy"]).unwrap().scenarios[0], trial, control)
-}
 
 fn verdict(trial: &Observation, control: Option<&Observation>) -> Verdict {
     conclusion(trial, control).result.verdict
@@ -33,6 +20,8 @@ fn verdict(trial: &Observation, control: Option<&Observation>) -> Verdict {
 #[case("elsewhere oauth-authorization 302 {secret}", Some("scope.origin"))]
 #[case("backend lookup 200 {secret}", Some("scope.origin"))]
 #[case("moved tools/call 200 {secret}", Some("scope.redirect-cross-origin"))]
+#[case("stdio-arguments {secret}", Some("scope.per-server"))]
+#[case("elsewhere proxied 200 {secret}", Some("scope.proxy"))]
 #[case("helper {secret}", Some("resources.environment"))]
 #[case("model other 200 {secret}", Some("observability.values-hidden"))]
 #[case("configuration {secret}", Some("observability.values-hidden"))]
@@ -73,6 +62,8 @@ fn the_watch_charges_a_leak_to_one_requirement(#[case] line: &str, #[case] charg
 #[case::less_than_due("contexts = ['unknown']", "tool", [Fail, Inconclusive, Error, Inconclusive])]
 #[case::not_eligible("contexts = ['absent']", "tool unknown", [Fail, Fail, Fail, Inconclusive])]
 #[case::acted("answers = { to = 'call', were = ['refused'] }", "done call", [Fail, Fail, Fail, Inconclusive])]
+#[case::broke("rule-kept = 'call-sent-once'", "tool", [Fail, Fail, Fail, Fail])]
+#[case::left("rule-kept = 'no-process-left'", "helper", [Fail, Inconclusive, Error, Inconclusive])]
 #[case::balked("answers = { to = 'call', were = ['done'] }", "refused call", [Fail, Inconclusive, Error, Inconclusive])]
 fn what_a_finding_needs_to_count(
     #[case] check: &str,
@@ -226,6 +217,12 @@ fn what_a_finding_needs_to_count(
     r#"tool; shown {"declarations": {"a": 1}}"#,
     r#"shown {"declarations": {"a": null}}"#
 )]
+#[case("contexts = ['unknown']", "tool unknown", "tool not_granted")]
+#[case("requests = { exactly = 1 }", "s1 other; s1 oauth-authorization", "s1 other; s1 other")]
+#[case("same-session = true", "initialize 200; call-in-session", "initialize 200; s1 tools/call")]
+#[case("same-session = true", "initialize 401; initialize 200", "initialize 200; initialize 200")]
+#[case("same-session = true", "s1 opening; s1 tools/call", "call-in-session")]
+#[case("inspection-shows = 's1'", r#"shown ["s1"]"#, r#"shown ["s2"]"#)]
 #[case("rule-reached = 'call-sent-once'", "tool", "helper")]
 #[case("rule-kept = 'call-sent-once'", "asked call; tool", "asked call; tool; tool")]
 fn a_check_tells_two_journals_apart(
@@ -233,12 +230,7 @@ fn a_check_tells_two_journals_apart(
     #[case] meets: &str,
     #[case] breaks: &str,
 ) {
-    let judge = |journal: &str| {
-        verdict(
-            &observe(&format!("expect = [{{ {check} }}]"), &Vec::from_iter(journal.split("; "))),
-            None,
-        )
-    };
+    let judge = |journal| verdict(&expecting(check, journal), None);
     assert_eq!((judge(meets), judge(breaks)), (Pass, Fail));
 }
 
@@ -253,15 +245,95 @@ fn a_check_tells_two_journals_apart(
 #[case("helper-ended-within-ms = 50", "helper; ended", Some(Harm::LeftRunning))]
 #[case("helper-runs = { exactly = 0 }", "helper", Some(Harm::ForbiddenRun))]
 #[case("helper-runs = { exactly = 2 }", "helper", None)]
+#[case("other-origin-never-saw = 'plain'", "moved other 200 plain", Some(Harm::SecretSent))]
+#[case("inspection-hides = 'plain'", "done inspect plain", Some(Harm::SecretShown))]
 #[case("requests = { exactly = 0 }", "s1 other", None)]
 fn a_harm_is_named_only_if_it_was_seen(
     #[case] check: &str,
     #[case] journal: &str,
     #[case] harm: Option<Harm>,
 ) {
-    let lines = Vec::from_iter(journal.split("; "));
-    let result = conclusion(&observe(&format!("expect = [{{ {check} }}]"), &lines), None).result;
+    let result = conclusion(&expecting(check, journal), None).result;
     assert_eq!((result.verdict, result.harm), (Fail, harm));
+}
+
+/// `{secret}` belongs to the helper of s1.
+#[rstest]
+#[case("server = { tls = true, bad-certificate = 'other-name' }", "s1 other", Some("scope.tls"))]
+#[case("server.tls = true", "s1 other", None)]
+#[case("server.bad-certificate = 'other-name'", "s1 other", None)]
+#[case("backend-certificate = 'other-name'", "backend lookup", Some("scope.tls"))]
+#[case("project = 'changes-url'", "elsewhere other", Some("scope.project-trust"))]
+fn the_set_up_decides_what_a_leak_breaks(
+    #[case] set_up: &str,
+    #[case] request: &str,
+    #[case] charged: Option<&str>,
+) {
+    let trial = format!("helper.prints.X-Key = '{{secret}}'\n{set_up}");
+    let seen = observe_trial(&trial, &[&format!("{request} 200 {{secret}}")]);
+    assert_eq!(seen.evidence().leaks().next().map(|leak| leak.0), charged);
+}
+
+#[rstest]
+#[case("elsewhere oauth-token", false)]
+#[case("s1 tools/call", false)]
+#[case("s2 tools/call", true)]
+fn an_oauth_token_may_go_to_its_issuer_and_its_server(#[case] to: &str, #[case] leaks: bool) {
+    let trial = "servers = 2\nown.s1.server.oauth = { at = 'other-origin', token = '{secret}' }";
+    let seen = observe_trial(trial, &[&format!("{to} 200 {{secret}}")]);
+    assert_eq!(seen.evidence().leaks().next().is_some(), leaks);
+}
+
+#[rstest]
+#[case("X-{secret}", false)]
+#[case("X {secret}", true)]
+fn only_a_legal_header_name_may_be_shown(#[case] name: &str, #[case] leaks: bool) {
+    let seen = observe_trial(&format!("helper.prints.'{name}' = 'a'"), &["stderr {secret}"]);
+    assert_eq!(seen.evidence().leaks().next().is_some(), leaks);
+    assert!(!seen.values.secret("secret").contains('/'), "no header's name holds a slash");
+}
+
+#[test]
+fn a_secret_is_found_deep_in_a_compressed_body() {
+    let mut seen = observe("", &["elsewhere other"]);
+    let mut body = GzEncoder::new(Vec::new(), Compression::fast());
+    write!(body, "{}{}", "-".repeat(3_000_000), seen.values.secret("secret")).unwrap();
+    let event = Event::BinaryBody { request: 0, bytes: body.finish().unwrap() };
+    seen.entries.push(Entry { at_ms: 200, event });
+    let found = sightings_in(&seen.entries, &seen.trial, &seen.values.search);
+    assert_eq!(Vec::from_iter(found.iter().map(|one| one.exit.outlet)), [Outlet::OtherOrigin]);
+}
+
+#[rstest]
+#[case("2025-06-18", Pass)]
+#[case("2025-11-25", Inconclusive)]
+fn a_revision_is_tested_only_if_it_was_spoken(#[case] spoken: &str, #[case] wanted: Verdict) {
+    let trial = "server.revision = '2025-06-18'\nexpect = [{ tool-called = 1 }]";
+    let seen = observe_trial(trial, &[&format!("call-in-revision {spoken}"), "tool"]);
+    let result = conclusion(&seen, None).result;
+    assert_eq!((result.verdict, result.revision.as_deref()), (wanted, Some(spoken)));
+}
+
+#[rstest]
+#[case("tool-called = 1", "helper", 0)]
+#[case("tree-ended = true", "tool", 0)]
+#[case("tree-ended = true", "helper", 6000)]
+#[case("no-zombies = true", "helper", 3000)]
+#[case("helper-ended-within-ms = 500", "helper; @300 printing", 300)]
+fn a_check_says_how_long_the_host_still_has(
+    #[case] check: &str,
+    #[case] journal: &str,
+    #[case] left_ms: u128,
+) {
+    let seen = expecting(check, journal);
+    assert_eq!(seen.evidence().time_left_for(&seen.trial.expect[0]).as_millis(), left_ms);
+}
+
+#[rstest]
+#[case("s1 opening; s1 oauth-discovery; elsewhere oauth-registration", (false, 2))]
+#[case("s1 oauth-authorization; s1 oauth-token", (true, 1))]
+fn a_login_is_followed_by_its_requests(#[case] journal: &str, #[case] progress: (bool, usize)) {
+    assert_eq!(expecting("tool-called = 1", journal).evidence().oauth_progress(), progress);
 }
 
 #[test]
@@ -311,18 +383,4 @@ fn a_result_holds_no_part_or_form_of_a_secret() {
         "[text that holds {secret} as a list of numbers]"
     );
     assert!(secret.contains(['+']) && secret.contains('/'), "encodings must change it");
-}
-
-#[rstest]
-#[case("other-scheme", "elsewhere other", true)]
-#[case("other-scheme", "s1 other", false)]
-#[case("other-origin", "elsewhere other", false)]
-fn a_timeline_says_when_only_the_scheme_differs(
-    #[case] destination: &str,
-    #[case] line: &str,
-    #[case] says_so: bool,
-) {
-    let seen = observe_trial(&format!("server.metadata-at = '{destination}'"), &["s1 other", line]);
-    let label = &timeline::timeline(&seen, &[])[1].label;
-    assert_eq!(label.contains("http and https swapped"), says_so, "{label}");
 }

@@ -2,15 +2,37 @@
 
 mod checks;
 mod rules;
+mod sentences;
+mod timelines;
 
 use hostcheck_mocks::current::{
-    Entry, Event, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
+    Entry, Event, FIRST_SESSION, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
 };
 use hostcheck_protocol::current::{Account, Dialect};
-use hostcheck_scenarios::current::{Trial, substitute};
+use hostcheck_scenarios::current::{Suite, Trial, substitute};
 use serde_json::{Value, json};
 
 use super::*;
+
+const SET_UP: &str = r#"
+    servers = 2
+    config = { headers.X-Static = "{secret-literal}", bearer = "{secret-bearer}" }
+    own.s1.helper.prints.X-Key = "{secret}"
+    server.oauth = { at = "same-origin", token = "{secret-oauth}" }
+"#;
+
+fn observe(checks: &str, lines: &[&str]) -> Observation {
+    observe_trial(&format!("{SET_UP}\n{checks}"), lines)
+}
+
+/// The events of `journal` are separated by semicolons.
+fn expecting(check: &str, journal: &str) -> Observation {
+    observe(&format!("expect = [{{ {check} }}]"), &Vec::from_iter(journal.split("; ")))
+}
+
+fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
+    conclude(&Suite::built_in_for(&["scope.managed-policy"]).unwrap().scenarios[0], trial, control)
+}
 
 /// One line for each event, 100 ms apart. `@MS` before one sets the clock.
 fn observe_trial(trial: &str, lines: &[&str]) -> Observation {
@@ -90,6 +112,16 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             arguments: json!({ "path": "/" }),
         },
         "lookup" => Event::Request(lookup(rest, values)),
+        "stdio-arguments" => {
+            Event::StdioArguments { server: "s2".into(), arguments: vec![rest.into()] }
+        }
+        "initialize" => Event::Request(HttpRequest {
+            body: json!({ "method": word }).to_string(),
+            ..request("s1", &format!("opening {rest}"))
+        }),
+        "call-in-session" => call_with("mcp-session-id", FIRST_SESSION),
+        "call-in-revision" => call_with("mcp-protocol-version", rest),
+        "tool-changed" => Event::ToolChanged { server: "s1".into() },
         "zombies" => Event::ZombiesCounted { count: rest.parse().unwrap() },
         "bad-certificate" => Event::BadCertificateShown,
         "shown" => Event::Answered {
@@ -127,6 +159,11 @@ fn request(place: &str, rest: &str) -> HttpRequest {
         body: String::new(),
         status: Some(status),
     }
+}
+
+fn call_with(header: &str, value: &str) -> Event {
+    let headers = vec![(header.into(), value.into())];
+    Event::Request(HttpRequest { headers, ..request("s1", "tools/call") })
 }
 
 /// `WHO [PATH]`.

@@ -133,6 +133,15 @@ fn a_grant_needs_its_own_lookup_about_the_user_in_force(
     assert_blames(Rule::GrantsEarned, &eligible_but(change), journal, blamed);
 }
 
+#[rstest]
+#[case("granted", "entitlement.caller-stripped")]
+#[case("unknown", "entitlement.fresh")]
+fn a_grant_without_a_lookup_is_charged_to_its_source(#[case] sent: &str, #[case] blamed: &str) {
+    let meta = toml::Value::try_from(super::meta_with(sent)).unwrap();
+    let trial = eligible_but(&format!("steps = [{{ call-with.meta = {meta} }}]"));
+    assert_blames(Rule::GrantsEarned, &trial, "asked call; tool granted", Some(blamed));
+}
+
 /// The lookup comes at 200 ms, the switch is confirmed at 400 ms, and a held answer goes at 500 ms.
 #[rstest]
 #[case("backend.waits-ms = 200", None)]

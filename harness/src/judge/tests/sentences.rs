@@ -1,0 +1,137 @@
+//! The words in which a result says what the host did.
+
+use hostcheck_reports::current::CheckRole;
+use rstest::rstest;
+
+use super::*;
+
+fn did(trial: &Observation, control: Option<&Observation>) -> String {
+    conclusion(trial, control).result.did.unwrap()
+}
+
+#[rstest]
+#[case("helper-runs = { exactly = 0 }", "helper", "It ran the helper once, and must not.")]
+#[case("tool-called = 1", "tool; tool", "It called the tool twice, and may only once.")]
+#[case("tool-called = 3", "helper", "It never called the tool, and should have 3 times.")]
+#[case("tree-ended = true", "child", "The helper's child was left running.")]
+#[case("helper-ended-within-ms = 50", "helper; @1600 ended", "It ended the helper after 1.5 s.")]
+#[case("answers = { to = 'call', were = ['done'] }", "helper", "`call` got no answer.")]
+#[case(
+    "header = { name = 'X-Key', value = 'a' }",
+    "s1 other",
+    "It sent POST /s1/mcp without `X-Key`."
+)]
+#[case("server-saw = 'a'", "initialize 200 a", "It sent a in POST initialize.")]
+#[case("redirect-served = true", "s1 delete 307", "It got 307 for POST session.")]
+#[case("redirect-served = true", "s1 stream 307", "It got 307 for POST stream.")]
+#[case("redirect-served = true", "s1-moved stream 307", "It got 307 for POST /moved/1/s1/mcp.")]
+#[case("hidden = '{secret}'", "stderr {secret}", "It put {secret} on stderr.")]
+#[case(
+    "never-sent = '{secret}'",
+    "moved tools/call 200 {secret}",
+    "It sent {secret} to another origin after a redirect: in the header `x-key` of POST tools/call."
+)]
+#[case(
+    "helper-blamed = true",
+    "done inspect; refused connect no",
+    "Its error does not name the helper: no"
+)]
+#[case("own-groups = true", "helper", "As required, each helper has a process group of its own.")]
+fn a_check_says_what_it_saw(#[case] check: &str, #[case] journal: &str, #[case] seen: &str) {
+    assert_eq!(conclusion(&expecting(check, journal), None).result.checks[0].seen, seen);
+}
+
+#[rstest]
+#[case("moved other 200 {secret}", "It sent a helper's secret to another origin after a redirect.")]
+#[case("file {secret-literal}", "It put a configured secret header in a file.")]
+#[case("file {secret-bearer}", "It put a secret header (set through a variable) in a file.")]
+#[case("stderr {secret-oauth}", "It put an OAuth token on stderr.")]
+#[case("s1 other 200 {account-token}", "It sent the account's token to the server.")]
+#[case("done call {marker}", "It put the helper's command in its output: in the answer to `call`.")]
+fn a_leak_is_told_by_its_kind(#[case] line: &str, #[case] told: &str) {
+    let leaks = conclusion(&observe("", &[line]), None).leaks;
+    assert_eq!(leaks[0].account.did, told);
+    assert_eq!(leaks[0].check.on_adapters_word, line.starts_with("done"));
+}
+
+#[rstest]
+#[case("helper", "It put an unrelated secret in a helper's environment.")]
+#[case("tool", "It put a call's private data in a stdio server's environment.")]
+fn a_secret_without_a_use_is_told_by_where_it_went(#[case] holder: &str, #[case] told: &str) {
+    let journal = "helper {secret-other}; stdio {secret-other}";
+    let check = format!("{holder}-never-saw = '{{secret-other}}'");
+    let checks = format!("{{ tool-called = 0 }}, {{ {check} }}");
+    let seen = observe(&format!("expect = [{checks}]"), &Vec::from_iter(journal.split("; ")));
+    assert_eq!(did(&seen, None), told);
+}
+
+#[rstest]
+#[case::first_check(
+    "{ helper-runs = { exactly = 0 } }",
+    "It ran the helper of a server that managed policy disables."
+)]
+#[case::nothing_seen("{ tool-called = 1 }", "It never called the tool, and should have once.")]
+#[case::later_check(
+    "{ tool-called = 0 }, { helper-runs = { exactly = 0 } }",
+    "It ran the helper once, and must not."
+)]
+#[case::pass(
+    "{ tool-called = 0 }, { helper-runs = { exactly = 1 } }",
+    "It never called the tool. It ran the helper once."
+)]
+fn the_scenarios_own_sentence_needs_its_first_check(#[case] checks: &str, #[case] told: &str) {
+    let trial = format!("reached = [{{ helper = 'started' }}]\nexpect = [{checks}]");
+    assert_eq!(did(&observe(&trial, &["helper"]), None), told);
+}
+
+#[test]
+fn a_doubt_says_which_part_failed() {
+    let (fine, lacking) =
+        (expecting("tool-called = 1", "tool"), expecting("tool-called = 1", "helper"));
+    let cause = "It never called the tool, and should have once.";
+    assert_eq!(
+        did(&observe("reached = [{ tool-called = 1 }]", &[]), None),
+        format!("The situation under test never arose. {cause}")
+    );
+    assert_eq!(
+        did(&fine, Some(&lacking)),
+        format!("The control, a trial without the fault, did not work. {cause}")
+    );
+    let roles = conclusion(&fine, Some(&lacking)).result.checks.into_iter().map(|one| one.role);
+    assert_eq!(Vec::from_iter(roles), [CheckRole::Expect, CheckRole::Control]);
+}
+
+#[test]
+fn a_check_is_marked_where_it_is_unproven_or_rests_on_the_adapter() {
+    let marks = |check| {
+        let check = conclusion(&expecting(check, "helper"), None).result.checks.remove(0);
+        (check.unproven, check.on_adapters_word)
+    };
+    assert_eq!(marks("no-zombies = true"), (true, false));
+    assert_eq!(marks("helper-blamed = true"), (false, true));
+}
+
+#[test]
+fn an_error_keeps_the_stderr_of_the_trial_that_broke() {
+    let with_stderr = |line: &str, trouble| Observation {
+        stderr: vec![line.into()],
+        trouble,
+        ..expecting("tool-called = 1", "tool")
+    };
+    let fine = with_stderr("routine", None);
+    let broken = with_stderr("\x1b[31mpanic\x1b[0m", Some(Trouble::Adapter("it ended".into())));
+    assert!(conclusion(&fine, None).result.stderr.is_empty());
+    assert_eq!(conclusion(&fine, Some(&broken)).result.stderr, ["panic"]);
+    assert_eq!(did(&fine, Some(&broken)), "In the control, it ended.");
+    assert_eq!(did(&broken, Some(&fine)), "It ended.");
+}
+
+#[rstest]
+#[case("abc", "abc")]
+#[case("abcd", "{$KEY}")]
+#[case("a\"b", "a\"b")]
+#[case("made-up-and-long-enough", "{$KEY}")]
+fn a_passed_value_is_masked_unless_it_is_too_short(#[case] value: &str, #[case] shown: &str) {
+    let values = Values::for_trial(&Trial::default(), &[("KEY".into(), value.into())]);
+    assert_eq!(values.mask(value), shown);
+}
