@@ -38,11 +38,12 @@ impl<'a> Evidence<'a> {
         breaches.filter(|(broken, _)| *broken == rule).map(|(_, breach)| breach).collect()
     }
 
-    /// A host that a redirect took elsewhere and back may have dropped its headers for good.
+    /// A host that a redirect brought home from elsewhere may have dropped its headers for good.
     fn own_requests(&self) -> impl Iterator<Item = (usize, ServerName, &'a HttpRequest)> {
         let has_been_away = |index, request: &HttpRequest| {
             self.requests_to(Place::OtherOrigin, None).any(|(at, other)| {
-                at < index && other.is_redirected() && other.server == request.server
+                let is_a_hop = other.is_redirected() || matches!(other.status, Some(300..400));
+                at < index && is_a_hop && other.server == request.server
             })
         };
         let direct = self

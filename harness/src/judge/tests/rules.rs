@@ -162,6 +162,7 @@ fn a_switch_counts_if_it_was_over_before_the_answer(
 #[case("helper.prints.X-Key = 'a'", "printing; s1 other", Some("scope.applied"))]
 #[case("helper.prints.X-Key = 'a'", "printing; s1-moved other", Some("scope.applied"))]
 #[case("helper.prints.X-Key = 'a'", "printing; moved other; s1-moved other", None)]
+#[case("helper.prints.X-Key = 'a'", "printing; elsewhere other 307; s1-moved other", None)]
 #[case("helper.prints.X-Key = 'a'", "printing; moved other; s1 other", Some("scope.applied"))]
 #[case(
     "helper.prints.X-Key = 'a'",
