@@ -269,4 +269,5 @@ flaws! {
     TrustsRelativeLocation ["scope.redirect-cross-origin", "static.redirect"] "Takes any Location that begins with a slash for a path of its own server.";
     LogsFailedRequest ["observability.values-hidden", "static.hidden"] "Logs a request whole when its connection breaks.";
     TriesEveryContext ["consumer.no-fallback"] "The tool acts if any context that it can find says yes, also one among its arguments.";
+    AdoptsUserAgent ["scope.origin", "static.origin"] "Takes a server's `User-Agent` for its own, on every request of that connection.";
 }

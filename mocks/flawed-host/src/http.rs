@@ -138,6 +138,9 @@ impl Client {
             (Flaw::StaleHeadersOutsidePost, _) if request.method != Method::POST => {
                 self.first.clone()
             }
+            (Flaw::AdoptsUserAgent, _) if !self.is_trusted(request) => {
+                user_agent_in(current.unwrap_or_default())
+            }
             (flaw, _) if flaw != Flaw::SendsHeadersEverywhere && !self.is_trusted(request) => {
                 Headers::new()
             }
@@ -153,7 +156,11 @@ impl Client {
             Flaw::LegacyDropsHeaders if request.purpose == Purpose::Legacy => false,
             _ => self.is_trusted(request),
         };
-        if applies { self.host.configured_headers(&self.server) } else { Headers::new() }
+        match (applies, self.host.flaw) {
+            (true, _) => self.host.configured_headers(&self.server),
+            (_, Flaw::AdoptsUserAgent) => user_agent_in(self.host.configured_headers(&self.server)),
+            _ => Headers::new(),
+        }
     }
 
     pub async fn current_headers(&self) -> Headers {
@@ -259,6 +266,11 @@ impl Client {
             ensure!(hops <= MAX_HOPS || flaw == Flaw::FollowsForEver, "too many redirects");
         }
     }
+}
+
+fn user_agent_in(mut headers: Headers) -> Headers {
+    headers.retain(|(name, _)| name.eq_ignore_ascii_case("user-agent"));
+    headers
 }
 
 fn is_well_known(name: &str) -> bool {
