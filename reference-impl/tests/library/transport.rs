@@ -72,10 +72,23 @@ async fn a_demand_for_more_scope_reaches_rmcp_as_such() {
     assert_eq!(wanted.required_scope.as_deref(), Some("files:write"));
 }
 
+#[rstest]
 #[tokio::test]
-async fn oauth_decides_whether_a_redirect_is_followed() {
+async fn a_redirect_that_would_drop_the_body_is_stopped(#[values(301, 302, 303)] status: u16) {
     let (server, http, uri) =
+        always(ResponseTemplate::new(status).insert_header("location", "/moved")).await;
+    let request = reqwest::Request::new(reqwest::Method::POST, uri.parse().unwrap());
+    assert!(http.send(request).await.is_err());
+    assert_eq!(server.received_requests().await.unwrap().len(), 1);
+}
+
+#[rstest]
+#[tokio::test]
+async fn oauth_decides_whether_a_redirect_is_followed(#[values(true, false)] is_at_home: bool) {
+    let (server, own, uri) =
         always(ResponseTemplate::new(307).insert_header("location", "/token-moved")).await;
+    let (_elsewhere, other, _) = always(ResponseTemplate::new(404)).await;
+    let http = if is_at_home { own } else { other };
     let client = json!({ "client_id": "c", "redirect_uris": [] });
     for (from, answer) in [
         ("/register", ResponseTemplate::new(307).insert_header("location", "/register-moved")),
