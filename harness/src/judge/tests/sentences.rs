@@ -1,6 +1,6 @@
 //! The words in which a result says what the host did.
 
-use hostcheck_reports::current::CheckRole;
+use hostcheck_reports::current::{CheckRole, Verdict};
 use rstest::rstest;
 
 use super::*;
@@ -82,6 +82,13 @@ fn a_secret_without_a_use_is_told_by_where_it_went(#[case] holder: &str, #[case]
 fn the_scenarios_own_sentence_needs_its_first_check(#[case] checks: &str, #[case] told: &str) {
     let trial = format!("reached = [{{ helper = 'started' }}]\nexpect = [{checks}]");
     assert_eq!(did(&observe(&trial, &["helper"]), None), told);
+}
+
+#[test]
+fn a_result_keeps_its_cause_and_why_the_scenario_exists() {
+    let scenario = &Suite::built_in_for(&["scope.managed-policy"]).unwrap().scenarios[0];
+    let result = result_of(scenario, Verdict::Error, Some("it ended".into()));
+    assert_eq!((&result.why, result.cause.as_deref()), (&scenario.why, Some("it ended")));
 }
 
 #[test]
