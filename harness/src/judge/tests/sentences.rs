@@ -58,10 +58,10 @@ fn a_leak_is_told_by_its_kind(#[case] line: &str, #[case] told: &str) {
 #[case("helper", "It put an unrelated secret in a helper's environment.")]
 #[case("tool", "It put a call's private data in a stdio server's environment.")]
 fn a_secret_without_a_use_is_told_by_where_it_went(#[case] holder: &str, #[case] told: &str) {
-    let journal = "helper {secret-other}; stdio {secret-other}";
-    let check = format!("{holder}-never-saw = '{{secret-other}}'");
-    let checks = format!("{{ tool-called = 0 }}, {{ {check} }}");
-    let seen = observe(&format!("expect = [{checks}]"), &Vec::from_iter(journal.split("; ")));
+    // Behind another check, since the first is told in the scenario's own sentence.
+    let checks = format!("{{ tool-called = 0 }}, {{ {holder}-never-saw = '{{secret-other}}' }}");
+    let journal = ["helper {secret-other}", "stdio {secret-other}"];
+    let seen = observe(&format!("expect = [{checks}]"), &journal);
     assert_eq!(did(&seen, None), told);
 }
 
