@@ -96,10 +96,12 @@ impl AuditLog {
 
     /// Returns once the record is on disk.
     pub fn append(&self, event: AuditEvent) -> io::Result<()> {
-        self.append_in_turn(&self.lock(LOCK_PATIENCE)?, event)
+        self.write_in_turn(self.lock(LOCK_PATIENCE)?, event)?.sync_data()
     }
 
-    fn append_in_turn(&self, _turn: &File, event: AuditEvent) -> io::Result<()> {
+    /// Ends the turn, and gives the file for the caller to flush. Writers that queued behind each
+    /// other's flush would run out of patience on a slow disk.
+    fn write_in_turn(&self, _turn: File, event: AuditEvent) -> io::Result<File> {
         if fs::metadata(&self.path).is_ok_and(|file| file.len() >= MAX_FILE_BYTES) {
             fs::rename(&self.path, self.path.with_added_extension("1"))?;
         }
@@ -113,7 +115,7 @@ impl AuditLog {
         let record =
             serde_json::to_string(&AuditRecord { format: FORMAT, at: Timestamp::now(), event })?;
         file.write_all(format!("{repair}{record}\n").as_bytes())?;
-        file.sync_data()
+        Ok(file)
     }
 
     /// Reads `PATH.1` and then `PATH`. A log that does not exist yet is empty.

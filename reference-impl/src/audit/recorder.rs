@@ -38,7 +38,9 @@ impl Recorder {
         if let Self::Log(log) = self
             && let Ok(turn) = log.lock(Duration::ZERO)
         {
-            let _ = log.append_in_turn(&turn, event);
+            if let Ok(file) = log.write_in_turn(turn, event) {
+                let _ = std::thread::Builder::new().spawn(move || file.sync_data());
+            }
             return;
         }
         let recorder = self.clone();
@@ -50,7 +52,8 @@ impl Recorder {
             Self::Log(log) => {
                 let turn = log.lock(LOCK_PATIENCE)?;
                 let (event, decision) = decide();
-                log.append_in_turn(&turn, event).map(|()| decision)
+                log.write_in_turn(turn, event)?.sync_data()?;
+                Ok(decision)
             }
             Self::Sink(sink) => {
                 let (event, decision) = decide();
