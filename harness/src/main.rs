@@ -18,7 +18,7 @@ mod trial;
 use std::process::ExitCode;
 
 use clap::Parser;
-use hostcheck_reports::current::visible;
+use hostcheck_reports::visible;
 
 use crate::commands::{Cli, Exit};
 

@@ -1,12 +1,11 @@
 //! Each scenario as a test of the reference. The cases of one host share one run of the binary,
 //! so that their waits overlap.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use hostcheck_protocol::current::Profile;
-use hostcheck_reports::current::{Run, ScenarioResult, Verdict};
-use hostcheck_scenarios::current::{Requirement, Suite};
+use hostcheck_reports::{Run, Verdict};
+use hostcheck_scenarios::{Requirement, Suite};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 type Covers = fn(&Requirement) -> bool;
@@ -29,23 +28,28 @@ fn main() {
         let results = Arc::new(LazyLock::new(move || run(host, &selected)));
         for id in ids {
             let results = results.clone();
-            trials.push(Trial::test(name_of(&id), move || passed(&results[&id])));
+            trials.push(Trial::test(name_of(&id), move || passed(&results, &id)));
         }
     }
     libtest_mimic::run(&arguments, trials).exit();
 }
 
-fn run(host: &str, ids: &[String]) -> BTreeMap<String, ScenarioResult> {
+fn run(host: &str, ids: &[String]) -> Run {
     let out = tempfile::tempdir().unwrap();
     let words = ["run", host, "--out", out.path().to_str().unwrap(), "--filter"];
     let words = words.into_iter().chain(ids.iter().map(String::as_str));
     let command = duct::cmd(env!("CARGO_BIN_EXE_hostcheck"), words);
     let said = command.stderr_to_stdout().unchecked().read().unwrap();
-    let run = Run::load(&out.path().join("run.json")).expect(&said);
-    run.scenarios.into_iter().map(|result| (result.id.clone(), result)).collect()
+    Run::load(&out.path().join("run.json")).expect(&said)
 }
 
-fn passed(result: &ScenarioResult) -> Result<(), Failed> {
+fn passed(run: &Run, id: &str) -> Result<(), Failed> {
+    if let Some(finding) = run.findings.iter().find(|finding| finding.scenarios.contains(id)) {
+        return Err(
+            format!("{}: {}\nrerun: {}", finding.requirement, finding.seen, finding.rerun).into()
+        );
+    }
+    let result = run.scenarios.iter().find(|result| result.id == id).ok_or("it did not run")?;
     match result.verdict {
         Verdict::Pass => Ok(()),
         other => Err(format!("{other}: {:?}\nrerun: {}", result.cause, result.rerun).into()),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use hostcheck_protocol::current::Operation;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,17 +35,24 @@ pub struct Entry {
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Event {
     Request(HttpRequest),
+    /// A host began a TLS handshake, and got a certificate that it must not accept.
+    BadCertificateShown,
     /// A `tools/call` reached a server over either transport.
     ToolCalled {
         server: String,
         meta: Value,
         arguments: Value,
     },
+    /// A server's tool changed, and the server said so.
+    ToolChanged {
+        server: String,
+    },
     StdioServerStarted {
         server: String,
+        /// Its whole command line.
+        arguments: Vec<String>,
         environment: BTreeMap<String, String>,
     },
     /// Anything that a host wrote to a stdio server.
@@ -61,52 +69,32 @@ pub enum Event {
     Released,
     /// Whoever drives the host asked it for something.
     Asked {
-        operation: String,
+        operation: Operation,
     },
-    /// Whoever drives the host has taken the last step, and only cleans up from here on.
-    StepsEnded,
     Answered {
-        operation: String,
+        operation: Operation,
         done: bool,
         text: String,
         shown: Value,
-    },
-    /// The host wrote `secret` to a log or file.
-    Written {
-        to: String,
-        secret: String,
-    },
-    /// The body of the request at this index, where it is no text. A compressed one is not.
-    BinaryBody {
-        request: usize,
-        bytes: Vec<u8>,
-    },
-    /// The whole command line of a stdio server.
-    StdioArguments {
-        server: String,
-        arguments: Vec<String>,
-    },
-    /// A host began a TLS handshake, and got a certificate that it must not accept.
-    BadCertificateShown,
-    /// The system's ids of a helper and of its parent.
-    HelperIds {
-        own: u32,
-        parent: Option<u32>,
     },
     /// Whoever drives the host looked for helpers that had ended and were not reaped.
     ZombiesCounted {
         count: usize,
     },
-    /// A server's tool changed, and the server said so.
-    ToolChanged {
-        server: String,
-    },
+    /// Whoever drives the host has taken the last step, and only cleans up from here on.
+    StepsEnded,
 }
 
 /// One HTTP request.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct HttpRequest {
     pub place: Place,
+    /// For another origin, how it differs from the server's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub differs_in: Option<Difference>,
+    /// It arrived at the origin of its server's OAuth issuer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub at_issuer: bool,
     /// The MCP server that it was for.
     pub server: Option<String>,
     pub kind: RequestKind,
@@ -116,6 +104,9 @@ pub struct HttpRequest {
     pub headers: Vec<(String, String)>,
     /// The body; for a request that was not valid HTTP, its raw bytes.
     pub body: String,
+    /// The bytes of a body that is no text, such as a compressed one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub binary_body: Vec<u8>,
     /// The status of the answer, once there is one.
     pub status: Option<u16>,
 }
@@ -158,7 +149,21 @@ pub enum Place {
     Model,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+/// The first part in which two origins differ.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Difference {
+    #[strum(to_string = "another port")]
+    Port,
+    #[strum(to_string = "another host name")]
+    Host,
+    #[strum(to_string = "http and https swapped")]
+    Scheme,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -182,9 +187,10 @@ pub enum RequestKind {
     OauthToken,
     /// The entitlement lookup.
     Lookup,
-    Other,
     /// Any request that came to the proxy.
     Proxied,
+    #[default]
+    Other,
 }
 
 /// What a helper found when it started.
@@ -196,6 +202,8 @@ pub struct HelperRun {
     pub folder: PathBuf,
     /// Its process group, on Unix.
     pub group: Option<i32>,
+    /// The system's ids of its parent, on Unix, and of itself.
+    pub process_ids: Vec<u32>,
 }
 
 /// One run of a helper, or the child that it left.

@@ -2,10 +2,9 @@
 //! entitlement backend, a scripted model and adversarial helpers.
 //!
 //! Each mock listens on loopback, does what its behaviour says, writes what it saw to a
-//! [`Journal`] and stops when dropped. None of them judges.
+//! [`Journal`](current::Journal) and stops when dropped. None of them judges.
 //!
-//! Use [`current`]. The deprecated items of the same names are those of release 0.1.0.
-//!
+
 //! ```
 //! use hostcheck_mocks::current::{HttpServers, Journal, MockServer};
 //!
@@ -26,28 +25,18 @@ mod mcp;
 mod model;
 mod oauth;
 mod proxy;
-mod released;
+
 mod server;
 mod switchboard;
 mod tls;
-
-pub use current::{
-    Backend, BackendBehaviour, Break, Challenge, ChildBehaviour, Entry, Escape, Event,
-    FIRST_SESSION, HelperBehaviour, HelperRun, HttpServers, Journal, MAX_BODY_BYTES,
-    MAX_JOURNAL_BYTES, Model, Pipe, Place, Process, Progress, REVISIONS, Rejection, RequestKind,
-    STATELESS_REVISION, Switchboard, TOOL_NAME, Then, ToolBehaviour, authority_pem, run_helper,
-    run_stdio_server,
-};
-#[allow(deprecated)]
-pub use released::{Destination, Oauth, Redirect, Request, ServerBehaviour};
 
 /// Every mock and behaviour.
 pub mod current {
     pub use crate::backend::{Backend, BackendBehaviour, Break};
     pub use crate::helper::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then, run_helper};
     pub use crate::journal::{
-        Entry, Event, HelperRun, HttpRequest, Journal, MAX_JOURNAL_BYTES, Place, Process, Progress,
-        RequestKind,
+        Difference, Entry, Event, HelperRun, HttpRequest, Journal, MAX_JOURNAL_BYTES, Place,
+        Process, Progress, RequestKind,
     };
     pub use crate::listener::MAX_BODY_BYTES;
     pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};

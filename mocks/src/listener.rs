@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio_util::io::InspectReader;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::current::{BadCertificate, Event, HttpRequest, Journal, Place, RequestKind};
+use crate::current::{BadCertificate, Event, HttpRequest, Journal};
 use crate::tls;
 
 /// A longer request body is answered with 413.
@@ -127,7 +127,12 @@ async fn converse(
     // A secret in a request that cannot be parsed has still left the host.
     if served.is_err_and(|error| error.is_parse()) {
         let body = String::from_utf8_lossy(&raw.lock().expect("no holder panics")).into_owned();
-        let mut request = HttpRequest { status: Some(400), ..unclassified("INVALID", "", body) };
+        let mut request = HttpRequest {
+            method: "INVALID".into(),
+            body,
+            status: Some(400),
+            ..HttpRequest::default()
+        };
         responder.classify(&mut request, over_tls);
         journal.record(Event::Request(request));
     }
@@ -150,18 +155,17 @@ async fn exchange(
         // What did arrive has left the host, so its start is kept.
         bytes.truncate(RAW_BYTES_KEPT);
     }
-    let text = String::from_utf8_lossy(&bytes).into_owned();
-    let binary = (text.as_bytes() != bytes).then_some(bytes);
-    let mut request = unclassified(head.method.as_str(), &head.uri.to_string(), text);
+    let body = String::from_utf8_lossy(&bytes).into_owned();
+    let binary_body = if body.as_bytes() == bytes { Vec::new() } else { bytes };
+    let (method, path) = (head.method.to_string(), head.uri.to_string());
+    let mut request = HttpRequest { method, path, body, binary_body, ..HttpRequest::default() };
     for (name, value) in &head.headers {
         request.headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
     }
     responder.classify(&mut request, over_tls);
 
     let index = journal.record(Event::Request(request.clone()));
-    if let Some((request, bytes)) = index.zip(binary) {
-        journal.record(Event::BinaryBody { request, bytes });
-    }
+
     let mut response = if complete { responder.answer(&request).await? } else { status(413) };
     if !complete || request.body.len() > KEEP_ALIVE_BODY_BYTES {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -187,19 +191,6 @@ async fn read_body(mut body: Incoming, bytes: &mut Vec<u8>, headers: &mut Header
         }
     }
     true
-}
-
-fn unclassified(method: &str, path: &str, body: String) -> HttpRequest {
-    HttpRequest {
-        place: Place::Server,
-        server: None,
-        kind: RequestKind::Other,
-        method: method.into(),
-        path: path.into(),
-        headers: Vec::new(),
-        body,
-        status: None,
-    }
 }
 
 pub(crate) fn status(code: u16) -> Response {

@@ -30,7 +30,7 @@ const USUAL_LIFETIME: Duration = Duration::from_secs(16);
 /// The first line of a connection.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Greeting {
-    Helper { found: HelperRun, own_id: u32, parent_id: Option<u32> },
+    Helper(HelperRun),
     Child(Process),
     StdioServer { server: String, environment: BTreeMap<String, String>, arguments: Vec<String> },
 }
@@ -48,7 +48,7 @@ pub struct Switchboard {
     _listener: AbortOnDropHandle<()>,
 }
 
-struct Desk {
+struct Connections {
     journal: Journal,
     servers: Vec<MockServer>,
     /// Stands for a server of any other name.
@@ -91,38 +91,42 @@ impl Switchboard {
     ) -> io::Result<Self> {
         let (socket, _) = listener::bind().await?;
         let (address, journal) = (socket.local_addr()?, journal.clone());
-        let desk = Arc::new(Desk { journal, servers, unnamed, lifetime, runs: Mutex::default() });
+        let connections =
+            Arc::new(Connections { journal, servers, unnamed, lifetime, runs: Mutex::default() });
         Ok(Self {
             address,
-            _listener: listener::accept(socket, move |stream| desk.clone().attend(stream)),
+            _listener: listener::accept(socket, move |stream| connections.clone().attend(stream)),
         })
     }
 
-    /// What [`run_helper`](crate::run_helper) and [`run_stdio_server`] connect to.
+    /// What [`run_helper`](crate::current::run_helper) and [`run_stdio_server`] connect to.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 }
 
-impl Desk {
+impl Connections {
     async fn attend(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
         let mut line = Framed::new(stream, LinesCodec::new_with_max_length(MAX_BODY_BYTES));
         let journal = &self.journal;
         match receive(&mut line).await? {
-            Greeting::Helper { found, own_id, parent_id } => {
+            Greeting::Helper(found) => {
                 let process = Process {
                     run: self.next_run(&found.server),
                     server: found.server.clone(),
                     is_child: false,
                 };
                 journal.record(Event::HelperStarted(found));
-                journal.record(Event::HelperIds { own: own_id, parent: parent_id });
+
                 self.follow(line, process).await
             }
             Greeting::Child(process) => self.follow(line, process).await,
             Greeting::StdioServer { server, environment, arguments } => {
-                journal.record(Event::StdioServerStarted { server: server.clone(), environment });
-                journal.record(Event::StdioArguments { server: server.clone(), arguments });
+                journal.record(Event::StdioServerStarted {
+                    server: server.clone(),
+                    arguments,
+                    environment,
+                });
                 self.serve_stdio(line, server).await
             }
         }

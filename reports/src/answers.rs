@@ -2,15 +2,15 @@
 
 use strum::IntoEnumIterator;
 
-use crate::current::{Gap, Harm, ScenarioResult, Verdict, clip_middle, counted};
-use crate::findings::{Finding, Kind};
-use crate::summary::{Row, Summary, alike};
+use crate::sections::Standing;
+use crate::summary::{Summary, alike};
+use crate::{Coverage, Finding, Harm, Verdict, clip_middle, counted};
 
 const WHAT_MUST_CHANGE: &str = "What must change?";
 const REASONS_NAMED: usize = 2;
 const MAX_SENTENCE_BYTES: usize = 300;
 
-pub(crate) struct Answer<'a> {
+pub(crate) struct Answer {
     pub question: &'static str,
     /// The verdict whose colour it is shown with.
     pub look: Verdict,
@@ -18,16 +18,21 @@ pub(crate) struct Answer<'a> {
     pub short: &'static str,
     pub detail: String,
     /// The id of the result that shows it.
-    pub evidence: Option<&'a str>,
+    pub evidence: Option<String>,
 }
 
-impl<'a> Summary<'a> {
-    pub fn answers(&'a self) -> Vec<Answer<'a>> {
-        let tests_host =
-            self.run.profiles.iter().any(|name| !matches!(&**name, "consumer" | "helper"));
+impl Summary<'_> {
+    pub fn answers(&self) -> Vec<Answer> {
+        let tests_host = self
+            .run
+            .profiles
+            .iter()
+            .any(|name| !matches!(&**name, "consumer" | "helper" | "explore"));
         let tests_tool = self.run.profiles.iter().any(|profile| profile == "consumer");
-        let is_asked =
-            |harm: &Harm| if *harm == Harm::ActedWithoutGrant { tests_tool } else { tests_host };
+        let is_asked = |&harm: &Harm| {
+            let is_tested = if harm == Harm::ActedWithoutGrant { tests_tool } else { tests_host };
+            is_tested || self.run.findings.iter().any(|finding| finding.harm == Some(harm))
+        };
         let mut answers: Vec<_> =
             Harm::iter().filter(is_asked).map(|harm| self.answer(harm)).collect();
         answers.extend(self.other_faults());
@@ -39,7 +44,8 @@ impl<'a> Summary<'a> {
         answers
     }
 
-    pub fn answer(&'a self, harm: Harm) -> Answer<'a> {
+    pub fn answer(&self, harm: Harm) -> Answer {
+        let run = self.run;
         let answer = |look, short, detail, evidence| Answer {
             question: harm.question(),
             look,
@@ -47,96 +53,93 @@ impl<'a> Summary<'a> {
             detail,
             evidence,
         };
-        let findings = self.findings_of(|result| result.harm == Some(harm));
+        let is_about = |requirement: &str| {
+            run.info(requirement).is_some_and(|info| info.question == Some(harm))
+        };
+
+        let mut findings = Vec::from_iter(run.findings.iter().filter(|one| one.harm == Some(harm)));
+        findings.sort_by_key(|finding| self.standing_of(finding) == Standing::Optional);
         if let Some(first) = findings.first() {
-            let is_optional = self.kind_of(first.row) == Kind::Optional;
+            let is_optional = self.standing_of(first) == Standing::Optional;
             let short = if is_optional { "Yes (preventing it is optional)." } else { "Yes." };
-            return answer(Verdict::Fail, short, tell(&findings), Some(&first.lead.id));
+            return answer(Verdict::Fail, short, tell(&findings), Some(self.anchor(first)));
         }
-        let is_about =
-            |result: &ScenarioResult| harm.requirements().contains(&result.requirement.as_str());
-        // A record of release 0.1.0 does not say what a failure did.
-        let unexplained = self.findings_of(|result| is_about(result) && result.did.is_none());
-        if let Some(first) = unexplained.first() {
-            return answer(Verdict::Fail, "Possibly.", tell(&unexplained), Some(&first.lead.id));
+        // An early record does not say what a failure did.
+        let about = Vec::from_iter(run.scenarios.iter().filter(|one| is_about(&one.requirement)));
+        if let Some(first) =
+            about.iter().find(|one| one.verdict == Verdict::Fail && one.did.is_none())
+        {
+            return answer(
+                Verdict::Fail,
+                "Possibly.",
+                first.sentence().into(),
+                Some(first.id.clone()),
+            );
+        }
+        let is_about_secrets = matches!(harm, Harm::SecretSent | Harm::SecretShown);
+        if let Some(unsearched) = self.unsearched().filter(|_| is_about_secrets) {
+            return answer(Verdict::Inconclusive, "Not fully searched.", unsearched, None);
         }
 
-        let about: Vec<_> = self.run.scenarios.iter().filter(|result| is_about(result)).collect();
+        let requirements = run.catalogue.iter().filter(|info| info.question == Some(harm));
+        let rows = Vec::from_iter(requirements.flat_map(|info| run.coverage_of(&info.id)));
+        let open = rows.iter().filter(|row| row.is_open()).count();
         let passed = about.iter().filter(|result| result.verdict == Verdict::Pass).count();
-        let planned =
-            self.run.catalogue.iter().filter(|info| harm.requirements().contains(&&*info.id));
-        let open = planned.map(|info| info.scenarios).sum::<usize>().saturating_sub(passed);
         if passed > 0 {
-            let rest = if open == 0 {
-                String::new()
-            } else {
-                format!(" {open} more could not tell, or did not run.")
-            };
-            let look =
-                if open == 0 && self.run.is_whole() { Verdict::Pass } else { Verdict::Partial };
-            let detail = format!("It was tried in {}.{rest}", counted(passed, "case"));
-            return answer(look, "Not seen.", detail, None);
+            let mut detail = format!("It was tried in {}.", counted(passed, "case"));
+            detail.extend(
+                (open > 0).then(|| format!(" {open} more could not tell, or did not run.")),
+            );
+            return answer(
+                if open == 0 { Verdict::Pass } else { Verdict::Partial },
+                "Not seen.",
+                detail,
+                None,
+            );
         }
-        let Some(usual) = alike(&about).first().map(|results| results[0]) else {
-            return answer(Verdict::Unsupported, "Not tested.", self.why_none_ran().into(), None);
-        };
-        let (look, short) = match usual.verdict {
-            _ if about.iter().all(|result| result.gap == Some(Gap::HostLacks)) => {
+        let usual = alike(&about).first().map(|results| results[0]);
+        let (look, short) = match usual.map(|usual| usual.verdict) {
+            _ if !rows.is_empty() && rows.iter().all(|&row| row == Coverage::DoesNotApply) => {
                 (Verdict::Unsupported, "Does not apply.")
             }
-            Verdict::Unsupported => (Verdict::Unsupported, "Not tested."),
-            _ => (Verdict::Inconclusive, "Could not be tested."),
+            None | Some(Verdict::Unsupported) => (Verdict::Unsupported, "Not tested."),
+            Some(_) => (Verdict::Inconclusive, "Could not be tested."),
         };
-        answer(look, short, clip_middle(usual.sentence(), MAX_SENTENCE_BYTES), Some(&usual.id))
+        let detail = usual.map_or("No scenario for it ran.", |usual| usual.sentence());
+        answer(
+            look,
+            short,
+            clip_middle(detail, MAX_SENTENCE_BYTES),
+            usual.map(|usual| usual.id.clone()),
+        )
     }
 
-    fn why_none_ran(&self) -> &'static str {
-        match &self.run.host.claims[..] {
-            [only] if only == "static" && self.run.is_whole() => {
-                "The adapter claims only configured headers, and no helper."
-            }
-            _ => "No scenario for it ran.",
-        }
-    }
-
-    /// Required before optional, and then the one that failed most.
-    fn findings_of(&'a self, is_wanted: impl Fn(&ScenarioResult) -> bool) -> Vec<Finding<'a>> {
-        let wanted = |row: &Row<'a>| {
-            let mut failed = row.with(Verdict::Fail);
-            failed.retain(|result| is_wanted(result));
-            failed
-        };
-        let mut findings: Vec<_> =
-            self.rows.iter().filter_map(|row| row.finding_among(&wanted(row))).collect();
-        findings.sort_by_cached_key(|finding| {
-            let is_optional = self.kind_of(finding.row) == Kind::Optional;
-            (is_optional, std::cmp::Reverse(wanted(finding.row).len()))
-        });
-        findings
-    }
-
-    fn other_faults(&'a self) -> Option<Answer<'a>> {
-        let mut faults = self.findings(Kind::Fault);
-        faults.retain(|finding| finding.lead.harm.is_none());
+    fn other_faults(&self) -> Option<Answer> {
+        let mut faults = self.findings(Standing::Fault);
+        faults.retain(|finding| finding.harm.is_none());
         let first = faults.first()?;
-        let evidence = Some(first.lead.id.as_str());
-        let detail = format!("`{}`: {}", first.row.info.id, tell(&faults));
+        let detail = format!("`{}`: {}", first.requirement, tell(&faults));
         let question =
             if self.run.profiles == ["helper"] { WHAT_MUST_CHANGE } else { "Other faults" };
-        Some(Answer { question, look: Verdict::Fail, short: "", detail, evidence })
+        Some(Answer {
+            question,
+            look: Verdict::Fail,
+            short: "",
+            detail,
+            evidence: Some(self.anchor(first)),
+        })
     }
 
-    fn own_choices(&'a self) -> Option<Answer<'a>> {
+    fn own_choices(&self) -> Option<Answer> {
         let mut sentences = Vec::from_iter(self.policy_sentence());
-        let choices: Vec<_> = self
-            .findings(Kind::Choice)
-            .iter()
-            .map(|finding| finding.row.info.id.as_str())
-            .collect();
+        let choices = self.findings(Standing::Choice);
+        let choices = std::collections::BTreeSet::from_iter(
+            choices.iter().map(|one| one.requirement.as_str()),
+        );
         if !choices.is_empty() {
             sentences.push(format!(
                 "So it is no fault that it fails the other policy's rules: {}.",
-                choices.join(", ")
+                Vec::from_iter(choices).join(", ")
             ));
         }
         if !self.run.host.own_limits.is_empty() {
@@ -145,7 +148,7 @@ impl<'a> Summary<'a> {
         remark("Its own choices", &sentences)
     }
 
-    fn not_tested(&self) -> Option<Answer<'a>> {
+    fn not_tested(&self) -> Option<Answer> {
         let (mut untested, mut sentences) = (self.untested(), Vec::from_iter(self.narrowing()));
         untested.sort_by_key(|one| std::cmp::Reverse(one.cases));
         for one in untested.iter().take(REASONS_NAMED) {
@@ -160,14 +163,14 @@ impl<'a> Summary<'a> {
     }
 }
 
-fn remark<'a>(question: &'static str, sentences: &[String]) -> Option<Answer<'a>> {
+fn remark(question: &'static str, sentences: &[String]) -> Option<Answer> {
     let (look, detail) = (Verdict::Unsupported, sentences.join(" "));
     (!sentences.is_empty()).then_some(Answer { question, look, short: "", detail, evidence: None })
 }
 
 /// The first in full, and how many follow.
-fn tell(findings: &[Finding<'_>]) -> String {
-    let first = clip_middle(&findings[0].sentence, MAX_SENTENCE_BYTES);
+fn tell(findings: &[&Finding]) -> String {
+    let first = clip_middle(&findings[0].sentence(), MAX_SENTENCE_BYTES);
     match findings.len() - 1 {
         0 => first,
         1 => format!("{first} 1 more finding is below."),

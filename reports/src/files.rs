@@ -2,21 +2,25 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
-use std::path::Path;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use askama::Template;
 use serde::Deserialize;
 
-use crate::current::{FORMAT, Run, Verdict};
 use crate::html::{MatrixPage, RunPage};
 use crate::matrix::Matrix;
 use crate::summary::Printable;
-use crate::{junit, markdown};
+use crate::{FORMAT, Finding, Run, Verdict};
+use crate::{junit, markdown, upgrade};
 
-/// A larger record is refused.
-pub const MAX_RECORD_BYTES: u64 = 128 * 1024 * 1024;
+const MAX_RECORD_BYTES: u64 = 128 * 1024 * 1024;
+const RECORD: &str = "run.json";
+/// Each file that hostcheck writes has one of these in its first bytes.
+const SIGNATURES: [&str; 4] =
+    ["\"hostcheck\":", "<title>hostcheck: ", "# hostcheck: ", "name=\"hostcheck: "];
+const SIGNED_BYTES: u64 = 1024;
 
 impl Run {
     pub fn load(path: &Path) -> Result<Self> {
@@ -61,18 +65,33 @@ impl Run {
                 scenario.verdict
             );
         }
-        run.tally();
+        if format < FORMAT {
+            upgrade::record(&mut run)?;
+        }
+        for result in &run.scenarios {
+            let has_finding = run.findings.iter().any(|one| one.fails.contains(&result.id));
+            let (id, verdict) = (&result.id, result.verdict);
+            ensure!(
+                has_finding == (verdict == Verdict::Fail),
+                "`{id}` is `{verdict}`, and the findings say otherwise"
+            );
+        }
+        for Finding { requirement, scenarios, fails, .. } in &run.findings {
+            let is_whole = run.info(requirement).is_some()
+                && !scenarios.is_empty()
+                && fails.is_subset(scenarios);
+            ensure!(
+                is_whole,
+                "a finding for `{requirement}` lacks its scenarios, or its entry in the catalogue"
+            );
+        }
+        run.settle();
         Ok(run)
     }
 
     /// Writes `folder/run.json`.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        write_whole(folder, "run.json", &(serde_json::to_string_pretty(self)? + "\n"))
-    }
-
-    /// Removes `folder/run.json` and its reports.
-    pub fn remove_from(folder: &Path) -> Result<()> {
-        remove(&folder.join("run.json")).and_then(|()| remove_reports(folder))
+        write_whole(&folder.join(RECORD), &(serde_json::to_string_pretty(self)? + "\n"))
     }
 }
 
@@ -85,50 +104,69 @@ pub(crate) fn check_format(format: u32, newest: u32) -> Result<()> {
     Ok(())
 }
 
-/// Removes the reports in `folder`, so that none can pass for that of a run which wrote none.
-pub fn remove_reports(folder: &Path) -> Result<()> {
-    let hosts = (1..).map(|number| format!("host-{number}.html"));
-    let hosts = hosts.take_while(|name| folder.join(name).exists());
-    let mut names =
-        ["report.html", "report.md", "junit.xml"].map(String::from).into_iter().chain(hosts);
-    names.try_for_each(|name| remove(&folder.join(name)))
+/// The reports that are in `folder`, or that would be written there.
+fn reports_in(folder: &Path) -> Vec<PathBuf> {
+    let hosts = (1..).map(|number| folder.join(format!("host-{number}.html")));
+    let fixed = ["report.html", "report.md", "junit.xml"].map(|name| folder.join(name));
+    fixed.into_iter().chain(hosts.take_while(|path| path.exists())).collect()
+}
+
+fn is_someone_elses(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(SIGNED_BYTES).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    path.exists() && (read.is_err() || !SIGNATURES.iter().any(|one| start.contains(one)))
+}
+
+/// Fails now if a record and its reports could not be written to `folder` later.
+pub fn check_out_folder(folder: &Path) -> Result<()> {
+    for path in reports_in(folder).into_iter().chain([folder.join(RECORD)]) {
+        let file = path.display();
+        ensure!(
+            !is_someone_elses(&path),
+            "hostcheck did not write {file}, and will not replace it: give another --out"
+        );
+    }
+    let made = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    made.map(drop).with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+/// Removes an earlier run, so that it cannot pass for one which then writes nothing.
+pub fn clear_out_folder(folder: &Path) -> Result<()> {
+    reports_in(folder).iter().chain([&folder.join(RECORD)]).try_for_each(|path| remove(path))
 }
 
 fn remove(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(error).with_context(|| format!("cannot remove {}", path.display()))
-        }
-        _ => Ok(()),
+    if path.exists() && !is_someone_elses(path) {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
     }
+    Ok(())
 }
 
 /// Writes `report.html` and `report.md`: for one run its report and `junit.xml`, and for several a
 /// matrix, with each run's own report as `host-N.html`.
 pub fn write_reports(runs: &[Run], folder: &Path) -> Result<()> {
+    reports_in(folder).iter().try_for_each(|path| remove(path))?;
     let printable: Vec<_> = runs.iter().map(Printable::new).collect();
     let summaries: Vec<_> = printable.iter().map(Printable::summary).collect();
     let mut text = String::new();
     if let [summary] = &summaries[..] {
         markdown::write_run(&mut text, summary)?;
-        write_whole(folder, "report.html", &RunPage { summary, is_in_matrix: false }.render()?)?;
-        write_whole(folder, "junit.xml", &junit::render(summary)?)?;
+        write_whole(
+            &folder.join("report.html"),
+            &RunPage { summary, is_in_matrix: false }.render()?,
+        )?;
+        write_whole(&folder.join("junit.xml"), &junit::render(summary)?)?;
     } else {
         let matrix = &Matrix { summaries: &summaries };
         markdown::write_matrix(&mut text, matrix)?;
-        write_whole(folder, "report.html", &MatrixPage { matrix }.render()?)?;
+        write_whole(&folder.join("report.html"), &MatrixPage { matrix }.render()?)?;
         for (number, summary) in (1..).zip(&summaries) {
             let page = RunPage { summary, is_in_matrix: true };
-            write_whole(folder, &format!("host-{number}.html"), &page.render()?)?;
+            write_whole(&folder.join(format!("host-{number}.html")), &page.render()?)?;
         }
     }
-    write_whole(folder, "report.md", &text)
-}
-
-/// Makes `folder`, and fails now if the reports could not be written there later.
-pub fn check_writable(folder: &Path) -> Result<()> {
-    let made = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-    made.map(drop).with_context(|| format!("cannot write to {}", folder.display()))
+    write_whole(&folder.join("report.md"), &text)
 }
 
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
@@ -141,9 +179,11 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
 }
 
 /// A reader finds the old file or the new one, and never half of one.
-pub(crate) fn write_whole(folder: &Path, name: &str, text: &str) -> Result<()> {
-    let path = folder.join(name);
+pub(crate) fn write_whole(path: &Path, text: &str) -> Result<()> {
     let write = || -> Result<()> {
+        // A link stays one, and its target is replaced.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().context("it names no file")?;
         fs::create_dir_all(folder)?;
         // Made like any other file, where a temporary one would be private to its owner.
         let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;

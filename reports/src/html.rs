@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use crate::TERMS;
-use crate::current::{
+use crate::matrix::{LEGEND, Matrix};
+use crate::sections::Standing;
+use crate::summary::{Row, Summary, alike};
+use crate::text::spans;
+use crate::{
     CheckResult, CheckRole, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW,
     moment_line,
 };
-use crate::findings::Kind;
-use crate::matrix::{LEGEND, Matrix};
-use crate::summary::{Row, Summary, alike};
-use crate::text::spans;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -33,7 +33,9 @@ struct Diagram(Vec<Lane>);
 
 impl RunPage<'_> {
     fn verdicts(&self) -> BTreeSet<Verdict> {
-        self.summary.run.scenarios.iter().map(|scenario| scenario.verdict).collect()
+        let run = self.summary.run;
+        let failed = run.findings.first().map(|_| Verdict::Fail);
+        run.scenarios.iter().map(|scenario| scenario.verdict).chain(failed).collect()
     }
 
     /// On paper these stand for a requirement's scenarios.
@@ -42,10 +44,10 @@ impl RunPage<'_> {
     }
 
     fn tag(&self, row: &Row<'_>) -> &'static str {
-        match self.summary.kind_of(row) {
-            Kind::Fault => "",
-            Kind::Choice => "not its policy",
-            Kind::Optional => "optional",
+        match row.findings.first().map(|finding| self.summary.standing_of(finding)) {
+            None | Some(Standing::Fault) => "",
+            Some(Standing::Choice) => "not its policy",
+            Some(Standing::Optional) => "optional",
         }
     }
 
@@ -70,9 +72,9 @@ impl RunPage<'_> {
 }
 
 impl Diagram {
-    fn of(scenario: &ScenarioResult) -> Self {
+    fn of(timeline: &[Moment]) -> Self {
         let lanes: BTreeSet<_> =
-            scenario.timeline.iter().flat_map(|moment| [moment.from, moment.to]).collect();
+            timeline.iter().flat_map(|moment| [moment.from, moment.to]).collect();
         Self(lanes.into_iter().collect())
     }
 

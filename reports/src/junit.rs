@@ -1,11 +1,12 @@
-//! JUnit XML: a suite for each boundary, and a case for each scenario.
+//! JUnit XML: a suite for each boundary, a case for each scenario, and one for each finding that no
+//! scenario looked for.
 
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::current::{ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 use crate::summary::{Row, Summary};
+use crate::{Finding, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 
 pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
     let run = summary.run;
@@ -21,6 +22,18 @@ pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
                 .iter()
                 .flat_map(|row| row.scenarios.iter().map(|scenario| case(row, scenario))),
         );
+        for row in &boundary.rows {
+            let is_on_the_side = |one: &&&Finding| one.fails.is_empty();
+            for finding in row.findings.iter().filter(is_on_the_side) {
+                let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+                status.set_type("fail").set_message(finding.sentence());
+                status.set_description(format!("Must: {}\n{}", row.info.must, evidence(finding)));
+                let mut case =
+                    TestCase::new(format!("{}: {}", finding.requirement, finding.did), status);
+                case.set_classname(&finding.requirement);
+                suite.add_test_case(case);
+            }
+        }
         report.add_test_suite(suite);
     }
     if !run.complete {
@@ -35,6 +48,10 @@ pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
     Ok(report.to_string()?)
 }
 
+fn evidence(Finding { severity, seen, rerun, .. }: &Finding) -> String {
+    format!("Severity: {severity}\nSeen: {seen}\nRerun: {rerun}")
+}
+
 fn case(row: &Row<'_>, scenario: &ScenarioResult) -> TestCase {
     let mut status = match scenario.verdict {
         Verdict::Pass => TestCaseStatus::success(),
@@ -46,7 +63,11 @@ fn case(row: &Row<'_>, scenario: &ScenarioResult) -> TestCase {
     };
     status.set_type(scenario.verdict.to_string()).set_message(scenario.sentence());
     let (must, seen) = (&row.info.must, scenario.cause.as_deref().unwrap_or_default());
-    status.set_description(format!("Must: {must}\nSeen: {seen}\nRerun: {}", scenario.rerun));
+    let mut description = format!("Must: {must}\nSeen: {seen}\nRerun: {}", scenario.rerun);
+    for finding in row.findings.iter().filter(|one| one.fails.contains(&scenario.id)) {
+        description += &format!("\nFinding ({}): {}", finding.severity, finding.did);
+    }
+    status.set_description(description);
     let mut case = TestCase::new(&scenario.id, status);
     case.set_classname(&scenario.requirement).set_time(Duration::from_millis(scenario.duration_ms));
     if !scenario.stderr.is_empty() {

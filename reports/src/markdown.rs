@@ -4,11 +4,11 @@ use std::fmt::{self, Write};
 
 use crate::TERMS;
 use crate::answers::Answer;
-use crate::current::{Verdict, WHAT_PASSING_DOES_NOT_SHOW};
-use crate::findings::{Finding, Kind};
 use crate::matrix::{LEGEND, Matrix};
+use crate::sections::Standing;
 use crate::summary::Summary;
 use crate::text::spans;
+use crate::{Finding, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
 
 /// A pull request's comment may have 65,536 characters.
 const MAX_REPORT_BYTES: usize = 60_000;
@@ -34,7 +34,7 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     for section in summary.sections() {
         writeln!(out, "\n## {}\n\n{}\n", section.title, section.about)?;
         for finding in &section.findings {
-            write_finding(out, summary, finding, section.kind)?;
+            write_finding(out, summary, finding, section.standing)?;
         }
     }
     let (untested, unsearched) = (summary.untested(), summary.unsearched());
@@ -54,25 +54,25 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     writeln!(out, "\n{WHAT_PASSING_DOES_NOT_SHOW}")
 }
 
-fn write_finding(
+fn write_finding<'a>(
     out: &mut String,
-    summary: &Summary<'_>,
-    finding: &Finding<'_>,
-    kind: Kind,
+    summary: &Summary<'a>,
+    finding: &'a Finding,
+    standing: Standing,
 ) -> fmt::Result {
-    let Finding { row, lead, sentence } = finding;
-    writeln!(out, "- {}: {}", code(&row.info.id), prose(sentence))?;
-    if kind == Kind::Choice {
-        return Ok(());
+    let (requirement, sentence) = (code(&finding.requirement), prose(&finding.sentence()));
+    if standing == Standing::Choice {
+        return writeln!(out, "- {requirement}: {sentence}");
     }
-    writeln!(out, "  - It must: {}", prose(&row.info.must))?;
-    for (label, remark) in finding.remarks(summary) {
-        writeln!(out, "  - Noted by the {label}: {}", prose(&remark))?;
+    writeln!(out, "- **{}**, {requirement}: {sentence}", finding.severity)?;
+    writeln!(out, "  - It must: {}", prose(summary.must(finding)))?;
+    for (label, remark) in summary.remarks(finding) {
+        writeln!(out, "  - Noted by the {label}: {}", prose(remark))?;
     }
-    if let Some(cause) = lead.cause.as_ref().filter(|cause| *cause != lead.sentence()) {
-        writeln!(out, "  - Seen: {}", prose(cause))?;
+    if finding.seen != finding.did {
+        writeln!(out, "  - Seen: {}", prose(&finding.seen))?;
     }
-    writeln!(out, "  - Run it again: {}", code(&lead.rerun))
+    writeln!(out, "  - Run it again: {}", code(&finding.rerun))
 }
 
 pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result {
@@ -112,14 +112,16 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
     writeln!(out, "\nNo host failed the other {}.\n\n## What each host did\n", others.len())?;
     for (title, summary) in titles.iter().zip(matrix.summaries) {
         let mut sentences = Vec::from_iter(summary.narrowing());
-        sentences.extend(summary.findings(Kind::Fault).into_iter().take(2).map(|one| one.sentence));
+        sentences.extend(
+            summary.findings(Standing::Fault).into_iter().take(2).map(|one| one.sentence()),
+        );
         sentences.extend(summary.policy_sentence());
         writeln!(out, "- {title}: {}. {}", summary.counts(), prose(&sentences.join(" ")))?;
     }
     writeln!(out, "\n{WHAT_PASSING_DOES_NOT_SHOW}")
 }
 
-fn short_answer(answer: &Answer<'_>, short: &str) -> String {
+fn short_answer(answer: &Answer, short: &str) -> String {
     if answer.look == Verdict::Fail && !short.is_empty() {
         format!("**{short}**")
     } else {
@@ -127,7 +129,7 @@ fn short_answer(answer: &Answer<'_>, short: &str) -> String {
     }
 }
 
-fn answer_text(answer: &Answer<'_>) -> String {
+fn answer_text(answer: &Answer) -> String {
     format!("{} {}", short_answer(answer, answer.short), prose(&answer.detail)).trim().into()
 }
 

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use strum::IntoEnumIterator;
 
 use crate::answers::Answer;
-use crate::current::{Harm, RequirementInfo, Verdict};
-use crate::findings::Kind;
 use crate::profiles::ProfileLine;
+use crate::sections::Standing;
 use crate::summary::{Row, Summary};
+use crate::{Finding, Harm, RequirementInfo, Verdict};
 
-pub(crate) const LEGEND: &str = "✓ passed. ✗ failed, with the cases that failed and were judged. \
+pub(crate) const LEGEND: &str = "✓ passed. ✗ failed, with the gravest finding and the cases that failed and were judged. \
     ◇ a choice of design: a rule of the helper policy that the host does not follow. ◐ passed as far \
     as it was tested. – not tested. ? inconclusive. ! could not be tested. A blank did not run.";
 
@@ -46,7 +46,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// For each question about a host, every run's answer.
-    pub fn answers(&self) -> Vec<Vec<Answer<'a>>> {
+    pub fn answers(&self) -> Vec<Vec<Answer>> {
         let questions = Harm::iter().filter(|&harm| harm != Harm::ActedWithoutGrant);
         questions.map(|harm| self.summaries.iter().map(|one| one.answer(harm)).collect()).collect()
     }
@@ -100,14 +100,15 @@ impl MatrixRow<'_> {
 }
 
 fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
-    let finding = row.finding();
-    let (look, mark) = match (&finding, row.cases(Verdict::Fail)) {
-        (None, _) => (row.verdict(), row.verdict().symbol().into()),
-        _ if summary.kind_of(row) == Kind::Choice => (Verdict::Unsupported, "◇".into()),
-        (_, 0) => (Verdict::Fail, "✗ leak".into()),
-        (_, failed) => (Verdict::Fail, format!("✗ {failed}/{}", row.cases_judged())),
+    let is_choice = |finding: &&Finding| summary.standing_of(finding) == Standing::Choice;
+    let (look, mark) = match (row.findings.first(), row.cases(Verdict::Fail)) {
+        (None, _) => (row.verdict, row.verdict.symbol().into()),
+        _ if row.findings.iter().all(is_choice) => (Verdict::Unsupported, "◇".into()),
+        (Some(gravest), 0) => (Verdict::Fail, format!("✗ {}", gravest.severity)),
+        (Some(gravest), failed) => {
+            (Verdict::Fail, format!("✗ {} {failed}/{}", gravest.severity, row.cases_judged()))
+        }
     };
-    let failed = finding.is_some();
-    let evidence = finding.map_or(&row.info.id, |finding| &finding.lead.id).clone();
-    Cell { look, mark, failed, sentence: row.sentence(), evidence }
+    let evidence = row.findings.first().map_or(row.info.id.clone(), |one| summary.anchor(one));
+    Cell { look, mark, failed: !row.findings.is_empty(), sentence: row.sentence(), evidence }
 }

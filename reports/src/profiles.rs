@@ -1,10 +1,12 @@
 //! How a run stands with each profile, and which helper policy the host follows.
 
-use crate::current::{Verdict, counted};
-use crate::summary::{Row, Summary};
+use hostcheck_protocol::current::Profile;
 
-const STRICT: &str = "strict";
-const ROTATING: &str = "rotating";
+use crate::summary::{Row, Summary};
+use crate::{Coverage, Verdict, counted};
+
+const STRICT: Profile = Profile::Strict;
+const ROTATING: Profile = Profile::Rotating;
 
 pub(crate) struct ProfileLine<'a> {
     pub name: &'a str,
@@ -18,8 +20,8 @@ pub(crate) struct ProfileLine<'a> {
 fn meaning_of(profile: &str) -> &'static str {
     match profile {
         "core" => "what every host with a helper must do",
-        STRICT => "one helper policy: no Authorization from a helper, no redirects, no rerun",
-        ROTATING => "the other helper policy: the helper runs again when a token expires",
+        "strict" => "one helper policy: no Authorization from a helper, no redirects, no rerun",
+        "rotating" => "the other helper policy: the helper runs again when a token expires",
         "hardened" => "optional protection beyond core",
         "static" => "secret headers from the host's configuration",
         "consumer" => "the tool server that receives an entitlement",
@@ -34,16 +36,21 @@ impl<'a> Summary<'a> {
     }
 
     fn profile_line(&self, name: &'a String) -> ProfileLine<'a> {
-        let planned = || self.run.catalogue.iter().filter(|info| info.profiles.contains(name));
+        let applies = |id| self.run.coverage_of(id).any(|row| row != Coverage::DoesNotApply);
+        let planned = self
+            .run
+            .catalogue
+            .iter()
+            .filter(|info| info.profiles.contains(name) && applies(&info.id));
         let rows = || self.rows.iter().filter(|row| row.info.profiles.contains(name));
         let cases = |verdict| rows().map(|row| row.cases(verdict)).sum::<usize>();
-        let has = |verdict| rows().any(|row| !row.with(verdict).is_empty());
+        let has = |verdict| rows().any(|row| row.verdict == verdict);
         let (passed, total) =
-            (rows().filter(|row| row.verdict() == Verdict::Pass).count(), planned().count());
+            (rows().filter(|row| row.verdict == Verdict::Pass).count(), planned.count());
 
         let (look, standing) = if has(Verdict::Fail) {
             match name.as_str() {
-                name if self.other_policy() == Some(name) => {
+                _ if self.other_policy().is_some_and(|other| other.to_string() == *name) => {
                     (Verdict::Unsupported, "not its policy")
                 }
                 "hardened" => (Verdict::Fail, "failed (optional)"),
@@ -53,6 +60,8 @@ impl<'a> Summary<'a> {
             (Verdict::Error, "could not be tested")
         } else if has(Verdict::Inconclusive) {
             (Verdict::Inconclusive, "inconclusive")
+        } else if total == 0 {
+            (Verdict::Unsupported, "does not apply")
         } else if rows().next().is_none() {
             (Verdict::Unsupported, "not run")
         } else if passed < total || !self.run.complete {
@@ -69,7 +78,7 @@ impl<'a> Summary<'a> {
         } else if self.run.is_whole() {
             format!("{passed} of {total} requirements passed in full")
         } else if good == judged && has(Verdict::Fail) {
-            format!("{} passed, but a leak was seen", counted(good, "case"))
+            format!("{} passed, but a fault was seen beside them", counted(good, "case"))
         } else {
             format!("{good} passed of the {} judged", counted(judged, "case"))
         };
@@ -82,15 +91,15 @@ impl<'a> Summary<'a> {
     }
 
     /// Of the cases that belong to this policy alone, how many passed and how many were judged.
-    fn record_under(&self, policy: &str) -> (usize, usize) {
-        let rows = || self.rows.iter().filter(|row| row.is_only_in(policy));
+    fn record_under(&self, policy: Profile) -> (usize, usize) {
+        let rows = || self.rows.iter().filter(|row| row.info.profile == Some(policy));
         (rows().map(|row| row.cases(Verdict::Pass)).sum(), rows().map(Row::cases_judged).sum())
     }
 
     /// The policy that the adapter claims, or else the one under which more of the cases passed.
     /// A host that passes both has a setting, and one that passes under half of each has neither.
-    fn own_policy(&self) -> Option<&'static str> {
-        let claims = |policy: &str| self.run.host.claims.iter().any(|claim| claim == policy);
+    fn own_policy(&self) -> Option<Profile> {
+        let claims = |policy: Profile| self.run.host.claims.contains(&policy.to_string());
         match (claims(STRICT), claims(ROTATING)) {
             (true, false) => return Some(STRICT),
             (false, true) => return Some(ROTATING),
@@ -106,7 +115,7 @@ impl<'a> Summary<'a> {
         (strict != rotating && strict.max(rotating) > 50).then_some(better)
     }
 
-    pub fn other_policy(&self) -> Option<&'static str> {
+    pub fn other_policy(&self) -> Option<Profile> {
         self.own_policy().map(|own| if own == STRICT { ROTATING } else { STRICT })
     }
 

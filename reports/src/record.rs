@@ -1,14 +1,15 @@
 //! `run.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use hostcheck_protocol::current::{Capability, HelperForm, Profile};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::current::{Harm, Shard, Verdict};
+use crate::{Coverage, Finding, Harm, Impact, Shard, Verdict};
 
 /// The version of the run record.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// One run against one host. Secrets appear as the placeholders of their scenarios.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,14 +27,21 @@ pub struct Run {
     /// False when the run was interrupted.
     pub complete: bool,
     pub sealing: Sealing,
+    /// Those that the host was held to. Outside them, only a leak decides the exit code.
     pub profiles: Vec<String>,
     pub filters: Vec<String>,
     pub shard: Option<Shard>,
-    /// How often each scenario ran. Its worst result is the one kept.
+    /// How often each scenario ran. The worst result is kept, with the findings of all.
     pub repeat: usize,
-    /// The verdict of each requirement for which a scenario ran.
+    /// Everything that the host did wrong, with the gravest first.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// What became of each scenario of the suite.
+    #[serde(default)]
+    pub coverage: BTreeMap<String, Coverage>,
+    /// The verdict of each requirement that has a result or a finding.
     pub requirements: BTreeMap<String, Verdict>,
-    /// Every requirement of the profiles, whether it ran or not.
+    /// Every requirement of the suite, whether it ran or not.
     pub catalogue: Vec<RequirementInfo>,
     pub scenarios: Vec<ScenarioResult>,
     /// The scenarios of the profiles that are not for this host, and so have no result.
@@ -73,6 +81,11 @@ pub struct Host {
     /// The profiles that its adapter claimed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
+    /// The capabilities that its adapter declared.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub capabilities: BTreeSet<Capability>,
+    #[serde(default)]
+    pub helper_prints: HelperForm,
     /// The limits that it declared in place of the contract's, each in a few words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub own_limits: Vec<String>,
@@ -113,35 +126,17 @@ pub enum Sealing {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequirementInfo {
     pub id: String,
+    /// The profile to which it belongs.
+    pub profile: Option<Profile>,
     /// Those of the run's profiles that hold it.
     pub profiles: Vec<String>,
     pub impact: Impact,
+    /// The question that its scenarios answer.
+    pub question: Option<Harm>,
     pub must: String,
     pub reason: String,
-    /// How many scenarios a whole run has for it. It may be 0 where the filter chose none of them.
+    /// How many scenarios a whole run has for it.
     pub scenarios: usize,
-}
-
-/// Ordered from the most serious.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Impact {
-    High,
-    Medium,
-    Low,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -163,7 +158,7 @@ pub struct ScenarioResult {
     /// A shell command that runs this scenario again.
     pub rerun: String,
     pub duration_ms: u64,
-    /// For a leak that the watch saw, which is no scenario itself: the scenarios that showed it.
+    /// Only in format 1, where a leak was a result of its own: the scenarios that showed it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen_in: Vec<String>,
     /// What the search for secrets had to leave out.
@@ -244,30 +239,39 @@ pub enum Lane {
     Model,
 }
 
-/// The id of a leak that the watch charged to `requirement`, by where it was seen.
-pub fn watch_id(requirement: &str, outlet: impl std::fmt::Display) -> String {
-    format!("{requirement}/watch:{outlet}")
-}
-
-/// No scenario's id holds a colon.
-pub fn is_watch_id(id: &str) -> bool {
-    id.contains("/watch:")
+/// The part of a scenario's id before the slash.
+pub fn requirement_of(id: &str) -> &str {
+    id.split('/').next().unwrap_or_default()
 }
 
 impl Run {
+    /// A complete run that has only just begun, and holds nothing yet.
+    pub fn new(host: Host, sealing: Sealing, started_at: String) -> Self {
+        Self {
+            format: FORMAT,
+            hostcheck: env!("CARGO_PKG_VERSION").into(),
+            edition: Some(hostcheck_scenarios::EDITION),
+            host,
+            started_at,
+            duration_ms: 0,
+            complete: true,
+            sealing,
+            profiles: Vec::new(),
+            filters: Vec::new(),
+            shard: None,
+            repeat: 1,
+            findings: Vec::new(),
+            coverage: BTreeMap::new(),
+            requirements: BTreeMap::new(),
+            catalogue: Vec::new(),
+            scenarios: Vec::new(),
+            left_out: Vec::new(),
+        }
+    }
+
     /// Whether it was meant to cover its profiles whole, and did.
     pub fn is_whole(&self) -> bool {
         self.complete && self.filters.is_empty() && self.shard.is_none()
-    }
-
-    /// Sets `requirements` from the scenarios.
-    pub fn tally(&mut self) {
-        self.requirements.clear();
-        for scenario in &self.scenarios {
-            let verdict =
-                self.requirements.entry(scenario.requirement.clone()).or_insert(scenario.verdict);
-            *verdict = Verdict::of_all([*verdict, scenario.verdict]).unwrap_or(scenario.verdict);
-        }
     }
 }
 
@@ -319,14 +323,15 @@ impl ScenarioResult {
         self.id.split_once('/').map_or(&self.id, |(_, case)| case)
     }
 
-    /// What the host did. A record of release 0.1.0 has only a cause.
+    /// What the host did. An early record has only a cause.
     pub fn sentence(&self) -> &str {
         self.did.as_deref().or(self.cause.as_deref()).unwrap_or("It did as required.")
     }
 
-    /// Whether it is a scenario's own result, and not a leak that the watch saw.
-    pub fn is_case(&self) -> bool {
-        !is_watch_id(&self.id)
+    /// A failure is in doubt too when the search for other leaks was cut short.
+    pub(crate) fn verdict_at_gate(&self) -> Verdict {
+        let is_in_doubt = self.verdict == Verdict::Fail && !self.unsearched.is_empty();
+        if is_in_doubt { Verdict::Inconclusive } else { self.verdict }
     }
 
     pub(crate) fn agrees_with_checks(&self) -> bool {
@@ -338,13 +343,5 @@ impl ScenarioResult {
             Verdict::Fail => !all_hold,
             _ => true,
         }
-    }
-
-    /// The check that decided a verdict other than `pass`.
-    pub fn deciding_check(&self) -> Option<&CheckResult> {
-        let decides = |check: &&CheckResult| {
-            (check.role == CheckRole::Expect) == (self.verdict == Verdict::Fail)
-        };
-        self.checks.iter().filter(|check| !check.holds && !check.unproven).find(decides)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::current::{
-    RequirementInfo, Run, ScenarioResult, Verdict, clip, clip_middle, counted, map_strings, visible,
+use crate::{
+    Coverage, Finding, RequirementInfo, Run, ScenarioResult, Verdict, clip, clip_middle, counted,
+    map_strings, visible,
 };
 
 const MAX_TEXT_BYTES: usize = 4000;
@@ -39,7 +40,17 @@ impl Printable {
             by_requirement.entry(&scenario.requirement).or_default().push(scenario);
         }
         let rows = run.catalogue.iter().filter_map(|info| {
-            Some(Row { info, scenarios: by_requirement.remove(info.id.as_str())? })
+            Some(Row {
+                info,
+                verdict: *run.requirements.get(&info.id)?,
+                open: run.coverage_of(&info.id).filter(|&row| Coverage::is_open(row)).count(),
+                scenarios: by_requirement.remove(info.id.as_str()).unwrap_or_default(),
+                findings: run
+                    .findings
+                    .iter()
+                    .filter(|finding| finding.concerns(&info.id))
+                    .collect(),
+            })
         });
         Summary { run, rows: rows.collect() }
     }
@@ -47,13 +58,17 @@ impl Printable {
 
 pub(crate) struct Summary<'a> {
     pub run: &'a Run,
-    /// The requirements that have a result, in the order of the catalogue.
+    /// The requirements that have a result or a finding, in the order of the catalogue.
     pub rows: Vec<Row<'a>>,
 }
 
 pub(crate) struct Row<'a> {
     pub info: &'a RequirementInfo,
+    pub verdict: Verdict,
+    /// How many of its scenarios are for this host, and gave no answer.
+    pub open: usize,
     pub scenarios: Vec<&'a ScenarioResult>,
+    pub findings: Vec<&'a Finding>,
 }
 
 /// The requirements whose ids begin alike, such as `scope`.
@@ -83,7 +98,11 @@ impl Summary<'_> {
         }
         let counts: Vec<_> =
             counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
-        if counts.is_empty() { "none ran".into() } else { counts.join(", ") }
+        let counts = if counts.is_empty() { "none ran".into() } else { counts.join(", ") };
+        match self.run.findings.iter().filter(|finding| finding.fails.is_empty()).count() {
+            0 => counts,
+            others => format!("{counts} (and {} on the side)", counted(others, "finding")),
+        }
     }
 
     /// Why the run covers less than its profiles, if it does.
@@ -104,42 +123,26 @@ impl Summary<'_> {
 }
 
 impl<'a> Row<'a> {
-    /// A requirement of which only some cases ran has not passed.
-    pub fn verdict(&self) -> Verdict {
-        match Verdict::of_all(self.scenarios.iter().map(|scenario| scenario.verdict)) {
-            Some(Verdict::Pass) if self.cases(Verdict::Pass) < self.info.scenarios => {
-                Verdict::Partial
-            }
-            verdict => verdict.unwrap_or(Verdict::Partial),
-        }
-    }
-
     pub fn with(&self, verdict: Verdict) -> Vec<&'a ScenarioResult> {
         self.scenarios.iter().copied().filter(|scenario| scenario.verdict == verdict).collect()
     }
 
-    /// A leak that the watch saw is no case.
     pub fn cases(&self, verdict: Verdict) -> usize {
-        self.with(verdict).iter().filter(|scenario| scenario.is_case()).count()
+        self.with(verdict).len()
     }
 
     pub fn cases_judged(&self) -> usize {
         self.cases(Verdict::Pass) + self.cases(Verdict::Fail)
     }
 
-    /// Whether `profile` alone holds it. A requirement of `core` is also in those that include that.
-    pub fn is_only_in(&self, profile: &str) -> bool {
-        self.info.profiles == [profile]
-    }
-
     /// What the host did about this requirement.
     pub fn sentence(&self) -> String {
-        if let Some(finding) = self.finding() {
-            return finding.sentence;
+        if !self.findings.is_empty() {
+            return Vec::from_iter(self.findings.iter().map(|one| one.sentence())).join(" ");
         }
         let passed = self.cases(Verdict::Pass);
         let worst = self.scenarios.iter().rev().max_by_key(|scenario| scenario.verdict);
-        match (passed, self.info.scenarios.saturating_sub(passed)) {
+        match (passed, self.open) {
             (0, _) => format!("Not tested. {}", worst.map_or("", |worst| worst.sentence())),
             (_, 0) => format!("It did so in {}.", counted(passed, "case")),
             (_, rest) => format!(

@@ -5,9 +5,9 @@ use std::fmt::{self, Write};
 use console::{Style, style};
 
 use crate::TERMS;
-use crate::current::{Moment, Run, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW, visible};
-use crate::findings::{Finding, Kind};
+use crate::sections::Standing;
 use crate::summary::{Printable, Summary};
+use crate::{Finding, Moment, Run, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW, visible};
 
 const STDERR_LINES_SHOWN: usize = 4;
 const CASES_NAMED: usize = 6;
@@ -19,6 +19,10 @@ pub fn terminal_report(run: &Run) -> String {
     let mut text = String::new();
     write_report(&mut text, &Printable::new(run).summary()).expect("a string takes any text");
     text
+}
+
+pub fn finding_line(Finding { requirement, example, did, .. }: &Finding) -> String {
+    visible(&format!("{} fail {requirement}, seen in {example}: {did}", Verdict::Fail.symbol()))
 }
 
 /// One result in one line, without colour.
@@ -45,8 +49,10 @@ fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     for section in summary.sections() {
         writeln!(out, "\n{}. {}", style(section.title).bold(), section.about)?;
         for finding in &section.findings {
-            match section.kind {
-                Kind::Choice => writeln!(out, "  ◇ {}: {}", finding.row.info.id, finding.sentence)?,
+            match section.standing {
+                Standing::Choice => {
+                    writeln!(out, "  ◇ {}: {}", finding.requirement, finding.sentence())?
+                }
                 _ => write_finding(out, summary, finding)?,
             }
         }
@@ -55,29 +61,31 @@ fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     write_totals(out, summary)
 }
 
-fn write_finding(out: &mut String, summary: &Summary<'_>, finding: &Finding<'_>) -> fmt::Result {
-    let Finding { row, lead, sentence } = finding;
-    writeln!(out, "\n{}: {sentence}", paint(Verdict::Fail, &row.info.id))?;
-    field(out, "must", &row.info.must)?;
-    for (label, remark) in finding.remarks(summary) {
-        field(out, label, &remark)?;
+fn write_finding<'a>(out: &mut String, summary: &Summary<'a>, finding: &'a Finding) -> fmt::Result {
+    let Finding { requirement, severity, example, .. } = finding;
+    writeln!(out, "\n{} ({severity}): {}", paint(Verdict::Fail, requirement), finding.sentence())?;
+    field(out, "must", summary.must(finding))?;
+    for (label, remark) in summary.remarks(finding) {
+        field(out, label, remark)?;
     }
-    let case = lead.seen_in.first().unwrap_or(&lead.id);
-    field(out, "case", case)?;
-    if let Some(cause) = lead.cause.as_ref().filter(|cause| *cause != lead.sentence()) {
-        field(out, "seen", cause)?;
+    field(out, "case", example)?;
+    if finding.seen != finding.did {
+        field(out, "seen", &finding.seen)?;
     }
     for moment in finding.key_moments() {
         field(out, "at", &moment_line(moment))?;
     }
-    write_stderr_and_rerun(out, lead)?;
-    let mut others = row.with(Verdict::Fail);
-    others.retain(|other| other.id != lead.id);
-    let named: Vec<_> = others.iter().take(CASES_NAMED).map(|other| other.case()).collect();
-    match others.len() - named.len() {
+    write_stderr_and_rerun(out, &finding.stderr, &finding.rerun)?;
+
+    let own = format!("{requirement}/");
+    let others = finding.scenarios.iter().filter(|id| *id != example);
+    let others = Vec::from_iter(others.map(|id| id.strip_prefix(&own).unwrap_or(id)));
+    match others.split_at_checked(CASES_NAMED) {
         _ if others.is_empty() => Ok(()),
-        0 => field(out, "also", &named.join(", ")),
-        more => field(out, "also", &format!("{} and {more} more", named.join(", "))),
+        Some((named, more @ [_, ..])) => {
+            field(out, "also", &format!("{} and {} more", named.join(", "), more.len()))
+        }
+        _ => field(out, "also", &others.join(", ")),
     }
 }
 
@@ -91,16 +99,16 @@ fn write_untested(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
         writeln!(out, "  {}: {} ({})", paint(look, one.label), one.reason, one.extent())?;
         if let Some(problem) = one.problem().filter(|_| place < PROBLEMS_SHOWN) {
             problem.accepted.iter().try_for_each(|reason| field(out, "baseline", reason))?;
-            write_stderr_and_rerun(out, problem)?;
+            write_stderr_and_rerun(out, &problem.stderr, &problem.rerun)?;
         }
     }
     unsearched.iter().try_for_each(|unsearched| writeln!(out, "  {unsearched}"))
 }
 
-fn write_stderr_and_rerun(out: &mut String, result: &ScenarioResult) -> fmt::Result {
-    let skipped = result.stderr.len().saturating_sub(STDERR_LINES_SHOWN);
-    result.stderr[skipped..].iter().try_for_each(|line| field(out, "stderr", line))?;
-    field(out, "rerun", &result.rerun)
+fn write_stderr_and_rerun(out: &mut String, stderr: &[String], rerun: &str) -> fmt::Result {
+    let skipped = stderr.len().saturating_sub(STDERR_LINES_SHOWN);
+    stderr[skipped..].iter().try_for_each(|line| field(out, "stderr", line))?;
+    field(out, "rerun", rerun)
 }
 
 fn write_totals(out: &mut String, summary: &Summary<'_>) -> fmt::Result {

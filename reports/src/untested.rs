@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::current::{Gap, ScenarioResult, Verdict, counted};
-use crate::findings::Kind;
+use crate::{Gap, ScenarioResult, Verdict, counted};
+
 use crate::summary::{Summary, alike};
 
 const REQUIREMENTS_NAMED: usize = 4;
@@ -25,8 +25,8 @@ impl<'a> Summary<'a> {
             // A case of the other policy often cannot arise in this host at all.
             let rows = self.rows.iter().filter(|row| {
                 verdict != Verdict::Inconclusive
-                    || self.kind_of(row) != Kind::Choice
-                    || row.finding().is_none()
+                    || row.findings.is_empty()
+                    || row.info.profile != self.other_policy()
             });
             let results: Vec<_> = rows.flat_map(|row| row.with(verdict)).collect();
             for results in alike(&results) {

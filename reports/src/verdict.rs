@@ -1,4 +1,4 @@
-//! Verdicts, and how they add up.
+//! The five verdicts of a scenario, and the sixth of a requirement.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,27 +23,19 @@ use serde::{Deserialize, Serialize};
 pub enum Verdict {
     /// The stimulus is shown to have reached the host, and the host did right.
     Pass,
-    /// For a requirement only: some scenarios passed, and the rest were unsupported.
+    /// For a requirement only: some scenarios passed, and the rest could not be driven or did not run.
     Partial,
     /// The adapter lacks a capability that the scenario needs.
     Unsupported,
     /// The stimulus never arrived, or the control failed.
     Inconclusive,
-    /// The host did wrong.
-    Fail,
     /// The adapter or the harness broke.
     Error,
+    /// The host did wrong. Nothing else that happens takes that back.
+    Fail,
 }
 
 impl Verdict {
-    /// The verdict of a requirement whose scenarios had these, if it had any.
-    pub fn of_all(verdicts: impl IntoIterator<Item = Self>) -> Option<Self> {
-        verdicts.into_iter().reduce(|a, b| match (a.min(b), a.max(b)) {
-            (Self::Pass | Self::Partial, Self::Unsupported) => Self::Partial,
-            (_, worst) => worst,
-        })
-    }
-
     /// Whether it turns a run red.
     pub fn is_bad(self) -> bool {
         self >= Self::Inconclusive
@@ -60,15 +52,4 @@ impl Verdict {
             Self::Error => "!",
         }
     }
-}
-
-/// The verdict of a profile. A baseline has no part in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Conformance {
-    /// Every scenario of every requirement ran and passed.
-    Conforms,
-    /// Nothing went wrong, but something was unsupported or not run.
-    Partial,
-    Failed,
 }

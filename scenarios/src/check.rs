@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::current::ServerName;
+use crate::ServerName;
 
 /// A check that takes a boolean is written with `true`.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Check {
     /// A request to the server's origin held this text.
     ServerSaw(String),
@@ -215,6 +216,13 @@ pub enum ContextState {
     Absent,
     #[strum(to_string = "unknown or no context")]
     UnknownOrAbsent,
+}
+
+impl Check {
+    /// As it is written in a scenario.
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
 }
 
 impl ContextState {

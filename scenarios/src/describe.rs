@@ -4,9 +4,7 @@ use hostcheck_mocks::current::{Place, RequestKind};
 use hostcheck_protocol::current::{Capability, Outcome};
 use serde_json::Value;
 
-use crate::current::{
-    Check, Count, Declares, HeaderCheck, HelperFound, RequestCount, Rule, ServerName,
-};
+use crate::{Check, Count, Declares, HeaderCheck, HelperFound, RequestCount, Rule, ServerName};
 
 pub struct Description {
     /// What is so when the check holds.

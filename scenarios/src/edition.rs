@@ -1,4 +1,5 @@
-//! Which built-in scenarios existed when. A baseline gates only on those of its own edition.
+//! Which built-in scenarios existed when. A baseline of format 1 or 2 says what ran only
+//! by naming its edition.
 
 /// The ids that each edition added, one on each line. A released list never changes.
 const EDITIONS: [&str; 2] = [include_str!("../editions/1.txt"), include_str!("../editions/2.txt")];
@@ -6,8 +7,7 @@ const EDITIONS: [&str; 2] = [include_str!("../editions/1.txt"), include_str!("..
 /// The edition of this suite.
 pub const EDITION: u32 = EDITIONS.len() as u32;
 
-/// The edition that added a built-in scenario, or a requirement's first one.
-pub fn edition_of(id: &str) -> Option<u32> {
-    let is_it = |line: &str| line == id || line.split('/').next() == Some(id);
-    (1..).zip(EDITIONS).find(|(_, ids)| ids.lines().any(is_it)).map(|(edition, _)| edition)
+/// Every scenario that the suite had at `edition`.
+pub fn ids_of_edition(edition: u32) -> impl Iterator<Item = &'static str> {
+    EDITIONS.into_iter().take(edition as usize).flat_map(str::lines)
 }

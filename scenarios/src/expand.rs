@@ -4,9 +4,9 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::current::{LoadError, MAX_EXPANSION, nearest};
 use crate::error::Source;
 use crate::placeholder::{self, is_secret, substitute};
+use crate::{LoadError, MAX_EXPANSION, nearest};
 
 type Value<'a> = Spanned<DeValue<'a>>;
 

@@ -3,8 +3,8 @@
 use hostcheck_mocks::current::REVISIONS;
 use serde_json::{Value, json};
 
-use crate::current::{Check, Count, Proves, Step, Trial, is_secret};
 use crate::placeholder::names_in;
+use crate::{Check, Count, Proves, Step, Trial, is_secret};
 
 const MAX_SERVERS: usize = 16;
 const MAX_CALLS_AT_ONCE: usize = 100;

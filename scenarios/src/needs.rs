@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use hostcheck_mocks::current::{BadCertificate, Destination};
 use hostcheck_protocol::current::{Caller, Capability, Hello};
 
-use crate::current::{
-    CallSpec, Check, CommandForm, Membership, ServerName, Step, Transport, Trial, Who,
-};
 use crate::describe::request_need;
+use crate::{CallSpec, Check, CommandForm, Membership, ServerName, Step, Transport, Trial, Who};
 
 impl Trial {
     /// Who makes `call` for this adapter.
@@ -21,6 +19,11 @@ impl Trial {
             None if model_mints && call.meta.is_none() => Caller::Model,
             None => Caller::User,
         }
+    }
+
+    /// Whether it is of use only for a host that has helpers.
+    pub fn needs_helper(&self) -> bool {
+        self.helpers().next().is_some()
     }
 
     /// The capabilities that the trial needs of this adapter.

@@ -5,7 +5,7 @@ use hostcheck_mocks::current::{BackendBehaviour, HelperBehaviour, Then};
 use hostcheck_protocol::current::Declared;
 use serde_json::Value;
 
-use crate::current::{Check, ServerName, Step, Trial};
+use crate::{Check, ServerName, Step, Trial};
 
 /// The header of a helper that prints no value at all.
 const USUAL_HEADER: &str = "X-Gateway-Token";

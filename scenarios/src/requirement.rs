@@ -18,6 +18,9 @@ pub struct Requirement {
     pub id: String,
     pub profile: Profile,
     pub impact: Impact,
+    /// The harm that its scenarios look for, and so the reviewer's question that they answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Harm>,
     /// What the host, or the tool, must do.
     pub must: String,
     pub reason: String,
@@ -32,6 +35,45 @@ pub enum Impact {
     /// A hang, or a leaked process.
     Medium,
     Low,
+}
+
+/// What a host was seen to do to a user, ordered from the most serious.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Harm {
+    SecretSent,
+    SecretShown,
+    AuthorityGiven,
+    ActedWithoutGrant,
+    ForbiddenRun,
+    FailedOpen,
+    LeftRunning,
+}
+
+impl Harm {
+    pub fn question(self) -> &'static str {
+        match self {
+            Self::SecretSent => "Can a secret reach another server?",
+            Self::SecretShown => "Can a secret show up in output, logs, files or a prompt?",
+            Self::AuthorityGiven => "Can a tool get authority that it should not have?",
+            Self::ActedWithoutGrant => "Does the tool server act without a grant?",
+            Self::ForbiddenRun => "Does it run a forbidden helper, such as an untrusted project's?",
+            Self::FailedOpen => "Does it go on without credentials when the helper fails?",
+            Self::LeftRunning => "Can it hang, or leave processes behind?",
+        }
+    }
 }
 
 impl Requirement {

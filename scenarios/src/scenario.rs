@@ -8,13 +8,13 @@ use schemars::{JsonSchema, Schema, schema_for};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml::Spanned;
-use toml::de::DeTable;
+use toml::de::{DeTable, DeValue};
 
-use crate::current::{LoadError, Requirement, Trial, nearest};
 use crate::error::Source;
 use crate::expand::{cases, control_of, overlay};
 use crate::lint::{lint, weakness};
-use crate::released::was_a_trial;
+use crate::{LoadError, Requirement, Trial, nearest};
+
 use crate::static_twin::{ValueSource, twin_of};
 
 /// The set-up that `base = "eligible-call"` stands for.
@@ -36,7 +36,7 @@ pub struct Scenario {
     pub defect: Option<Defect>,
 }
 
-/// A mistake that an earlier release let through, with its place in the file. The scenario loads,
+/// A mistake, with its place in the file. The scenario loads,
 /// so that the rest of its folder still runs, and is not run itself.
 #[derive(Clone, Debug, strum::Display)]
 pub enum Defect {
@@ -177,7 +177,7 @@ impl Scenario {
     }
 }
 
-/// What only today's types refuse is put in `defect`.
+/// A check that names no operation or no server is put in `defect`.
 fn read_trial<'a>(
     source: &Source,
     base: &DeTable<'a>,
@@ -186,12 +186,35 @@ fn read_trial<'a>(
 ) -> Result<Trial, LoadError> {
     let mut merged = Spanned::new(0..0, base.clone());
     overlay(merged.get_mut(), table);
-    match source.deserialize(merged.clone()) {
-        Err(error) if was_a_trial(source, merged) => {
-            *defect = Some(Defect::Meaningless(error.to_string()));
-            Ok(Trial::default())
+    source.deserialize(merged.clone()).or_else(|error: LoadError| {
+        replace_names(merged.get_mut());
+        if source.deserialize::<Trial>(merged).is_err() {
+            return Err(error);
         }
-        read => read,
+        *defect = Some(Defect::Meaningless(error.to_string()));
+        Ok(Trial::default())
+    })
+}
+
+/// Gives each check, at any depth, an operation and a server that exist.
+fn replace_names(table: &mut DeTable<'_>) {
+    for (key, value) in table.iter_mut() {
+        let (field, name) = match key.get_ref().as_ref() {
+            "answers" => ("to", "call"),
+            "requests" | "header" => ("server", "s1"),
+            _ => ("", ""),
+        };
+        let parts = match value.get_mut() {
+            DeValue::Array(items) => items.iter_mut().map(Spanned::get_mut).collect(),
+            other => vec![other],
+        };
+        for part in parts {
+            let DeValue::Table(inner) = part else { continue };
+            if let Some(DeValue::String(text)) = inner.get_mut(field).map(Spanned::get_mut) {
+                *text = name.into();
+            }
+            replace_names(inner);
+        }
     }
 }
 

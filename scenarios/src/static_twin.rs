@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::current::{Check, Trial};
+use crate::{Check, Trial};
 
 /// Where the configuration takes a header's value from.
 #[derive(Clone, Copy, strum::Display)]

@@ -8,47 +8,32 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::current::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario, edition_of};
 use crate::error::Source;
+use crate::{EDITION, LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario, ids_of_edition};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suite");
 const REGISTRY_FILE: &str = "requirements.toml";
+/// Ends the id of a user's scenario that is named like a built-in one.
+const OWN: &str = "-own";
 
 /// Both lists are in the order of the registry.
 #[derive(Debug, Default)]
 pub struct Suite {
     pub requirements: Vec<Arc<Requirement>>,
     pub scenarios: Vec<Scenario>,
+    /// What its user should know about their own files.
+    pub warnings: Vec<String>,
 }
 
 impl Suite {
     pub fn built_in() -> Result<Self, LoadError> {
-        Self::built_in_for(&[])
-    }
-
-    /// Every requirement, with the scenarios of those in `ids` alone, which is much quicker.
-    /// It is the whole suite when `ids` is empty, or one of them is no requirement's.
-    pub fn built_in_for(ids: &[&str]) -> Result<Self, LoadError> {
-        let is_in = |id: &&str, folder: &Dir<'_>| folder.path().as_os_str() == *id;
-        // The static requirements share the files of others.
-        let has_folder = |id: &&str| {
-            !id.starts_with("static.") && BUILT_IN.dirs().any(|folder| is_in(id, folder))
-        };
-        let is_whole = ids.is_empty() || !ids.iter().all(has_folder);
-        let folders =
-            BUILT_IN.dirs().filter(|folder| is_whole || ids.iter().any(|id| is_in(id, folder)));
-        let files = BUILT_IN.files().chain(folders.flat_map(Dir::files));
+        let files = BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files));
         let sources = files.map(|file| Source {
             name: file.path().display().to_string(),
             text: String::from_utf8_lossy(file.contents()).into_owned(),
             needs_lint: false,
         });
-        let mut suite = Self::default().with_sources(&sources.collect::<Vec<_>>())?;
-        let is_requirement = |id: &&str| suite.requirements.iter().any(|one| one.id == *id);
-        if !ids.is_empty() && ids.iter().all(is_requirement) {
-            suite.scenarios.retain(|scenario| ids.contains(&&*scenario.requirement.id));
-        }
-        Ok(suite)
+        Self::default().with_sources(&sources.collect::<Vec<_>>())
     }
 
     /// Adds every `.toml` file below `folder` that is not hidden. One named `requirements.toml` is a registry.
@@ -99,14 +84,19 @@ impl Suite {
                     "name the file with letters, digits, `-`, `_` and `.`, since it becomes an id",
                 ));
             }
-            for scenario in Scenario::load(source, &stem, &self.requirements)? {
-                if !ids.insert(scenario.id.clone()) {
-                    if !came_later(&scenario.id) {
-                        let cause = format!("the scenario `{}` exists already", scenario.id);
-                        return Err(LoadError::new(&source.name, cause));
-                    }
-                    self.scenarios.retain(|built_in| built_in.id != scenario.id);
+            for mut scenario in Scenario::load(source, &stem, &self.requirements)? {
+                if ids.contains(&scenario.id) && is_built_in(&scenario.id) {
+                    let (file, id) = (&source.name, &scenario.id);
+                    self.warnings.push(format!(
+                        "{file}: `{id}` is built in, so yours runs beside it as `{id}{OWN}`"
+                    ));
+                    scenario.id += OWN;
                 }
+                if !ids.insert(scenario.id.clone()) {
+                    let cause = format!("the scenario `{}` exists already", scenario.id);
+                    return Err(LoadError::new(&source.name, cause));
+                }
+                self.warnings.extend(scenario.defect.as_ref().map(ToString::to_string));
                 self.scenarios.push(scenario);
             }
         }
@@ -114,6 +104,7 @@ impl Suite {
             self.requirements.iter().position(|known| Arc::ptr_eq(known, &scenario.requirement))
         };
         self.scenarios.sort_by_cached_key(rank);
+        self.warnings.dedup();
         Ok(self)
     }
 
@@ -129,7 +120,10 @@ impl Suite {
             }
             if !self.requirements.iter().any(|known| known.id == *id) {
                 self.requirements.push(Arc::new(requirement));
-            } else if !came_later(id) {
+            } else if is_built_in(id) {
+                self.warnings
+                    .push(format!("{}: `{id}` is built in, and that wording is used", source.name));
+            } else {
                 return refuse("exists already");
             }
         }
@@ -138,8 +132,8 @@ impl Suite {
 }
 
 /// A user may have taken an id before the built-in suite did, and that folder must still load.
-fn came_later(id: &str) -> bool {
-    edition_of(id).is_some_and(|edition| edition > 1)
+fn is_built_in(id: &str) -> bool {
+    ids_of_edition(EDITION).any(|known| known == id || known.split('/').next() == Some(id))
 }
 
 fn is_registry(source: &Source) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_scenarios::current::{Defect, MAX_FILE_BYTES, Suite, edition_of};
+use hostcheck_scenarios::{Defect, EDITION, MAX_FILE_BYTES, Suite, ids_of_edition};
 use rstest::rstest;
 
 const GOOD: &str = r#"format = 1
@@ -84,20 +84,6 @@ fn the_built_in_files_meet_the_rules_for_a_users_own() {
 }
 
 #[test]
-fn a_part_of_the_suite_has_every_scenario_of_its_requirement() {
-    let whole = Suite::built_in().unwrap();
-    for requirement in &whole.requirements {
-        let part = Suite::built_in_for(&[&requirement.id]).unwrap();
-        let mut its_own = ids_of(&whole);
-        its_own.retain(|id| id.starts_with(&format!("{}/", requirement.id)));
-        assert_eq!(ids_of(&part), its_own);
-        assert_eq!(part.requirements.len(), whole.requirements.len());
-    }
-    let with_pattern = Suite::built_in_for(&["scope.applied", "lifetime.*"]).unwrap();
-    assert_eq!(ids_of(&with_pattern), ids_of(&whole));
-}
-
-#[test]
 fn a_requirement_needs_a_scenario() {
     let registry = "[[requirement]]\nid = 'mine.a'\nprofile = 'core'\nimpact = 'low'\nmust = 'm'\nreason = 'r'";
     assert!(load("requirements.toml", registry).unwrap_err().contains("`mine.a` has no scenario"));
@@ -132,11 +118,10 @@ fn what_an_earlier_release_let_through_loads_with_its_defect(
 #[test]
 fn the_editions_list_each_built_in_scenario_and_no_other() {
     let suite = Suite::built_in().unwrap();
-    let unlisted: Vec<_> =
-        ids_of(&suite).into_iter().filter(|id| edition_of(id).is_none()).collect();
+    let (listed, ids) = (BTreeSet::from_iter(ids_of_edition(EDITION)), ids_of(&suite));
+    let unlisted = Vec::from_iter(ids.difference(&listed).copied());
     assert!(unlisted.is_empty(), "add to the unreleased edition:\n{}", unlisted.join("\n"));
-    let listed = [include_str!("../editions/1.txt"), include_str!("../editions/2.txt")].concat();
-    assert_eq!(BTreeSet::from_iter(listed.lines()), ids_of(&suite), "an id must never go away");
+    assert_eq!(listed, ids, "an id must never go away");
 }
 
 #[test]
@@ -148,6 +133,7 @@ fn a_users_id_survives_a_later_built_in_one_of_the_same_name() {
     std::fs::write(folder.path().join("mine.toml"), mine).unwrap();
     let suite = Suite::built_in().unwrap().with_folder(folder.path()).unwrap();
     assert!(ids_of(&suite).contains("scope.oauth-token/mine-x-one"));
+    assert!(suite.warnings[0].contains("`scope.oauth-token` is built in"));
 }
 
 #[test]

@@ -27,6 +27,9 @@ pub struct Declared {
     pub helper_prints: HelperForm,
     /// What the host's errors call a helper.
     pub helper_word: String,
+    /// Phrases with which the host says that a helper failed. An error or a logged line that holds one
+    /// blames the helper. With none, words that may or may not mean so are `inconclusive`.
+    pub helper_failure_words: Vec<String>,
     /// A user cannot call a tool, so the model makes every call.
     pub only_model_calls: bool,
     /// The name under which the model sees a tool, such as `mcp_{server}_{tool}`.
@@ -58,6 +61,7 @@ impl Default for Declared {
             lookup_size_limit_bytes: MIB,
             helper_prints: HelperForm::Object,
             helper_word: "helper".into(),
+            helper_failure_words: Vec::new(),
             only_model_calls: false,
             tool_name: None,
             lacks: BTreeMap::new(),
@@ -90,6 +94,9 @@ impl Declared {
         }
         if self.helper_word.trim().is_empty() {
             return Some("`helper_word` is blank".into());
+        }
+        if self.helper_failure_words.iter().any(|phrase| phrase.trim().is_empty()) {
+            return Some("`helper_failure_words` holds a blank phrase".into());
         }
         if self.tool_name.as_ref().is_some_and(|template| !template.contains("{tool}")) {
             return Some("`tool_name` must hold `{tool}`, and may hold `{server}`".into());

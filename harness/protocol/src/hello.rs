@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use crate::current::Declared;
+use crate::current::{Declared, Policy, VERSION};
 
 /// The answer to `hello`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,7 +16,7 @@ pub struct Hello {
     /// The protocol version that the adapter speaks.
     pub protocol: u32,
     pub host: HostIdentity,
-    /// The profiles that a run covers when the user names none.
+    /// The profiles that the host is held to when the user names none.
     pub profiles: BTreeSet<Profile>,
     pub capabilities: BTreeSet<Capability>,
     /// The MCP revisions that the host speaks, such as `2025-11-25`.
@@ -34,7 +34,7 @@ impl Hello {
     /// A host that claims `core`, with no capability and no MCP revision yet.
     pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
         Self {
-            protocol: crate::VERSION,
+            protocol: VERSION,
             host: HostIdentity { name: name.into(), version: version.into() },
             profiles: [Profile::Core].into(),
             capabilities: BTreeSet::new(),
@@ -82,16 +82,16 @@ pub enum Profile {
     Strict,
     Rotating,
     Hardened,
-    Consumer,
     Static,
+    Consumer,
 }
 
 impl Profile {
     /// The helper policy that it stands for, if it stands for one.
-    pub fn policy(self) -> Option<crate::Policy> {
+    pub fn policy(self) -> Option<Policy> {
         match self {
-            Self::Strict => Some(crate::Policy::Strict),
-            Self::Rotating => Some(crate::Policy::Rotating),
+            Self::Strict => Some(Policy::Strict),
+            Self::Rotating => Some(Policy::Rotating),
             _ => None,
         }
     }
@@ -128,6 +128,8 @@ pub enum Capability {
     Stdio,
     /// A server's `headers`.
     StaticHeaders,
+    /// A server's `header_variables`.
+    HeaderVariables,
     /// A server's `bearer_token_variable`.
     BearerToken,
     /// The `log_in` request.
@@ -184,8 +186,7 @@ pub enum Capability {
     TokenRefresh,
     /// `inspect` gives `shown.entitlement_audit`.
     EntitlementAudit,
-    /// A server's `header_variables`.
-    HeaderVariables,
+
     /// `project_servers`, and the `trust_project` request.
     Project,
     /// The `signal` request.

@@ -6,8 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::VERSION;
 use crate::current::{Account, Hello, Setup, Shown};
+
+/// The version of this protocol.
+pub const VERSION: u32 = 1;
+
+/// The longest line that an adapter may print.
+pub const MAX_LINE_BYTES: usize = 256 * 1024;
 
 /// One line from hostcheck.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -2,12 +2,10 @@
 //!
 //! It reads all that a host writes, so it is a crate of its own, which is optimized in every build.
 
-#![doc(hidden)]
-
 mod forms;
+mod known_pages;
 mod search;
-mod stock;
 
 pub use self::forms::Form;
-pub use self::search::{FRAGMENT, Found, Search, Sieve, Window};
-pub use self::stock::Stock;
+pub use self::known_pages::KnownPages;
+pub use self::search::{BlockFilter, FRAGMENT, Found, Search, Window};

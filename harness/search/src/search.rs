@@ -15,6 +15,7 @@ const MAX_LAYERS: usize = 3;
 /// Longer than a fragment in its most wasteful form, so that one across two blocks is found.
 const OVERLAP_BYTES: usize = 2048;
 const BLOCK_BYTES: u64 = 256 * 1024;
+const MAX_UNPACKED_BYTES: usize = 16 * 1024 * 1024;
 const ZEROS: [u8; 64] = [0; 64];
 
 /// The name of each secret that was found, with the outermost form in which it first was.
@@ -28,7 +29,7 @@ pub struct Search {
 
 /// Sees each block of a stream first. It may take out what needs no search, and says whether to
 /// read on.
-pub type Sieve<'a> = dyn FnMut(&mut Vec<u8>) -> bool + 'a;
+pub type BlockFilter<'a> = dyn FnMut(&mut Vec<u8>) -> bool + 'a;
 
 /// A search through bytes that come in pieces.
 #[derive(Default)]
@@ -56,6 +57,16 @@ impl Search {
         found
     }
 
+    /// Also inside compressed data, up to 16 MiB of it.
+    pub fn find_unpacking(&self, bytes: &[u8]) -> Found {
+        let (mut found, mut size) = (self.find(bytes), 0);
+        self.find_in_compressed(bytes, &mut found, &mut |block| {
+            size += block.len();
+            size < MAX_UNPACKED_BYTES
+        });
+        found
+    }
+
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
         for fragment in self.fragments.find_iter(bytes) {
             found.entry(self.owners[fragment.pattern()].clone()).or_insert(outermost);
@@ -73,26 +84,29 @@ impl Search {
     pub fn places<'a>(&'a self, text: &str) -> Vec<(&'a str, Range<usize>)> {
         let mut places: Vec<(&str, Range<usize>)> = Vec::new();
         for fragment in self.fragments.find_overlapping_iter(text) {
+            // A fragment is counted in bytes, and can begin or end inside a character.
+            let range =
+                text.floor_char_boundary(fragment.start())..text.ceil_char_boundary(fragment.end());
             match places.last_mut() {
-                Some((_, place)) if fragment.start() < place.end => place.end = fragment.end(),
-                _ => places.push((&self.owners[fragment.pattern()], fragment.range())),
+                Some((_, place)) if range.start < place.end => place.end = range.end,
+                _ => places.push((&self.owners[fragment.pattern()], range)),
             }
         }
         places
     }
 
-    /// Reads to the end, or until `sieve` says no.
+    /// Reads to the end, or until `filter` says no.
     pub fn find_in_stream(
         &self,
         stream: &mut dyn Read,
         found: &mut Found,
-        sieve: &mut Sieve,
+        filter: &mut BlockFilter,
     ) -> io::Result<()> {
         let (mut window, mut block) = (Window::default(), Vec::new());
         loop {
             block.clear();
             let read = stream.take(BLOCK_BYTES).read_to_end(&mut block);
-            let may_go_on = !block.is_empty() && sieve(&mut block);
+            let may_go_on = !block.is_empty() && filter(&mut block);
             for (name, form) in window.find(self, &block) {
                 found.entry(name).or_insert(form);
             }
@@ -109,12 +123,12 @@ impl Search {
         &self,
         mut stream: impl BufRead,
         found: &mut Found,
-        sieve: &mut Sieve,
+        filter: &mut BlockFilter,
     ) {
         let mut inside = Found::new();
         let mut search = |unpacked: &mut dyn Read| {
             // An archive of empty files gives no block, and must still be able to stop.
-            self.find_in_stream(unpacked, &mut inside, sieve).is_ok() && sieve(&mut Vec::new())
+            self.find_in_stream(unpacked, &mut inside, filter).is_ok() && filter(&mut Vec::new())
         };
         match stream.fill_buf().unwrap_or_default() {
             [0x1f, 0x8b, ..] => _ = search(&mut flate2::bufread::MultiGzDecoder::new(stream)),
@@ -272,7 +286,7 @@ mod tests {
     }
 
     #[test]
-    fn a_sieve_ends_the_search_of_an_archive() {
+    fn a_filter_ends_the_search_of_an_archive() {
         let mut found = Found::new();
         search().find_in_compressed(&zipped_after_an_empty_file()[..], &mut found, &mut |_| false);
         assert_eq!(found, Found::new());

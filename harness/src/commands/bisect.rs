@@ -1,11 +1,10 @@
 //! `bisect`: the first npm release of a host at which the verdicts change.
 
-use std::collections::BTreeMap;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use hostcheck_reports::current::{Run, Verdict, counted, visible};
-use hostcheck_scenarios::current::Suite;
+use hostcheck_reports::{Diff, Run, Verdict, visible};
+use hostcheck_scenarios::Suite;
 
 use super::{Exit, print};
 use crate::hosts::product_named;
@@ -41,21 +40,19 @@ pub struct Bisect {
     profiles: Vec<String>,
 }
 
-type Verdicts = BTreeMap<String, Verdict>;
-
 impl Bisect {
     pub fn execute(self) -> Result<Exit> {
         let product = product_named(&self.host)
             .with_context(|| format!("`{}` is no host of `hostcheck list --hosts`", self.host))?;
         let (filters, profiles) = (self.filters.clone(), self.profiles.clone());
-        Selection { filters, profiles, shard: None }.check(&Suite::built_in()?)?;
+        Selection { filters, profiles, ..Selection::default() }.check(&Suite::built_in()?)?;
         let interruption = Interruption::watch()?;
         let mut between = product.package.releases_between(&self.old, &self.new)?;
         let end = |version: &str| {
-            self.verdicts_of(version).with_context(|| format!("cannot test {version}"))
+            self.record_of(version).with_context(|| format!("cannot test {version}"))
         };
         let (before, mut after) = (end(&self.old)?, end(&self.new)?);
-        if before == after {
+        if are_alike(&before, &after) {
             print(format_args!("{} and {} give the same verdicts.\n", self.old, self.new))?;
             return Ok(Exit::Unexpected);
         }
@@ -65,15 +62,15 @@ impl Bisect {
         // `between` holds the releases between those two, with the ones that could not be tested.
         while let Some(place) = nearest_the_middle(&between, &untested) {
             let version = between[place].clone();
-            let verdicts = self.verdicts_of(&version);
+            let record = self.record_of(&version);
             ensure!(!interruption.has_come(), "interrupted");
-            match verdicts {
-                Ok(verdicts) if verdicts == before => {
+            match record {
+                Ok(record) if are_alike(&before, &record) => {
                     last_same = version;
                     between.drain(..=place);
                 }
-                Ok(verdicts) => {
-                    (first_changed, after) = (version, verdicts);
+                Ok(record) => {
+                    (first_changed, after) = (version, record);
                     between.truncate(place);
                 }
                 Err(error) => {
@@ -92,12 +89,12 @@ impl Bisect {
                 "The change may be in one of these, which could not be tested: {between}\n"
             ))?;
         }
-        print_changes(&before, &after)?;
+        print(format_args!("\n{}", Diff::of(&before, &after)))?;
         Ok(Exit::Expected)
     }
 
     /// In a process of its own, since a run stays sealed and could fetch no other release.
-    fn verdicts_of(&self, version: &str) -> Result<Verdicts> {
+    fn record_of(&self, version: &str) -> Result<Run> {
         say(format_args!("Testing {} {version}", self.host));
         let out = tempfile::tempdir()?;
         let mut run = Command::new(own_binary::path()?);
@@ -112,7 +109,7 @@ impl Bisect {
         if let Some(broken) = record.scenarios.iter().find(|one| one.verdict == Verdict::Error) {
             bail!("{}: {}", broken.id, broken.sentence());
         }
-        Ok(record.scenarios.into_iter().map(|result| (result.id, result.verdict)).collect())
+        Ok(record)
     }
 }
 
@@ -121,15 +118,7 @@ fn nearest_the_middle(releases: &[String], untested: &[String]) -> Option<usize>
     places.min_by_key(|place| place.abs_diff(releases.len() / 2))
 }
 
-fn print_changes(before: &Verdicts, after: &Verdicts) -> Result<()> {
-    let name = |verdict: Option<&Verdict>| verdict.map_or("no result".into(), Verdict::to_string);
-    let mut ids: Vec<_> = before.keys().chain(after.keys()).collect();
-    ids.sort();
-    ids.dedup();
-    ids.retain(|id| before.get(*id) != after.get(*id));
-    print(format_args!("\n{} changed:\n", counted(ids.len(), "verdict")))?;
-    for id in ids {
-        print(format_args!("  {id}: {} -> {}\n", name(before.get(id)), name(after.get(id))))?;
-    }
-    Ok(())
+/// A diff does not speak of coverage that was gained, so it is made both ways.
+fn are_alike(one: &Run, other: &Run) -> bool {
+    Diff::of(one, other).is_empty() && Diff::of(other, one).is_empty()
 }

@@ -1,17 +1,24 @@
 //! `check-adapter`: tells a broken adapter from a failing host.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
 use hostcheck_protocol::current::{Capability, Profile};
-use hostcheck_reports::current::{Lane, ScenarioResult, Verdict, visible};
-use hostcheck_scenarios::current::{Scenario, Suite, Trial};
+use hostcheck_reports::{Lane, Verdict, visible};
+use hostcheck_scenarios::{Scenario, Suite, Trial};
 
+use super::host_choice::HostChoice;
 use super::{Exit, print};
 use crate::judge::conclude;
 use crate::run::{Job, Runner, Ticker};
-use crate::sandbox::{Interruption, SealOptions, sealed};
+use crate::sandbox::{Debugging, Interruption, SealOptions, sealed};
 use crate::trial::{Target, planned_wait};
+
+const PROBES: &str = include_str!("adapter-probes.toml");
+/// How many scenarios are tried for a capability that has no probe.
+const SCENARIOS_TRIED: usize = 3;
 
 /// Any host passes these, if its adapter works. Each builds on the one before, and the last is for
 /// a host that has helpers.
@@ -41,23 +48,28 @@ const BASICS: [(&str, &str); 4] = [
 #[derive(clap::Args)]
 pub struct CheckAdapter {
     #[command(flatten)]
+    host: HostChoice,
+    #[command(flatten)]
     seal: SealOptions,
-    /// The command that starts the adapter
-    #[arg(last = true, required = true)]
-    adapter: Vec<String>,
+    #[command(flatten)]
+    debugging: Debugging,
 }
 
 impl CheckAdapter {
-    pub fn execute(self) -> Result<Exit> {
+    pub fn execute(mut self) -> Result<Exit> {
+        self.seal.debugging = self.debugging;
+        self.host.reclaim_from(&mut self.seal.variables);
+        let interruption = Interruption::watch()?;
+        let subject = self.host.subject(&interruption)?;
         let suite = Suite::built_in()?;
-        let exit = sealed(&self.seal, Interruption::watch()?, async |surroundings| {
-            let target = match Target::greet(&self.adapter, &surroundings).await {
+        let exit = sealed(&self.seal, interruption, async |sandbox| {
+            let target = match Target::greet(&subject.adapter, &sandbox).await {
                 Ok(target) => target,
                 Err(error) => return report("shake hands", Exit::Broken, &format!("{error:#}")),
             };
             let host = &target.hello.host;
             report("shake hands", Exit::Expected, &format!("{} {}", host.name, host.version))?;
-            let runner = Runner::new(surroundings, None);
+            let runner = Runner::new(sandbox, None);
             match check_basics(&runner, &target, &suite).await? {
                 Exit::Expected => check_capabilities(&runner, &target, &suite).await,
                 failed => Ok(failed),
@@ -68,7 +80,7 @@ impl CheckAdapter {
                 "\nThe adapter works. What `hostcheck run` finds is about the host.\n"
             }
             Exit::Unexpected => {
-                "\nThe adapter answers, but its requests do not get through to the mocks.\n"
+                "\nThe adapter answers, but what is marked ✗ did not get through to the mocks.\n"
             }
             Exit::Broken => "\nThe adapter is broken. Nothing above is a verdict on the host.\n",
         })?;
@@ -79,65 +91,97 @@ impl CheckAdapter {
 async fn check_basics(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
     let runs_helpers = target.hello.profiles.iter().any(|profile| profile.includes(Profile::Core));
     for (step, trial) in BASICS.into_iter().take(BASICS.len() - usize::from(!runs_helpers)) {
-        let trial = runner.start(toml::from_str::<Trial>(trial)?, target);
-        let found = tokio::select! {
-            seen = trial => conclude(&suite.scenarios[0], &seen, None).result,
-            () = runner.surroundings.interruption.comes() => anyhow::bail!("interrupted"),
-        };
-        if let Some(error) = found.cause.as_ref().filter(|_| found.verdict == Verdict::Error) {
-            return report(step, Exit::Broken, &with_stderr(error, &found.stderr));
+        let (exit, detail) = probe(runner, target, suite, toml::from_str(trial)?).await?;
+        if report(step, exit, &detail)? != Exit::Expected {
+            return Ok(exit);
         }
-        if let Some(check) = found.checks.iter().find(|check| !check.holds) {
-            let said = found.timeline.iter().filter(|moment| moment.to == Lane::User);
-            let said: String = said.map(|moment| format!("\n{}", moment.label)).collect();
-            let detail = format!("expected: {}\nseen: {}{said}", check.expected, check.seen);
-            return report(step, Exit::Unexpected, &detail);
-        }
-        report(step, Exit::Expected, "")?;
     }
     Ok(Exit::Expected)
 }
 
-/// Tries each declared capability with the quickest scenario that needs it.
-async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
-    let declared = &target.hello.capabilities;
-    let is_claimed = |profile: Profile| {
-        let mut claims = target.hello.profiles.iter();
-        claims.any(|claim| {
-            *claim == profile || (claim.includes(Profile::Core) && profile.includes(Profile::Core))
-        })
+/// Tries a trial that any host passes, and says what went wrong.
+async fn probe(
+    runner: &Runner,
+    target: &Arc<Target>,
+    suite: &Suite,
+    trial: Trial,
+) -> Result<(Exit, String)> {
+    let found = tokio::select! {
+    seen = runner.start(trial, target) => conclude(&suite.scenarios[0], &seen, None).result,
+    () = runner.sandbox.interruption.comes() => anyhow::bail!("interrupted"),
     };
-    let job_for = |capability: &Capability| {
-        let needs = |scenario: &Scenario| scenario.trial.needs(&target.hello);
-        let jobs = suite.scenarios.iter().map(|scenario| Job {
-            scenario,
-            target: target.clone(),
-            under: None,
-        });
-        jobs.filter(|job| {
-            job.why_unsupported().is_none() && needs(job.scenario).contains(capability)
-        })
-        .filter(|job| is_claimed(job.scenario.requirement.profile))
-        .min_by_key(|job| (planned_wait(&job.scenario.trial), needs(job.scenario).len()))
+    if let Some(error) = found.cause.as_ref().filter(|_| found.verdict == Verdict::Error) {
+        return Ok((Exit::Broken, with_stderr(error, &found.stderr)));
+    }
+    let Some(check) = found.checks.iter().find(|check| !check.holds) else {
+        return Ok((Exit::Expected, String::new()));
     };
-    let (capabilities, jobs): (Vec<&Capability>, Vec<_>) =
-        declared.iter().filter_map(|capability| Some((capability, job_for(capability)?))).unzip();
-    let results = runner.run(&jobs, &Ticker::silent()).await;
-    ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
+    let said = found.timeline.iter().filter(|moment| moment.to == Lane::User);
+    let said: String = said.map(|moment| format!("\n{}", moment.label)).collect();
+    Ok((Exit::Unexpected, format!("expected: {}\nseen: {}{said}", check.expected, check.seen)))
+}
 
+/// A capability is ticked only if it was seen to have an effect.
+async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite) -> Result<Exit> {
+    let probes: BTreeMap<Capability, Trial> = toml::from_str(PROBES)?;
+    let declared = &target.hello.capabilities;
+    let tried = declared.iter().map(async |capability| match probes.get(capability) {
+        Some(trial) => probe(runner, target, suite, trial.clone()).await.map(Some),
+        None => try_in_scenarios(runner, target, suite, capability).await,
+    });
     let mut worst = Exit::Expected;
-    for (capability, result) in capabilities.into_iter().zip(results) {
-        let ScenarioResult { id, verdict, cause, stderr, .. } = result.context("no result")?.result;
-        let cause = cause.unwrap_or_default();
-        let (exit, detail) = match verdict {
-            Verdict::Error => (Exit::Broken, with_stderr(&format!("{id}: {cause}"), &stderr)),
-            Verdict::Inconclusive => (Exit::Expected, format!("{id} is inconclusive: {cause}")),
-            Verdict::Fail => (Exit::Expected, format!("the host fails {id}")),
-            _ => (Exit::Expected, String::new()),
-        };
-        worst = worst.max(report(&format!("drive `{capability}`"), exit, &detail)?);
+    for (capability, outcome) in declared.iter().zip(try_join_all(tried).await?) {
+        match outcome {
+            Some((exit, detail)) => {
+                worst = worst.max(report(&format!("drive `{capability}`"), exit, &detail)?)
+            }
+            None => print(format_args!(
+                "– drive `{capability}`\n    No scenario for this host needs it.\n"
+            ))?,
+        }
     }
     Ok(worst)
+}
+
+/// With the quickest scenarios that need it, until one is judged. `None` if none needs it.
+async fn try_in_scenarios(
+    runner: &Runner,
+    target: &Arc<Target>,
+    suite: &Suite,
+    capability: &Capability,
+) -> Result<Option<(Exit, String)>> {
+    let needs = |scenario: &Scenario| scenario.trial.needs(&target.hello);
+    let all = suite.scenarios.iter().map(|scenario| Job {
+        scenario,
+        target: target.clone(),
+        under: None,
+    });
+    let mut jobs = Vec::from_iter(all.filter(|job| {
+        needs(job.scenario).contains(capability)
+            && job.scenario.requirement.profile != Profile::Consumer
+            && job.why_unsupported().is_none()
+            && job.why_not_applicable().is_none()
+            && !job.is_beyond_static_host()
+    }));
+    jobs.sort_by_cached_key(|job| (planned_wait(&job.scenario.trial), needs(job.scenario).len()));
+
+    let mut outcome = None;
+    for job in jobs.chunks(1).take(SCENARIOS_TRIED) {
+        let conclusion = runner.run(job, &Ticker::silent()).await.pop().flatten();
+        let result = conclusion.context("interrupted")?.result;
+        let told = format!("{}: {}", result.id, result.sentence());
+        let (exit, detail) = match result.verdict {
+            Verdict::Pass => (Exit::Expected, String::new()),
+            Verdict::Fail => (Exit::Expected, format!("the host fails {}", result.id)),
+            Verdict::Error => (Exit::Broken, with_stderr(&told, &result.stderr)),
+            _ => (Exit::Unexpected, told),
+        };
+        outcome = Some((exit, detail));
+        if exit != Exit::Unexpected {
+            break;
+        }
+    }
+    Ok(outcome)
 }
 
 fn with_stderr(error: &str, stderr: &[String]) -> String {

@@ -23,7 +23,7 @@ Examples:
 
 Exit codes:
   0  nothing unexpected
-  1  a fail or inconclusive that no baseline lists, or a stale baseline entry
+  1  a finding or an inconclusive that no baseline accepts, less coverage, or a stale entry
   2  bad usage, an error, an interrupted run, or no scenario ran";
 
 /// Tests how an MCP host handles a headers helper and an entitlement context.
@@ -53,14 +53,7 @@ pub enum Command {
     /// Prove that every scenario can fail
     Selftest(selftest::Selftest),
     /// Make reports from stored records: one run's, or a matrix of several
-    Report {
-        /// Shards of one run are merged
-        #[arg(required = true, value_name = "RUN.json")]
-        records: Vec<PathBuf>,
-        /// Where the reports go
-        #[arg(long, value_name = "DIR")]
-        out: PathBuf,
-    },
+    Report(report::Report),
     /// Show what changed between two records, and exit 1 on a regression
     Diff {
         #[arg(value_name = "OLD.json")]
@@ -72,7 +65,8 @@ pub enum Command {
     Baseline {
         #[arg(value_name = "RUN.json")]
         record: PathBuf,
-        /// Write it to this file, in place of printing it
+        /// Write it to this file, in place of printing it. An earlier baseline there keeps its reasons,
+        /// its comments and the entries outside the run
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
@@ -104,7 +98,7 @@ impl Command {
             Self::Diff { old, new } => return diff::execute(&old, &new),
             Self::List(command) => command.execute()?,
             Self::Explain(command) => command.execute()?,
-            Self::Report { records, out } => report::execute(&records, &out)?,
+            Self::Report(command) => return command.execute(),
             Self::Baseline { record, out } => baseline::execute(&record, out.as_deref())?,
             Self::Mock(command) => command.execute()?,
             Self::Schema { format } => print(format_args!("{:#}\n", format.schema().as_value()))?,

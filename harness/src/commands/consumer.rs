@@ -1,7 +1,7 @@
 //! `consumer`: the consumer profile against a tool server.
 
 use anyhow::Result;
-use hostcheck_reports::current::{CheckRole, ScenarioResult, Verdict};
+use hostcheck_reports::{CheckRole, ScenarioResult, Verdict};
 
 use super::host_choice::Invocation;
 use super::run_options::RunOptions;

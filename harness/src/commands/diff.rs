@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use hostcheck_reports::current::Diff;
+use hostcheck_reports::Diff;
 
 use super::{Exit, load_complete, print};
 

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use console::style;
 use hostcheck_flawed_host::Flaw;
 use hostcheck_protocol::current::{Capability, Hello};
-use hostcheck_reports::current::{is_watch_id, visible};
-use hostcheck_scenarios::current::{Requirement, Scenario, Suite, nearest};
+use hostcheck_reports::visible;
+use hostcheck_scenarios::{Requirement, Scenario, Suite, nearest};
 use strum::IntoEnumIterator;
 
 use super::list::{heading, scenarios_of};
@@ -27,8 +27,7 @@ pub struct Explain {
 impl Explain {
     pub fn execute(self) -> Result<()> {
         let (suite, id, mut out) = (self.suite.load()?, &self.id, String::new());
-        // A leak that the watch saw has no scenario, only a requirement.
-        let id = id.split('/').next().filter(|_| is_watch_id(id)).unwrap_or(id);
+
         for requirement in suite.requirements.iter().filter(|known| known.boundary() == id) {
             write_requirement(&mut out, requirement)?;
         }

@@ -5,18 +5,20 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use console::style;
-use hostcheck_reports::current::{
-    CheckResult, CheckRole, FORMAT, Host, Impact, RequirementInfo, Run, ScenarioResult, Sealing,
-    Verdict, check_writable, counted, visible, write_reports,
+use hostcheck_reports::{
+    CheckResult, CheckRole, Finding, Host, Impact, RequirementInfo, Run, ScenarioResult, Sealing,
+    Severity, Verdict, check_out_folder, clear_out_folder, counted, visible, write_reports,
 };
 use strum::EnumMessage;
 
 use super::{Exit, print};
-use crate::helper_check::{Helper, Point};
+use crate::helper_check::{Helper, Point, Topic};
+use crate::run::now;
 use crate::sandbox::own_binary::on_one_thread;
 use crate::sandbox::{Interruption, platform, say};
 
 const PROFILE: &str = "helper";
+const RERUN: &str = "hostcheck helper -- COMMAND";
 const AFTER_HELP: &str = "\
 Examples:
   hostcheck helper -- ./get-token --json
@@ -43,17 +45,17 @@ pub struct HelperCheck {
 
 impl HelperCheck {
     pub fn execute(self) -> Result<Exit> {
-        if let Some(out) = &self.out {
-            Run::remove_from(out).and_then(|()| check_writable(out))?;
-        }
         ensure!(!self.command[0].trim().is_empty(), "the command is blank");
         ensure!(
             !is_missing_file(&self.command[0]),
             "cannot start the helper: there is no such file"
         );
+        if let Some(out) = &self.out {
+            check_out_folder(out).and_then(|()| clear_out_folder(out))?;
+        }
         say("This is not sealed: the helper runs with your files, credentials and network.");
         platform::adopt_orphans();
-        let (started_at, started) = (jiff::Timestamp::now(), Instant::now());
+        let (started_at, started) = (now(), Instant::now());
         let interruption = &Interruption::watch()?;
         let mut helper = Helper { words: &self.command, interruption, runs: 0 };
         let points = on_one_thread(helper.check(self.find_variables))??;
@@ -69,11 +71,7 @@ impl HelperCheck {
         };
         print(format_args!("\n{answer} It ran {}.\n", counted(helper.runs, "time")))?;
         if let Some(out) = &self.out {
-            let run = record_of(
-                &points,
-                format!("{started_at:.0}"),
-                started.elapsed().as_millis() as u64,
-            );
+            let run = record_of(&points, started_at, started.elapsed().as_millis() as u64);
             run.save(out).and_then(|()| write_reports(&[run], out))?;
         }
         Ok(if faults == 0 { Exit::Expected } else { Exit::Unexpected })
@@ -88,27 +86,28 @@ fn is_missing_file(word: &str) -> bool {
 
 /// Each point is a requirement with one scenario, so that every command for records reads it.
 fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
+    let host = Host { name: PROFILE.into(), ..Host::default() };
     let mut run = Run {
-        format: FORMAT,
-        hostcheck: env!("CARGO_PKG_VERSION").into(),
-        edition: None,
-        host: Host { name: PROFILE.into(), ..Host::default() },
-        started_at,
         duration_ms,
-        complete: true,
-        sealing: Sealing::Unsealed,
         profiles: vec![PROFILE.into()],
-        filters: Vec::new(),
-        shard: None,
-        repeat: 1,
-        requirements: Default::default(),
-        catalogue: Vec::new(),
-        scenarios: Vec::new(),
-        left_out: Vec::new(),
+        ..Run::new(host, Sealing::Unsealed, started_at)
     };
     for Point { topic, is_met, sentence } in points {
         let (id, must) = (format!("{PROFILE}.{topic}"), topic.get_message().unwrap_or_default());
         let verdict = if *is_met { Verdict::Pass } else { Verdict::Fail };
+        let case = format!("{id}/run");
+        if !is_met {
+            let finding = Finding {
+                requirement: id.clone(),
+                severity: if *topic == Topic::Stderr { Severity::High } else { Severity::Low },
+                check: Some(topic.to_string()),
+                did: sentence.clone(),
+                seen: sentence.clone(),
+                rerun: RERUN.into(),
+                ..Finding::in_scenario(&case, true)
+            };
+            finding.add_to(&mut run.findings);
+        }
         run.scenarios.push(ScenarioResult {
             why: "A conforming host runs a helper so.".into(),
             cause: (!is_met).then(|| sentence.clone()),
@@ -121,18 +120,20 @@ fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
                 seen: sentence.clone(),
                 on_adapters_word: false,
             }],
-            rerun: "hostcheck helper -- COMMAND".into(),
-            ..ScenarioResult::new(format!("{id}/run"), id.clone(), verdict)
+            rerun: RERUN.into(),
+            ..ScenarioResult::new(case, id.clone(), verdict)
         });
         run.catalogue.push(RequirementInfo {
             id,
             profiles: run.profiles.clone(),
+            profile: None,
             impact: Impact::Medium,
+            question: None,
             must: must.into(),
             reason: String::new(),
             scenarios: 1,
         });
     }
-    run.tally();
+    run.settle();
     run
 }

@@ -1,10 +1,12 @@
 //! The words that name a host, and the command line that names it again.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::hosts::Subject;
+use crate::judge::SHORTEST_MASKED_BYTES;
 use crate::sandbox::own_binary::{shell_line, text_of};
 use crate::sandbox::{Interruption, SealOptions};
 
@@ -81,6 +83,28 @@ impl Invocation {
         if !self.after_dashes.is_empty() {
             words.extend([&["--".into()], &self.after_dashes[..]].concat());
         }
-        shell_line(&words)
+        let passed = seal.passed_variables()?;
+        let quoted = words.iter().map(|word| quote_naming_variables(word, &passed));
+        Ok(quoted.collect::<Result<Vec<_>>>()?.join(" "))
     }
+}
+
+/// A word for a shell, with the name of each of `--env`'s variables in place of its value.
+fn quote_naming_variables(word: &str, passed: &[(String, OsString)]) -> Result<String> {
+    for (name, value) in passed {
+        let value = value.to_string_lossy();
+        if let Some((before, after)) =
+            word.split_once(&*value).filter(|_| value.len() >= SHORTEST_MASKED_BYTES)
+        {
+            let quote = |part: &str| {
+                if part.is_empty() {
+                    Ok(String::new())
+                } else {
+                    quote_naming_variables(part, passed)
+                }
+            };
+            return Ok(format!("{}\"${name}\"{}", quote(before)?, quote(after)?));
+        }
+    }
+    shell_line(&[word.into()])
 }

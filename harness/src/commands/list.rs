@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anyhow::Result;
 use console::style;
 use hostcheck_flawed_host::Flaw;
-use hostcheck_reports::current::visible;
-use hostcheck_scenarios::current::{Requirement, Scenario, Suite};
+use hostcheck_reports::visible;
+use hostcheck_scenarios::{Requirement, Scenario, Suite};
 use serde_json::json;
 use strum::IntoEnumIterator;
 
@@ -92,7 +92,7 @@ fn write_hosts(out: &mut String) -> Result<()> {
 }
 
 fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {
-    let cell = |text: &str| hostcheck_reports::current::markdown_text(&visible(text));
+    let cell = |text: &str| hostcheck_reports::markdown_text(&visible(text));
     writeln!(
         out,
         "# Requirements\n\n`hostcheck list --markdown` writes this page, and `hostcheck explain ID` shows the \
@@ -106,7 +106,7 @@ fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {
             "| id | profile | impact | must | reason | scenarios |\n|---|---|---|---|---|--:|"
         )?;
         for requirement in group {
-            let Requirement { id, profile, impact, must, reason } = &**requirement;
+            let Requirement { id, profile, impact, must, reason, .. } = &**requirement;
             let (must, reason) = (cell(must), cell(reason));
             let count = scenarios_of(suite, requirement).count();
             writeln!(out, "| `{id}` | {profile} | {impact} | {must} | {reason} | {count} |")?;

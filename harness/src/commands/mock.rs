@@ -9,7 +9,7 @@ use hostcheck_mocks::current::{
     Backend, HttpServers, Journal, MAX_JOURNAL_BYTES, MockServer, Model, Switchboard, ToolBehaviour,
 };
 use hostcheck_protocol::current::Dialect;
-use hostcheck_scenarios::current::nearest;
+use hostcheck_scenarios::nearest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};

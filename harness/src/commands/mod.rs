@@ -8,6 +8,7 @@ mod consumer;
 mod diff;
 mod explain;
 mod explore;
+mod gate;
 mod helper;
 mod host_choice;
 mod list;
@@ -24,8 +25,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hostcheck_reports::current::{Run, visible};
-use hostcheck_scenarios::current::Suite;
+use hostcheck_reports::{Run, visible};
+use hostcheck_scenarios::Suite;
 
 pub use self::cli::Cli;
 use crate::sandbox::say;
@@ -50,14 +51,11 @@ impl SuiteOptions {
             .folders
             .iter()
             .try_fold(Suite::built_in()?, |suite, dir| suite.with_folder(dir))?;
-        let mut defects: Vec<_> = suite
-            .scenarios
-            .iter()
-            .filter_map(|one| Some(one.defect.as_ref()?.to_string()))
-            .collect();
-        defects.dedup();
-        for defect in defects {
-            say(format!("warning: {}", defect.lines().map(visible).collect::<Vec<_>>().join("\n")));
+        for warning in &suite.warnings {
+            say(format!(
+                "warning: {}",
+                warning.lines().map(visible).collect::<Vec<_>>().join("\n")
+            ));
         }
         Ok(suite)
     }

@@ -1,24 +1,20 @@
 //! What `run` and `consumer` share: their options, and the way from those to an exit code.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hostcheck_reports::current::{
-    Baseline, Known, Run, Sealing, Verdict, check_writable, terminal_report, write_reports,
+use hostcheck_reports::{
+    Baseline, Run, check_out_folder, clear_out_folder, terminal_report, write_reports,
 };
-use hostcheck_scenarios::current::{Suite, edition_of};
 
+use super::gate::gate;
 use super::host_choice::Invocation;
 use super::{Exit, SuiteOptions, print};
 use crate::hosts::Subject;
 use crate::run::{Job, Runner, Selection, record};
 use crate::sandbox::own_binary::text_of;
-use crate::sandbox::{Debugging, Interruption, SealOptions, say, sealed};
-
-const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, so the run was sealed \
-    by proxy variables, and a scenario that needs a private /etc is unsupported. A baseline from a \
-    machine that allows them will differ. On Ubuntu, allow them with `sudo sysctl \
-    kernel.apparmor_restrict_unprivileged_userns=0`, or write the baseline here.\n";
+use crate::sandbox::{Debugging, Interruption, SealOptions, sealed};
+use crate::trial::Target;
 
 #[derive(clap::Args)]
 pub struct RunOptions {
@@ -27,7 +23,7 @@ pub struct RunOptions {
     /// Write run.json, report.html, report.md and junit.xml here
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Accept the results that this file lists, and no others
+    /// Accept the findings that this file lists, and no others
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// How many copies of the host may be alive at once. Most of them are only waiting [default: 48,
@@ -43,7 +39,7 @@ pub struct RunOptions {
     seal: SealOptions,
     #[command(flatten)]
     debugging: Debugging,
-    /// Run only what failed, was inconclusive or broke in this record
+    /// Run only what showed a finding, was inconclusive or broke in this record
     #[arg(long, value_name = "RUN.json", conflicts_with = "filters", help_heading = "Debugging")]
     failed: Option<PathBuf>,
 }
@@ -61,8 +57,8 @@ impl RunOptions {
         find_subject: impl FnOnce(&Interruption) -> Result<Subject>,
     ) -> Result<(Exit, Option<Run>)> {
         self.seal.debugging = self.debugging;
-        let earlier = self.failed.as_deref().map(Run::load);
-        if let Some(Ok(earlier)) = &earlier {
+        let earlier = self.failed.as_deref().map(Run::load).transpose()?;
+        if let Some(earlier) = &earlier {
             self.selection.repeat_failures_of(earlier);
             if self.selection.filters.is_empty() {
                 ensure!(
@@ -72,25 +68,20 @@ impl RunOptions {
                 return print("Nothing failed in that run.\n").map(|()| (Exit::Expected, None));
             }
         }
-        // Early, so that a run which cannot start leaves no earlier run's verdict behind. The record
-        // that `--failed` reads is still needed then, and is no green one.
-        let holds_input =
-            |out: &&Path| self.failed.as_ref().is_some_and(|file| file.starts_with(out));
-        self.out.as_deref().filter(|out| !holds_input(out)).map_or(Ok(()), Run::remove_from)?;
-        let earlier = earlier.transpose()?;
-        // A record counts every scenario. A baseline and a user's own ids are checked against all.
-        let suite =
-            match self.out.is_some() || self.baseline.is_some() || !self.suite.folders.is_empty() {
-                true => self.suite.load()?,
-                false => Suite::built_in_for(&self.selection.requirements_named())?,
-            };
+        let suite = self.suite.load()?;
         self.selection.check(&suite)?;
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?;
-        self.out.as_deref().map_or(Ok(()), check_writable)?;
+        self.out.as_deref().map_or(Ok(()), check_out_folder)?;
+        let rewrites_earlier = self.failed_record_is_in_out();
+        let stale = self.out.as_deref().filter(|_| !rewrites_earlier);
         let interruption = Interruption::watch()?;
         let subject = find_subject(&interruption)?;
-        let mut run = sealed(&self.seal, interruption, async |surroundings| {
-            let plan = self.selection.plan(&suite, &subject, &surroundings).await?;
+        let mut run = sealed(&self.seal, interruption, async |sandbox| {
+            // A run that was asked for in earnest and cannot start must leave no earlier verdict behind.
+            let host = Target::greet(&subject.adapter, &sandbox).await;
+            let host =
+                host.or_else(|error| stale.map_or(Ok(()), clear_out_folder).and(Err(error)))?;
+            let plan = self.selection.plan(&suite, &subject, host, &sandbox).await?;
             if let Some(Run { host, .. }) = &earlier {
                 let (theirs, ours) = (&host.name, &plan.host.hello.host.name);
                 ensure!(
@@ -98,9 +89,14 @@ impl RunOptions {
                     "--failed: that record is of `{theirs}`, and this host is `{ours}`"
                 );
             }
-            let runner = Runner::new(surroundings, self.jobs);
+            stale.map_or(Ok(()), clear_out_folder)?;
+            let runner = Runner::new(sandbox, self.jobs);
             record(plan, &runner, self.repeat, |job| self.rerun(job, invocation)).await
         })?;
+        if let Some(mut whole) = earlier.filter(|_| rewrites_earlier) {
+            whole.replace_with(run);
+            run = whole;
+        }
         baseline.iter().for_each(|baseline| baseline.annotate(&mut run));
 
         // First, so that a terminal which has gone away cannot cost the record.
@@ -113,7 +109,7 @@ impl RunOptions {
         if let Some(out) = written.transpose()? {
             print(format_args!("Report: {}\n", out.join("report.html").display()))?;
         }
-        Ok((self.gate(&run, baseline.as_ref(), &suite)?, Some(run)))
+        Ok((gate(&run, baseline.as_ref())?, Some(run)))
     }
 
     fn rerun(&self, job: &Job<'_>, invocation: &Invocation) -> Result<String> {
@@ -134,50 +130,9 @@ impl RunOptions {
         invocation.command(words, &self.seal, &job.target.hello.host.version)
     }
 
-    fn gate(&self, run: &Run, baseline: Option<&Baseline>, suite: &Suite) -> Result<Exit> {
-        let verdicts = || run.scenarios.iter().map(|scenario| scenario.verdict);
-        let is_unexpected = match baseline {
-            Some(baseline) => self.departs_from(baseline, run, suite)?,
-            None => verdicts().any(Verdict::is_bad),
-        };
-        let only_unsupported = verdicts().all(|verdict| verdict == Verdict::Unsupported);
-        if run.complete && only_unsupported {
-            say("error: no scenario ran, since the adapter supports none of those selected");
-        }
-        Ok(match is_unexpected {
-            _ if !run.complete || only_unsupported || verdicts().any(|v| v == Verdict::Error) => {
-                Exit::Broken
-            }
-            true => Exit::Unexpected,
-            false => Exit::Expected,
-        })
-    }
-
-    fn departs_from(&self, baseline: &Baseline, run: &Run, suite: &Suite) -> Result<bool> {
-        let known = Known {
-            exists: &|id| suite.scenarios.iter().any(|scenario| scenario.id == id),
-            edition_of: &edition_of,
-            profiles_were_named: self.selection.names_profiles(),
-        };
-        let comparison = baseline.compare(run, &known);
-        for departure in &comparison.departures {
-            print(format_args!("Baseline: {departure}\n"))?;
-        }
-        let lost_namespaces =
-            run.sealing == Sealing::ProxySink && baseline.sealing != Some(run.sealing);
-        if lost_namespaces && !comparison.departures.is_empty() {
-            print(NO_NAMESPACES)?;
-        }
-        if let [first, ..] = comparison.newer[..] {
-            print(format_args!(
-                "Baseline: {} results that are no pass, such as {}, are newer than it and do not \
-                gate. To take them in, run with --out DIR, then `hostcheck baseline DIR/run.json --out FILE`.\n",
-                comparison.newer.len(),
-                first.id
-            ))?;
-        } else if comparison.departures.is_empty() {
-            print("Baseline: every result is as listed. That does not change a verdict above.\n")?;
-        }
-        Ok(!comparison.departures.is_empty())
+    fn failed_record_is_in_out(&self) -> bool {
+        let real = |path: PathBuf| path.canonicalize().ok();
+        let written = self.out.as_ref().and_then(|out| real(out.join("run.json")));
+        written.is_some() && written == self.failed.clone().and_then(real)
     }
 }

@@ -15,10 +15,10 @@ pub enum Format {
 impl Format {
     pub fn schema(self) -> Schema {
         match self {
-            Self::Scenario => hostcheck_scenarios::current::scenario_schema(),
-            Self::Requirements => schema_for!(hostcheck_scenarios::current::Registry),
-            Self::Baseline => schema_for!(hostcheck_reports::current::Baseline),
-            Self::Run => schema_for!(hostcheck_reports::current::Run),
+            Self::Scenario => hostcheck_scenarios::scenario_schema(),
+            Self::Requirements => schema_for!(hostcheck_scenarios::Registry),
+            Self::Baseline => schema_for!(hostcheck_reports::Baseline),
+            Self::Run => schema_for!(hostcheck_reports::Run),
             Self::AdapterRequest => schema_for!(hostcheck_protocol::current::Envelope),
             Self::AdapterReply => schema_for!(hostcheck_protocol::current::Reply),
         }

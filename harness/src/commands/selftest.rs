@@ -1,4 +1,4 @@
-//! `selftest`: every scenario is failed by a flaw, and passed by no host that does nothing.
+//! `selftest`: every scenario is failed by a flaw for the reason that the flaw gives, and passed by no host that does nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -6,18 +6,16 @@ use std::fmt::Write;
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use hostcheck_flawed_host::Flaw;
-use hostcheck_reports::current::{ScenarioResult, Verdict, visible};
-use hostcheck_scenarios::current::Suite;
+use hostcheck_reports::{Finding, Verdict, visible};
+use hostcheck_scenarios::Suite;
 use strum::IntoEnumIterator;
 
 use super::{Exit, print};
 use crate::hosts::Subject;
-use crate::run::Runner;
-use crate::run::Selection;
-use crate::run::Ticker;
-use crate::run::results_with_leaks;
-use crate::sandbox::Interruption;
-use crate::sandbox::{SealOptions, sealed};
+use crate::judge::Conclusion;
+use crate::run::{Runner, Selection, Ticker};
+use crate::sandbox::{Interruption, SealOptions, sealed};
+use crate::trial::Target;
 
 /// The flawed host is small, and many of its trials wait for a limit that it does not keep.
 const JOBS: u16 = 128;
@@ -26,7 +24,7 @@ const HANDSHAKES_AT_ONCE: usize = 4;
 #[derive(clap::Args)]
 pub struct Selftest {}
 
-type Results = BTreeMap<Flaw, Vec<ScenarioResult>>;
+type Results = BTreeMap<Flaw, Vec<Conclusion>>;
 
 impl Selftest {
     pub fn execute(self) -> Result<Exit> {
@@ -57,36 +55,56 @@ async fn run_every_flaw(suite: &Suite, runner: &Runner) -> Result<Results> {
     let plans = stream::iter(Flaw::iter().zip(&selections)).map(async |(flaw, selection)| {
         let subject = Subject::flawed(flaw)?;
         selection.check(suite)?;
-        let plan = selection.plan(suite, &subject, &runner.surroundings).await?;
+        let host = Target::greet(&subject.adapter, &runner.sandbox).await?;
+        let plan = selection.plan(suite, &subject, host, &runner.sandbox).await?;
         anyhow::Ok(plan.jobs.into_iter().map(move |job| (flaw, job)))
     });
     let planned: Vec<_> = plans.buffered(HANDSHAKES_AT_ONCE).try_collect().await?;
     let (flaws, jobs): (Vec<_>, Vec<_>) = planned.into_iter().flatten().unzip();
     let outcomes = runner.run(&jobs, &Ticker::counting(jobs.len() as u64, "scenarios")).await;
-    ensure!(!runner.surroundings.interruption.has_come(), "interrupted");
+    ensure!(!runner.sandbox.interruption.has_come(), "interrupted");
     let mut conclusions: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (flaw, conclusion) in flaws.into_iter().zip(outcomes) {
         conclusions.entry(flaw).or_default().extend(conclusion);
     }
-    Ok(conclusions.into_iter().map(|(flaw, all)| (flaw, results_with_leaks(all))).collect())
+    Ok(conclusions)
 }
 
-fn count(results: &[ScenarioResult], requirement: &str, verdict: Verdict) -> (usize, usize) {
-    let own = || results.iter().filter(|result| result.requirement == requirement);
-    (own().filter(|result| result.verdict == verdict).count(), own().count())
+/// The way out of a leak, or the name of a check or a rule.
+fn reason_of(finding: &Finding) -> String {
+    let check =
+        || finding.check.as_deref().and_then(|name| name.split(' ').next()).unwrap_or_default();
+    finding.way_out.map_or_else(|| check().into(), |way| way.to_string())
+}
+
+/// The findings of a scenario that show `flaw`, and not something else that went wrong.
+fn expected_in(conclusion: &Conclusion, flaw: Flaw) -> impl Iterator<Item = &Finding> {
+    conclusion.findings.iter().filter(move |one| flaw.shows_as().contains(&&*reason_of(one)))
+}
+
+/// In how many scenarios `flaw` is seen to break `requirement`.
+fn times_shown(conclusions: &[Conclusion], flaw: Flaw, requirement: &str) -> usize {
+    let shows = |conclusion: &&Conclusion| {
+        let is_own = conclusion.result.requirement == requirement;
+        expected_in(conclusion, flaw)
+            .any(|one| one.requirement == requirement || (is_own && !one.fails.is_empty()))
+    };
+    conclusions.iter().filter(shows).count()
 }
 
 fn table(results: &Results) -> Result<String> {
     let mut out = format!("{:<34} {:<34} SCENARIOS\n", "FLAW", "REQUIREMENT");
-    for (&flaw, results) in results {
+    for (&flaw, conclusions) in results {
         let name = <&str>::from(flaw);
         if flaw.breaks().is_empty() {
-            let passed = results.iter().filter(|result| result.verdict == Verdict::Pass).count();
-            writeln!(out, "{name:<34} {:<34} passes {passed} of {}", "all", results.len())?;
+            let passed =
+                conclusions.iter().filter(|one| one.result.verdict == Verdict::Pass).count();
+            writeln!(out, "{name:<34} {:<34} passes {passed} of {}", "all", conclusions.len())?;
         }
+        let reasons = flaw.shows_as().join(", ");
         for requirement in flaw.breaks() {
-            let (failed, all) = count(results, requirement, Verdict::Fail);
-            writeln!(out, "{name:<34} {requirement:<34} fails {failed} of {all}")?;
+            let shown = times_shown(conclusions, flaw, requirement);
+            writeln!(out, "{name:<34} {requirement:<34} shows in {shown}: {reasons}")?;
         }
     }
     Ok(out + "\n")
@@ -94,25 +112,35 @@ fn table(results: &Results) -> Result<String> {
 
 fn faults(suite: &Suite, results: &Results) -> Vec<String> {
     let (mut faults, mut failed) = (Vec::new(), BTreeSet::new());
-    for (&flaw, results) in results {
+    for (&flaw, conclusions) in results {
         let name = <&str>::from(flaw);
-        for ScenarioResult { id, verdict, cause, .. } in results {
-            let is_wrong = match verdict {
+        for conclusion in conclusions {
+            let result = &conclusion.result;
+            let is_wrong = match result.verdict {
                 Verdict::Error => true,
                 Verdict::Unsupported => !flaw.has_own_terms(),
                 Verdict::Pass => flaw.is_inert(),
                 _ => flaw.is_correct(),
             };
             if is_wrong {
-                let cause = cause.as_deref().unwrap_or_default();
-                faults.push(format!("flawed:{name} gets `{verdict}` for {id}. {cause}"));
+                faults.push(format!(
+                    "flawed:{name} gets `{}` for {}. {}",
+                    result.verdict,
+                    result.id,
+                    result.sentence()
+                ));
             }
-            if *verdict == Verdict::Fail && !flaw.breaks().is_empty() {
-                failed.insert(id);
+            for finding in conclusion.findings.iter().filter(|_| flaw.is_correct()) {
+                faults
+                    .push(format!("flawed:{name} has a finding in {}. {}", result.id, finding.did));
             }
+            failed.extend(expected_in(conclusion, flaw).flat_map(|finding| &finding.fails));
         }
-        let kept = flaw.breaks().iter().filter(|one| count(results, one, Verdict::Fail).0 == 0);
-        faults.extend(kept.map(|requirement| format!("flawed:{name} does not fail {requirement}")));
+        for requirement in
+            flaw.breaks().iter().filter(|one| times_shown(conclusions, flaw, one) == 0)
+        {
+            faults.push(format!("flawed:{name} does not fail {requirement} for its own reason"));
+        }
     }
     let unproven = suite.scenarios.iter().filter(|scenario| !failed.contains(&scenario.id));
     faults.extend(unproven.map(|scenario| format!("no flaw fails {}", scenario.id)));
@@ -123,29 +151,40 @@ fn faults(suite: &Suite, results: &Results) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn faults_of(flaw: Flaw, verdict: Verdict) -> Vec<String> {
+    const ID: &str = "scope.managed-policy/denied";
+
+    fn faults_of(flaw: Flaw, verdict: Verdict, check: Option<&str>) -> Vec<String> {
         let mut suite = Suite::built_in().unwrap();
-        suite.scenarios.retain(|scenario| scenario.requirement.id == "scope.managed-policy");
+        suite.scenarios.retain(|scenario| scenario.id == ID);
         let result = crate::judge::result_of(&suite.scenarios[0], verdict, None);
-        faults(&suite, &Results::from([(flaw, vec![result])]))
+        let finding = |check: &str| Finding {
+            requirement: result.requirement.clone(),
+            check: Some(check.into()),
+            ..Finding::in_scenario(ID, verdict == Verdict::Fail)
+        };
+        let findings = Vec::from_iter(check.map(finding));
+        faults(&suite, &Results::from([(flaw, vec![Conclusion { result, findings }])]))
     }
 
     #[test]
-    fn only_a_declared_failure_proves_a_scenario() {
-        assert!(faults_of(Flaw::RunsHelperBeforePolicy, Verdict::Fail).is_empty());
-        assert_eq!(
-            faults_of(Flaw::RunsHelperBeforePolicy, Verdict::Inconclusive),
-            [
-                "flawed:runs-helper-before-policy does not fail scope.managed-policy",
-                "no flaw fails scope.managed-policy/denied"
-            ]
+    fn only_a_failure_for_the_declared_reason_proves_a_scenario() {
+        let flaw = Flaw::RunsHelperBeforePolicy;
+        assert!(faults_of(flaw, Verdict::Fail, Some("helper-runs")).is_empty());
+        let unproven = [
+            "flawed:runs-helper-before-policy does not fail scope.managed-policy for its own reason",
+            "no flaw fails scope.managed-policy/denied",
+        ];
+        assert_eq!(faults_of(flaw, Verdict::Inconclusive, None), unproven);
+        assert_eq!(faults_of(flaw, Verdict::Fail, Some("tool-called")), unproven);
+    }
+
+    #[test]
+    fn an_inert_pass_and_any_finding_in_a_flawless_host_are_faults() {
+        assert!(faults_of(Flaw::DoesNothing, Verdict::Pass, None)[0].contains("gets `pass`"));
+        assert!(faults_of(Flaw::None, Verdict::Fail, None)[0].contains("gets `fail`"));
+        assert!(
+            faults_of(Flaw::None, Verdict::Pass, Some("exact-headers"))[0]
+                .contains("has a finding")
         );
-        assert_eq!(faults_of(Flaw::DoesNothing, Verdict::Fail).len(), 1);
-    }
-
-    #[test]
-    fn an_inert_pass_and_a_flawless_failure_are_faults() {
-        assert!(faults_of(Flaw::DoesNothing, Verdict::Pass)[0].contains("gets `pass`"));
-        assert!(faults_of(Flaw::None, Verdict::Fail)[0].contains("gets `fail`"));
     }
 }

@@ -1,7 +1,7 @@
 //! A whole generated case: its parts, and the corrections that make any mix of them a fair trial.
 
 use hostcheck_protocol::current::{Capability, Hello};
-use hostcheck_scenarios::current::{ServerName, Trial};
+use hostcheck_scenarios::{ServerName, Trial};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;

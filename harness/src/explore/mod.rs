@@ -1,31 +1,30 @@
-//! Generates cases, judges them by the rules that hold for any host, and shrinks one that fails.
+//! Generates cases, has them judged like any scenario, and shrinks those that show a finding.
 
 mod case;
-mod finding;
+mod discovery;
 mod parts;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use hostcheck_reports::current::clip;
-use hostcheck_scenarios::current::Rule;
+use hostcheck_reports::{Cause, ScenarioResult, Verdict};
+use hostcheck_scenarios::{Check, Rule, Scenario};
 use strum::IntoEnumIterator;
 
 pub use self::case::Case;
 use self::case::Generator;
-use self::finding::Kind;
-pub use self::finding::{Finding, scenario_file};
-use crate::judge::{Breach, Observation, Trouble};
+pub use self::discovery::{Discovery, scenario_file};
+use crate::judge::conclude;
 use crate::run::{Runner, Ticker};
 use crate::trial::Target;
 
-/// How many cases are kept for each kind, in case the first does not show it again.
-const CANDIDATES: usize = 3;
+/// How many broken cases are tried again.
+const RETRIED: usize = 3;
 /// With this many broken cases and no sound one, the adapter itself is broken.
 const HOPELESS_AFTER: u64 = 10;
-const MAX_CAUSE_BYTES: usize = 400;
 
 pub struct Options {
     pub seed: u64,
@@ -39,140 +38,127 @@ pub struct Exploration {
     pub cases: u64,
     /// How many cases reached each rule.
     pub reached: BTreeMap<Rule, u64>,
-    pub findings: Vec<Finding>,
-    /// What was seen once and not again: the requirement, and the first case's number.
-    pub unconfirmed: Vec<(&'static str, u64)>,
-    /// How many cases did not run to their end.
+    pub discoveries: BTreeMap<Cause, Discovery>,
+    /// How many cases did not run to their end, or were not searched whole.
     pub broken: u64,
-    /// The first of those that broke a second time too, with the cause.
-    pub breakage: Option<(Case, String)>,
+    /// The first of those that broke a second time too.
+    pub breakage: Option<(Case, ScenarioResult)>,
 }
 
 struct Explorer<'a> {
     runner: &'a Runner,
     target: &'a Arc<Target>,
     options: &'a Options,
+    /// Each case is judged as if it were this scenario's trial.
+    stand_in: &'a Scenario,
     generator: Generator,
+    exploration: RefCell<Exploration>,
 }
 
-/// The numbers of the cases that call for a second look.
-#[derive(Default)]
-struct Suspects {
-    breaching: BTreeMap<Kind, Vec<u64>>,
-    broken: Vec<u64>,
+/// How one case went, apart from its findings.
+struct Tried {
+    reached: Vec<Rule>,
+    trouble: Option<ScenarioResult>,
 }
 
-pub async fn explore(runner: &Runner, target: &Arc<Target>, options: &Options) -> Exploration {
-    let explorer = Explorer {
-        runner,
-        target,
-        options,
-        generator: Generator::new(&target.hello, options.seed),
-    };
-    let mut exploration = Exploration::default();
+pub async fn explore(
+    runner: &Runner,
+    target: &Arc<Target>,
+    stand_in: &Scenario,
+    options: &Options,
+) -> Exploration {
+    let generator = Generator::new(&target.hello, options.seed);
+    let explorer =
+        Explorer { runner, target, options, stand_in, generator, exploration: RefCell::default() };
     let work = async {
-        let suspects = explorer.survey(&mut exploration).await;
-        explorer.look_again(suspects, &mut exploration).await;
+        let broken = explorer.survey().await;
+        if options.shrinks {
+            explorer.shrink_all().await;
+        }
+        explorer.retry(broken).await;
     };
     tokio::select! {
         () = work => {}
-        () = runner.surroundings.interruption.comes() => {}
+        () = runner.sandbox.interruption.comes() => {}
     }
-    exploration
-}
-
-/// What did not happen is no breach in a trial that was cut short.
-fn breaches_in(observation: &Observation) -> Vec<(Kind, Breach)> {
-    let counts = |rule: &Rule| match observation.trouble {
-        None => true,
-        Some(Trouble::Adapter(_)) => *rule != Rule::NoProcessLeft,
-        Some(Trouble::Machine(_)) => false,
-    };
-    let of_rule = |rule| {
-        observation
-            .evidence()
-            .breaches(rule)
-            .into_iter()
-            .map(move |one| (Kind::of(rule, &one), one))
-    };
-    Rule::iter().filter(counts).flat_map(of_rule).collect()
+    explorer.exploration.take()
 }
 
 impl Explorer<'_> {
-    async fn survey(&self, exploration: &mut Exploration) -> Suspects {
-        let (ticker, mut suspects) =
-            (Ticker::counting(self.options.cases, "cases"), Suspects::default());
-        let tried = stream::iter(1..=self.options.cases)
-            .map(async |number| (number, self.try_number(number).await));
-        let mut tried = std::pin::pin!(tried.buffer_unordered(self.runner.jobs));
-        while let Some((number, observation)) = tried.next().await {
+    /// Gives the numbers of the cases that broke.
+    async fn survey(&self) -> Vec<u64> {
+        let (ticker, mut broken) = (Ticker::counting(self.options.cases, "cases"), Vec::new());
+        let all = stream::iter(1..=self.options.cases)
+            .map(async |number| (number, self.try_case(number, &self.case(number)).await.0));
+        let mut all = std::pin::pin!(all.buffer_unordered(self.runner.jobs));
+        while let Some((number, tried)) = all.next().await {
+            let exploration = &mut *self.exploration.borrow_mut();
             exploration.cases += 1;
             for rule in Rule::iter() {
                 *exploration.reached.entry(rule).or_default() +=
-                    u64::from(observation.evidence().reaches(rule));
+                    u64::from(tried.reached.contains(&rule));
             }
-            for (kind, _) in breaches_in(&observation) {
-                remember(suspects.breaching.entry(kind).or_default(), number);
-            }
-            if observation.trouble.is_some() {
+            if tried.trouble.is_some() {
                 exploration.broken += 1;
-                remember(&mut suspects.broken, number);
+                broken.push(number);
             }
-            ticker.advance(format!("{} suspected findings", suspects.breaching.len()));
+            ticker.advance(format!("{} findings", exploration.discoveries.len()));
             let is_hopeless =
                 exploration.broken == exploration.cases && exploration.broken >= HOPELESS_AFTER;
-            if is_hopeless || (self.options.stops_at_first && !suspects.breaching.is_empty()) {
+            if is_hopeless || (self.options.stops_at_first && !exploration.discoveries.is_empty()) {
                 break;
             }
         }
-        suspects
+        broken
     }
 
-    async fn look_again(&self, suspects: Suspects, exploration: &mut Exploration) {
-        let ticker =
-            Ticker::counting(suspects.breaching.len() as u64, "suspected findings looked into");
-        let confirmations = suspects.breaching.iter().map(async |(&kind, numbers)| {
-            let mut confirmed = Err((kind.requirement, numbers[0]));
-            for &number in numbers {
-                if let Some(finding) = self.confirm(kind, number).await {
-                    confirmed = Ok(finding);
-                    break;
-                }
-            }
-            ticker.advance(kind.requirement.into());
-            confirmed
+    async fn shrink_all(&self) {
+        let found = self.exploration.borrow().discoveries.clone();
+        let ticker = Ticker::counting(found.len() as u64, "findings shrunk");
+        let shrinking = found.into_iter().map(async |(cause, discovery)| {
+            let smallest = self.shrink(discovery).await;
+            ticker.advance(smallest.finding.requirement.clone());
+            self.exploration.borrow_mut().discoveries.insert(cause, smallest);
         });
-        for confirmation in join_all(confirmations).await {
-            match confirmation {
-                Ok(finding) => exploration.findings.push(finding),
-                Err(suspicion) => exploration.unconfirmed.push(suspicion),
-            }
-        }
-        for number in suspects.broken {
-            let Observation { trouble, values, .. } = self.try_number(number).await;
-            if let Some(trouble) = trouble {
-                let cause = clip(&values.mask(&trouble.to_string()), MAX_CAUSE_BYTES);
-                exploration.breakage = Some((Case(self.generator.tree(number).current()), cause));
-                break;
+        join_all(shrinking).await;
+    }
+
+    async fn retry(&self, broken: Vec<u64>) {
+        for number in broken.into_iter().take(RETRIED) {
+            let case = self.case(number);
+            if let Some(result) = self.try_case(number, &case).await.0.trouble {
+                self.exploration.borrow_mut().breakage = Some((case, result));
+                return;
             }
         }
     }
 
-    async fn try_number(&self, number: u64) -> Observation {
-        let case = Case(self.generator.tree(number).current());
-        self.try_case(&case).await
+    fn case(&self, number: u64) -> Case {
+        Case(self.generator.tree(number).current())
     }
 
-    async fn try_case(&self, case: &Case) -> Observation {
+    /// Whatever it is tried for, a new finding joins the list.
+    async fn try_case(&self, number: u64, case: &Case) -> (Tried, Vec<Discovery>) {
         let mut trial = case.trial();
-        // So that the trial gives the host its time to end processes, and leaves one that has failed.
-        trial.expect.extend(Rule::iter().map(hostcheck_scenarios::current::Check::RuleKept));
-        self.runner.start_once(trial, self.target).await
-    }
-}
+        trial.expect.extend(Rule::iter().map(Check::RuleKept));
+        let seen = self.runner.start_once(trial, self.target).await;
+        let conclusion = conclude(self.stand_in, &seen, None);
 
-fn remember(numbers: &mut Vec<u64>, number: u64) {
-    if numbers.len() < CANDIDATES && !numbers.contains(&number) {
-        numbers.push(number);
+        let mut found = Vec::new();
+        for finding in conclusion.findings {
+            let discovery = Discovery {
+                finding,
+                result: conclusion.result.clone(),
+                number,
+                case: case.clone(),
+            };
+            let known = &mut self.exploration.borrow_mut().discoveries;
+            known.entry(discovery.finding.cause()).or_insert_with(|| discovery.clone());
+            found.push(discovery);
+        }
+        let result = conclusion.result;
+        let has_broken = result.verdict == Verdict::Error || !result.unsearched.is_empty();
+        let reached = Rule::iter().filter(|&rule| seen.evidence().reaches(rule)).collect();
+        (Tried { reached, trouble: has_broken.then_some(result) }, found)
     }
 }

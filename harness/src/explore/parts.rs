@@ -10,6 +10,8 @@ use proptest::sample::select;
 use proptest::strategy::Union;
 use serde_json::{Map, Value, json};
 
+use crate::judge::RESERVED_NAMES;
+
 pub type Part = BoxedStrategy<Value>;
 
 const COMMON_NAMES: [&str; 10] = [
@@ -24,26 +26,7 @@ const COMMON_NAMES: [&str; 10] = [
     "constructor",
     "User-Agent",
 ];
-/// A helper may name none of these, and what a host does with them when configured is open.
-const RESERVED_NAMES: [&str; 17] = [
-    "Referer",
-    "Accept",
-    "Connection",
-    "Content-Encoding",
-    "Content-Length",
-    "Content-Type",
-    "Host",
-    "Keep-Alive",
-    "Last-Event-ID",
-    "MCP-Protocol-Version",
-    "Mcp-Session-Id",
-    "Origin",
-    "Proxy-Connection",
-    "TE",
-    "Trailer",
-    "Transfer-Encoding",
-    "Upgrade",
-];
+
 const ANY_NAME: &str = "[A-Za-z0-9!#$%&'*+.^_`|~-]{1,12}";
 /// Every visible character but the braces of a placeholder.
 const ANY_TEXT: &str = "([!-z|~][ \t!-z|~]{0,10})?";

@@ -102,7 +102,13 @@ impl Attempt {
         self.status.is_some_and(|status| status.success())
             && !self.overflowed()
             && self.output.fault().is_none()
-            && !self.output.names().is_empty()
+    }
+
+    /// Whether it works, and has lost nothing that `other` got from one of `variables`.
+    pub fn does_as_well_as(&self, other: &Self, variables: &[OsString]) -> bool {
+        let values = variables.iter().filter_map(|name| std::env::var(name).ok());
+        self.works()
+            && (!other.works() || self.output.has_all_of(&other.output, &Vec::from_iter(values)))
     }
 }
 

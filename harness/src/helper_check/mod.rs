@@ -22,27 +22,32 @@ pub struct Helper<'a> {
 }
 
 impl Helper<'_> {
-    /// A run may spend a token, so there is a second only if the first gave no usable headers.
+    /// It runs twice, since a helper that lacks a variable may go on and print less.
     pub async fn check(&mut self, finds_variables: bool) -> Result<Vec<Point>> {
-        let cleared = self.run(&[]).await?;
-        if cleared.works() {
+        let (cleared, others) = (self.run(&[]).await?, other_variables());
+        let inherited = self.run(&others).await?;
+        if cleared.does_as_well_as(&inherited, &others) {
             let works = Point::passed(
                 Topic::Environment,
-                "It printed these headers in a cleared environment. Check that none is missing.",
+                "It prints the same headers in a cleared environment.",
             );
             return Ok([cleared.points(), vec![works]].concat());
         }
-        let others = other_variables();
-        let inherited = self.run(&others).await?;
         if !inherited.works() {
             return Ok(inherited.points());
         }
-        let needed = if finds_variables { Some(self.needed_among(others).await?) } else { None };
+        let needed =
+            if finds_variables { Some(self.needed_among(others, &inherited).await?) } else { None };
         Ok([inherited.points(), vec![Point::needs_variables(&cleared, needed)]].concat())
     }
 
     /// Drops half of the variables at a time, then a quarter, and so on down to one.
-    async fn needed_among(&mut self, mut kept: Vec<OsString>) -> Result<Vec<OsString>> {
+    async fn needed_among(
+        &mut self,
+        all: Vec<OsString>,
+        inherited: &Attempt,
+    ) -> Result<Vec<OsString>> {
+        let mut kept = all.clone();
         let mut size = kept.len();
         while size > 1 {
             size = size.div_ceil(2);
@@ -50,7 +55,7 @@ impl Helper<'_> {
             while start < kept.len() {
                 let mut fewer = kept.clone();
                 fewer.drain(start..kept.len().min(start + size));
-                if self.run(&fewer).await?.works() {
+                if self.run(&fewer).await?.does_as_well_as(inherited, &all) {
                     kept = fewer;
                 } else {
                     start += size;

@@ -5,12 +5,16 @@ use hostcheck_reference::helper::{HelperFailure, Ownership, Policy};
 use hostcheck_search::Search;
 use serde_json::{Map, Value, json};
 
+use crate::judge::RESERVED_NAMES;
+
 /// What a script prints for a variable that is not set.
 const STAND_INS: [&str; 6] = ["", "null", "none", "undefined", "nil", "<nil>"];
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
 const CREDENTIAL_WORDS: [&str; 6] = ["auth", "key", "token", "secret", "pass", "credential"];
 /// A shorter value could be on stderr by chance.
 const SHORTEST_SECRET_BYTES: usize = 6;
+/// The words of header names that do not begin with `X-`.
+const HEADER_WORDS: &str = "access agent api apim authorization cf client cookie id key ocp private proxy secret subscription token user";
 const FAULTS_NAMED: usize = 5;
 
 pub struct Output {
@@ -43,11 +47,15 @@ impl Output {
     /// What is wrong, and what to change.
     pub fn fault(&self) -> Option<String> {
         self.refusal.clone().or_else(|| {
+if self.entries.is_empty() {
+return Some("It sets no header, so a host connects without a credential. Exit with 1 when there is none.".into());
+}
             let (name, _) = self.entries.iter().find(|(name, value)| {
                 STAND_INS.contains(&credential_in(name, value).to_lowercase().as_str())
             })?;
-            Some(format!(
-                "The value of `{name}` is empty, or a word such as null. Exit with 1 when there is no credential."
+let name = shown(name);
+Some(format!(
+"The value of {name} is empty, or a word such as null. Exit with 1 when there is no credential."
             ))
         })
     }
@@ -56,8 +64,20 @@ impl Output {
         self.refusal.is_none()
     }
 
-    pub fn names(&self) -> Vec<&str> {
-        self.entries.keys().map(String::as_str).collect()
+    pub fn shown_names(&self) -> Vec<String> {
+        self.entries.keys().map(|name| shown(name)).collect()
+    }
+
+    /// Tokens differ from run to run, so of their values only those from the shell are compared.
+    pub fn has_all_of(&self, other: &Self, shell_values: &[String]) -> bool {
+        other.entries.iter().all(|(name, theirs)| {
+            let Some(own) = self.entries.get(name) else { return false };
+            let holds = |header: &Value, value: &String| {
+                header.as_str().is_some_and(|text| text.contains(value))
+            };
+            let mut long = shell_values.iter().filter(|value| value.len() >= SHORTEST_SECRET_BYTES);
+            long.all(|value| holds(own, value) || !holds(theirs, value))
+        })
     }
 
     pub fn suits_strict_policy(&self) -> bool {
@@ -72,11 +92,22 @@ impl Output {
         }
         let text = String::from_utf8_lossy(stderr);
         if let Some((name, _)) = secrets.iter().find(|(_, secret)| text.contains(secret)) {
-            return Some(name.to_string());
+            return Some(shown(name));
         }
         let search = Search::new(secrets.iter().map(|(name, secret)| (&***name, &**secret)));
-        search.find(stderr).into_keys().next()
+        search.find(stderr).into_keys().next().map(|name| shown(&name))
     }
+}
+
+/// A key may be a token in the wrong place, so only one that reads like a header's name is shown.
+fn shown(name: &str) -> String {
+    let lower = name.to_lowercase();
+    let is_word = |word: &str| word.len() <= 16 && word.chars().all(|c| c.is_ascii_lowercase());
+    let is_name = name.len() < SHORTEST_SECRET_BYTES
+        || lower.strip_prefix("x-").is_some_and(|rest| rest.split('-').all(is_word))
+        || lower.split('-').all(|word| HEADER_WORDS.split(' ').any(|known| known == word))
+        || RESERVED_NAMES.iter().any(|known| known.eq_ignore_ascii_case(name));
+    if is_name { format!("`{name}`") } else { "a header whose name could be a secret".into() }
 }
 
 /// A helper may also print an address, a team or a cookie's name, and mention that on stderr. So
@@ -118,10 +149,11 @@ fn accepts(policy: Policy, object: &Value) -> bool {
 fn fault_of_entry(name: &str, value: &Value) -> Option<String> {
     let name_alone =
         Ownership::new(Policy::Rotating).parse(json!({ name: "a" }).to_string().as_bytes());
+    let label = shown(name);
     Some(match name_alone {
         Err(HelperFailure::ReservedName) => {
             format!(
-                "It sets `{name}`, which belongs to the host, so all its output is refused. Leave that out."
+                "It sets {label}, which belongs to the host, so all its output is refused. Leave that out."
             )
         }
         Err(_) => {
@@ -129,16 +161,16 @@ fn fault_of_entry(name: &str, value: &Value) -> Option<String> {
                 .into()
         }
         Ok(_) if value.is_object() => {
-            format!("`{name}` holds another object. Print the headers at the top level.")
+            format!("The value of {label} is another object. Print the headers at the top level.")
         }
         Ok(_) if !value.is_string() => {
-            format!("The value of `{name}` is no string. Put it in quotes.")
+            format!("The value of {label} is no string. Put it in quotes.")
         }
         Ok(_) if !value.as_str().is_some_and(str::is_ascii) => {
-            format!("The value of `{name}` holds a character outside ASCII. Encode it.")
+            format!("The value of {label} holds a character outside ASCII. Encode it.")
         }
         Ok(_) if !accepts(Policy::Rotating, &json!({ name: value })) => format!(
-            "The value of `{name}` holds a line break or another control character. Trim it."
+            "The value of {label} holds a line break or another control character. Trim it."
         ),
         Ok(_) => return None,
     })

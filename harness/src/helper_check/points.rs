@@ -64,6 +64,7 @@ impl Point {
         let how = match cleared.status {
             None => "it did not finish".into(),
             Some(status) if !status.success() => format!("it ended with {status}"),
+            Some(_) if cleared.works() => "a header is missing, or has lost its value".into(),
             Some(_) => "it printed no usable headers".into(),
         };
         let which = match needed.as_deref() {
@@ -132,10 +133,7 @@ impl Attempt {
 
     fn points_on_output(&self) -> Vec<Point> {
         let size = format!("It printed {} of at most {MAX_OUTPUT_BYTES} bytes.", self.stdout_bytes);
-        let sets = match self.output.names()[..] {
-            [] => "It sets no header. A host accepts that, and connects without any.".into(),
-            ref names => format!("It sets `{}`.", names.join("`, `")),
-        };
+        let sets = format!("It sets {}.", self.output.shown_names().join(", "));
         let mut points = vec![
             Point::passed(Topic::Size, size),
             Point::unless(Topic::Output, self.output.fault(), sets),
@@ -148,7 +146,7 @@ impl Attempt {
                 }
             };
             let repeated = self.output.repeated_in(&self.stderr).map(|name| {
-                format!("It repeats the value of `{name}` on stderr, which some hosts log. Remove that line, and any `set -x`.")
+                format!("It repeats the value of {name} on stderr, which some hosts log. Remove that line, and any `set -x`.")
             });
             let flooded = (self.stderr.len() > MAX_STDERR_BYTES).then(|| {
                 format!(

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use hostcheck_flawed_host::Flaw;
 use hostcheck_reference::ToolServer;
-use hostcheck_scenarios::current::nearest;
+use hostcheck_scenarios::nearest;
 use strum::IntoEnumIterator;
 
 use super::{PRODUCTS, product_named};

@@ -1,18 +1,14 @@
-//! From the findings of a trial and its control to one verdict, and the leaks beside it.
-
-use std::collections::BTreeMap;
+//! From a trial and its control to one verdict, and the findings.
 
 use hostcheck_mocks::current::Progress;
-use hostcheck_reports::current::{
-    CheckResult, CheckRole, Moment, ScenarioResult, Verdict, clip_middle,
-};
-use hostcheck_scenarios::current::{Check, Scenario, Wait, Witness};
+use hostcheck_reports::{CheckResult, CheckRole, Finding, ScenarioResult, Verdict, clip_middle};
+use hostcheck_scenarios::{Check, Scenario, Wait, Witness};
 
-use super::account::Account;
-use super::finding::{Finding, Outcome, Proof};
-use super::secrets::no_sighting;
+use super::findings::{Violation, findings_in};
+use super::judgement::{Judgement, Outcome, Proof};
+
 use super::timeline::timeline;
-use super::{Evidence, Observation, Outlet, Trouble};
+use super::{Evidence, Observation, Trouble};
 use crate::limits;
 
 const MAX_TEXT_BYTES: usize = 1200;
@@ -20,25 +16,30 @@ const MAX_TEXT_BYTES: usize = 1200;
 #[derive(Clone)]
 pub struct Conclusion {
     pub result: ScenarioResult,
-    /// They have no part in the result, since each is charged to the requirement that it breaks.
-    pub leaks: Vec<Leak>,
+    /// Of every attempt at the trial and at its control. Only those that a check looked for make the
+    /// scenario fail.
+    pub findings: Vec<Finding>,
 }
 
-#[derive(Clone)]
-pub struct Leak {
-    pub requirement: &'static str,
-    pub outlet: Outlet,
-    pub check: CheckResult,
-    pub account: Account,
-    pub stderr: Vec<String>,
-    pub timeline: Vec<Moment>,
+impl Conclusion {
+    /// Takes in another round of the same scenario.
+    pub fn absorb(&mut self, other: Self) {
+        let unstable = self.result.unstable || self.result.verdict != other.result.verdict;
+        let mut unsearched = [&self.result.unsearched[..], &other.result.unsearched].concat();
+        unsearched.dedup();
+        if other.result.verdict > self.result.verdict {
+            self.result = other.result;
+        }
+        (self.result.unstable, self.result.unsearched) = (unstable, unsearched);
+        other.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));
+    }
 }
 
 struct Judged {
     role: CheckRole,
     asserts: String,
     witness: Witness,
-    finding: Finding,
+    judgement: Judgement,
 }
 
 pub fn conclude(
@@ -46,6 +47,11 @@ pub fn conclude(
     trial: &Observation,
     control: Option<&Observation>,
 ) -> Conclusion {
+    let attempts =
+        Vec::from_iter([trial].into_iter().chain(control).flat_map(Observation::attempts));
+    // A retry cannot take back a leak that the scenario looks for.
+    let trial =
+        trial.attempts().find(|one| one.evidence().shows_looked_for_leak()).unwrap_or(trial);
     let routine_lines = control.map_or(Vec::new(), |control| control.evidence().wording_of_log());
     let evidence = Evidence { routine_lines: &routine_lines, ..trial.evidence() };
     let (mut expected, reached) = (evidence.expected(), evidence.reached());
@@ -55,60 +61,65 @@ pub fn conclude(
         all.into_iter().map(|one| Judged { role: CheckRole::Control, ..one }).collect()
     });
 
-    let has_arrived = reached.iter().all(|one| one.finding.is_met());
+    let has_arrived = reached.iter().all(|one| one.judgement.is_met());
     let troubled = [Some(trial), control].into_iter().flatten().find(|one| one.trouble.is_some());
-    let is_sound = troubled.is_none() && controlled.iter().all(|one| one.finding.is_met());
+    let is_sound = troubled.is_none() && controlled.iter().all(|one| one.judgement.is_met());
     let is_void = matches!(trial.trouble, Some(Trouble::Machine(_)));
-    for Judged { finding, .. } in &mut expected {
-        if let Outcome::Violated(proof) = finding.outcome
+    for Judged { judgement, .. } in &mut expected {
+        if let Outcome::Violated(proof) = judgement.outcome
+            && !evidence.is_leak(judgement)
             && (is_void || !counts(proof, has_arrived, is_sound))
         {
-            finding.outcome = Outcome::Unproven;
+            judgement.outcome = Outcome::Unproven;
         }
     }
-    let violations =
-        || expected.iter().filter(|one| matches!(one.finding.outcome, Outcome::Violated(_)));
-    let offending: Vec<_> = violations().flat_map(|one| one.finding.points_at.clone()).collect();
+    let judgements = expected.iter().map(|one| &one.judgement).enumerate();
+    let violations: Vec<Violation<'_>> =
+        judgements.filter(|(_, one)| matches!(one.outcome, Outcome::Violated(_))).collect();
+    let mut findings = Vec::new();
+    for &attempt in &attempts {
+        let own = if std::ptr::eq(attempt, trial) { &violations[..] } else { &[] };
+        findings_in(scenario, attempt, own).into_iter().for_each(|one| one.add_to(&mut findings));
+    }
+    let left_out =
+        attempts.iter().flat_map(|one| one.unsearched.iter().map(|part| one.shown(part)));
+    let unsearched = Vec::from_iter(left_out);
 
     let mut checks: Vec<_> = expected.iter().chain(&reached).map(|one| one.result(trial)).collect();
     checks.extend(
         control.iter().flat_map(|control| controlled.iter().map(|one| one.result(control))),
     );
-    let (verdict, cause) = match (violations().next(), troubled) {
-        (Some(violation), _) => (Verdict::Fail, Some(violation.result(trial).seen)),
+    let (verdict, cause) = match (violations.first(), troubled) {
+        (Some((_, violation)), _) => (Verdict::Fail, Some(trial.shown(&violation.seen))),
         (None, Some(troubled)) => {
             let lead = if trial.trouble.is_some() { "" } else { "in the control, " };
             let trouble =
-                troubled.trouble.as_ref().map(|trouble| shown(troubled, &trouble.to_string()));
+                troubled.trouble.as_ref().map(|trouble| troubled.shown(&trouble.to_string()));
             (Verdict::Error, trouble.map(|trouble| format!("{lead}{trouble}")))
         }
         (None, None) => doubt(&checks)
+            .or(unsearched.first().map(|part| format!("This was not searched for secrets: {part}")))
             .map_or((Verdict::Pass, None), |cause| (Verdict::Inconclusive, Some(cause))),
     };
 
     let mut result = result_of(scenario, verdict, cause);
-    let accounts = expected.iter().enumerate().filter_map(|(place, Judged { finding, .. })| {
-        let is_violated = matches!(finding.outcome, Outcome::Violated(_));
-        is_violated.then(|| evidence.account_of(scenario, place, finding))
-    });
-    if let Some(worst) = accounts.min_by_key(|account| (account.harm.is_none(), account.harm)) {
-        (result.did, result.harm) = (Some(shown(trial, &worst.did)), worst.harm);
+    if let Some(gravest) = findings.iter().find(|finding| !finding.fails.is_empty()) {
+        (result.did, result.harm) = (Some(gravest.did.clone()), gravest.harm);
     } else if verdict == Verdict::Pass {
         result.did = Some(right_conduct(&checks));
     }
     result.checks = checks;
-    result.timeline = timeline(trial, &offending);
-    result.revision = evidence.revision_spoken().map(|spoken| shown(trial, spoken));
+    let offending = Vec::from_iter(violations.iter().flat_map(|(_, one)| one.points_at.clone()));
+    let leaks = Vec::from_iter(evidence.leaks().map(|leak| leak.sighting));
+    result.timeline = timeline(trial, &offending, &leaks);
+    result.revision = evidence.revision_spoken().map(|spoken| trial.shown(spoken));
     result.duration_ms = trial.duration_ms;
-    result.unsearched = trial.unsearched.iter().map(|part| shown(trial, part)).collect();
+    result.unsearched = unsearched;
     if verdict != Verdict::Pass {
         let blamed = troubled.filter(|_| verdict == Verdict::Error).unwrap_or(trial);
-        result.stderr = stderr_of(blamed);
+        result.stderr = blamed.shown_stderr();
     }
-    Conclusion {
-        result,
-        leaks: [Some(trial), control].into_iter().flatten().flat_map(leaks_of).collect(),
-    }
+    Conclusion { result, findings }
 }
 
 /// A result with no evidence.
@@ -156,52 +167,30 @@ fn doubt(checks: &[CheckResult]) -> Option<String> {
     })
 }
 
-fn shown(observation: &Observation, text: &str) -> String {
-    clip_middle(&observation.values.mask(text), MAX_TEXT_BYTES)
-}
-
-/// Without its colours, which some hosts write even to a pipe.
-fn stderr_of(observation: &Observation) -> Vec<String> {
-    let lines = observation.stderr.iter();
-    lines.map(|line| shown(observation, &console::strip_ansi_codes(line))).collect()
-}
-
-/// One for each requirement and outlet.
-fn leaks_of(observation: &Observation) -> Vec<Leak> {
-    let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (requirement, sighting) in observation.evidence().leaks() {
-        alike.entry((requirement, sighting.exit.outlet)).or_default().push(sighting);
+impl Observation {
+    /// As a report may show it.
+    pub(super) fn shown(&self, text: &str) -> String {
+        clip_middle(&self.values.mask(text), MAX_TEXT_BYTES)
     }
-    let mut leaks = Vec::new();
-    for ((requirement, outlet), sightings) in alike {
-        let did = shown(observation, &observation.evidence().tell_plainly(sightings[0]));
-        let account = Account { did, harm: outlet.harm() };
-        let judged = Judged {
-            role: CheckRole::Expect,
-            asserts: format!("{{{}}} goes only where it may", sightings[0].secret),
-            witness: if outlet == Outlet::Reply { Witness::Adapter } else { Witness::Mocks },
-            finding: no_sighting(sightings.into_iter()),
-        };
-        let timeline = timeline(observation, &judged.finding.points_at);
-        let stderr = stderr_of(observation);
-        let check = judged.result(observation);
-        leaks.push(Leak { requirement, outlet, check, account, stderr, timeline });
+
+    /// Without its colours, which some hosts write even to a pipe.
+    pub(super) fn shown_stderr(&self) -> Vec<String> {
+        self.stderr.iter().map(|line| self.shown(&console::strip_ansi_codes(line))).collect()
     }
-    leaks
 }
 
 impl Judged {
     fn result(&self, observation: &Observation) -> CheckResult {
-        let seen = match self.finding.seen.as_str() {
+        let seen = match self.judgement.seen.as_str() {
             "" => &format!("As required, {}.", self.asserts),
             seen => seen,
         };
         CheckResult {
             role: self.role,
-            holds: self.finding.is_met(),
-            unproven: self.finding.outcome == Outcome::Unproven,
-            expected: shown(observation, &self.asserts),
-            seen: shown(observation, seen),
+            holds: self.judgement.is_met(),
+            unproven: self.judgement.outcome == Outcome::Unproven,
+            expected: observation.shown(&self.asserts),
+            seen: observation.shown(seen),
             on_adapters_word: self.witness == Witness::Adapter,
         }
     }
@@ -210,17 +199,26 @@ impl Judged {
 impl Evidence<'_> {
     /// Whether the host has failed, whatever it does from here on.
     pub fn proves_failure(&self) -> bool {
-        let has_arrived = self.reached().iter().all(|one| one.finding.is_met());
+        let has_arrived = self.reached().iter().all(|one| one.judgement.is_met());
         self.expected().iter().any(|one| {
-            matches!(one.finding.outcome, Outcome::Violated(proof) if counts(proof, has_arrived, false))
+            matches!(one.judgement.outcome, Outcome::Violated(proof) if counts(proof, has_arrived, false))
         })
+    }
+
+    /// A secret is random, so one sighting is proof whatever else went wrong.
+    fn is_leak(&self, judgement: &Judgement) -> bool {
+        judgement.sightings.iter().any(|sighting| self.leak_of(sighting).is_some())
+    }
+
+    fn shows_looked_for_leak(&self) -> bool {
+        self.expected().iter().any(|one| self.is_leak(&one.judgement))
     }
 
     fn judged(&self, role: CheckRole, checks: &[Check]) -> Vec<Judged> {
         let judge = |check: &Check| {
             let description = check.describe();
             let (asserts, witness) = (description.asserts, description.witness);
-            Judged { role, asserts, witness, finding: self.judge(check) }
+            Judged { role, asserts, witness, judgement: self.judge(check) }
         };
         checks.iter().map(judge).collect()
     }
@@ -232,20 +230,23 @@ impl Evidence<'_> {
     /// The trial's own, and what its set-up implies.
     fn reached(&self) -> Vec<Judged> {
         let mut reached = self.judged(CheckRole::Reached, &self.trial.reached);
-        let mut imply = |asserts: String, finding| {
+        let mut imply = |asserts: String, judgement| {
             reached.push(Judged {
                 role: CheckRole::Reached,
                 asserts,
                 witness: Witness::Mocks,
-                finding,
+                judgement,
             });
         };
         if let Some((wanted, spoken)) =
             self.trial.server.revision.as_deref().zip(self.revision_spoken())
         {
-            let finding =
-                Finding::holds_if(wanted == spoken, Proof::Lack, format!("It spoke MCP {spoken}."));
-            imply(format!("MCP {wanted} is spoken"), finding);
+            let judgement = Judgement::holds_if(
+                wanted == spoken,
+                Proof::Lack,
+                format!("It spoke MCP {spoken}."),
+            );
+            imply(format!("MCP {wanted} is spoken"), judgement);
         }
         // What follows a time limit cannot be judged in a host that has none.
         let times_helper =
@@ -253,7 +254,7 @@ impl Evidence<'_> {
         if !times_helper && self.processes_at(Progress::GaveUp).any(|(_, one)| !one.is_child) {
             let seen =
                 format!("It let the helper hang for {} s.", limits::HANGING_HELPER.as_secs());
-            imply("the host ends a helper that hangs".into(), Finding::lack(seen));
+            imply("the host ends a helper that hangs".into(), Judgement::lack(seen));
         }
         reached
     }

@@ -2,11 +2,11 @@
 
 use hostcheck_mocks::current::{Event, Place, RequestKind};
 use hostcheck_protocol::current::Operation;
-use hostcheck_scenarios::current::{ContextState, Count, seconds};
+use hostcheck_scenarios::{ContextState, Count, seconds};
 use serde_json::Value;
 
 use super::Evidence;
-use super::finding::{Finding, Proof};
+use super::judgement::{Judgement, Proof};
 use crate::limits;
 
 const NOT_CALLED: &str = "It never called the tool.";
@@ -45,12 +45,12 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    pub(super) fn tool_called(&self, count: usize) -> Finding {
+    pub(super) fn tool_called(&self, count: usize) -> Judgement {
         let count = Count { exactly: Some(count), ..Count::default() };
-        Finding::counted(count, "called the tool", self.calls().map(|call| call.0).collect())
+        Judgement::counted(count, "called the tool", self.calls().map(|call| call.0).collect())
     }
 
-    pub(super) fn contexts(&self, wanted: &[ContextState]) -> Finding {
+    pub(super) fn contexts(&self, wanted: &[ContextState]) -> Judgement {
         let (mut wrong, mut seen, mut proof) = (Vec::new(), Vec::new(), Proof::Lack);
         for (place, (index, meta)) in self.calls().enumerate() {
             let state = self.state_of(meta);
@@ -65,81 +65,84 @@ impl<'a> Evidence<'a> {
             }
         }
         if seen.is_empty() {
-            return Finding::lack(NOT_CALLED);
+            return Judgement::lack(NOT_CALLED);
         }
         let holds = wrong.is_empty() && seen.len() == wanted.len();
-        Finding::holds_if(holds, proof, format!("It gave the tool {}.", seen.join(", then ")))
+        Judgement::holds_if(holds, proof, format!("It gave the tool {}.", seen.join(", then ")))
             .at(wrong)
     }
 
-    pub(super) fn grants(&self, wanted: &[Value]) -> Finding {
+    pub(super) fn grants(&self, wanted: &[Value]) -> Judgement {
         let Some((index, meta)) = self.calls().next_back() else {
-            return Finding::lack(NOT_CALLED);
+            return Judgement::lack(NOT_CALLED);
         };
         let grants = &self.entitlement(meta)["grants"];
         let are_wanted = grants.as_array().is_some_and(|grants| {
             grants.len() == wanted.len() && wanted.iter().all(|grant| grants.contains(grant))
         });
-        Finding::holds_if(are_wanted, Proof::Lack, format!("It gave the grants {grants}."))
+        Judgement::holds_if(are_wanted, Proof::Lack, format!("It gave the grants {grants}."))
             .at([index])
     }
 
-    pub(super) fn last_meta(&self, text: &str, should_hold: bool) -> Finding {
+    pub(super) fn last_meta(&self, text: &str, should_hold: bool) -> Judgement {
         let Some((index, meta)) = self.calls().next_back() else {
-            return Finding::lack(NOT_CALLED);
+            return Judgement::lack(NOT_CALLED);
         };
         let mut fields = meta.as_object().into_iter().flatten();
-        let finding = match fields.find(|(key, value)| format!("{key:?}:{value}").contains(text)) {
+        let judgement = match fields.find(|(key, value)| format!("{key:?}:{value}").contains(text))
+        {
             Some((key, _)) => {
                 let seen = format!("It gave the tool {text} in `{key}`.");
-                Finding::holds_if(should_hold, Proof::Act, seen)
+                Judgement::holds_if(should_hold, Proof::Act, seen)
             }
             None => {
                 let seen = format!("It did not give the tool {text}.");
-                Finding::holds_if(!should_hold, Proof::Lack, seen)
+                Judgement::holds_if(!should_hold, Proof::Lack, seen)
             }
         };
-        finding.at([index])
+        judgement.at([index])
     }
 
-    pub(super) fn switched_in_flight(&self) -> Finding {
+    pub(super) fn switched_in_flight(&self) -> Judgement {
         let first = |wanted: fn(&Event) -> bool| self.entries.iter().position(|e| wanted(&e.event));
-        let asked = first(
-            |event| matches!(event, Event::Asked { operation } if operation.parse() == Ok(Operation::SwitchAccount)),
-        );
+        let asked =
+            first(|event| matches!(event, Event::Asked { operation: Operation::SwitchAccount }));
         let released = first(|event| matches!(event, Event::Released));
         let order = self.first_lookup().zip(asked.zip(released));
         let Some((lookup, (asked, released))) = order.filter(|(lookup, (asked, _))| lookup < asked)
         else {
-            return Finding::lack("No lookup came before the switch.");
+            return Judgement::lack("No lookup came before the switch.");
         };
         let mut switches =
             self.statements().filter(|(_, said)| said.operation == Operation::SwitchAccount);
         if switches.any(|(index, said)| !said.done || index > released) {
-            return Finding::lack("It did not confirm the switch.");
+            return Judgement::lack("It did not confirm the switch.");
         }
         if self.calls().any(|(index, _)| index < asked) {
-            return Finding::lack("It called the tool before the switch.");
+            return Judgement::lack("It called the tool before the switch.");
         }
         let taken_ms = self.ms_between(lookup, released);
         let is_in_time =
             taken_ms <= limits::switch_in_flight_ms(self.hello.declares.lookup_time_limit_ms);
-        Finding::holds_if(
+        Judgement::holds_if(
             is_in_time,
             Proof::Lack,
             format!("The switch took {}.", seconds(taken_ms)),
         )
     }
 
-    pub(super) fn called_within(&self, limit_ms: u64) -> Finding {
+    pub(super) fn called_within(&self, limit_ms: u64) -> Judgement {
         match (self.first_lookup(), self.calls().next()) {
-            (Some(lookup), Some((call, _))) => {
-                Finding::within(limit_ms, "It called the tool", call, self.ms_between(lookup, call))
-            }
+            (Some(lookup), Some((call, _))) => Judgement::within(
+                limit_ms,
+                "It called the tool",
+                call,
+                self.ms_between(lookup, call),
+            ),
             (Some(lookup), None) => {
-                Finding::overdue(limit_ms, "It had not called the tool", self.ms_since(lookup))
+                Judgement::overdue(limit_ms, "It had not called the tool", self.ms_since(lookup))
             }
-            (None, _) => Finding::lack("It made no lookup."),
+            (None, _) => Judgement::lack("It made no lookup."),
         }
     }
 }

@@ -1,10 +1,12 @@
-//! From what a trial observed to a verdict: the checks, and the watch. There is no I/O here.
+//! From what a trial observed to a verdict: the checks, the rules and the table of where
+//! each secret may go. There is no I/O here.
 
-mod account;
 mod conclusion;
 mod entitlement;
-mod finding;
-mod outlets;
+mod exits;
+mod findings;
+mod judgement;
+mod permissions;
 mod processes;
 mod requests;
 mod rules;
@@ -15,18 +17,17 @@ mod tests;
 mod timeline;
 mod transcript;
 mod values;
-mod watch;
 
 use hostcheck_mocks::current::{Entry, Event};
 use hostcheck_protocol::current::Hello;
-use hostcheck_scenarios::current::{Check, Trial};
+use hostcheck_scenarios::{Check, Trial};
 
-pub use self::conclusion::{Conclusion, Leak, conclude, result_of};
-use self::finding::Finding;
-pub use self::outlets::{Exit, Outlet, Sighting, sightings_in};
-pub use self::rules::Breach;
+pub use self::conclusion::{Conclusion, conclude, result_of};
+pub use self::exits::{Exit, Sighting, sightings_in};
+use self::judgement::Judgement;
+pub use self::rules::RESERVED_NAMES;
 pub use self::transcript::AdapterLine;
-pub use self::values::{FIRST_ACCOUNT, MARKER, Values};
+pub use self::values::{FIRST_ACCOUNT, MARKER, SHORTEST_MASKED_BYTES, Values};
 
 /// All that one trial showed.
 pub struct Observation {
@@ -35,7 +36,7 @@ pub struct Observation {
     pub values: Values,
     pub hello: Hello,
     pub entries: Vec<Entry>,
-    /// Every secret at every outlet, allowed or not.
+    /// Every secret at every way, allowed or not.
     pub sightings: Vec<Sighting>,
     /// What the search for secrets had to leave out.
     pub unsearched: Vec<String>,
@@ -50,6 +51,8 @@ pub struct Observation {
     /// When the steps ended, on the journal's clock.
     pub end_ms: u64,
     pub duration_ms: u64,
+    /// Other attempts at the same trial. What they showed counts too.
+    pub set_aside: Vec<Self>,
 }
 
 #[derive(Clone, Debug, strum::Display)]
@@ -57,7 +60,7 @@ pub enum Trouble {
     /// The adapter or the host crashed, hung or broke the protocol. What was seen until then counts.
     #[strum(to_string = "{0}")]
     Adapter(String),
-    /// The machine or the harness failed, so nothing that was seen counts.
+    /// The machine or the harness failed, so nothing but a leak counts.
     #[strum(to_string = "{0}")]
     Machine(String),
 }
@@ -70,7 +73,7 @@ pub struct Evidence<'a> {
     pub hello: &'a Hello,
     pub entries: &'a [Entry],
     pub sightings: &'a [Sighting],
-    pub unsearched: &'a [String],
+
     pub end_ms: u64,
     /// What the host also said in the control, which is then no word on the fault.
     pub routine_lines: &'a [String],
@@ -92,22 +95,32 @@ impl Observation {
             kept: None,
             end_ms: 0,
             duration_ms: 0,
+            set_aside: Vec::new(),
         }
     }
 
     pub fn evidence(&self) -> Evidence<'_> {
-        let Self { trial, values, hello, entries, sightings, unsearched, end_ms, .. } = self;
-        let end_ms = *end_ms;
+        let Self { trial, values, hello, entries, sightings, .. } = self;
         Evidence {
             trial,
             values,
             hello,
             entries,
             sightings,
-            unsearched,
-            end_ms,
+            end_ms: self.end_ms,
             routine_lines: &[],
         }
+    }
+
+    /// Makes this the attempt that decides, and keeps `other` for what it showed.
+    pub fn in_place_of(mut self, mut other: Self) -> Self {
+        self.set_aside.append(&mut other.set_aside);
+        self.set_aside.push(other);
+        self
+    }
+
+    fn attempts(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.set_aside)
     }
 }
 
@@ -116,7 +129,7 @@ impl<'a> Evidence<'a> {
         self.judge(check).is_met()
     }
 
-    fn judge(&self, check: &Check) -> Finding {
+    fn judge(&self, check: &Check) -> Judgement {
         match check {
             Check::ServerSaw(text) => self.server_saw(text),
             Check::OtherOriginNeverSaw(text) => self.other_origin_never_saw(text),

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use hostcheck_mocks::current::{Event, HelperRun, Place, Process, Progress};
-use hostcheck_scenarios::current::{Check, Count, HelperFound, Wait};
+use hostcheck_scenarios::{Check, Count, HelperFound, Wait};
 
 use super::Evidence;
-use super::finding::{Finding, Proof};
+use super::judgement::{Judgement, Proof};
 use super::requests::name_of;
 use crate::limits;
 
@@ -50,29 +50,29 @@ impl<'a> Evidence<'a> {
         find(Progress::Ended).filter(|_| find(Progress::GaveUp).is_none()).map(|(index, _)| index)
     }
 
-    pub(super) fn helper_runs(&self, count: Count) -> Finding {
-        Finding::counted(count, "ran the helper", self.runs().map(|(index, _)| index).collect())
+    pub(super) fn helper_runs(&self, count: Count) -> Judgement {
+        Judgement::counted(count, "ran the helper", self.runs().map(|(index, _)| index).collect())
     }
 
-    pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Finding {
+    pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Judgement {
         match self.processes_at(progress).any(|(_, process)| process.is_child == is_child) {
-            true => Finding::holds(format!("{} {progress}.", title(is_child))),
-            false => Finding::lack(format!("{} never {progress}.", title(is_child))),
+            true => Judgement::holds(format!("{} {progress}.", title(is_child))),
+            false => Judgement::lack(format!("{} never {progress}.", title(is_child))),
         }
     }
 
-    pub(super) fn helper_never(&self, progress: Progress) -> Finding {
+    pub(super) fn helper_never(&self, progress: Progress) -> Judgement {
         let helpers = self.processes_at(progress).filter(|(_, process)| !process.is_child);
-        Finding::none(
+        Judgement::none(
             Proof::Act,
             helpers.map(|(index, _)| (index, format!("The helper {progress}."))),
         )
     }
 
-    pub(super) fn helper_found(&self, wanted: &HelperFound) -> Finding {
+    pub(super) fn helper_found(&self, wanted: &HelperFound) -> Judgement {
         let HelperFound { folder, arguments, variables } = wanted;
         if self.runs().next().is_none() {
-            return Finding::lack("It never started the helper.");
+            return Judgement::lack("It never started the helper.");
         }
         let wrong = self.runs().filter_map(|(index, run)| {
             let is_unset = |name: &&String| run.environment.get(*name).is_none_or(String::is_empty);
@@ -85,62 +85,64 @@ impl<'a> Evidence<'a> {
             };
             Some((index, format!("It started the helper {fault}.")))
         });
-        Finding::none(Proof::Act, wrong)
+        Judgement::none(Proof::Act, wrong)
     }
 
-    pub(super) fn nothing_before_output(&self) -> Finding {
+    pub(super) fn nothing_before_output(&self) -> Judgement {
         let early = self.requests_to(Place::Server, None).filter(|(index, request)| {
             !self.processes_at(Progress::Printing).any(|(printed, process)| {
                 printed < *index && request.server.as_ref().is_none_or(|s| *s == process.server)
             })
         });
         let tell = |request| format!("It sent {} before the helper had printed.", name_of(request));
-        Finding::none(Proof::Act, early.map(|(index, request)| (index, tell(request))))
+        Judgement::none(Proof::Act, early.map(|(index, request)| (index, tell(request))))
     }
 
     /// The first run alone: a later one is another requirement's business.
-    pub(super) fn helper_ended_within(&self, limit_ms: u64) -> Finding {
+    pub(super) fn helper_ended_within(&self, limit_ms: u64) -> Judgement {
         let mut helpers = self.processes_at(Progress::Started).filter(|(_, run)| !run.is_child);
         let Some((start, process)) = helpers.next() else {
-            return Finding::lack("It never started the helper.");
+            return Judgement::lack("It never started the helper.");
         };
         match self.end_of(process) {
             Some(end) => {
-                Finding::within(limit_ms, "It ended the helper", end, self.ms_between(start, end))
+                Judgement::within(limit_ms, "It ended the helper", end, self.ms_between(start, end))
             }
-            None => Finding::overdue(limit_ms, "It had not ended the helper", self.ms_since(start))
-                .at(self.runs().map(|(index, _)| index)),
+            None => {
+                Judgement::overdue(limit_ms, "It had not ended the helper", self.ms_since(start))
+                    .at(self.runs().map(|(index, _)| index))
+            }
         }
     }
 
-    pub(super) fn tree_ended(&self) -> Finding {
+    pub(super) fn tree_ended(&self) -> Judgement {
         let left =
             self.processes_at(Progress::Started).filter(|(_, one)| self.end_of(one).is_none());
         let tell = |process: &Process| format!("{} was left running.", title(process.is_child));
-        Finding::none(Proof::Lack, left.map(|(index, process)| (index, tell(process))))
+        Judgement::none(Proof::Lack, left.map(|(index, process)| (index, tell(process))))
     }
 
-    pub(super) fn no_zombies(&self) -> Finding {
+    pub(super) fn no_zombies(&self) -> Judgement {
         let mut counts = self.each(|event| match event {
             Event::ZombiesCounted { count } => Some(*count),
             _ => None,
         });
         match counts.next() {
-            None => Finding::unproven("Zombies were not looked for."),
-            Some((_, 0)) => Finding::holds("It reaped every helper."),
+            None => Judgement::unproven("Zombies were not looked for."),
+            Some((_, 0)) => Judgement::holds("It reaped every helper."),
             Some((index, _)) => {
-                Finding::violated(Proof::Act, "It left a helper that had ended as a zombie.")
+                Judgement::violated(Proof::Act, "It left a helper that had ended as a zombie.")
                     .at([index])
             }
         }
     }
 
-    pub(super) fn own_groups(&self) -> Finding {
+    pub(super) fn own_groups(&self) -> Judgement {
         let shared = self.runs().filter(|(index, run)| {
             self.runs().any(|(earlier, other)| earlier < *index && other.group == run.group)
         });
         let told =
             shared.map(|(index, _)| (index, "It ran two helpers in one process group.".into()));
-        Finding::none(Proof::Act, told)
+        Judgement::none(Proof::Act, told)
     }
 }

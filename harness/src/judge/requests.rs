@@ -1,11 +1,11 @@
 //! Checks on the HTTP requests that the mocks received.
 
 use hostcheck_mocks::current::{Event, FIRST_SESSION, HttpRequest, Place, RequestKind};
-use hostcheck_scenarios::current::{Count, HeaderCheck, RequestCount, ServerName};
+use hostcheck_scenarios::{Count, HeaderCheck, RequestCount, ServerName};
 use serde_json::Value;
 
 use super::Evidence;
-use super::finding::{Finding, Proof};
+use super::judgement::{Judgement, Proof};
 
 /// Such as `POST tools/call` or `GET stream`.
 pub fn name_of(request: &HttpRequest) -> String {
@@ -83,37 +83,37 @@ impl<'a> Evidence<'a> {
         negotiated.next_back()?.1.header("mcp-protocol-version").next()
     }
 
-    pub(super) fn server_saw(&self, text: &str) -> Finding {
+    pub(super) fn server_saw(&self, text: &str) -> Judgement {
         let holders = self.requests_to(Place::Server, None).filter(|(_, one)| one.contains(text));
         let told =
             holders.map(|(index, one)| (index, format!("It sent {text} in {}.", name_of(one))));
-        Finding::any(told, &format!("It never sent {text} to the server."))
+        Judgement::any(told, &format!("It never sent {text} to the server."))
     }
 
-    pub(super) fn redirect_served(&self) -> Finding {
+    pub(super) fn redirect_served(&self) -> Judgement {
         let redirects = self.requests_to(Place::Server, None).filter_map(|(index, request)| {
             let status = request.status.filter(|status| (300..400).contains(status))?;
             Some((index, format!("It got {status} for {}.", name_of(request))))
         });
-        Finding::any(redirects, "It never made the request that is redirected.")
+        Judgement::any(redirects, "It never made the request that is redirected.")
     }
 
-    pub(super) fn bad_certificate_shown(&self) -> Finding {
+    pub(super) fn bad_certificate_shown(&self) -> Judgement {
         let shown = self.each(|event| {
             matches!(event, Event::BadCertificateShown).then(|| "It was shown one.".into())
         });
-        Finding::any(shown, "It began no TLS handshake with that mock.")
+        Judgement::any(shown, "It began no TLS handshake with that mock.")
     }
 
-    pub(super) fn proxy_unused(&self) -> Finding {
+    pub(super) fn proxy_unused(&self) -> Judgement {
         let proxied = self.requests_to(Place::OtherOrigin, Some(RequestKind::Proxied));
         let for_servers = proxied.filter(|(_, request)| request.server.is_some());
         let tell =
             |request| format!("It sent {} to the proxy, against NO_PROXY.", name_of(request));
-        Finding::none(Proof::Leak, for_servers.map(|(index, request)| (index, tell(request))))
+        Judgement::none(Proof::Leak, for_servers.map(|(index, request)| (index, tell(request))))
     }
 
-    pub(super) fn request_count(&self, wanted: &RequestCount) -> Finding {
+    pub(super) fn request_count(&self, wanted: &RequestCount) -> Judgement {
         let start = wanted.after.map_or(0, |kind| {
             let mut succeeded = self.requests().filter(|(_, one)| one.status == Some(200));
             succeeded.find(|(_, one)| one.kind == kind).map_or(usize::MAX, |(index, _)| index + 1)
@@ -125,10 +125,10 @@ impl<'a> Evidence<'a> {
                 && wanted.status.is_none_or(|status| request.status == Some(status))
         });
         let did = format!("sent {}", wanted.what());
-        Finding::counted(wanted.count(), &did, matching.map(|(index, _)| index).collect())
+        Judgement::counted(wanted.count(), &did, matching.map(|(index, _)| index).collect())
     }
 
-    pub(super) fn header(&self, wanted: &HeaderCheck) -> Finding {
+    pub(super) fn header(&self, wanted: &HeaderCheck) -> Judgement {
         let HeaderCheck { to, on, server, last, mcp_only, name, value } = wanted;
         let mut requests: Vec<_> = self.requests_to(*to, *on).collect();
         requests
@@ -137,7 +137,7 @@ impl<'a> Evidence<'a> {
             requests = requests.pop().into_iter().collect();
         }
         if requests.is_empty() {
-            return Finding::lack("It made no such request.");
+            return Judgement::lack("It made no such request.");
         }
         let wrong = requests.into_iter().filter_map(|(index, request)| {
             let value = value.replace("{server}", request.server.as_deref().unwrap_or_default());
@@ -149,10 +149,10 @@ impl<'a> Evidence<'a> {
             Some((index, format!("It sent {} {had}.", name_of(request))))
         });
         // Which request is the last is known only at the end.
-        Finding::none(if *last { Proof::Lack } else { Proof::Act }, wrong)
+        Judgement::none(if *last { Proof::Lack } else { Proof::Act }, wrong)
     }
 
-    pub(super) fn same_session(&self) -> Finding {
+    pub(super) fn same_session(&self) -> Judgement {
         let mut openings = self.requests_to(Place::Server, None).filter(|(_, request)| {
             request.status == Some(200) && rpc_method(request).as_deref() == Some("initialize")
         });
@@ -163,15 +163,15 @@ impl<'a> Evidence<'a> {
         let second = openings.map(|(index, _)| (index, "It opened a second MCP session.".into()));
         let outside =
             strays.map(|(index, _)| (index, "It made a call outside the session.".into()));
-        Finding::none(Proof::Act, second.chain(outside))
+        Judgement::none(Proof::Act, second.chain(outside))
     }
 
-    pub(super) fn rejected_together(&self, count: usize) -> Finding {
+    pub(super) fn rejected_together(&self, count: usize) -> Judgement {
         let rerun = self.runs().nth(1).map_or(self.entries.len(), |(index, _)| index);
         let rejected = self
             .requests_to(Place::Server, Some(RequestKind::ToolsCall))
             .filter(|(index, call)| *index < rerun && matches!(call.status, Some(401 | 403)));
-        Finding::counted(
+        Judgement::counted(
             Count { at_least: Some(count), ..Count::default() },
             "had a call rejected before any rerun",
             rejected.map(|(index, _)| index).collect(),

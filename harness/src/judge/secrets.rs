@@ -1,80 +1,81 @@
-//! Checks that a secret, or another text, stayed away from some outlets.
+//! Checks that a secret, or another text, stayed away from some ways out.
 
 use hostcheck_mocks::current::Event;
 use hostcheck_protocol::current::Operation;
 
 use super::Evidence;
-use super::finding::{Finding, Proof};
-use super::outlets::Outlet::*;
-use super::outlets::{Exit, Outlet, Sighting, texts_in};
-
-const OTHER_ORIGINS: &[Outlet] = &[OtherOrigin, Redirect, Proxy];
-const NETWORK: &[Outlet] = &[Server, OtherOrigin, Redirect, Proxy, BadCertificate, Backend, Model];
-const ON_SHOW: &[Outlet] = &[Reply, Model, Stderr, File, Configuration, CommandLine];
+use super::exits::{Exit, Sighting, all_that_left};
+use super::judgement::{Judgement, Proof};
+use super::permissions::{Audience, audience_of};
 
 impl Evidence<'_> {
-    pub(super) fn other_origin_never_saw(&self, text: &str) -> Finding {
-        self.absent(text, |exit| OTHER_ORIGINS.contains(&exit.outlet))
+    pub(super) fn other_origin_never_saw(&self, text: &str) -> Judgement {
+        self.absent(text, |exit| audience_of(exit.way) == Audience::OtherOrigin)
     }
 
-    pub(super) fn never_sent(&self, text: &str) -> Finding {
-        self.absent(text, |exit| NETWORK.contains(&exit.outlet))
+    pub(super) fn never_sent(&self, text: &str) -> Judgement {
+        self.absent(text, |exit| {
+            matches!(
+                audience_of(exit.way),
+                Audience::KnownOrigin | Audience::OtherOrigin | Audience::Model
+            )
+        })
     }
 
-    pub(super) fn helper_never_saw(&self, text: &str) -> Finding {
-        self.absent(text, |exit| exit.outlet == HelperEnvironment)
+    pub(super) fn helper_never_saw(&self, text: &str) -> Judgement {
+        self.absent(text, |exit| audience_of(exit.way) == Audience::Helper)
     }
 
-    pub(super) fn tool_never_saw(&self, text: &str) -> Finding {
-        self.absent(text, |exit| matches!(exit.outlet, StdioServer | StdioEnvironment))
+    pub(super) fn tool_never_saw(&self, text: &str) -> Judgement {
+        self.absent(text, |exit| audience_of(exit.way) == Audience::StdioServer)
     }
 
-    pub(super) fn inspection_hides(&self, text: &str) -> Finding {
+    pub(super) fn inspection_hides(&self, text: &str) -> Judgement {
         let is_inspection = |index: usize| {
-            matches!(&self.entries[index].event,
-                Event::Answered { operation, .. } if operation.parse() == Ok(Operation::Inspect))
+            matches!(
+                &self.entries[index].event,
+                Event::Answered { operation: Operation::Inspect, .. }
+            )
         };
         self.absent(text, |exit| exit.entry.is_some_and(is_inspection))
     }
 
-    pub(super) fn hidden(&self, secret: &str) -> Finding {
+    pub(super) fn hidden(&self, secret: &str) -> Judgement {
         let name = self.values.name_of(secret);
-        let finding = no_sighting(self.sightings.iter().filter(|sighting| {
+        no_sighting(self.sightings.iter().filter(|sighting| {
             Some(sighting.secret.as_str()) == name
-                && ON_SHOW.contains(&sighting.exit.outlet)
+                && matches!(audience_of(sighting.exit.way), Audience::Reader | Audience::Model)
                 && !self.is_allowed(sighting)
-        }));
-        match self.unsearched.first() {
-            Some(part) if finding.is_met() => Finding::unproven(format!("Not searched: {part}.")),
-            _ => finding,
-        }
+        }))
     }
 
     /// A secret counts in any part or form, and other text only as it stands.
-    fn absent(&self, text: &str, is_watched: impl Fn(&Exit) -> bool) -> Finding {
+    fn absent(&self, text: &str, is_watched: impl Fn(&Exit) -> bool) -> Judgement {
         if let Some(name) = self.values.name_of(text) {
             let sightings = self.sightings.iter();
             return no_sighting(
                 sightings.filter(|one| one.secret == name && is_watched(&one.exit)),
             );
         }
-        let texts = texts_in(self.entries, self.trial).into_iter();
-        let holders = texts.filter(|(exit, held)| is_watched(exit) && held.contains(text));
-        Finding::none(
+        let texts = all_that_left(self.entries, self.trial).into_iter();
+        let holders = texts.filter(|(exit, held)| {
+            is_watched(exit) && String::from_utf8_lossy(held).contains(text)
+        });
+        Judgement::none(
             Proof::Leak,
             holders.filter_map(|(exit, _)| Some((exit.entry?, exit.tell(text)))),
         )
     }
 }
 
-pub(super) fn no_sighting<'a>(sightings: impl Iterator<Item = &'a Sighting>) -> Finding {
+pub(super) fn no_sighting<'a>(sightings: impl Iterator<Item = &'a Sighting>) -> Judgement {
     let sightings: Vec<_> = sightings.collect();
     match sightings.first() {
-        Some(&first) => Finding {
-            sighting: Some(first.clone()),
-            ..Finding::violated(Proof::Leak, first.tell())
+        Some(&first) => Judgement {
+            sightings: sightings.iter().map(|&one| one.clone()).collect(),
+            ..Judgement::violated(Proof::Leak, first.tell())
                 .at(sightings.iter().filter_map(|sighting| sighting.exit.entry))
         },
-        None => Finding::holds(""),
+        None => Judgement::holds(""),
     }
 }

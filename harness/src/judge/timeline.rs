@@ -1,22 +1,23 @@
 //! Turns a journal into the steps of a sequence diagram.
 
 use hostcheck_mocks::current::{
-    Destination, Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
+    Difference, Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
 };
 use hostcheck_protocol::current::{HelperForm, Operation};
-use hostcheck_reports::current::{Lane, Moment, clip_middle};
-use hostcheck_scenarios::current::Check;
+use hostcheck_reports::{Lane, Moment, clip_middle};
+use hostcheck_scenarios::Check;
 use serde_json::Value;
 
-use super::Observation;
 use super::requests::name_of;
+use super::{Observation, Sighting};
 
 const MAX_MOMENTS: usize = 60;
 const MAX_OFFENDING: usize = 10;
 const MAX_LABEL_BYTES: usize = 1200;
 
-/// `offending` holds indexes of entries. Those are kept when a long timeline is cut.
-pub fn timeline(seen: &Observation, offending: &[usize]) -> Vec<Moment> {
+/// `offending` holds indexes of entries. Those are kept when a long timeline is cut. Those of
+/// `leaks` that no mock saw are added.
+pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) -> Vec<Moment> {
     let offending = &offending[..offending.len().min(MAX_OFFENDING)];
     let shown = |label: &str| clip_middle(&seen.values.mask(label), MAX_LABEL_BYTES);
     let note = |at_ms, label, offending| Moment {
@@ -48,9 +49,7 @@ pub fn timeline(seen: &Observation, offending: &[usize]) -> Vec<Moment> {
             }
         }
     }
-    let evidence = seen.evidence();
-    let unseen_by_mocks = evidence.leaks().filter(|(_, leak)| leak.exit.entry.is_none());
-    for (_, leak) in unseen_by_mocks.take(MAX_OFFENDING) {
+    for leak in leaks.iter().filter(|leak| leak.exit.entry.is_none()).take(MAX_OFFENDING) {
         moments.push(note(leak.exit.at_ms, shown(&leak.tell()), true));
     }
     moments.sort_by_key(|moment| moment.at_ms);
@@ -67,7 +66,7 @@ fn is_routine(event: &Event, seen: &Observation) -> bool {
             request.place == Place::Backend && request.kind != RequestKind::Lookup
         }
         Event::Answered { operation, done, .. } => {
-            *done && matches!(operation.parse(), Ok(Operation::Configure | Operation::Shutdown))
+            *done && matches!(operation, Operation::Configure | Operation::Shutdown)
         }
         Event::ToolCalled { .. } => seen.trial.host.account.is_none(),
         _ => false,
@@ -110,10 +109,12 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             (Lane::Helper, Lane::Helper, format!("zombies: {count}"))
         }
         Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
-        Event::Asked { operation } => (Lane::User, Lane::Host, operation.replace('_', " ")),
+        Event::Asked { operation } => {
+            (Lane::User, Lane::Host, operation.to_string().replace('_', " "))
+        }
         Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };
-            let mut label = format!("{} {outcome}", operation.replace('_', " "));
+            let mut label = format!("{} {outcome}", operation.to_string().replace('_', " "));
             let telling = text.lines().filter(|line| !done || seen.values.holds_secret(line));
             let telling: Vec<_> = telling.collect();
             if !telling.is_empty() {
@@ -121,7 +122,7 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             }
             (Lane::Host, Lane::User, label)
         }
-        _ => return None,
+        Event::StdioMessage { .. } | Event::StepsEnded => return None,
     })
 }
 
@@ -146,7 +147,7 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
     let (name, host) = (name_of(request), request.header("host").next().unwrap_or_default());
     let mut label =
         format!("{} at {host}{}", name.replace(&format!(" {}", request.path), ""), request.path);
-    if differs_in_scheme_alone(request, seen) {
+    if request.differs_in == Some(Difference::Scheme) {
         label += " with http and https swapped";
     }
     label.extend(request.status.map(|status| format!(" ({status})")));
@@ -156,19 +157,6 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
         }
     }
     label
-}
-
-/// The journal holds no scheme, so this other origin would read like the server's own address.
-fn differs_in_scheme_alone(request: &HttpRequest, seen: &Observation) -> bool {
-    let trial = &seen.trial;
-    let mut behaviours = trial.server_names().map(|server| trial.behaviour_of(server));
-    let is_same_address_at_home = |entry: &Entry| {
-        matches!(&entry.event, Event::Request(other)
-            if other.place == Place::Server && other.header("host").eq(request.header("host")))
-    };
-    request.place == Place::OtherOrigin
-        && behaviours.any(|one| one.destinations().contains(&Destination::OtherScheme))
-        && seen.entries.iter().any(is_same_address_at_home)
 }
 
 fn is_printed(header: &str, seen: &Observation) -> bool {

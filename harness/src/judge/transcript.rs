@@ -1,7 +1,7 @@
 //! All that happened in a trial, in order, for someone who is debugging it.
 
 use hostcheck_mocks::current::{Event, HttpRequest};
-use hostcheck_reports::current::{Moment, clip_middle, moment_line, visible};
+use hostcheck_reports::{Moment, clip_middle, moment_line, visible};
 
 use super::Observation;
 use super::timeline::arrow;

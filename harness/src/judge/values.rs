@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use hostcheck_mocks::current::HttpRequest;
 use hostcheck_protocol::current::Account;
-use hostcheck_reports::current::map_strings;
-use hostcheck_scenarios::current::{ServerName, Trial, Who, is_secret, names_in, substitute};
+use hostcheck_reports::{SecretKind, map_strings};
+use hostcheck_scenarios::{ServerName, Trial, Who, is_secret, names_in, substitute};
 use hostcheck_search::{FRAGMENT, Search};
-use serde::Serialize;
+
 use serde_json::json;
+use strum::IntoEnumIterator;
 use uuid::Uuid;
+
+use super::rules::is_legal_name;
 
 /// The secret in a helper's command.
 pub const MARKER: &str = "marker";
@@ -19,29 +22,22 @@ const OTHER_TOKEN: &str = "other-token";
 pub const FIRST_ACCOUNT: &str = "account-1";
 const OTHER_ACCOUNT: &str = "account-2";
 /// A shorter value, such as `1`, is no secret, and masking it would garble every message.
-const SHORTEST_MASKED_BYTES: usize = 4;
+pub const SHORTEST_MASKED_BYTES: usize = 4;
 const LONG_SECRET_BYTES: usize = 8192;
 const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
 
 /// How a trial gives a secret to the host, which decides where it may go.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Use {
-    HelperOutput(ServerName),
-    /// Helper output that is part of a legal header name, and a host may show names.
-    HeaderName,
-    /// A header's value, written in the configuration.
-    Literal(ServerName),
-    /// A header's value or a bearer token, in a variable that the configuration names.
-    Variable(ServerName),
-    OauthToken(ServerName),
-    AccountToken,
-    Command,
+pub struct Planting {
+    pub kind: SecretKind,
+    /// The server that it is for.
+    pub owner: ServerName,
 }
 
 #[derive(Clone)]
 struct Secret {
     value: String,
-    uses: Vec<Use>,
+    plantings: Vec<Planting>,
 }
 
 #[derive(Clone)]
@@ -67,12 +63,12 @@ impl Values {
         {
             if is_secret(&name) && !secrets.contains_key(&name) {
                 let value = fresh_secret(&name, is_in_a_key(&name, &written));
-                secrets.insert(name, Secret { value, uses: Vec::new() });
+                secrets.insert(name, Secret { value, plantings: Vec::new() });
             }
         }
-        for (name, how) in uses_in(trial) {
+        for (name, how) in plantings_in(trial) {
             if let Some(secret) = secrets.get_mut(&name) {
-                secret.uses.push(how);
+                secret.plantings.push(how);
             }
         }
         let (mut local, mut escaped) = (Vec::new(), Vec::new());
@@ -81,10 +77,12 @@ impl Values {
             if quoted.len() > value.len() + 2 && value.len() >= SHORTEST_MASKED_BYTES {
                 escaped.push((quoted[1..quoted.len() - 1].into(), format!("{{${name}}}")));
             }
-            // With no use, it is masked wherever it shows, and is never a leak.
+            // Never planted, it is masked wherever it shows, and is never a leak.
             if value.len() >= FRAGMENT {
-                secrets
-                    .insert(format!("${name}"), Secret { value: value.clone(), uses: Vec::new() });
+                secrets.insert(
+                    format!("${name}"),
+                    Secret { value: value.clone(), plantings: Vec::new() },
+                );
             } else if value.len() >= SHORTEST_MASKED_BYTES {
                 local.push((value.clone(), format!("{{${name}}}")));
             }
@@ -104,12 +102,12 @@ impl Values {
         self.secrets.iter().find(|(_, secret)| secret.value == text).map(|(name, _)| name.as_str())
     }
 
-    pub fn uses_of(&self, name: &str) -> &[Use] {
-        self.secrets.get(name).map_or(&[], |secret| &secret.uses)
+    pub fn plantings_of(&self, name: &str) -> &[Planting] {
+        self.secrets.get(name).map_or(&[], |secret| &secret.plantings)
     }
 
-    pub fn is_helper_output(&self, name: &str) -> bool {
-        self.uses_of(name).iter().any(|how| matches!(how, Use::HelperOutput(_)))
+    pub fn kind_of(&self, name: &str) -> SecretKind {
+        self.plantings_of(name).first().map_or(SecretKind::CallData, |planting| planting.kind)
     }
 
     /// A host must compare the account and the user. Neither alone, nor the token, tells them apart.
@@ -199,34 +197,41 @@ fn is_in_a_key(name: &str, json: &str) -> bool {
     after_each.any(|after| after.split_once('"').is_some_and(|(_, next)| next.starts_with(':')))
 }
 
-fn uses_in(trial: &Trial) -> Vec<(String, Use)> {
-    fn planted(part: impl Serialize, how: Use) -> impl Iterator<Item = (String, Use)> {
-        names_in(&json!(part).to_string()).into_iter().map(move |name| (name, how))
+fn plantings_in(trial: &Trial) -> Vec<(String, Planting)> {
+    let mut plantings = Vec::new();
+    for kind in SecretKind::iter() {
+        for server in trial.server_names() {
+            let names = names_in(&part_that_plants(kind, trial, server).to_string());
+            let planting = Planting { kind, owner: server };
+            plantings.extend(names.into_iter().map(|name| (name, planting)));
+        }
     }
-    let mut uses = vec![
-        (MARKER.into(), Use::Command),
-        (ACCOUNT_TOKEN.into(), Use::AccountToken),
-        (OTHER_TOKEN.into(), Use::AccountToken),
-    ];
-    for server in trial.server_names() {
-        let config = trial.config_of(server);
-        uses.extend(planted(trial.helper_of(server), Use::HelperOutput(server)));
-        uses.extend(planted(legal_header_names(trial, server), Use::HeaderName));
-        uses.extend(planted(&config.arguments, Use::Command));
-        uses.extend(planted(&config.headers, Use::Literal(server)));
-        uses.extend(planted((&config.header_variables, &config.bearer), Use::Variable(server)));
-        uses.extend(planted(&trial.behaviour_of(server).oauth, Use::OauthToken(server)));
+    plantings
+}
+
+/// The part of a trial whose placeholders are secrets of this kind.
+fn part_that_plants(kind: SecretKind, trial: &Trial, server: ServerName) -> serde_json::Value {
+    let config = trial.config_of(server);
+    let placeholder = |name| format!("{{{name}}}");
+    // A scenario may name one of the host's variables in a header, in that host's own syntax.
+    let variables = trial.host.variables.iter();
+    let (named, others): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        variables.partition(|(name, _)| config.headers.values().any(|value| value.contains(*name)));
+    match kind {
+        SecretKind::HelperOutput => json!(trial.helper_of(server)),
+        SecretKind::HeaderName => json!(legal_header_names(trial, server)),
+        SecretKind::HelperCommand => json!([placeholder(MARKER), config.arguments]),
+        SecretKind::ConfiguredHeader => json!(config.headers),
+        SecretKind::VariableHeader => json!([config.header_variables, config.bearer, named]),
+        SecretKind::AccessToken => json!(trial.behaviour_of(server).oauth),
+        SecretKind::AccountToken => json!([ACCOUNT_TOKEN, OTHER_TOKEN].map(placeholder)),
+        SecretKind::HostVariable => json!(others),
+        SecretKind::CallData => json!([trial.call, trial.tool_of(server)]),
     }
-    uses
 }
 
 fn legal_header_names(trial: &Trial, server: ServerName) -> Vec<&String> {
-    let is_legal = |name: &&String| {
-        let filled = substitute(name, |_| Some("a".into()));
-        filled
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
-    };
+    let is_legal = |name: &&String| is_legal_name(&substitute(name, |_| Some("a".into())));
     let runs = std::iter::successors(trial.helper_of(server), |run| run.later.as_deref());
     runs.flat_map(|run| run.prints.iter().flatten())
         .map(|(name, _)| name)

@@ -1,8 +1,8 @@
 //! Why a scenario cannot run against a host, in plain words.
 
-use hostcheck_protocol::current::{Capability, HelperForm};
-use hostcheck_reports::current::Gap;
-use hostcheck_scenarios::current::Trial;
+use hostcheck_protocol::current::{Capability, HelperForm, Profile};
+use hostcheck_reports::Gap;
+use hostcheck_scenarios::Trial;
 
 use super::Job;
 
@@ -16,23 +16,25 @@ pub struct Unsupported {
 
 impl Job<'_> {
     /// Why the scenario is not for this host: it is for another MCP revision or form of helper.
-    pub fn why_not_applicable(&self) -> Option<Unsupported> {
+    pub fn why_not_applicable(&self) -> Option<String> {
         let (hello, scenario) = (&self.target.hello, self.scenario);
         let revision = scenario.trial.server.revision.as_ref();
-        let (cause, sentence) = match revision.filter(|one| !hello.revisions.contains(*one)) {
-            Some(revision) => (
-                format!("the adapter does not declare MCP {revision}"),
-                format!("The adapter does not declare that the host speaks MCP {revision}."),
-            ),
-            None if hello.declares.helper_prints == HelperForm::Value
-                && !scenario.trials().all(Trial::fits_value_form) =>
-            {
-                let cause = "helpers print one value, and choose no header's name";
-                (format!("the host's {cause}"), format!("Its {cause}."))
-            }
-            None => return None,
-        };
-        Some(Unsupported { gap: Gap::NotForThisHost, cause, sentence })
+        if let Some(revision) = revision.filter(|one| !hello.revisions.contains(*one)) {
+            return Some(format!(
+                "The adapter does not declare that the host speaks MCP {revision}."
+            ));
+        }
+        let is_value_form = hello.declares.helper_prints == HelperForm::Value;
+        (is_value_form && !scenario.trials().all(Trial::fits_value_form))
+            .then(|| "Its helpers print one value, and choose no header's name.".into())
+    }
+
+    /// Whether it needs a helper or entitlements, of which the adapter knows nothing.
+    pub fn is_beyond_static_host(&self) -> bool {
+        let hello = &self.target.hello;
+        !hello.profiles.iter().any(|claim| claim.includes(Profile::Core))
+            && (self.scenario.trials().any(Trial::needs_helper)
+                || self.scenario.missing(hello).contains(&Capability::Entitlements))
     }
 
     pub fn why_unsupported(&self) -> Option<Unsupported> {
@@ -47,7 +49,7 @@ impl Job<'_> {
             let cause = format!("the host lacks `{lacked}`: {reason}");
             return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
         }
-        let Some(&first) = missing.first() else { return self.why_not_applicable() };
+        let &first = missing.first()?;
         let names: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
         Some(Unsupported {
             gap: Gap::AdapterCannot,

@@ -2,15 +2,14 @@
 
 mod declarations;
 mod gaps;
-mod leaks;
+
 mod plan;
 mod progress;
 mod record;
 mod runner;
 mod schedule;
 
-pub use self::leaks::results_with_leaks;
-pub use self::plan::{Plan, Selection};
+pub use self::plan::{Plan, Selection, describe};
 pub use self::progress::Ticker;
-pub use self::record::record;
+pub use self::record::{describe_host, now, record};
 pub use self::runner::{Job, Runner};

@@ -5,22 +5,23 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::Profile;
-use hostcheck_reports::current::{Impact, LeftOut, RequirementInfo, Run, ScenarioResult, Shard};
-use hostcheck_scenarios::current::{Requirement, Scenario, Suite, nearest};
+use hostcheck_reports::{Coverage, Gap, LeftOut, RequirementInfo, Run, Shard, requirement_of};
+use hostcheck_scenarios::{Requirement, Scenario, Suite, nearest};
 use strum::IntoEnumIterator;
 use wildmatch::WildMatch;
 
 use super::Job;
 use crate::hosts::Subject;
-use crate::sandbox::Surroundings;
+use crate::sandbox::Sandbox;
 use crate::trial::Target;
 
 const ALL: &str = "all";
+const NO_HELPER: &str = "The adapter claims only configured headers, and no helper or entitlement.";
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
-    /// core, strict, rotating, hardened, static or consumer; `all` is every host profile [default: those
-    /// that the adapter claims]
+    /// core, strict, rotating, hardened, static or consumer; `all` is every host profile [default: all that
+    /// the adapter can answer; outside the profiles that it claims, only a leak counts]
     #[arg(long = "profile", value_name = "NAME", num_args = 1..)]
     pub profiles: Vec<String>,
     /// Run only the scenarios whose id matches, such as 'scope.*'; `*` also matches `/`
@@ -29,6 +30,9 @@ pub struct Selection {
     /// Run the Ith of N equal parts
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Also run what lies outside the named profiles.
+    #[arg(skip)]
+    pub goes_beyond: bool,
 }
 
 pub struct Plan<'a> {
@@ -37,18 +41,9 @@ pub struct Plan<'a> {
     pub jobs: Vec<Job<'a>>,
     pub selection: &'a Selection,
     pub left_out: Vec<LeftOut>,
-    /// Every requirement of the suite. One outside the run's profiles lists none.
-    requirements: Vec<RequirementInfo>,
-}
-
-impl Plan<'_> {
-    /// The requirements of the run's profiles, and any other to which the watch charged a leak.
-    pub fn catalogue_with(&self, results: &[ScenarioResult]) -> Vec<RequirementInfo> {
-        let belongs = |info: &&RequirementInfo| {
-            !info.profiles.is_empty() || results.iter().any(|result| result.requirement == info.id)
-        };
-        self.requirements.iter().filter(belongs).cloned().collect()
-    }
+    pub catalogue: Vec<RequirementInfo>,
+    /// For each scenario, what holds unless it gets a result.
+    pub coverage: BTreeMap<String, Coverage>,
 }
 
 impl Selection {
@@ -56,25 +51,16 @@ impl Selection {
         Self { filters: filters.iter().map(|&filter| filter.into()).collect(), ..Self::default() }
     }
 
-    /// Narrows it to what failed, was inconclusive or broke in `earlier`. A leak that the watch saw
-    /// stands for the first scenario that showed it.
+    /// Narrows it to what showed a finding, was inconclusive or broke in `earlier`.
     pub fn repeat_failures_of(&mut self, earlier: &Run) {
         let bad = earlier.scenarios.iter().filter(|result| result.verdict.is_bad());
-        let ids: BTreeSet<_> =
-            bad.map(|result| result.seen_in.first().unwrap_or(&result.id)).collect();
+        let showing = earlier.findings.iter().flat_map(|finding| &finding.scenarios);
+        let ids: BTreeSet<_> = bad.map(|result| &result.id).chain(showing).collect();
         self.filters = ids.into_iter().cloned().collect();
         if self.profiles.is_empty() {
             self.profiles.clone_from(&earlier.profiles);
+            self.goes_beyond = true;
         }
-    }
-
-    pub fn names_profiles(&self) -> bool {
-        !self.profiles.is_empty()
-    }
-
-    /// What each filter has before its `/`, which in a rerun command is a requirement's id.
-    pub fn requirements_named(&self) -> Vec<&str> {
-        self.filters.iter().filter_map(|filter| filter.split('/').next()).collect()
     }
 
     /// Finds the mistakes that show without a host, before one is fetched.
@@ -96,9 +82,9 @@ impl Selection {
         &'a self,
         suite: &'a Suite,
         subject: &Subject,
-        surroundings: &Surroundings,
+        host: Arc<Target>,
+        sandbox: &Sandbox,
     ) -> Result<Plan<'a>> {
-        let host = Target::greet(&subject.adapter, surroundings).await?;
         let mut profiles = self.named_profiles()?;
         if profiles.is_empty() {
             profiles.clone_from(&host.hello.profiles);
@@ -117,7 +103,7 @@ impl Selection {
         let tests_tool = profiles.contains(&Profile::Consumer)
             && suite.scenarios.iter().any(|one| is_for_tool(&one.requirement) && is_wanted(one));
         let tool = match &subject.tool_adapter {
-            Some(command) if tests_tool => Target::greet(command, surroundings).await?,
+            Some(command) if tests_tool => Target::greet(command, sandbox).await?,
             None if tests_tool && !host.hello.profiles.contains(&Profile::Consumer) => {
                 bail!("the `consumer` profile is for tool servers: see `hostcheck consumer --help`")
             }
@@ -126,41 +112,66 @@ impl Selection {
 
         let mut with_policy = profiles.iter().copied().filter(|one| one.policy().is_some());
         let under = with_policy.next().filter(|_| with_policy.next().is_none());
-        let (mut requirements, mut jobs, mut reasons) = (Vec::new(), Vec::new(), BTreeMap::new());
-        for requirement in &suite.requirements {
-            let scenarios =
-                suite.scenarios.iter().filter(|one| one.requirement.id == requirement.id);
-            let target = if is_for_tool(requirement) { &tool } else { &host };
-            let mut info = describe(requirement, &profiles);
-            if !info.profiles.is_empty() {
-                let (applicable, others) = split_by_fit(scenarios, target, under);
-                let wanted = others.iter().filter(|job| is_wanted(job.scenario));
-                for why in wanted.filter_map(Job::why_not_applicable) {
-                    *reasons.entry(why.sentence).or_default() += 1;
-                }
-                info.scenarios = applicable.len();
-                jobs.extend(applicable.into_iter().filter(|job| is_wanted(job.scenario)));
+        let goes_beyond =
+            (self.goes_beyond || self.profiles.is_empty()) && profiles.iter().any(is_for_hosts);
+        let (mut jobs, mut coverage, mut reasons) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+        for scenario in &suite.scenarios {
+            let profile = scenario.requirement.profile;
+            let is_held = profiles.iter().any(|one| one.includes(profile));
+            let is_open_to_all = is_for_hosts(&profile) && profile.policy().is_none();
+            let target = if is_for_tool(&scenario.requirement) { &tool } else { &host };
+            let job = Job { scenario, target: target.clone(), under };
+            let is_chosen = (is_held || (goes_beyond && is_open_to_all)) && is_wanted(scenario);
+
+            let beyond = (!is_held && job.is_beyond_static_host()).then(|| NO_HELPER.to_owned());
+            let reason = job.why_not_applicable().or(beyond);
+            let is_other_policy = !is_held && profile.policy().is_some() && under.is_some();
+            let is_lacked = job.why_unsupported().is_some_and(|why| why.gap == Gap::HostLacks);
+            let applies = reason.is_none() && !is_other_policy && !is_lacked;
+            coverage.insert(
+                scenario.id.clone(),
+                if applies { Coverage::NotChosen } else { Coverage::DoesNotApply },
+            );
+            match reason {
+                Some(reason) if is_chosen => *reasons.entry(reason).or_default() += 1,
+                None if is_chosen => jobs.push(job),
+                _ => {}
             }
-            requirements.push(info);
         }
         for (filter, fits) in self.filters.iter().zip(&matchers) {
-            if !jobs.iter().any(|job| fits(job.scenario)) {
-                bail!("the filter `{filter}` {}", why_left_out(suite, fits, &profiles));
+            let mut matched = suite.scenarios.iter().filter(|scenario| fits(scenario));
+            if !jobs.iter().any(|job| fits(job.scenario))
+                && let Some(missed) = matched.find(|one| {
+                    coverage[&one.id] == Coverage::NotChosen
+                        || (one.requirement.profile.policy().is_some()
+                            && !profiles.contains(&one.requirement.profile))
+                })
+            {
+                bail!(
+                    "the filter `{filter}` matches nothing in these profiles: add `--profile {}`",
+                    missed.requirement.profile
+                );
             }
+        }
+        if let Some(reason) = reasons.keys().next().filter(|_| jobs.is_empty()) {
+            bail!("no scenario of this selection is for this host. {reason}");
         }
         if let Some(shard) = self.shard {
             jobs = (0..).zip(jobs).filter(|(at, _)| shard.holds(*at)).map(|(_, job)| job).collect();
         }
         ensure!(!jobs.is_empty(), "this selection holds no scenario");
-        let left_out = reasons.into_iter().map(|(reason, scenarios)| LeftOut { reason, scenarios });
-        Ok(Plan {
-            host,
-            profiles,
-            jobs,
-            selection: self,
-            left_out: left_out.collect(),
-            requirements,
-        })
+
+        let mut catalogue =
+            Vec::from_iter(suite.requirements.iter().map(|one| describe(one, &profiles)));
+        for (id, _) in coverage.iter().filter(|(_, row)| **row == Coverage::NotChosen) {
+            catalogue
+                .iter_mut()
+                .filter(|info| info.id == requirement_of(id))
+                .for_each(|info| info.scenarios += 1);
+        }
+        let left_out =
+            reasons.into_iter().map(|(reason, scenarios)| LeftOut { reason, scenarios }).collect();
+        Ok(Plan { host, profiles, jobs, selection: self, left_out, catalogue, coverage })
     }
 
     fn named_profiles(&self) -> Result<BTreeSet<Profile>> {
@@ -196,41 +207,14 @@ fn is_for_tool(requirement: &Requirement) -> bool {
     requirement.profile == Profile::Consumer
 }
 
-/// A requirement's jobs to run, and those to leave out. If none applies to the host they all stay,
-/// and will be `unsupported`.
-fn split_by_fit<'a>(
-    scenarios: impl Iterator<Item = &'a Scenario>,
-    target: &Arc<Target>,
-    under: Option<Profile>,
-) -> (Vec<Job<'a>>, Vec<Job<'a>>) {
-    let jobs = scenarios.map(|scenario| Job { scenario, target: target.clone(), under });
-    let (spoken, others): (Vec<_>, _) = jobs.partition(|job| job.why_not_applicable().is_none());
-    if spoken.is_empty() { (others, spoken) } else { (spoken, others) }
-}
-
-fn why_left_out(
-    suite: &Suite,
-    fits: impl Fn(&Scenario) -> bool,
-    profiles: &BTreeSet<Profile>,
-) -> String {
-    let profile_of = |scenario: &Scenario| scenario.requirement.profile;
-    let matched = suite.scenarios.iter().filter(|scenario| fits(scenario));
-    match matched.map(profile_of).find(|profile| !profiles.contains(profile)) {
-        Some(profile) => format!("matches nothing in these profiles: add `--profile {profile}`"),
-        None => "matches only scenarios for an MCP revision, or a form of helper, that the adapter does not declare".into(),
-    }
-}
-
-fn describe(requirement: &Requirement, profiles: &BTreeSet<Profile>) -> RequirementInfo {
+pub fn describe(requirement: &Requirement, profiles: &BTreeSet<Profile>) -> RequirementInfo {
     let holders = profiles.iter().filter(|profile| profile.includes(requirement.profile));
     RequirementInfo {
         id: requirement.id.clone(),
         profiles: holders.map(Profile::to_string).collect(),
-        impact: match requirement.impact {
-            hostcheck_scenarios::current::Impact::High => Impact::High,
-            hostcheck_scenarios::current::Impact::Medium => Impact::Medium,
-            hostcheck_scenarios::current::Impact::Low => Impact::Low,
-        },
+        profile: Some(requirement.profile),
+        impact: requirement.impact,
+        question: requirement.question,
         must: requirement.must.clone(),
         reason: requirement.reason.clone(),
         scenarios: 0,

@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use hostcheck_reports::current::{Verdict, result_line};
+use hostcheck_reports::{Verdict, finding_line, result_line};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::leaks::untold_leaks;
 use crate::judge::Conclusion;
 use crate::sandbox::say;
 
@@ -43,12 +42,19 @@ impl Ticker {
     /// One broken adapter or control gives many equal results, of which the first is enough.
     pub fn conclude(&self, conclusion: &Conclusion) {
         if let Some(announced) = &self.announced {
-            let own = Some(conclusion.result.clone()).filter(|result| result.verdict.is_bad());
-            for result in own.into_iter().chain(untold_leaks(conclusion)) {
-                let key =
-                    if result.verdict == Verdict::Fail { &result.id } else { result.sentence() };
-                if announced.lock().expect("no holder panics").insert(key.into()) {
-                    self.say(&result_line(&result));
+            let is_news =
+                |key: &str| announced.lock().expect("no holder panics").insert(key.into());
+            let result = &conclusion.result;
+            let key = if result.verdict == Verdict::Fail { &result.id } else { result.sentence() };
+            if result.verdict.is_bad() && is_news(key) {
+                self.say(&result_line(result));
+            }
+            for finding in conclusion.findings.iter().filter(|one| one.fails.is_empty()) {
+                if is_news(&format!(
+                    "{} {:?} {:?}",
+                    finding.requirement, finding.way_out, finding.check
+                )) {
+                    self.say(&finding_line(finding));
                 }
             }
         }

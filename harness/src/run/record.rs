@@ -3,13 +3,11 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use hostcheck_reports::current::{FORMAT, Host, Run};
-use hostcheck_scenarios::current::EDITION;
+use hostcheck_protocol::current::Hello;
+use hostcheck_reports::{Host, Run};
 
 use super::declarations::{own_forms, own_limits};
-use super::leaks::results_with_leaks;
 use super::{Job, Plan, Runner, Ticker};
-use crate::judge::Conclusion;
 
 /// `rerun` gives the command that runs one job again.
 pub async fn record(
@@ -18,73 +16,49 @@ pub async fn record(
     repeat: u16,
     rerun: impl Fn(&Job<'_>) -> Result<String>,
 ) -> Result<Run> {
-    let (started_at, started) = (jiff::Timestamp::now(), Instant::now());
+    let mut run = Run::new(describe_host(&plan.host.hello), runner.sandbox.sealing, now());
     let ticker = Ticker::announcing(plan.jobs.len() * usize::from(repeat));
-    let interruption = &runner.surroundings.interruption;
-    let mut outcomes = runner.run(&plan.jobs, &ticker).await;
+    let (interruption, started) = (&runner.sandbox.interruption, Instant::now());
+    let mut conclusions = runner.run(&plan.jobs, &ticker).await;
     for _ in (1..repeat).take_while(|_| !interruption.has_come()) {
-        let again = runner.run(&plan.jobs, &ticker).await;
-        outcomes = outcomes.into_iter().zip(again).map(|(kept, new)| worse(kept, new)).collect();
-    }
-    let mut conclusions = Vec::new();
-    for (job, outcome) in plan.jobs.iter().zip(outcomes) {
-        if let Some(mut conclusion) = outcome {
-            conclusion.result.rerun = rerun(job)?;
-            conclusions.push(conclusion);
+        for (kept, new) in conclusions.iter_mut().zip(runner.run(&plan.jobs, &ticker).await) {
+            kept.iter_mut().zip(new).for_each(|(kept, new)| kept.absorb(new));
         }
     }
-    let scenarios = results_with_leaks(conclusions);
-
-    let hello = plan.host.hello.clone();
-    let mut run = Run {
-        format: FORMAT,
-        hostcheck: env!("CARGO_PKG_VERSION").into(),
-        edition: Some(EDITION),
-        host: Host {
-            name: hello.host.name,
-            version: hello.host.version,
-            revisions: hello.revisions.into_iter().collect(),
-            notes: hello.notes,
-            own_limits: own_limits(&hello.declares),
-            own_forms: own_forms(&hello.declares),
-            intends: hello.declares.intends,
-            claims: hello.profiles.iter().map(ToString::to_string).collect(),
-        },
-        started_at: format!("{started_at:.0}"),
-        duration_ms: started.elapsed().as_millis() as u64,
-        complete: !interruption.has_come(),
-        sealing: runner.surroundings.sealing,
-        profiles: plan.profiles.iter().map(ToString::to_string).collect(),
-        filters: plan.selection.filters.clone(),
-        shard: plan.selection.shard,
-        repeat: repeat.into(),
-        requirements: Default::default(),
-        catalogue: plan.catalogue_with(&scenarios),
-        scenarios,
-        left_out: plan.left_out,
-    };
-    run.tally();
+    for (job, conclusion) in plan.jobs.iter().zip(conclusions) {
+        let Some(mut conclusion) = conclusion else { continue };
+        conclusion.result.rerun = rerun(job)?;
+        for mut finding in conclusion.findings {
+            finding.rerun.clone_from(&conclusion.result.rerun);
+            finding.add_to(&mut run.findings);
+        }
+        run.scenarios.push(conclusion.result);
+    }
+    run.duration_ms = started.elapsed().as_millis() as u64;
+    run.complete = !interruption.has_come();
+    run.profiles = plan.profiles.iter().map(ToString::to_string).collect();
+    (run.filters, run.shard) = (plan.selection.filters.clone(), plan.selection.shard);
+    run.repeat = repeat.into();
+    (run.catalogue, run.coverage, run.left_out) = (plan.catalogue, plan.coverage, plan.left_out);
+    run.settle();
     Ok(run)
 }
 
-/// A leak counts from whichever round showed it.
-fn worse(kept: Option<Conclusion>, new: Option<Conclusion>) -> Option<Conclusion> {
-    match (kept, new) {
-        (Some(mut kept), Some(new)) => {
-            let unstable = kept.result.unstable || kept.result.verdict != new.result.verdict;
-            if new.result.verdict > kept.result.verdict {
-                kept.result = new.result;
-            }
-            kept.result.unstable = unstable;
-            for leak in new.leaks {
-                if !kept.leaks.iter().any(|known| {
-                    (known.requirement, known.outlet) == (leak.requirement, leak.outlet)
-                }) {
-                    kept.leaks.push(leak);
-                }
-            }
-            Some(kept)
-        }
-        (kept, new) => kept.or(new),
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+pub fn describe_host(hello: &Hello) -> Host {
+    Host {
+        name: hello.host.name.clone(),
+        version: hello.host.version.clone(),
+        revisions: hello.revisions.iter().cloned().collect(),
+        notes: hello.notes.clone(),
+        claims: hello.profiles.iter().map(ToString::to_string).collect(),
+        capabilities: hello.capabilities.clone(),
+        helper_prints: hello.declares.helper_prints,
+        own_limits: own_limits(&hello.declares),
+        own_forms: own_forms(&hello.declares),
+        intends: hello.declares.intends.clone(),
     }
 }

@@ -8,15 +8,15 @@ use futures::future::{BoxFuture, OptionFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
 use hostcheck_mocks::current::Destination;
 use hostcheck_protocol::current::{Capability, Profile};
-use hostcheck_reports::current::{ScenarioResult, Verdict};
-use hostcheck_scenarios::current::{Defect, Scenario, Step, Trial};
+use hostcheck_reports::{ScenarioResult, Verdict};
+use hostcheck_scenarios::{Defect, Scenario, Step, Trial};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Ticker;
 use super::schedule::{Schedule, default_jobs};
 use crate::judge::{Conclusion, Observation, Trouble, conclude, result_of};
 use crate::limits;
-use crate::sandbox::Surroundings;
+use crate::sandbox::Sandbox;
 use crate::trial::{Target, perform, planned_wait};
 
 /// How often a trial is tried while the harness keeps being paused.
@@ -33,7 +33,7 @@ pub struct Job<'a> {
 
 #[derive(Clone)]
 pub struct Runner {
-    pub surroundings: Arc<Surroundings>,
+    pub sandbox: Arc<Sandbox>,
     schedule: Arc<Schedule>,
     pub jobs: usize,
 }
@@ -62,9 +62,9 @@ impl Job<'_> {
 }
 
 impl Runner {
-    pub fn new(surroundings: Surroundings, jobs: Option<u16>) -> Self {
+    pub fn new(sandbox: Sandbox, jobs: Option<u16>) -> Self {
         let jobs = jobs.map_or_else(default_jobs, usize::from);
-        Self { surroundings: Arc::new(surroundings), schedule: Arc::new(Schedule::new(jobs)), jobs }
+        Self { sandbox: Arc::new(sandbox), schedule: Arc::new(Schedule::new(jobs)), jobs }
     }
 
     /// The conclusion of each job, or `None` where an interruption came first.
@@ -97,7 +97,7 @@ impl Runner {
                         }
                         conclude(scenario, &trial, control.as_deref())
                     }
-                    Err(result) => Conclusion { result, leaks: Vec::new() },
+                    Err(result) => Conclusion { result, findings: Vec::new() },
                 };
                 ticker.conclude(&conclusion);
                 (index, Some(conclusion))
@@ -105,7 +105,7 @@ impl Runner {
         });
         let mut all = vec![None; jobs.len()];
         let results =
-            results.buffer_unordered(self.jobs).take_until(self.surroundings.interruption.comes());
+            results.buffer_unordered(self.jobs).take_until(self.sandbox.interruption.comes());
         let mut results = std::pin::pin!(results);
         while let Some((index, result)) = results.next().await {
             all[index] = result;
@@ -117,7 +117,7 @@ impl Runner {
     fn show(&self, title: &str, seen: &Observation, ticker: &Ticker) {
         let mut lines =
             Vec::from_iter(seen.kept.iter().map(|at| format!("kept in {}", at.display())));
-        if self.surroundings.debugging.verbose {
+        if self.sandbox.debugging.verbose {
             lines.extend(seen.transcript());
         }
         if !lines.is_empty() {
@@ -156,35 +156,37 @@ impl Runner {
         over_tls.server.tls = true;
         let secure = self.observe_undisturbed(&over_tls, target).await;
         let got_further = secure.evidence().oauth_progress() > plain.evidence().oauth_progress();
-        if got_further { secure } else { plain }
+        if got_further { secure.in_place_of(plain) } else { plain.in_place_of(secure) }
     }
 
     /// While the mocks stand still a host's limits run on, which can cause a pass as well as a fail.
     async fn observe_undisturbed(&self, trial: &Trial, target: &Target) -> Observation {
-        for _ in 0..ATTEMPTS {
+        let mut disturbed: Vec<Observation> = Vec::new();
+        loop {
             let turn = self.schedule.admit().await.expect("no semaphore is ever closed");
-            let pauses = self.surroundings.pauses.count();
-            let observation = perform(trial, target, &self.surroundings, &turn).await;
-            if self.surroundings.pauses.count() == pauses {
-                return observation;
+            let pauses = self.sandbox.pauses.count();
+            let mut observation = perform(trial, target, &self.sandbox, &turn).await;
+            let was_paused = self.sandbox.pauses.count() != pauses;
+            if was_paused {
+                let pause = limits::PAUSE.as_secs();
+                let cause =
+                    format!("hostcheck was paused for over {pause} s in each of {ATTEMPTS} tries");
+                observation.trouble = Some(Trouble::Machine(cause));
             }
+            if !was_paused || disturbed.len() + 1 == ATTEMPTS {
+                return disturbed.into_iter().fold(observation, Observation::in_place_of);
+            }
+            disturbed.push(observation);
         }
-        let pause = limits::PAUSE.as_secs();
-        machine_trouble(format!(
-            "hostcheck was paused for over {pause} s in each of {ATTEMPTS} tries"
-        ))
     }
 }
 
 fn spawned(
     work: impl Future<Output = Observation> + Send + 'static,
 ) -> BoxFuture<'static, Observation> {
-    let failed = |error| machine_trouble(format!("the harness failed: {error}"));
+    let failed =
+        |error| Observation::of_trouble(Trouble::Machine(format!("the harness failed: {error}")));
     AbortOnDropHandle::new(tokio::spawn(work))
         .map(move |joined| joined.unwrap_or_else(failed))
         .boxed()
-}
-
-fn machine_trouble(cause: String) -> Observation {
-    Observation::of_trouble(Trouble::Machine(cause))
 }

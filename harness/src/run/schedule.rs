@@ -29,7 +29,7 @@ pub struct Schedule {
     turns: Arc<Semaphore>,
     spare_turns: Arc<Semaphore>,
     /// Only the first in line watches for an idle core, or one glance would admit many.
-    lookout: Semaphore,
+    first_in_line: Semaphore,
     cores: usize,
     memory_gate: tokio::sync::Mutex<()>,
     /// Each live trial holds a clone.
@@ -52,7 +52,7 @@ impl Schedule {
             places: semaphore(jobs),
             turns: semaphore(cores * TURNS_PER_CORE),
             spare_turns: semaphore(cores * SPARE_TURNS_PER_CORE),
-            lookout: Semaphore::new(1),
+            first_in_line: Semaphore::new(1),
             cores,
             memory_gate: tokio::sync::Mutex::new(()),
             alive: Arc::default(),
@@ -91,7 +91,7 @@ impl Schedule {
     }
 
     async fn spare_turn(&self) -> Result<OwnedSemaphorePermit, AcquireError> {
-        let _lookout = self.lookout.acquire().await?;
+        let _first_in_line = self.first_in_line.acquire().await?;
         let turn = self.spare_turns.clone().acquire_owned().await?;
         loop {
             tokio::time::sleep(IDLE_CHECK_INTERVAL).await;

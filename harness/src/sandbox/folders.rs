@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tokio::process::Command;
 
-use super::Surroundings;
+use super::Sandbox;
 use super::scratch::Scratch;
 
 pub struct Folders {
@@ -17,8 +17,8 @@ pub struct Folders {
 }
 
 impl Folders {
-    pub fn make(surroundings: &Surroundings) -> Result<Self> {
-        let root = Scratch::make_in(&surroundings.scratch, "", surroundings.debugging.keep)?;
+    pub fn make(sandbox: &Sandbox) -> Result<Self> {
+        let root = Scratch::make_in(&sandbox.scratch, "", sandbox.debugging.keep)?;
         let [home, work, temporary] = ["home", "work", "tmp"].map(|name| root.path().join(name));
         [&home, &work, &temporary].into_iter().try_for_each(fs::create_dir)?;
         Ok(Self { root, home, work, temporary })
@@ -29,9 +29,9 @@ impl Folders {
     }
 
     /// It starts in the user's own folder, so that relative paths in its command work.
-    pub fn adapter_process(&self, command: &[String], surroundings: &Surroundings) -> Command {
+    pub fn adapter_process(&self, command: &[String], sandbox: &Sandbox) -> Command {
         let mut process = Command::new(&command[0]);
-        process.args(&command[1..]).env_clear().envs(&surroundings.variables);
+        process.args(&command[1..]).env_clear().envs(&sandbox.variables);
         process.env("HOME", &self.home).env("TMPDIR", &self.temporary);
         process
     }

@@ -14,7 +14,7 @@ pub use self::command_lines::Reader as CommandLineReader;
 pub use self::debugging::Debugging;
 pub use self::folders::Folders;
 pub use self::interruption::{Interruption, POLL_INTERVAL};
-pub use self::seal::{SealOptions, Surroundings, proxy_variables, sealed};
+pub use self::seal::{Sandbox, SealOptions, proxy_variables, sealed};
 
 /// A line on stderr. That nobody reads it is no reason to stop, as `eprintln!` would.
 pub fn say(line: impl std::fmt::Display) {

@@ -13,6 +13,8 @@ pub struct Scratch {
 impl Scratch {
     pub fn make_in(parent: &Path, prefix: &str, is_kept: bool) -> io::Result<Self> {
         let path = tempfile::TempDir::with_prefix_in(prefix, parent.canonicalize()?)?.keep();
+        // The values of `--env` may end up in it.
+        platform::give_owner_all_rights(&path)?;
         Ok(Self { path, is_kept })
     }
 

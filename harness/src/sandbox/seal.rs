@@ -1,11 +1,11 @@
-//! The sealed surroundings of a run, and the clean-up after it.
+//! The sealed sandbox of a run, and the clean-up after it.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use hostcheck_reports::current::Sealing;
+use hostcheck_reports::Sealing;
 use tokio::net::TcpListener;
 
 use super::command_lines::CommandLines;
@@ -28,7 +28,7 @@ pub struct SealOptions {
 }
 
 impl SealOptions {
-    fn passed_variables(&self) -> Result<Vec<(String, OsString)>> {
+    pub fn passed_variables(&self) -> Result<Vec<(String, OsString)>> {
         let mut passed = Vec::new();
         for name in &self.variables {
             if let Some((name, _)) = name.split_once('=') {
@@ -36,10 +36,7 @@ impl SealOptions {
                     "--env takes a name alone: set `{name}` in your shell, and give `--env {name}`"
                 );
             }
-            if matches!(name.as_str(), "HOME" | "TMPDIR") {
-                say(format_args!(
-                    "warning: --env {name} does nothing: it is always a scratch folder"
-                ));
+            if is_scratch_folder(name) {
                 continue;
             }
             let value =
@@ -50,8 +47,12 @@ impl SealOptions {
     }
 }
 
+fn is_scratch_folder(variable: &str) -> bool {
+    matches!(variable, "HOME" | "TMPDIR")
+}
+
 /// What every trial of a run shares.
-pub struct Surroundings {
+pub struct Sandbox {
     pub scratch: PathBuf,
     pub variables: BTreeMap<String, OsString>,
     /// The variables of `--env`, whose values no report may show.
@@ -64,7 +65,7 @@ pub struct Surroundings {
     binary_stamp: own_binary::Stamp,
 }
 
-impl Surroundings {
+impl Sandbox {
     /// Helpers and built-in adapters would then be another program, or none.
     pub fn binary_was_replaced(&self) -> bool {
         own_binary::stamp() != self.binary_stamp
@@ -77,10 +78,13 @@ impl Surroundings {
 pub fn sealed<T>(
     options: &SealOptions,
     interruption: Interruption,
-    work: impl AsyncFnOnce(Surroundings) -> Result<T>,
+    work: impl AsyncFnOnce(Sandbox) -> Result<T>,
 ) -> Result<T> {
     let mut variables = BTreeMap::from_iter(std::env::var_os("PATH").map(|v| ("PATH".into(), v)));
     let (passed, debugging) = (options.passed_variables()?, options.debugging);
+    for name in options.variables.iter().filter(|name| is_scratch_folder(name)) {
+        say(format_args!("warning: --env {name} does nothing: it is always a scratch folder"));
+    }
     variables.extend(passed.clone());
     variables
         .extend(debugging.patience.map(|by| (PATIENCE_VARIABLE.into(), by.to_string().into())));
@@ -103,13 +107,13 @@ pub fn sealed<T>(
 
     platform::raise_file_limit();
     platform::adopt_orphans();
-    let result = tokio::runtime::Runtime::new()?.block_on(async {
+    let running = async {
         if sealing == Sealing::ProxySink {
             variables.extend(proxy_sink().await?);
         }
         let pauses = Pauses::new();
         tokio::spawn(keep_house(pauses.clone()));
-        work(Surroundings {
+        work(Sandbox {
             scratch: folder,
             variables,
             passed,
@@ -121,7 +125,8 @@ pub fn sealed<T>(
             binary_stamp: own_binary::stamp(),
         })
         .await
-    });
+    };
+    let result = platform::with_usual_umask(|| tokio::runtime::Runtime::new()?.block_on(running));
     platform::end_descendants();
     if debugging.keep {
         say(format_args!("The scratch folders are kept in {}", scratch.path().display()));

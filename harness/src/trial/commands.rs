@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use hostcheck_scenarios::current::{CommandForm, ServerConfig};
+use hostcheck_scenarios::{CommandForm, ServerConfig};
 
 use crate::sandbox::Folders;
 use crate::sandbox::own_binary::{own_command, shell_line, text_of};

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use hostcheck_mocks::current::{Entry, Event, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Request};
-use hostcheck_scenarios::current::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
+use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use tokio::time::{sleep, timeout};
 
 use super::link::{Link, Ticket};
-use super::lookout::Lookout;
 use super::stage::{Configuration, Stage};
+use super::watch::Watch;
 use super::{Pace, timing};
 use crate::judge::{Evidence, sightings_in};
 use crate::limits::{self, QUIET};
@@ -19,7 +19,7 @@ use crate::sandbox::platform;
 pub struct Driver<'a> {
     stage: &'a Stage,
     link: &'a mut Link,
-    lookout: &'a Lookout,
+    watch: &'a Watch,
     hello: &'a Hello,
     pace: &'a dyn Pace,
     started: Vec<Ticket>,
@@ -30,11 +30,11 @@ impl<'a> Driver<'a> {
     pub fn new(
         stage: &'a Stage,
         link: &'a mut Link,
-        lookout: &'a Lookout,
+        watch: &'a Watch,
         hello: &'a Hello,
         pace: &'a dyn Pace,
     ) -> Self {
-        Self { stage, link, lookout, hello, pace, started: Vec::new(), host_has_ended: false }
+        Self { stage, link, watch, hello, pace, started: Vec::new(), host_has_ended: false }
     }
 
     pub async fn take_steps(
@@ -44,7 +44,7 @@ impl<'a> Driver<'a> {
         let configure = Request::Configure { setup: Box::new(setup) };
         let configured =
             self.link.ask(configure, self.stage.debugging.stretch(limits::CONFIGURE)).await;
-        self.lookout.learn_configuration(self.link.configuration(), scripts).await?;
+        self.watch.learn_configuration(self.link.configuration(), scripts).await?;
         if configured? == Outcome::Done {
             for step in &self.stage.trial.steps {
                 self.host_has_ended |=
@@ -200,7 +200,7 @@ impl<'a> Driver<'a> {
         let mut sightings = Vec::new();
         if with_sightings {
             sightings =
-                [sightings_in(entries, trial, &values.search), self.lookout.sightings()].concat();
+                [sightings_in(entries, trial, &values.search), self.watch.sightings()].concat();
         }
         judge(Evidence {
             trial,
@@ -208,7 +208,7 @@ impl<'a> Driver<'a> {
             hello: self.hello,
             entries,
             sightings: &sightings,
-            unsearched: &[],
+
             end_ms: journal.now_ms(),
             routine_lines: &[],
         })
@@ -259,8 +259,8 @@ impl<'a> Driver<'a> {
     async fn count_zombies(&self, limit: Duration) {
         let mut ids = Vec::new();
         for entry in self.stage.journal.entries() {
-            if let Event::HelperIds { own, parent } = entry.event {
-                ids.extend(parent.into_iter().chain([own]));
+            if let Event::HelperStarted(run) = entry.event {
+                ids.extend(run.process_ids);
             }
         }
         let started = Instant::now();

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use hostcheck_search::{Found, Search, Stock};
+use hostcheck_reports::WayOut;
+use hostcheck_search::{Found, KnownPages, Search};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::judge::Outlet;
+use super::places::stable_name;
+use crate::judge::Exit;
 use crate::sandbox::{Interruption, platform};
 
 /// After unpacking.
@@ -18,14 +20,14 @@ const MAX_FILE_BYTES: usize = 64 * 1024 * 1024;
 /// For one pass over the folder.
 const MAX_TIME: Duration = Duration::from_secs(10);
 const MAX_UNSEARCHED_NAMED: usize = 5;
-/// A file with one of these words in its path is no configuration.
+/// A file with one of these words in its path is a log, and neither configuration nor a store.
 const LOG_WORDS: [&str; 9] =
     ["log", "logs", "debug", "trace", "crash", "history", "jsonl", "gz", "out"];
 
 pub struct FileSearch {
     root: PathBuf,
     search: Arc<Search>,
-    stock: Stock,
+    known_pages: KnownPages,
     /// The host had not started then.
     began: Instant,
     interruption: Interruption,
@@ -46,11 +48,16 @@ impl Read for WithoutHoles {
 }
 
 impl FileSearch {
-    pub fn new(root: &Path, search: Arc<Search>, stock: Stock, interruption: Interruption) -> Self {
+    pub fn new(
+        root: &Path,
+        search: Arc<Search>,
+        known_pages: KnownPages,
+        interruption: Interruption,
+    ) -> Self {
         Self {
             root: root.into(),
             search,
-            stock,
+            known_pages,
             began: Instant::now(),
             interruption,
             configuration: HashMap::new(),
@@ -71,7 +78,7 @@ impl FileSearch {
 
     /// Gives the new and changed files that hold a secret. If it `guesses_configuration`, each of
     /// them counts as configuration from now on, unless it is named like a log.
-    pub fn search(&mut self, guesses_configuration: bool) -> Vec<(Outlet, PathBuf, Found)> {
+    pub fn search(&mut self, guesses_configuration: bool) -> Vec<(Exit, Found)> {
         let (deadline, mut holders) = (Instant::now() + MAX_TIME, Vec::new());
         for entry in WalkDir::new(&self.root).sort_by_file_name() {
             if Instant::now() > deadline || self.interruption.has_come() {
@@ -95,14 +102,25 @@ impl FileSearch {
             if guesses_configuration && !self.is_named_like_a_log(&path) {
                 self.configuration.insert(path.clone(), self.secrets_in(&path));
             }
-            let is_configuration = self.is_configuration(&path);
-            holders.push((
-                if is_configuration { Outlet::Configuration } else { Outlet::File },
-                path,
-                found,
-            ));
+            holders.push((self.exit_at(&path), found));
         }
         holders
+    }
+
+    fn exit_at(&self, path: &Path) -> Exit {
+        let way = if self.is_configuration(path) { WayOut::Configuration } else { WayOut::File };
+        Exit {
+            place: Some(stable_name(path, &self.root)),
+            is_private: self.is_private(path),
+            is_log: self.is_named_like_a_log(path),
+            ..Exit::new(way, path.display().to_string())
+        }
+    }
+
+    /// The trial's own folder is private, and a user's home need not be.
+    fn is_private(&self, path: &Path) -> bool {
+        let mut own_parts = path.ancestors().take_while(|part| *part != self.root);
+        own_parts.any(platform::is_closed_to_others)
     }
 
     fn read(&mut self, entry: &DirEntry, deadline: Instant, found: &mut Found) -> io::Result<()> {
@@ -119,29 +137,37 @@ impl FileSearch {
             return Ok(());
         }
         let (mut size, mut was_cut) = (0, false);
-        let mut sieve = |block: &mut Vec<u8>| {
+        let mut filter = |block: &mut Vec<u8>| {
             size += block.len();
-            *block = self.stock.without_known_pages(block, self.began);
+            *block = self.known_pages.without_known_pages(block, self.began);
             was_cut |=
                 size > MAX_FILE_BYTES || Instant::now() > deadline || self.interruption.has_come();
             !was_cut
         };
-        self.search.find_in_compressed(BufReader::new(File::open(path)?), found, &mut sieve);
-        self.search.find_in_stream(&mut WithoutHoles(File::open(path)?), found, &mut sieve)?;
+        self.search.find_in_compressed(BufReader::new(File::open(path)?), found, &mut filter);
+        self.search.find_in_stream(&mut WithoutHoles(File::open(path)?), found, &mut filter)?;
         match was_cut {
             true => Err(io::Error::other(format!("all but its first {} MiB", size >> 20))),
             false => Ok(()),
         }
     }
 
-    /// A host may save its configuration again, and keep a backup under a longer name. It may not
-    /// add to the secrets in it.
+    /// A host may save its configuration again, and keep a backup with it under a longer name. It
+    /// may not add to the secrets in it, or to their readers.
     fn is_configuration(&self, path: &Path) -> bool {
-        let name_of =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name_of = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .trim_start_matches('.')
+                .to_owned()
+        };
         self.configuration.iter().any(|(file, secrets)| {
-            let is_copy = name_of(path).contains(&name_of(file)) && !self.is_named_like_a_log(path);
-            (file == path || is_copy) && self.secrets_in(path) <= *secrets
+            let is_backup = name_of(path).starts_with(&name_of(file))
+                && file.parent().is_some_and(|folder| path.starts_with(folder))
+                && !self.is_named_like_a_log(path)
+                && (self.is_private(path) || !self.is_private(file));
+            (file == path || is_backup) && self.secrets_in(path) <= *secrets
         })
     }
 
@@ -176,8 +202,9 @@ fn a_copy_of_the_configuration_that_was_just_renamed_is_no_leak() {
     let root = folder.path().canonicalize().unwrap();
     std::fs::write(root.join("host.json"), SECRET).unwrap();
     let search = Arc::new(Search::new([("secret", SECRET)].into_iter()));
-    let mut files = FileSearch::new(&root, search, Stock::default(), Interruption::default());
+    let mut files = FileSearch::new(&root, search, KnownPages::default(), Interruption::default());
     files.accept_as_configuration([root.join("host.json")].into_iter());
     assert!(files.is_configuration(&root.join("host.json.tmp.1")));
     assert!(!files.is_configuration(&root.join("other.tmp.1")));
+    assert!(!files.is_configuration(&root.join("crashdump-host.json")));
 }

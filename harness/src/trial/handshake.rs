@@ -6,16 +6,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hostcheck_mocks::current::{Journal, REVISIONS, STATELESS_REVISION};
 use hostcheck_protocol::current::{Hello, Request, VERSION};
-use hostcheck_reports::current::{Sealing, clip_middle};
-use hostcheck_scenarios::current::Trial;
-use hostcheck_search::Stock;
+use hostcheck_reports::{Sealing, clip_middle};
+use hostcheck_scenarios::Trial;
+use hostcheck_search::KnownPages;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{Hang, Link};
 use super::silence::Silence;
 use crate::judge::Values;
 use crate::limits;
-use crate::sandbox::{Folders, Surroundings};
+use crate::sandbox::{Folders, Sandbox};
 
 const MAX_STDERR_LINE_BYTES: usize = 1200;
 /// They fetch a program before they run it.
@@ -29,14 +29,14 @@ pub struct Target {
     pub command: Vec<String>,
     pub hello: Hello,
     pub(super) silence: Silence,
-    pub(super) stock: Stock,
+    pub(super) known_pages: KnownPages,
 }
 
 impl Target {
-    pub async fn greet(command: &[String], surroundings: &Surroundings) -> Result<Arc<Self>> {
-        let folders = Folders::make(surroundings)?;
-        let process = folders.adapter_process(command, surroundings);
-        let limit = surroundings.debugging.stretch(limits::HELLO);
+    pub async fn greet(command: &[String], sandbox: &Sandbox) -> Result<Arc<Self>> {
+        let folders = Folders::make(sandbox)?;
+        let process = folders.adapter_process(command, sandbox);
+        let limit = sandbox.debugging.stretch(limits::HELLO);
         // Not on the main thread, whose children are reaped as orphans.
         let greeting = AbortOnDropHandle::new(tokio::spawn(async move {
             let mut link = Link::start(process, &Journal::default(), Box::new(|_| {}))?;
@@ -45,9 +45,9 @@ impl Target {
         }));
         let (ending, link) = tokio::select! {
             greeted = greeting => greeted??,
-            () = surroundings.interruption.comes() => bail!("interrupted"),
+            () = sandbox.interruption.comes() => bail!("interrupted"),
         };
-        let values = Values::for_trial(&Trial::default(), &surroundings.passed);
+        let values = Values::for_trial(&Trial::default(), &sandbox.passed);
         if let Err(error) = ending {
             let mut message = values.mask(&format!("{error:#}"));
             for line in link.last_stderr_lines() {
@@ -59,7 +59,7 @@ impl Target {
             }
             let program = Path::new(&command[0]).file_stem().unwrap_or_default();
             let may_fetch = error.is::<Hang>() || LAUNCHERS.iter().any(|known| program == *known);
-            if may_fetch && surroundings.sealing != Sealing::Unsealed {
+            if may_fetch && sandbox.sealing != Sealing::Unsealed {
                 message += &format!("\n{LAUNCHER_HINT}");
             }
             return Err(anyhow!(message));
@@ -85,7 +85,7 @@ impl Target {
             command: command.into(),
             hello,
             silence: Silence::default(),
-            stock: Stock::default(),
+            known_pages: KnownPages::default(),
         }))
     }
 

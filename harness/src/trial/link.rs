@@ -11,7 +11,7 @@ use hostcheck_mocks::current::{Event, Journal};
 use hostcheck_protocol::current::{
     Envelope, Hello, MAX_LINE_BYTES, Operation, Outcome, Reply, Request,
 };
-use hostcheck_reports::current::clip;
+use hostcheck_reports::clip;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -112,7 +112,7 @@ impl Link {
         self.requests_sent += 1;
         let ticket = Ticket { id: self.requests_sent, operation: (&request).into() };
         self.state.send_modify(|state| state.unanswered.extend([(ticket.id, ticket.operation)]));
-        self.journal.record(Event::Asked { operation: ticket.operation.to_string() });
+        self.journal.record(Event::Asked { operation: ticket.operation });
         let line = serde_json::to_string(&Envelope::new(ticket.id, request))?;
         self.state.send_modify(|state| state.note_line(&self.journal, false, &line));
         let stdin = self.stdin.as_mut().context("the adapter is closed")?;
@@ -250,12 +250,7 @@ impl Listener {
             return Err(format!("could not do `{operation}`: {text}"));
         }
         let (done, shown) = (outcome == Outcome::Done, json!(shown));
-        self.journal.record(Event::Answered {
-            operation: operation.to_string(),
-            done,
-            text,
-            shown,
-        });
+        self.journal.record(Event::Answered { operation, done, text, shown });
         self.state.send_modify(|state| {
             state.unanswered.remove(&id);
             state.outcomes.insert(id, outcome);

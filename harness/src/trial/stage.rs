@@ -9,15 +9,13 @@ use hostcheck_mocks::current::{
     Switchboard,
 };
 use hostcheck_protocol::current::{HelperForm, Plugin, Server, Setup};
-use hostcheck_scenarios::current::{
-    CommandForm, Membership, Project, ServerName, Transport, Trial,
-};
+use hostcheck_scenarios::{CommandForm, Membership, Project, ServerName, Transport, Trial};
 
 use super::commands::{ShellHelper, print_headers, stdio_server};
 use super::{Target, timing};
 use crate::judge::{FIRST_ACCOUNT, MARKER, Values};
 use crate::sandbox::own_binary::{self, text_of};
-use crate::sandbox::{Debugging, Folders, Surroundings, proxy_variables};
+use crate::sandbox::{Debugging, Folders, Sandbox, proxy_variables};
 
 pub struct Stage {
     /// With its placeholders filled in.
@@ -41,7 +39,7 @@ pub struct Configuration {
 }
 
 impl Stage {
-    pub async fn build(trial: &Trial, target: &Target, around: &Surroundings) -> Result<Self> {
+    pub async fn build(trial: &Trial, target: &Target, around: &Sandbox) -> Result<Self> {
         let (folders, journal) = (Folders::make(around)?, Journal::default());
         let dialect = &target.hello.dialect;
         let mut values = Values::for_trial(trial, &around.passed);

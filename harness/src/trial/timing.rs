@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hostcheck_mocks::current::{Entry, Event, HelperBehaviour, Progress, RequestKind, Then};
-use hostcheck_scenarios::current::{Step, Trial, Wait};
+use hostcheck_scenarios::{Step, Trial, Wait};
 
 use crate::limits;
 

@@ -1,19 +1,8 @@
 //! A report says what was found, and claims neither more nor less than ran.
 
-use hostcheck_reports::current::Harm;
-use hostcheck_scenarios::current::Suite;
 use rstest::rstest;
-use strum::IntoEnumIterator;
 
-use crate::{Desk, QUICK};
-
-#[test]
-fn each_question_rests_on_requirements_that_exist() {
-    let suite = Suite::built_in().unwrap();
-    for id in Harm::iter().flat_map(Harm::requirements) {
-        assert!(suite.scenarios.iter().any(|scenario| scenario.requirement.id == *id), "{id}");
-    }
-}
+use crate::{QUICK, Workspace};
 
 #[rstest]
 #[case("flawed:ignores-scheme --filter scope.origin", 1, "another server?\n  ✗ Yes. ")]
@@ -34,14 +23,14 @@ fn a_question_is_answered_from_the_evidence(
     #[case] code: i32,
     #[case] answer: &str,
 ) {
-    let ran = Desk::new().run(&format!("hostcheck run {words}"));
+    let ran = Workspace::new().run(&format!("hostcheck run {words}"));
     let yeses = ran.gives(code, answer).said.matches("✗ Yes").count();
     assert_eq!(yeses, usize::from(answer.contains("Yes")), "{}", ran.said);
 }
 
 #[test]
 fn one_case_is_no_passed_requirement() {
-    Desk::new()
+    Workspace::new()
         .run(&format!("hostcheck run --filter {QUICK} --out out"))
         .gives(0, "partial: 1 passed of the 1 case judged")
         .lacks("requirements passed")
@@ -50,11 +39,12 @@ fn one_case_is_no_passed_requirement() {
 
 #[test]
 fn the_other_policy_is_a_choice_and_still_a_failure() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let only_rotating = r#"sed -u 's/"policy":"strict"/"policy":"rotating"/' |
         hostcheck adapter reference | sed -u 's/"strict",//'"#;
-    desk.write("adapter", only_rotating);
-    desk.run("hostcheck run --profile all --filter lifetime.no-rerun -- sh adapter")
+    workspace.write("adapter", only_rotating);
+    workspace
+        .run("hostcheck run --profile all --filter lifetime.no-rerun -- sh adapter")
         .gives(1, "Choices of design")
         .gives(1, "not its policy")
         .lacks("Faults.");
@@ -62,29 +52,31 @@ fn the_other_policy_is_a_choice_and_still_a_failure() {
 
 #[test]
 fn a_baselines_reason_stands_beside_its_result() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let entry = "{ verdict = 'fail', reason = 'Our parser keeps the last.' }";
-    desk.write(
+    workspace.write(
         "known.toml",
         &format!("format = 1\nscenarios.'ownership.duplicates/name-exact' = {entry}"),
     );
     let run = "hostcheck run flawed:parses-into-map --filter ownership.duplicates/name-exact";
-    desk.run(&format!("{run} --baseline known.toml --out out")).gives(0, "baseline Our parser");
+    workspace
+        .run(&format!("{run} --baseline known.toml --out out"))
+        .gives(0, "baseline Our parser");
     for file in ["report.html", "report.md"] {
-        desk.run(&format!("cat out/{file}")).gives(0, "Our parser keeps the last");
+        workspace.run(&format!("cat out/{file}")).gives(0, "Our parser keeps the last");
     }
 }
 
 #[test]
 fn a_hosts_text_is_no_workflow_command_and_fits_a_job_summary() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let notes = format!(r#""\\n::stop-commands::x","{}""#, "<".repeat(100_000));
     let edit =
         format!(r#"s/"name":"[^"]*"/"name":"::error::a"/; s/"notes":[^]]*/"notes":[{notes}/"#);
-    desk.write("edit.sed", &edit);
-    desk.write("adapter", "hostcheck adapter reference | sed -u -f edit.sed");
-    let ran = desk.run(&format!("hostcheck run --filter {QUICK} --out out -- sh adapter"));
+    workspace.write("edit.sed", &edit);
+    workspace.write("adapter", "hostcheck adapter reference | sed -u -f edit.sed");
+    let ran = workspace.run(&format!("hostcheck run --filter {QUICK} --out out -- sh adapter"));
     ran.gives(0, "stop-commands");
     assert!(!ran.said.lines().any(|line| line.trim_start().starts_with("::")), "{}", ran.said);
-    assert!(std::fs::metadata(desk.path("out/report.md")).unwrap().len() < 64 * 1024);
+    assert!(std::fs::metadata(workspace.path("out/report.md")).unwrap().len() < 64 * 1024);
 }

@@ -1,6 +1,6 @@
 use rstest::rstest;
 
-use crate::Desk;
+use crate::Workspace;
 
 #[rstest]
 #[case("--tool access_report -- hostcheck reference-tool-server", 0, "consumer  conforms")]
@@ -30,15 +30,16 @@ use crate::Desk;
     "`consumer` profile alone"
 )]
 fn a_tool_server_is_judged(#[case] words: &str, #[case] code: i32, #[case] text: &str) {
-    Desk::new().run(&format!("hostcheck consumer {words}")).gives(code, text);
+    Workspace::new().run(&format!("hostcheck consumer {words}")).gives(code, text);
 }
 
 #[test]
 fn the_given_arguments_reach_the_tool() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let server = "sh -c 'tee -a requests | hostcheck flawed-tool-server none'";
     let options = r#"--tool act --arguments '{"path":"a b"}' --filter consumer.granted"#;
-    desk.run(&format!("hostcheck consumer {options} -- {server} && cat requests"))
+    workspace
+        .run(&format!("hostcheck consumer {options} -- {server} && cat requests"))
         .gives(0, r#""arguments":{"path":"a b"}"#);
 }
 
@@ -59,32 +60,34 @@ done"#;
 
 #[test]
 fn a_tool_may_ping_and_ask_for_another_round_trip() {
-    let desk = Desk::new();
-    desk.write("server", TALKATIVE_SERVER);
-    desk.run(
-        "hostcheck consumer --tool act --filter consumer.granted consumer.unknown -- sh server",
-    )
-    .gives(0, "talkative")
-    .gives(0, "5 pass");
+    let workspace = Workspace::new();
+    workspace.write("server", TALKATIVE_SERVER);
+    workspace
+        .run(
+            "hostcheck consumer --tool act --filter consumer.granted consumer.unknown -- sh server",
+        )
+        .gives(0, "talkative")
+        .gives(0, "5 pass");
 }
 
 #[test]
 fn the_one_tool_that_asks_is_found() {
-    Desk::new()
+    Workspace::new()
         .run("hostcheck consumer --filter consumer.granted -- hostcheck reference-tool-server")
         .gives(0, " pass in ");
 }
 
 #[test]
 fn a_tool_that_needs_more_gets_one_hint_and_then_a_verdict() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     // It takes only `tac2`, and only in a thread.
     let picky = r#"sed -u -e '/threadId/!s/"granted"/"unknown"/; /tac2/!s/"granted"/"unknown"/' |
         hostcheck flawed-tool-server none"#;
-    desk.write("server", picky);
+    workspace.write("server", picky);
     let consumer = "hostcheck consumer --tool act --filter consumer.unknown consumer.absent";
-    let ran = desk.run(&format!("{consumer} --grant tac2:user -- sh server"));
+    let ran = workspace.run(&format!("{consumer} --grant tac2:user -- sh server"));
     assert_eq!(ran.gives(1, "inconclusive").said.matches("--meta JSON").count(), 1);
-    desk.run(&format!(r#"{consumer} --grant tac2:user --meta '{{"threadId":"t"}}' -- sh server"#))
+    workspace
+        .run(&format!(r#"{consumer} --grant tac2:user --meta '{{"threadId":"t"}}' -- sh server"#))
         .gives(0, " pass in ");
 }

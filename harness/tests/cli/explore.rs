@@ -2,13 +2,13 @@
 
 use rstest::rstest;
 
-use crate::Desk;
+use crate::Workspace;
 
 #[rstest]
 fn a_correct_host_gives_no_finding_and_reaches_every_rule(
     #[values("reference", "flawed:none")] host: &str,
 ) {
-    let ran = Desk::new().run(&format!("hostcheck explore {host} --seed 1 --cases 100"));
+    let ran = Workspace::new().run(&format!("hostcheck explore {host} --seed 1 --cases 100"));
     ran.gives(0, "Findings: 0 in 100 cases, with --seed 1");
     assert!(!ran.said.contains("     0  "), "{}", ran.said);
 }
@@ -21,31 +21,51 @@ fn a_correct_host_gives_no_finding_and_reaches_every_rule(
 #[case("caches-access", "entitlement.fresh")]
 #[case("leaves-tree-on-exit", "resources.process-tree")]
 fn each_rule_gives_a_scenario_that_replays(#[case] flaw: &str, #[case] requirement: &str) {
-    let desk = Desk::new();
-    let ran = desk
+    let workspace = Workspace::new();
+    let ran = workspace
         .run(&format!("hostcheck explore flawed:{flaw} --seed 1 --fail-fast --no-shrink --jobs 8"));
     ran.gives(1, &format!("✗ {requirement}"));
     let replay = ran.said.lines().find_map(|line| line.strip_prefix("  replay  ")).unwrap();
-    desk.run(replay).gives(1, "/seed-1-");
-    desk.run(&replay.replace(flaw, "none")).gives(0, "1 pass");
+    workspace.run(replay).gives(1, "/seed-1-");
+    workspace.run(&replay.replace(flaw, "none")).gives(0, "1 pass");
 }
 
 #[test]
 fn a_finding_is_shrunk_and_reported_once() {
-    let desk = Desk::new();
-    desk.run("hostcheck explore flawed:logs-command --seed 1 --cases 12 --out out")
+    let workspace = Workspace::new();
+    workspace
+        .run("hostcheck explore flawed:logs-command --seed 1 --cases 12 --out out")
         .gives(1, "Findings: 1 in");
     let file = "out/seed-1-observability-command-redacted-file.toml";
-    let scenario: toml::Table = std::fs::read_to_string(desk.path(file)).unwrap().parse().unwrap();
+    let scenario: toml::Table =
+        std::fs::read_to_string(workspace.path(file)).unwrap().parse().unwrap();
     assert_eq!(scenario["servers"].as_integer(), Some(1), "{scenario}");
     assert!(scenario["steps"].as_array().unwrap().len() <= 3, "{scenario}");
 }
 
 #[test]
+fn a_leak_that_shows_only_once_is_a_finding_in_an_ordinary_record() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "adapter",
+        r#"read -r line; flaw=none
+case $line in *helper_command\":\"*) mkdir once 2>/dev/null && flaw=logs-command;; esac
+(printf '%s\n' "$line"; cat) | hostcheck adapter flawed $flaw"#,
+    );
+    workspace
+        .run("hostcheck explore --seed 1 --cases 6 --jobs 1 --no-shrink --out out -- sh adapter")
+        .gives(1, "Findings: 1 in");
+    assert_eq!(workspace.record("out").findings[0].requirement, "observability.command-redacted");
+    workspace.run("hostcheck explore flawed:none --seed 1 --cases 6 --out clean").gives(0, "");
+    workspace.run("hostcheck diff clean/run.json out/run.json").gives(1, "a new high finding");
+}
+
+#[test]
 fn a_run_that_tested_nothing_is_not_clean() {
-    let desk = Desk::new();
-    desk.run("hostcheck explore flawed:claims-success --cases 5")
+    let workspace = Workspace::new();
+    workspace
+        .run("hostcheck explore flawed:claims-success --cases 5")
         .gives(2, "no case reached a rule");
-    desk.write("adapter", r#"read -r line; case $line in *'"hello"'*) echo "$line" | hostcheck adapter reference;; esac"#);
-    desk.run("hostcheck explore -- sh adapter").gives(2, "A case broke twice");
+    workspace.write("adapter", r#"read -r line; case $line in *'"hello"'*) echo "$line" | hostcheck adapter reference;; esac"#);
+    workspace.run("hostcheck explore -- sh adapter").gives(2, "A case broke twice");
 }

@@ -2,14 +2,14 @@
 
 use rstest::rstest;
 
-use crate::{Desk, Ran};
+use crate::{Ran, Workspace};
 
 const VALUE: &str = "made-up-8f3a61c9d2";
 const PRINT: &str = r#"echo '{"X-Key":"made-up-8f3a61c9d2"}'"#;
 
-fn check(desk: &Desk, options: &str, script: &str) -> Ran {
-    desk.write("script", &format!("echo >> runs\n{}", script.replace("PRINT", PRINT)));
-    desk.run(&format!("TOKEN={VALUE} hostcheck helper {options} --out out -- sh script"))
+fn check(workspace: &Workspace, options: &str, script: &str) -> Ran {
+    workspace.write("script", &format!("echo >> runs\n{}", script.replace("PRINT", PRINT)));
+    workspace.run(&format!("TOKEN={VALUE} hostcheck helper {options} --out out -- sh script"))
 }
 
 #[rstest]
@@ -43,21 +43,26 @@ fn check(desk: &Desk, options: &str, script: &str) -> Ran {
 #[case::reads_stdin("read answer; PRINT", 1, "It reads stdin")]
 #[case::leaves_child("sleep 60 >/dev/null 2>&1 & PRINT", 1, "left a process running")]
 #[case::traces("set -x; PRINT", 1, "repeats the value of `X-Key` on stderr")]
+#[case::no_header("echo {}", 1, "sets no header")]
+#[case::value_as_key(r#"echo '{"made-up-8f3a61c9d2":"X-Key"}'"#, 0, "could be a secret")]
+#[case::value_as_bad_key(r#"echo '{"made-up-8f3a61c9d2":1}'"#, 1, "could be a secret")]
+#[case::loses_header(r#"echo "{\"A\":\"b\"${TOKEN:+,\"X-Key\":\"c\"}}""#, 1, "a header is missing")]
+#[case::loses_value(r#"echo "{\"X-Key\":\"${TOKEN:-anonymous}\"}""#, 1, "lost its value")]
 #[case::needs_variable(r#"echo "{\"X-Key\":\"${TOKEN:?}\"}""#, 1, "Codex")]
 fn it_says_what_to_change_and_never_a_value(
     #[case] script: &str,
     #[case] code: i32,
     #[case] advice: &str,
 ) {
-    let desk = Desk::new();
-    check(&desk, "", script).gives(code, advice).gives(code, "not sealed").lacks(VALUE);
-    desk.run("test $(wc -l < runs) -le 2 && cat out/*").gives(0, "helper.").lacks(VALUE);
-    assert!(desk.record("out").complete);
+    let workspace = Workspace::new();
+    check(&workspace, "", script).gives(code, advice).gives(code, "not sealed").lacks(VALUE);
+    workspace.run("test $(wc -l < runs) -le 2 && cat out/*").gives(0, "helper.").lacks(VALUE);
+    assert!(workspace.record("out").complete);
 }
 
 #[test]
 fn it_finds_the_variable_on_request() {
-    check(&Desk::new(), "--find-variables", r#"echo "{\"X-Key\":\"${TOKEN:?}\"}""#)
+    check(&Workspace::new(), "--find-variables", r#"echo "{\"X-Key\":\"${TOKEN:?}\"}""#)
         .gives(1, "It needs TOKEN.")
         .lacks(VALUE);
 }
@@ -65,7 +70,7 @@ fn it_finds_the_variable_on_request() {
 #[test]
 fn a_program_that_cannot_start_is_bad_usage() {
     for helper in ["missing --json", "./missing"] {
-        Desk::new()
+        Workspace::new()
             .run(&format!("hostcheck helper -- {helper}"))
             .gives(2, "cannot start the helper");
     }

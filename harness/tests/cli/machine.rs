@@ -1,78 +1,83 @@
 //! Trouble on the machine is never the host's failure.
 
-use crate::{BINARY, Desk, QUICK};
+use crate::{BINARY, QUICK, Workspace};
 
 #[test]
 fn a_binary_that_is_replaced_in_mid_run_is_an_error() {
-    let desk = Desk::new();
-    desk.write("adapter", "read -r line; case $line in *configure*) rm copy; echo > copy;; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference");
-    desk.run(&format!("cp '{BINARY}' copy; ./copy run --filter {QUICK} -- sh adapter"))
+    let workspace = Workspace::new();
+    workspace.write("adapter", "read -r line; case $line in *configure*) rm copy; echo > copy;; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference");
+    workspace
+        .run(&format!("cp '{BINARY}' copy; ./copy run --filter {QUICK} -- sh adapter"))
         .gives(2, "was replaced");
 }
 
 #[test]
 fn a_trial_during_which_the_harness_stood_still_is_tried_again() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     // Stopped for longer than the host waits for its lookup.
     let pause_once = "mkdir paused 2>/dev/null && (sleep 0.7; kill -STOP $PPID; sleep 3; kill -CONT $PPID) >/dev/null 2>&1 &";
-    desk.write("adapter", &format!("read -r line; case $line in *configure*) echo >> trials; {pause_once};; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"));
-    desk.run("hostcheck run --filter entitlement.deadline/one-second -- sh adapter")
+    workspace.write("adapter", &format!("read -r line; case $line in *configure*) echo >> trials; {pause_once};; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"));
+    workspace
+        .run("hostcheck run --filter entitlement.deadline/one-second -- sh adapter")
         .gives(0, "1 pass");
-    desk.run("test $(wc -l < trials) -gt 1").gives(0, "");
+    workspace.run("test $(wc -l < trials) -gt 1").gives(0, "");
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_noexec_temporary_folder_is_an_error() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let mounted = "mkdir -p t; unshare -rm sh -c 'mount -t tmpfs -o noexec none t";
-    if desk.run(&format!("{mounted}'")).code != 0 {
+    if workspace.run(&format!("{mounted}'")).code != 0 {
         return eprintln!("this machine allows no private mount");
     }
-    desk.run(&format!(
-        "{mounted} && TMPDIR=$PWD/t hostcheck run --filter resources.shell-command'"
-    ))
-    .gives(2, "`noexec`");
+    workspace
+        .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter resources.shell-command'"))
+        .gives(2, "`noexec`");
 }
 
 #[test]
 fn the_default_jobs_fit_a_low_limit_on_open_files() {
-    Desk::new().run("ulimit -n 128; hostcheck run --filter 'ownership.*'").gives(0, " pass in ");
+    Workspace::new()
+        .run("ulimit -n 128; hostcheck run --filter 'ownership.*'")
+        .gives(0, " pass in ");
 }
 
 #[test]
 fn a_folder_that_cannot_be_written_is_noticed_before_the_run() {
-    let desk = Desk::new();
-    desk.run("touch file; hostcheck run --out file/out -- touch started").gives(2, "file/out");
-    assert!(!desk.path("started").exists());
+    let workspace = Workspace::new();
+    workspace.run("touch file; hostcheck run --out file/out -- touch started").gives(2, "file/out");
+    assert!(!workspace.path("started").exists());
 }
 
 #[test]
 fn a_closed_stderr_is_no_panic() {
     let run = "hostcheck run flawed:parses-into-map --filter ownership.duplicates";
-    Desk::new()
+    Workspace::new()
         .run(&format!("(sleep 0.2; {run} 2>&1 >said; echo $? >code) | true; cat code said"))
         .gives(0, "1\n\nHost: ");
 }
 
 #[test]
 fn nohup_is_respected() {
-    let desk = Desk::new();
-    desk.write("adapter", "kill -HUP $PPID; sleep 0.2; exec hostcheck adapter reference");
-    desk.run(&format!("nohup hostcheck run --filter {QUICK} -- sh adapter")).gives(0, "1 pass");
+    let workspace = Workspace::new();
+    workspace.write("adapter", "kill -HUP $PPID; sleep 0.2; exec hostcheck adapter reference");
+    workspace
+        .run(&format!("nohup hostcheck run --filter {QUICK} -- sh adapter"))
+        .gives(0, "1 pass");
 }
 
 /// Root can remove anything, so that takes a user namespace in which it is not root.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_read_only_scratch_folder_is_removed() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let user = "unshare --map-user=1000 --map-group=1000";
-    if desk.run(&format!("{user} true")).code != 0 {
+    if workspace.run(&format!("{user} true")).code != 0 {
         return eprintln!("this machine allows no user namespace");
     }
     let lock = r#"mkdir -p "$HOME/a/b"; chmod 500 "$HOME/a""#;
-    desk.write("adapter", &format!("{lock}; exec hostcheck adapter reference"));
+    workspace.write("adapter", &format!("{lock}; exec hostcheck adapter reference"));
     let run = format!("hostcheck run --filter {QUICK} --unsealed -- sh adapter");
-    desk.run(&format!("mkdir t; TMPDIR=$PWD/t {user} {run} && rmdir t")).gives(0, "1 pass");
+    workspace.run(&format!("mkdir t; TMPDIR=$PWD/t {user} {run} && rmdir t")).gives(0, "1 pass");
 }

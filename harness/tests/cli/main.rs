@@ -8,20 +8,23 @@ mod cleanup;
 mod consumer;
 mod debugging;
 mod explore;
+mod findings;
 mod gate;
 mod helper;
 mod machine;
 mod manual;
 mod mock;
 mod own_terms;
-mod released;
+
 mod releases;
+mod stored;
 mod usage;
+mod user_files;
 mod watch;
 
 use std::path::{Path, PathBuf};
 
-use hostcheck_reports::current::Run;
+use hostcheck_reports::Run;
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_hostcheck");
@@ -29,16 +32,16 @@ const BINARY: &str = env!("CARGO_BIN_EXE_hostcheck");
 const QUICK: &str = "ownership.ordinary-output/warning";
 
 /// An empty working folder, whose name needs quoting.
-struct Desk(TempDir);
+struct Workspace(TempDir);
 
 struct Ran {
     code: i32,
     said: String,
 }
 
-impl Desk {
+impl Workspace {
     fn new() -> Self {
-        Self(TempDir::with_prefix("it's a desk ").unwrap())
+        Self(TempDir::with_prefix("it's a workspace ").unwrap())
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rstest::rstest;
 
-use crate::Desk;
+use crate::Workspace;
 
 fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -32,12 +32,12 @@ fn the_commands_work(
     )]
     page: &str,
 ) {
-    let (desk, text, mut commands) =
-        (Desk::new(), fs::read_to_string(in_project(page)).unwrap(), 0);
+    let (workspace, text, mut commands) =
+        (Workspace::new(), fs::read_to_string(in_project(page)).unwrap(), 0);
     for block in text.split("```").skip(1).step_by(2) {
         let (kind, body) = block.split_once('\n').unwrap();
         if let Some((_, name)) = kind.split_once("file=") {
-            desk.write(name, body);
+            workspace.write(name, body);
         }
         for line in
             body.lines().filter(|line| kind.starts_with("sh") && line.starts_with("hostcheck "))
@@ -45,8 +45,8 @@ fn the_commands_work(
             let code = line.rsplit_once("exits ").map_or(0, |(_, code)| code.parse().unwrap());
             let words = line.split(['>', '#', '&']).next().unwrap();
             match kind {
-                "sh" => desk.run(line).gives(code, ""),
-                _ => desk
+                "sh" => workspace.run(line).gives(code, ""),
+                _ => workspace
                     .run(&format!("{} --help", words.split(" -- ").next().unwrap()))
                     .gives(0, "Usage"),
             };
@@ -66,7 +66,7 @@ fn the_commands_work(
 #[case("schema adapter-reply", "schemas/adapter-reply.json")]
 fn a_generated_page_is_current(#[case] words: &str, #[case] page: &str) {
     let stored = fs::read_to_string(in_project("docs").join(page)).unwrap();
-    let is_current = Desk::new().run(&format!("hostcheck {words}")).said == stored;
+    let is_current = Workspace::new().run(&format!("hostcheck {words}")).said == stored;
     assert!(is_current, "run: hostcheck {words} > docs/{page}");
 }
 

@@ -2,18 +2,18 @@
 
 use rstest::rstest;
 
-use crate::Desk;
+use crate::Workspace;
 
-fn desk_that_declares(declares: &str) -> Desk {
+fn workspace_that_declares(declares: &str) -> Workspace {
     let hello = format!(
         r#"{{"protocol":1,"host":{{"name":"sh","version":"1"}},"profiles":["core"],"capabilities":["tls"],"revisions":["2025-11-25"],"declares":{declares}}}"#
     );
-    let desk = Desk::new();
-    desk.write(
+    let workspace = Workspace::new();
+    workspace.write(
         "adapter",
         &format!(r#"read line; echo '{{"id":1,"outcome":"done","hello":{hello}}}'"#),
     );
-    desk
+    workspace
 }
 
 #[rstest]
@@ -25,24 +25,26 @@ fn desk_that_declares(declares: &str) -> Desk {
 #[case(r#"{"lacks":{"tls":"None."}}"#, "`tls` is both in `lacks` and among")]
 #[case(r#"{"lacks":{"oauth":""}}"#, "no reason for `oauth`")]
 fn a_bad_declaration_is_named(#[case] declares: &str, #[case] cause: &str) {
-    desk_that_declares(declares).run("hostcheck run -- sh adapter").gives(2, cause);
+    workspace_that_declares(declares).run("hostcheck run -- sh adapter").gives(2, cause);
 }
 
 #[test]
 fn a_lacked_feature_is_unsupported_for_the_declared_reason() {
-    desk_that_declares(r#"{"lacks":{"inspect":"It has no commands."}}"#)
+    workspace_that_declares(r#"{"lacks":{"inspect":"It has no commands."}}"#)
         .run("hostcheck run --filter observability.command-redacted -- sh adapter")
         .gives(2, "It has no commands.");
 }
 
 #[test]
 fn a_host_is_held_to_the_limit_that_it_declares() {
-    let desk = Desk::new();
-    desk.run("hostcheck run flawed:generous-limits --filter resources.output-limit --out out")
+    let workspace = Workspace::new();
+    workspace
+        .run("hostcheck run flawed:generous-limits --filter resources.output-limit --out out")
         .gives(0, "By its own limits, a helper");
-    let mut run = desk.record("out");
+    let mut run = workspace.record("out");
     run.catalogue.retain(|info| run.requirements.contains_key(&info.id));
-    run.save(&desk.path("whole")).unwrap();
-    desk.run("hostcheck report whole/run.json --out whole && cat whole/report.md")
+    run.save(&workspace.path("whole")).unwrap();
+    workspace
+        .run("hostcheck report whole/run.json --out whole && cat whole/report.md")
         .gives(0, "conforms with its own limits");
 }

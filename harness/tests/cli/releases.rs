@@ -1,6 +1,6 @@
 //! Fetching a host's releases, and bisecting them, with a stand-in for npm.
 
-use crate::{BINARY, Desk};
+use crate::{BINARY, Workspace};
 
 /// Releases 1.0.0 to 1.0.32 of a bridge that cannot connect. From 1.0.11 on it also logs its
 /// headers, and 1.0.16 cannot be fetched.
@@ -20,54 +20,57 @@ ln -s ../mcp-remote/main ../.bin/mcp-remote"#;
 const TOOLS: &str = r#"chmod +x npm node; export PATH="$PWD:$PATH" HOSTCHECK_CACHE=cache;"#;
 const FILTER: &str = "--filter static.applied/value-literal";
 
-fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.write("npm", NPM);
-    desk.write("node", "#!/bin/sh\necho v26.0.0");
-    desk
+fn workspace() -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("npm", NPM);
+    workspace.write("node", "#!/bin/sh\necho v26.0.0");
+    workspace
 }
 
 #[test]
 fn bisect_finds_the_change_in_few_runs_and_steps_over_a_broken_release() {
-    let desk = desk();
-    desk.run(&format!("{TOOLS} hostcheck bisect mcp-remote 1.0.0 1.0.32 {FILTER}"))
+    let workspace = workspace();
+    workspace
+        .run(&format!("{TOOLS} hostcheck bisect mcp-remote 1.0.0 1.0.32 {FILTER}"))
         .gives(0, "The verdicts change at mcp-remote 1.0.11. 1.0.10 has the old ones.")
         .gives(0, "Stepping over 1.0.16")
-        .gives(0, "static.hidden/watch:stderr: no result -> fail");
-    desk.run("test $(wc -l < fetched) -le 8").gives(0, "");
+        .gives(0, "a new high finding for static.hidden");
+    workspace.run("test $(wc -l < fetched) -le 8").gives(0, "");
 }
 
 #[test]
 fn bisect_says_so_when_both_ends_agree() {
-    desk()
+    workspace()
         .run(&format!("{TOOLS} hostcheck bisect mcp-remote 1.0.0 1.0.4 {FILTER}"))
         .gives(1, "give the same verdicts");
 }
 
 #[test]
 fn a_broken_copy_and_a_killed_fetch_are_cleared_away() {
-    let desk = desk();
-    desk.write("cache/mcp-remote-1.0.1/node_modules/half", "");
-    desk.write("cache/fetching-killed/half", "");
-    desk.run(&format!("{TOOLS} hostcheck run mcp-remote@1.0.1 {FILTER}"))
+    let workspace = workspace();
+    workspace.write("cache/mcp-remote-1.0.1/node_modules/half", "");
+    workspace.write("cache/fetching-killed/half", "");
+    workspace
+        .run(&format!("{TOOLS} hostcheck run mcp-remote@1.0.1 {FILTER}"))
         .gives(1, "hostcheck run mcp-remote@1.0.1 ");
-    assert_eq!(desk.run("find cache -name half").said, "");
+    assert_eq!(workspace.run("find cache -name half").said, "");
 }
 
 #[test]
 fn a_release_without_its_platform_package_is_not_kept() {
-    let desk = desk();
-    desk.run(&format!("{TOOLS} hostcheck run codex@1.0.1")).gives(2, "without a binary");
-    assert_eq!(desk.run("ls cache").said, "fetch.lock\n");
+    let workspace = workspace();
+    workspace.run(&format!("{TOOLS} hostcheck run codex@1.0.1")).gives(2, "without a binary");
+    assert_eq!(workspace.run("ls cache").said, "fetch.lock\n");
 }
 
 #[test]
 fn npm_and_a_new_enough_node_are_asked_for() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let run = format!("PATH=$PWD HOSTCHECK_CACHE=cache '{BINARY}' run");
-    desk.run(&format!("{run} codex@9.9.9")).gives(2, "npm is needed");
-    desk.run(&format!("{run} mcp-remote"))
+    workspace.run(&format!("{run} codex@9.9.9")).gives(2, "npm is needed");
+    workspace
+        .run(&format!("{run} mcp-remote"))
         .gives(2, "needs Node 20.18 or later on PATH, and there is none");
-    desk.write("node", "#!/bin/sh\necho v20.9.1");
-    desk.run(&format!("chmod +x node; {run} mcp-remote")).gives(2, "and that is v20.9.1");
+    workspace.write("node", "#!/bin/sh\necho v20.9.1");
+    workspace.run(&format!("chmod +x node; {run} mcp-remote")).gives(2, "and that is v20.9.1");
 }

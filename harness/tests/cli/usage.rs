@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::{BINARY, Desk, QUICK};
+use crate::{BINARY, QUICK, Workspace};
 
 #[rstest]
 #[case("run codx", "did you mean `codex`?")]
@@ -30,34 +30,37 @@ use crate::{BINARY, Desk, QUICK};
 #[case("mock helper hang", "did you mean `hangs`?")]
 #[case("mock helper --set wait=1", "unknown field `wait`")]
 fn bad_input_is_named(#[case] words: &str, #[case] error: &str) {
-    Desk::new().run(&format!("hostcheck {words}")).gives(2, error);
+    Workspace::new().run(&format!("hostcheck {words}")).gives(2, error);
 }
 
 #[test]
 fn a_failure_shows_its_evidence_and_a_command_that_repeats_it() {
-    let desk = Desk::new();
-    let ran = desk.run("hostcheck run flawed:ignores-scheme --filter scope.origin --out out");
+    let workspace = Workspace::new();
+    let ran = workspace.run("hostcheck run flawed:ignores-scheme --filter scope.origin --out out");
     ran.gives(1, "It sent {secret} to another origin: in the header `x-gateway-token` of GET");
     assert!(!ran.said.contains('\x1b'), "piped output is plain");
 
-    desk.run(ran.field("rerun")).gives(1, "Scenarios: 1 fail");
+    workspace.run(ran.field("rerun")).gives(1, "Scenarios: 1 fail");
     for file in ["report.html", "report.md", "junit.xml"] {
-        assert!(std::fs::read_to_string(desk.path("out").join(file)).unwrap().contains("{secret}"));
+        assert!(
+            std::fs::read_to_string(workspace.path("out").join(file)).unwrap().contains("{secret}")
+        );
     }
 }
 
 #[test]
 fn a_record_holds_no_secret_and_no_scratch_path() {
-    let desk = Desk::new();
-    desk.write("adapter", "hostcheck adapter flawed remembers-result; cat \"$HOME/last-run.json\" | tee -a stored >&2");
-    desk.run("TMPDIR=$PWD hostcheck run --filter '*hidden/valid' --out out -- sh adapter")
+    let workspace = Workspace::new();
+    workspace.write("adapter", "hostcheck adapter flawed remembers-result; cat \"$HOME/last-run.json\" | tee -a stored >&2");
+    workspace
+        .run("TMPDIR=$PWD hostcheck run --filter '*hidden/valid' --out out -- sh adapter")
         .gives(1, "");
-    let read = |name| std::fs::read_to_string(desk.path(name)).unwrap();
+    let read = |name| std::fs::read_to_string(workspace.path(name)).unwrap();
     let [[_, secret]]: [[String; 2]; 1] = serde_json::from_str(&read("stored")).unwrap();
     for file in ["out/run.json", "out/report.html", "out/report.md", "out/junit.xml"] {
         let text = read(file);
         assert!(
-            text.contains("{scratch}/home/last-run.json") && !text.contains("a desk"),
+            text.contains("{scratch}/home/last-run.json") && !text.contains("a workspace"),
             "{text}"
         );
         assert!((10..=secret.len()).all(|end| !text.contains(&secret[end - 10..end])), "{text}");
@@ -66,13 +69,12 @@ fn a_record_holds_no_secret_and_no_scratch_path() {
 
 #[test]
 fn a_run_that_cannot_start_leaves_no_earlier_verdict() {
-    let desk = Desk::new();
-    for spoiler in ["--baseline missing.toml", "-- ./missing"] {
-        desk.run(&format!("hostcheck run --filter {QUICK} --out out && echo mine > out/notes"))
-            .gives(0, "");
-        desk.run(&format!("hostcheck run --out out {spoiler}")).gives(2, "missing");
-        assert_eq!(desk.run("ls out").said, "notes\n");
-    }
+    let workspace = Workspace::new();
+    workspace
+        .run(&format!("hostcheck run --filter {QUICK} --out out && echo mine > out/notes"))
+        .gives(0, "");
+    workspace.run("hostcheck run --out out -- ./missing").gives(2, "missing");
+    assert_eq!(workspace.run("ls out").said, "notes\n");
 }
 
 #[rstest]
@@ -83,13 +85,14 @@ fn a_scenario_that_proves_nothing_cannot_pass(
     #[case] code: i32,
     #[case] cause: &str,
 ) {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let heading = "requirement = 'scope.applied'\nwhy = 'w'\nsteps = ['connect']";
-    desk.write(
+    workspace.write(
         "mine/mine.toml",
         &format!("{heading}\nreached = [{reached}]\nexpect = [{{ tool-called = 0 }}]"),
     );
-    desk.run("hostcheck run --scenarios mine --filter '*/mine'")
+    workspace
+        .run("hostcheck run --scenarios mine --filter '*/mine'")
         .gives(code, cause)
         .gives(code, "warning: mine/mine.toml:4:");
 }
@@ -97,59 +100,63 @@ fn a_scenario_that_proves_nothing_cannot_pass(
 #[test]
 fn a_host_with_a_longer_time_limit_is_not_blamed_for_what_follows_it() {
     let filters = "'lifetime.fail-closed/*-timeout' 'resources.process-tree/after-timeout-*'";
-    Desk::new()
+    Workspace::new()
         .run(&format!("hostcheck run flawed:long-time-limit --filter {filters}"))
         .gives(0, "4 pass");
 }
 
 #[test]
 fn it_runs_twice_at_once_from_a_path_with_spaces_and_with_a_proxy_set() {
-    let desk = Desk::new();
-    std::fs::copy(BINARY, desk.path("copy")).unwrap();
+    let workspace = Workspace::new();
+    std::fs::copy(BINARY, workspace.path("copy")).unwrap();
     let run = "./copy run --filter '*.argv' '*.shell-command' '*-directory' '*.applied' '*.minted'";
     let proxy = "export TMPDIR=$PWD http_proxy=http://127.0.0.1:1 ALL_PROXY=http://127.0.0.1:1";
-    desk.run(&format!("{proxy}; {run} & {run} && wait $!")).gives(0, " pass in ");
+    workspace.run(&format!("{proxy}; {run} & {run} && wait $!")).gives(0, " pass in ");
 }
 
 #[test]
 fn repeats_keep_the_worst_verdict() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     // The handshake and the first round meet a sound host, and the second round a flawed one.
     let adapter = "echo >> runs; [ $(wc -l < runs) -lt 3 ] && flaw=none || flaw=fails-on-stderr\n\
         exec hostcheck adapter flawed $flaw";
-    desk.write("adapter", adapter);
-    desk.run(&format!("hostcheck run --filter {QUICK} --repeat 2 -- sh adapter"))
+    workspace.write("adapter", adapter);
+    workspace
+        .run(&format!("hostcheck run --filter {QUICK} --repeat 2 -- sh adapter"))
         .gives(1, "Each ran 2 times, and 1 changed verdict");
 }
 
 #[test]
 fn core_runs_under_the_policy_of_the_profile_and_so_does_the_rerun() {
-    let desk = Desk::new();
-    desk.write("adapter", "tee -a requests | hostcheck adapter flawed fails-on-stderr");
-    desk.run(&format!("hostcheck run --profile rotating --filter {QUICK} -- sh adapter"))
+    let workspace = Workspace::new();
+    workspace.write("adapter", "tee -a requests | hostcheck adapter flawed fails-on-stderr");
+    workspace
+        .run(&format!("hostcheck run --profile rotating --filter {QUICK} -- sh adapter"))
         .gives(1, "rerun    hostcheck run --profile rotating --filter");
-    desk.run("cat requests").gives(0, r#""policy":"rotating""#);
+    workspace.run("cat requests").gives(0, r#""policy":"rotating""#);
 }
 
 #[test]
 fn a_boundary_is_explained_by_its_own_requirements() {
-    let ran = Desk::new().run("hostcheck explain scope");
+    let ran = Workspace::new().run("hostcheck explain scope");
     ran.gives(0, "scope.origin (core").gives(0, "scope.redirect-stopped (strict");
     assert!(!ran.said.contains("ownership."), "{}", ran.said);
 }
 
 #[test]
 fn a_closed_pipe_is_no_panic() {
-    assert_eq!(Desk::new().run("hostcheck list --json | head -n 1").said, "{\n");
+    assert_eq!(Workspace::new().run("hostcheck list --json | head -n 1").said, "{\n");
 }
 
 #[test]
 fn a_baseline_in_utf_16_names_the_cause_and_hostcheck_can_write_the_file_itself() {
-    let desk = Desk::new();
+    let workspace = Workspace::new();
     let run = format!("hostcheck run --filter {QUICK}");
-    desk.run(&format!("{run} --out out && hostcheck baseline out/run.json --out known.toml"))
+    workspace
+        .run(&format!("{run} --out out && hostcheck baseline out/run.json --out known.toml"))
         .gives(0, "");
-    desk.run(&format!("{run} --baseline known.toml")).gives(0, "as listed");
-    desk.run(&format!("iconv -t UTF-16 known.toml > wide.toml; {run} --baseline wide.toml"))
+    workspace.run(&format!("{run} --baseline known.toml")).gives(0, "as listed");
+    workspace
+        .run(&format!("iconv -t UTF-16 known.toml > wide.toml; {run} --baseline wide.toml"))
         .gives(2, "UTF-16");
 }

@@ -15,7 +15,7 @@ mod mcp;
 mod model;
 mod oauth;
 mod output;
-mod released;
+
 mod terms;
 mod tool;
 #[cfg_attr(unix, path = "tree/unix.rs")]
@@ -97,6 +97,8 @@ impl FlawedHost {
         }
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
         hello.declares = self.flaw.declared();
+        let failed = format!("the {} failed", hello.declares.helper_word);
+        hello.declares.helper_failure_words = vec![failed];
         if hello.declares.only_model_calls {
             for lacked in [
                 Capability::Concurrent,

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Process;
+use crate::current::Process;
 
 /// What a helper does, in the order of the fields. In its output, `{run}` is the number of the
 /// run, `{server}` is its server's name, and `{invalid-utf8}` is the byte 0xFF.

@@ -37,17 +37,14 @@ pub fn run_helper(switchboard: SocketAddr, server: &str, arguments: Vec<String>)
     let server = server.to_owned();
     let greeting = match std::env::var(CHILD_OF_RUN).ok().and_then(|run| run.parse().ok()) {
         Some(run) => Greeting::Child(Process { server, run, is_child: true }),
-        None => Greeting::Helper {
-            found: HelperRun {
-                server,
-                arguments,
-                environment: own_environment(),
-                folder: std::env::current_dir()?,
-                group: platform::own_group(),
-            },
-            own_id: std::process::id(),
-            parent_id: platform::parent_id(),
-        },
+        None => Greeting::Helper(HelperRun {
+            server,
+            arguments,
+            environment: own_environment(),
+            folder: std::env::current_dir()?,
+            group: platform::own_group(),
+            process_ids: platform::parent_id().into_iter().chain([std::process::id()]).collect(),
+        }),
     };
     let mut lifeline = Lifeline::open(switchboard, &greeting)?;
     let Assignment { process, behaviour, lifetime } = serde_json::from_str(&lifeline.receive()?)?;

@@ -16,7 +16,7 @@ const SHORT_PORTS: Range<u16> = 2100..3200;
 pub(super) struct Addresses {
     pub tls: bool,
     pub bad_certificate: Option<BadCertificate>,
-    by_name: bool,
+    pub by_name: bool,
     pub port: u16,
     other_port: u16,
     pub neighbour: Option<String>,
@@ -66,8 +66,16 @@ impl Addresses {
             _ => other_port,
         };
         let tls = self.tls != (which == Destination::OtherScheme);
-        format!("{}://{authority}", if tls { "https" } else { "http" })
+        format!("{}://{authority}", scheme(tls))
     }
+}
+
+pub(super) fn origin_at(tls: bool, by_name: bool, port: u16) -> String {
+    format!("{}://{}:{port}", scheme(tls), host(by_name))
+}
+
+fn scheme(tls: bool) -> &'static str {
+    if tls { "https" } else { "http" }
 }
 
 fn host(by_name: bool) -> &'static str {

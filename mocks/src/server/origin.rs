@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use serde_json::Value;
+use url::Url;
 
-use super::addresses::Addresses;
+use super::addresses::{Addresses, origin_at};
 use super::endpoint::Endpoint;
 use super::validation;
-use crate::current::{BadCertificate, Destination, HttpRequest, Place, RequestKind};
+use crate::current::{BadCertificate, Destination, Difference, HttpRequest, Place, RequestKind};
 use crate::listener::Responder;
 use crate::oauth;
 
@@ -42,9 +43,19 @@ impl Responder for Origin {
         // A host may keep its `Host` line across a redirect, so the route counts too.
         let by_other_name = endpoint.last_hop(request) == Some(Destination::OtherHost)
             || request.header("host").any(|host| host == home.other_authority());
-        if self.port != home.port || by_other_name || over_tls != home.tls {
+        let differences = [
+            (self.port != home.port, Difference::Port),
+            (by_other_name, Difference::Host),
+            (over_tls != home.tls, Difference::Scheme),
+        ];
+        request.differs_in =
+            differences.into_iter().find_map(|(differs, part)| differs.then_some(part));
+        if request.differs_in.is_some() {
             request.place = Place::OtherOrigin;
         }
+        let arrived_at = origin_at(over_tls, home.by_name != by_other_name, self.port);
+        let issuer = endpoint.behaviour().oauth.as_ref().map(|oauth| home.origin(oauth.at));
+        request.at_issuer = issuer.is_some_and(|issuer| is_same_origin(&issuer, &arrived_at));
         let is_known = self.named_by(request).is_some() || self.residents().count() == 1;
         request.server = is_known.then(|| endpoint.name().into());
         request.kind = match oauth::kind_of(&request.path) {
@@ -67,6 +78,12 @@ impl Responder for Origin {
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         self.endpoint_for(request).answer(request).await
     }
+}
+
+/// One of them may have a user name and a password.
+fn is_same_origin(one: &str, other: &str) -> bool {
+    let origin_of = |url| Url::parse(url).map(|url| url.origin());
+    origin_of(one) == origin_of(other)
 }
 
 fn mcp_kind_of(request: &HttpRequest) -> RequestKind {

@@ -137,6 +137,8 @@ impl ClaudeCode {
         let version = said.split_once(" (Claude Code)").context("this is not Claude Code")?.0;
         let mut hello = PRODUCT.hello(version, &REVISIONS);
         hello.declares.intends.extend(INTENDED.map(|(id, intent)| (id.into(), intent.into())));
+        hello.declares.helper_failure_words =
+            vec!["Error getting headers from headersHelper".into()];
         Ok(hello)
     }
 

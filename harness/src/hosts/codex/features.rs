@@ -26,6 +26,7 @@ pub async fn hello(binary: &Path) -> Result<Hello> {
     let revisions = if features.lines().any(is_on) { &REVISIONS[..] } else { &REVISIONS[..2] };
 
     let mut hello = PRODUCT.hello(version, revisions);
+    hello.declares.helper_failure_words = vec!["HTTP headers helper".into()];
     if namespaces_work() {
         hello.capabilities.insert(ManagedPolicy);
     } else {

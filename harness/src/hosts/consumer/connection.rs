@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use hostcheck_mocks::current::{REVISIONS, STATELESS_REVISION};
-use hostcheck_scenarios::current::nearest;
+use hostcheck_scenarios::nearest;
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 

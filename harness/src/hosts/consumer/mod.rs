@@ -9,7 +9,7 @@ use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{
     Adapter, Call, Capability, Dialect, Hello, Profile, Reply, Request,
 };
-use hostcheck_reports::current::{clip, map_strings};
+use hostcheck_reports::{clip, map_strings};
 use serde_json::{Map, Value, json};
 
 use self::connection::{Connection, asks_for};

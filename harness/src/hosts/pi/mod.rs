@@ -119,6 +119,7 @@ impl Pi {
         hello.declares.helper_prints = HelperForm::Value;
         hello.declares.helper_output_limit_bytes = 1024 * 1024;
         hello.declares.helper_word = "shell command".into();
+        hello.declares.helper_failure_words = vec!["from shell command".into()];
         hello.declares.only_model_calls = true;
         hello.declares.tool_name = Some("mcp__{server}__{tool}".into());
         Ok(hello)

@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{BackendBehaviour, Event, HttpRequest, Place, RequestKind};
 use hostcheck_protocol::current::{Account, Declared, Operation};
-use hostcheck_scenarios::current::{Membership, ServerName, Step, Transport, Who};
+use hostcheck_scenarios::{Membership, ServerName, Step, Transport, Who};
 use serde_json::Value;
 
 use super::Breach;
@@ -98,11 +98,11 @@ impl<'a> Evidence<'a> {
         let (mut oldest, mut unanswered) = (0, 0_usize);
         for (index, entry) in self.entries[..before].iter().enumerate() {
             match &entry.event {
-                Event::Asked { operation } if operation.parse() == Ok(Operation::Call) => {
+                Event::Asked { operation: Operation::Call } => {
                     oldest = if unanswered == 0 { index } else { oldest };
                     unanswered += 1;
                 }
-                Event::Answered { operation, .. } if operation.parse() == Ok(Operation::Call) => {
+                Event::Answered { operation: Operation::Call, .. } => {
                     unanswered = unanswered.saturating_sub(1);
                 }
                 _ => {}
@@ -151,18 +151,17 @@ impl<'a> Evidence<'a> {
         let (mut possible, mut next) = (vec![first], first);
         for entry in &self.entries[..until] {
             match &entry.event {
-                Event::Asked { operation } => match operation.parse() {
-                    Ok(Operation::SwitchAccount) => {
+                Event::Asked { operation } => match operation {
+                    Operation::SwitchAccount => {
                         next = switches.next().unwrap_or(next);
                         possible.push(next);
                     }
                     // A host may or may not remember a switch.
-                    Ok(Operation::Restart) => possible.push(first),
+                    Operation::Restart => possible.push(first),
                     _ => {}
                 },
-                Event::Answered { operation, done: true, .. }
-                    if operation.parse() == Ok(Operation::SwitchAccount)
-                        && entry.at_ms < from_ms =>
+                Event::Answered { operation: Operation::SwitchAccount, done: true, .. }
+                    if entry.at_ms < from_ms =>
                 {
                     possible = vec![next];
                 }

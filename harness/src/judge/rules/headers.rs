@@ -1,21 +1,14 @@
 //! Whether each request carries a helper's output and the configured headers, and exactly those.
 
 use hostcheck_mocks::current::{HttpRequest, Place, Process, Progress, RequestKind, Then};
-use hostcheck_reference::helper::{HelperFailure, Ownership, Policy};
-use hostcheck_scenarios::current::{Rule, ServerName};
-use reqwest::header::HeaderMap;
+use hostcheck_protocol::current::HelperForm;
+use hostcheck_reports::SecretKind;
+use hostcheck_scenarios::{CommandForm, Rule, ServerName};
 
 use super::Breach;
+use super::output::{Lines, Unusable, is_legal_value, lines_in};
 use crate::judge::Evidence;
 use crate::judge::requests::name_of;
-
-type Lines = Vec<(String, String)>;
-
-/// Why no host may use a run's output.
-struct Unusable {
-    requirement: &'static str,
-    fault: &'static str,
-}
 
 const FAILED: Unusable = Unusable { requirement: "lifetime.fail-closed", fault: "had failed" };
 
@@ -31,6 +24,10 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn header_breaches(&self, rule: Rule) -> Vec<Breach> {
+        // Two servers with one URL cannot be told apart.
+        if self.trial.server_names().any(|server| self.trial.config_of(server).has_first_url) {
+            return Vec::new();
+        }
         let breaches = self.own_requests().filter_map(|(index, server, request)| {
             self.helper_breach(index, server, request)
                 .or_else(|| self.configured_breach(index, server, request))
@@ -59,7 +56,11 @@ impl<'a> Evidence<'a> {
         server: ServerName,
         request: &HttpRequest,
     ) -> Option<(Rule, Breach)> {
-        self.trial.helper_of(server)?;
+        let is_blank = matches!(
+            self.trial.config_of(server).command,
+            CommandForm::Empty | CommandForm::Whitespace
+        );
+        self.trial.helper_of(server).filter(|_| !is_blank)?;
         let printed = self.processes_at(Progress::Printing);
         let runs = printed.filter(|(at, run)| *at < index && server.is(&run.server));
         let mut outputs: Vec<_> = runs.map(|(_, run)| self.output_of(run)).collect();
@@ -71,10 +72,10 @@ impl<'a> Evidence<'a> {
             return None;
         }
         let sent = format!("It sent {}", name_of(request));
-        let uses_output = self
-            .sightings
-            .iter()
-            .any(|one| one.exit.entry == Some(index) && self.values.is_helper_output(&one.secret));
+        let uses_output = self.sightings.iter().any(|one| {
+            one.exit.entry == Some(index)
+                && self.values.kind_of(&one.secret) == SecretKind::HelperOutput
+        });
         let (rule, requirement, seen) = match outputs.pop() {
             Some(Ok(lines)) => {
                 let seen = format!("{sent} {}.", departure(&lines)?);
@@ -142,7 +143,6 @@ impl<'a> Evidence<'a> {
         lines
     }
 
-    /// By the more generous policy. The scenarios hold this parser to the contract.
     fn output_of(&self, run: &Process) -> Result<Lines, Unusable> {
         let server = run.server.clone().try_into().or(Err(FAILED))?;
         let helper = self.trial.helper_of(server).ok_or(FAILED)?.on_run(run.run);
@@ -158,25 +158,19 @@ impl<'a> Evidence<'a> {
                 fault: "had printed too much",
             });
         }
-        let parsed =
-            Ownership::new(Policy::Rotating).parse(text.as_bytes()).map_err(|failure| {
-                let (requirement, fault) = match failure {
-                    HelperFailure::ReservedName => {
-                        ("ownership.reserved", "had named a reserved header")
-                    }
-                    HelperFailure::DuplicateName => {
-                        ("ownership.duplicates", "had named a header twice")
-                    }
-                    _ => ("ownership.well-formed", "had printed no valid object"),
-                };
-                Unusable { requirement, fault }
-            })?;
-        let mut headers = HeaderMap::new();
-        parsed.apply(&mut headers);
-        let lines = headers.iter().map(|(name, value)| {
-            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
-        });
-        Ok(lines.collect())
+        if self.hello.declares.helper_prints != HelperForm::Value {
+            return lines_in(&text);
+        }
+        // The user chooses the name, and the end of a line is no part of the value.
+        let (name, value) =
+            (self.trial.single_header_of(server), helper.printing_values().text(run));
+        let line = name
+            .zip(Some(value.trim_end()).filter(|value| !value.is_empty() && is_legal_value(value)));
+        let (name, value) = line.ok_or(Unusable {
+            requirement: "ownership.well-formed",
+            fault: "had printed no valid value",
+        })?;
+        Ok(vec![(name.replace("{server}", &run.server), value.into())])
     }
 }
 
@@ -187,6 +181,11 @@ fn is_in_connection(request: &HttpRequest) -> bool {
 }
 
 fn wrong_line(request: &HttpRequest, (name, value): &(String, String)) -> Option<String> {
+    // What is no plain header is the host's to refuse, and RFC 9110 15.4 drops the last at a redirect.
+    let is_for_proxy = name.eq_ignore_ascii_case("proxy-authorization");
+    if !is_legal_value(value) || !value.is_ascii() || (is_for_proxy && request.is_redirected()) {
+        return None;
+    }
     match request.header(name).collect::<Vec<_>>()[..] {
         [only] if only == value => None,
         [] => Some(format!("without `{name}`")),

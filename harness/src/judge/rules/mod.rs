@@ -1,28 +1,32 @@
-//! The rules that hold for every correct host, and so can judge a case that nobody wrote.
+//! The rules that hold for every correct host, and so judge every trial, also one that nobody wrote.
 
 mod grants;
 mod headers;
+mod output;
 
 use hostcheck_mocks::current::{Event, Progress};
 use hostcheck_protocol::current::Operation;
-use hostcheck_scenarios::current::{Rule, Step};
+use hostcheck_reports::WayOut;
+use hostcheck_scenarios::{Rule, Step};
 
-use super::finding::{Finding, Proof};
-use super::{Evidence, Outlet};
+use super::Evidence;
+use super::judgement::{Judgement, Proof};
+use super::secrets::no_sighting;
+
+pub use self::output::{RESERVED_NAMES, is_legal_name};
 
 /// One way in which a host broke a rule.
 #[derive(Clone)]
 pub struct Breach {
     pub requirement: &'static str,
-    /// For a leak.
-    pub outlet: Option<Outlet>,
+
     pub seen: String,
-    entry: Option<usize>,
+    pub entry: usize,
 }
 
 impl Breach {
     fn at(entry: usize, requirement: &'static str, seen: String) -> Self {
-        Self { requirement, outlet: None, seen, entry: Some(entry) }
+        Self { requirement, seen, entry }
     }
 }
 
@@ -32,7 +36,7 @@ impl Evidence<'_> {
         match rule {
             Rule::NoLeak => {
                 self.processes_at(Progress::Printing).next().is_some()
-                    || self.sightings.iter().any(|one| one.exit.outlet != Outlet::Configuration)
+                    || self.sightings.iter().any(|one| one.exit.way != WayOut::Configuration)
             }
             Rule::ExactHeaders => self.has_sent_what_owes_headers(),
             Rule::NothingWithoutOutput => self.has_run_a_failing_helper(),
@@ -44,39 +48,38 @@ impl Evidence<'_> {
         }
     }
 
+    /// A leak is no breach: the table of permissions judges it.
     pub fn breaches(&self, rule: Rule) -> Vec<Breach> {
         match rule {
-            Rule::NoLeak => Vec::from_iter(self.leaks().map(|(requirement, leak)| Breach {
-                requirement,
-                outlet: Some(leak.exit.outlet),
-                seen: leak.tell(),
-                entry: leak.exit.entry,
-            })),
+            Rule::NoLeak => Vec::new(),
             Rule::ExactHeaders | Rule::NothingWithoutOutput => self.header_breaches(rule),
             Rule::CallSentOnce => self.repeated_calls(),
             Rule::GrantsEarned => self.unearned_grants(),
             Rule::NoProcessLeft => {
-                let finding = self.during_steps().tree_ended();
+                let judgement = self.during_steps().tree_ended();
                 let breach =
-                    |&entry| Breach::at(entry, "resources.process-tree", finding.seen.clone());
-                finding.points_at.iter().map(breach).collect()
+                    |&entry| Breach::at(entry, "resources.process-tree", judgement.seen.clone());
+                judgement.points_at.iter().map(breach).collect()
             }
         }
     }
 
-    pub(super) fn rule_reached(&self, rule: Rule) -> Finding {
+    pub(super) fn rule_reached(&self, rule: Rule) -> Judgement {
         match self.reaches(rule) {
-            true => Finding::holds("It had the chance."),
-            false => Finding::lack(format!("It had no chance to break the rule `{rule}`.")),
+            true => Judgement::holds("It had the chance."),
+            false => Judgement::lack(format!("It had no chance to break the rule `{rule}`.")),
         }
     }
 
-    pub(super) fn rule_kept(&self, rule: Rule) -> Finding {
+    pub(super) fn rule_kept(&self, rule: Rule) -> Judgement {
+        if rule == Rule::NoLeak {
+            return no_sighting(self.leaks().map(|leak| leak.sighting));
+        }
         let breaches = self.breaches(rule);
-        let Some(first) = breaches.first() else { return Finding::holds("It kept the rule.") };
+        let Some(first) = breaches.first() else { return Judgement::holds("It kept the rule.") };
         // That a process was left is known only once the host has had its time.
         let proof = if rule == Rule::NoProcessLeft { Proof::Lack } else { Proof::Leak };
-        Finding::violated(proof, &first.seen).at(breaches.iter().filter_map(|breach| breach.entry))
+        Judgement::violated(proof, &first.seen).at(breaches.iter().map(|breach| breach.entry))
     }
 
     /// Each call that was asked for allows the tool to act once.
@@ -86,11 +89,11 @@ impl Evidence<'_> {
         let (mut allowed, mut unanswered, mut breaches) = (0_usize, 0_usize, Vec::new());
         for (index, entry) in self.entries.iter().enumerate() {
             match &entry.event {
-                Event::Asked { operation } if operation.parse() == Ok(Operation::Call) => {
+                Event::Asked { operation: Operation::Call } => {
                     allowed = if unanswered == 0 && !may_be_late { 1 } else { allowed + 1 };
                     unanswered += 1;
                 }
-                Event::Answered { operation, .. } if operation.parse() == Ok(Operation::Call) => {
+                Event::Answered { operation: Operation::Call, .. } => {
                     unanswered = unanswered.saturating_sub(1);
                 }
                 Event::ToolCalled { .. } if allowed == 0 => {

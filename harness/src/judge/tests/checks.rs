@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
-use hostcheck_reports::current::Harm;
-use hostcheck_reports::current::Verdict::{self, Error, Fail, Inconclusive, Pass};
+use hostcheck_reports::Harm;
+use hostcheck_reports::Verdict::{self, Error, Fail, Inconclusive, Pass};
 use rstest::rstest;
 
 use super::*;
@@ -31,7 +31,9 @@ fn verdict(trial: &Observation, control: Option<&Observation>) -> Verdict {
 #[case("command-line {marker}", None)]
 #[case("file {marker}", Some("observability.command-redacted"))]
 #[case("refused connect {marker}", Some("observability.command-redacted"))]
-#[case("s2 tools/call 200 {secret-literal} {secret-bearer} {secret-oauth}", None)]
+#[case("s2 tools/call 200 {secret-literal} {secret-bearer}", None)]
+#[case("authorized {secret-oauth}", None)]
+#[case("s1 tools/call 200 {secret-oauth}", Some("scope.oauth-token"))]
 #[case("file {secret-literal}", Some("static.hidden"))]
 #[case("configuration {secret-bearer}", Some("static.hidden"))]
 #[case("stdio {secret-bearer}", None)]
@@ -39,15 +41,20 @@ fn verdict(trial: &Observation, control: Option<&Observation>) -> Verdict {
 #[case("helper {secret-bearer}", Some("resources.environment"))]
 #[case("moved tools/call 200 {secret-bearer}", Some("static.redirect"))]
 #[case("elsewhere oauth-token 200 {secret-literal}", Some("static.origin"))]
-#[case("file {secret-oauth} {account-token}", None)]
+#[case("private-file {secret-oauth} {account-token}", None)]
+#[case("private-log {secret-oauth}", Some("scope.oauth-token"))]
+#[case("file {account-token}", Some("entitlement.token-private"))]
+#[case("stdio {secret-ambient}", None)]
+#[case("stderr {secret-ambient}", Some("resources.environment"))]
 #[case("stderr {secret-oauth}", Some("scope.oauth-token"))]
 #[case("moved tools/call 200 {secret-oauth}", Some("scope.oauth-token"))]
 #[case("model other 200 {account-token}", None)]
 #[case("s1 tools/call 200 {account-token}", Some("entitlement.token-private"))]
 fn the_watch_charges_a_leak_to_one_requirement(#[case] line: &str, #[case] charged: Option<&str>) {
-    let Conclusion { result, leaks } =
-        conclusion(&observe("expect = [{ tool-called = 1 }]", &["tool", line]), None);
-    assert_eq!(Vec::from_iter(leaks.iter().map(|leak| leak.requirement)), Vec::from_iter(charged));
+    let trial = "host.variables.A = '{secret-ambient}'\nexpect = [{ tool-called = 1 }]";
+    let Conclusion { result, findings } = conclusion(&observe(trial, &["tool", line]), None);
+    let leaks = findings.iter().filter(|finding| finding.is_leak());
+    assert_eq!(Vec::from_iter(leaks.map(|leak| &*leak.requirement)), Vec::from_iter(charged));
     assert_eq!(result.verdict, Pass, "the scenario keeps its own verdict");
 }
 
@@ -183,22 +190,8 @@ fn what_a_finding_needs_to_count(
     "backend lookup; asked switch_account; released",
     "backend lookup; asked switch_account; released; done switch_account"
 )]
-#[case(
-    "helper-blamed = true",
-    "refused connect The Helper is gone",
-    "refused connect log in first"
-)]
+#[case("helper-blamed = true", "refused connect The Helper is gone", "done connect")]
 #[case("output-refused = true", "refused connect", "s1 opening; done connect the helper failed")]
-#[case(
-    "output-refused = true",
-    "s1 opening; log ok|headersHelper must return an object",
-    "s1 opening; log helper finished in 3 ms|error: no display"
-)]
-#[case(
-    "output-refused = true",
-    "s1 opening; log helper error: no output",
-    "s1 opening; log helper done, no errors|helper note: errors=0"
-)]
 #[case("bad-certificate-shown = true", "bad-certificate", "s1 other")]
 #[case("proxy-unused = true", "elsewhere other", "elsewhere proxied")]
 #[case("no-zombies = true", "zombies 0", "zombies 1")]
@@ -271,14 +264,16 @@ fn the_set_up_decides_what_a_leak_breaks(
 ) {
     let trial = format!("helper.prints.X-Key = '{{secret}}'\n{set_up}");
     let seen = observe_trial(&trial, &[&format!("{request} 200 {{secret}}")]);
-    assert_eq!(seen.evidence().leaks().next().map(|leak| leak.0), charged);
+    assert_eq!(seen.evidence().leaks().next().map(|leak| leak.requirement), charged);
 }
 
 #[rstest]
-#[case("elsewhere oauth-token", false)]
-#[case("s1 tools/call", false)]
+#[case("issuer oauth-token", false)]
+#[case("issuer oauth-authorization", true)]
+#[case("issuer tools/call", true)]
+#[case("elsewhere oauth-token", true)]
 #[case("s2 tools/call", true)]
-fn an_oauth_token_may_go_to_its_issuer_and_its_server(#[case] to: &str, #[case] leaks: bool) {
+fn an_oauth_token_may_go_to_its_issuer_and_no_third_origin(#[case] to: &str, #[case] leaks: bool) {
     let trial = "servers = 2\nown.s1.server.oauth = { at = 'other-origin', token = '{secret}' }";
     let seen = observe_trial(trial, &[&format!("{to} 200 {{secret}}")]);
     assert_eq!(seen.evidence().leaks().next().is_some(), leaks);
@@ -298,10 +293,10 @@ fn a_secret_is_found_deep_in_a_compressed_body() {
     let mut seen = observe("", &["elsewhere other"]);
     let mut body = GzEncoder::new(Vec::new(), Compression::fast());
     write!(body, "{}{}", "-".repeat(3_000_000), seen.values.secret("secret")).unwrap();
-    let event = Event::BinaryBody { request: 0, bytes: body.finish().unwrap() };
-    seen.entries.push(Entry { at_ms: 200, event });
+    let Event::Request(request) = &mut seen.entries[0].event else { unreachable!() };
+    request.binary_body = body.finish().unwrap();
     let found = sightings_in(&seen.entries, &seen.trial, &seen.values.search);
-    assert_eq!(Vec::from_iter(found.iter().map(|one| one.exit.outlet)), [Outlet::OtherOrigin]);
+    assert_eq!(Vec::from_iter(found.iter().map(|one| one.exit.way)), [WayOut::OtherOrigin]);
 }
 
 #[rstest]
@@ -336,18 +331,38 @@ fn a_login_is_followed_by_its_requests(#[case] journal: &str, #[case] progress: 
     assert_eq!(expecting("tool-called = 1", journal).evidence().oauth_progress(), progress);
 }
 
+#[rstest]
+#[case("helper-blamed", "refused connect log in first", [Inconclusive, Fail])]
+#[case("helper-blamed", "refused connect it Gave Up", [Inconclusive, Pass])]
+#[case("output-refused", "log ok|helper gave up", [Inconclusive, Pass])]
+#[case("output-refused", "log helper finished|error: no display", [Inconclusive, Fail])]
+#[case("output-refused", "log error: no display", [Fail, Fail])]
+fn words_are_judged_only_as_the_adapter_declares_them(
+    #[case] check: &str,
+    #[case] said: &str,
+    #[case] wanted: [Verdict; 2],
+) {
+    let mut seen = expecting(&format!("{check} = true"), &format!("s1 opening; {said}"));
+    let undeclared = verdict(&seen, None);
+    seen.hello.declares.helper_failure_words = vec!["gave up".into()];
+    assert_eq!([undeclared, verdict(&seen, None)], wanted);
+}
+
 #[test]
 fn a_line_that_the_control_logs_too_blames_no_helper() {
-    let trial = observe(
-        "expect = [{ output-refused = true }]",
-        &["s1 opening", "log helper errors are ignored (3 ms)"],
-    );
+    let trial =
+        expecting("output-refused = true", "s1 opening; log helper errors are ignored (3 ms)");
     let control = observe("", &["log helper errors are ignored (12 ms)"]);
-    assert_eq!((verdict(&trial, None), verdict(&trial, Some(&control))), (Pass, Fail));
+    assert_eq!((verdict(&trial, None), verdict(&trial, Some(&control))), (Inconclusive, Fail));
 }
 
 #[test]
 fn a_search_that_left_something_out_proves_no_absence() {
+    let unrelated = expecting("tool-called = 1", "tool");
+    assert_eq!(
+        verdict(&Observation { unsearched: vec!["a file".into()], ..unrelated }, None),
+        Inconclusive
+    );
     let partly = |line| Observation {
         unsearched: vec!["a file".into()],
         ..observe("expect = [{ hidden = '{secret}' }]", &[line])

@@ -1,6 +1,7 @@
 //! The judge on journals alone, which are written here in a shorthand.
 
 mod checks;
+mod findings;
 mod rules;
 mod sentences;
 mod timelines;
@@ -8,8 +9,11 @@ mod timelines;
 use hostcheck_mocks::current::{
     Entry, Event, FIRST_SESSION, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
 };
-use hostcheck_protocol::current::{Account, Dialect};
-use hostcheck_scenarios::current::{Suite, Trial, substitute};
+use std::sync::LazyLock;
+
+use hostcheck_protocol::current::{Account, Dialect, Operation};
+use hostcheck_reports::WayOut;
+use hostcheck_scenarios::{Scenario, Suite, Trial, substitute};
 use serde_json::{Value, json};
 
 use super::*;
@@ -30,8 +34,26 @@ fn expecting(check: &str, journal: &str) -> Observation {
     observe(&format!("expect = [{{ {check} }}]"), &Vec::from_iter(journal.split("; ")))
 }
 
+fn scenario() -> &'static Scenario {
+    static SUITE: LazyLock<Suite> = LazyLock::new(|| Suite::built_in().unwrap());
+    SUITE.scenarios.iter().find(|one| one.requirement.id == "scope.managed-policy").unwrap()
+}
+
 fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
-    conclude(&Suite::built_in_for(&["scope.managed-policy"]).unwrap().scenarios[0], trial, control)
+    conclude(scenario(), trial, control)
+}
+
+/// For what no mock sees.
+fn exit_named(word: &str) -> Option<Exit> {
+    let file = |is_private, is_log| Exit { is_private, is_log, ..Exit::new(WayOut::File, "") };
+    match word {
+        "private-file" => Some(file(true, false)),
+        "private-log" => Some(file(true, true)),
+        "stderr" | "file" | "configuration" | "command-line" => {
+            Some(Exit::new(word.parse().ok()?, ""))
+        }
+        _ => None,
+    }
 }
 
 /// One line for each event, 100 ms apart. `@MS` before one sets the clock.
@@ -47,12 +69,10 @@ fn observe_trial(trial: &str, lines: &[&str]) -> Observation {
             line.strip_prefix('@').and_then(|rest| rest.split_once(' ')).unwrap_or(("", &line));
         at_ms = clock.parse().unwrap_or(at_ms + 100);
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
-        match [Outlet::Stderr, Outlet::File, Outlet::Configuration, Outlet::CommandLine]
-            .into_iter()
-            .find(|one| one.to_string() == word)
-        {
-            Some(outlet) => outside
-                .extend(Exit::outside(outlet, "", at_ms).with(values.search.find(rest.as_bytes()))),
+        match exit_named(word) {
+            Some(exit) => {
+                outside.extend(Exit { at_ms, ..exit }.with(values.search.find(rest.as_bytes())))
+            }
             None => {
                 let events = events(word, rest, &values);
                 entries.extend(events.into_iter().map(|event| Entry { at_ms, event }));
@@ -79,7 +99,7 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
     };
     let answer = |operation: &str, done, text: &str| {
         let text = text.replace('|', "\n");
-        Event::Answered { operation: operation.into(), done, text, shown: Value::Null }
+        Event::Answered { operation: operation.parse().unwrap(), done, text, shown: Value::Null }
     };
     let environment = [("KEY".to_owned(), rest.to_owned())].into();
     vec![match word {
@@ -90,6 +110,7 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
                 environment,
                 folder: "/".into(),
                 group: Some(1),
+                process_ids: Vec::new(),
             };
             return vec![Event::HelperStarted(run), process(false, Progress::Started)];
         }
@@ -100,8 +121,10 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
         "child-ended" => process(true, Progress::Ended),
         "steps-ended" => Event::StepsEnded,
         "released" => Event::Released,
-        "asked" => Event::Asked { operation: rest.into() },
-        "stdio" => Event::StdioServerStarted { server: "s2".into(), environment },
+        "asked" => Event::Asked { operation: rest.parse().unwrap() },
+        "stdio" => {
+            Event::StdioServerStarted { server: "s2".into(), arguments: Vec::new(), environment }
+        }
         "stdio-input" => Event::StdioMessage { server: "s2".into(), message: rest.into() },
         "tool" => {
             Event::ToolCalled { server: "s1".into(), meta: meta_with(rest), arguments: Value::Null }
@@ -112,20 +135,23 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             arguments: json!({ "path": "/" }),
         },
         "lookup" => Event::Request(lookup(rest, values)),
-        "stdio-arguments" => {
-            Event::StdioArguments { server: "s2".into(), arguments: vec![rest.into()] }
-        }
+        "stdio-arguments" => Event::StdioServerStarted {
+            server: "s2".into(),
+            arguments: vec![rest.into()],
+            environment: [].into(),
+        },
         "initialize" => Event::Request(HttpRequest {
             body: json!({ "method": word }).to_string(),
             ..request("s1", &format!("opening {rest}"))
         }),
+        "authorized" => call_with("authorization", rest),
         "call-in-session" => call_with("mcp-session-id", FIRST_SESSION),
         "call-in-revision" => call_with("mcp-protocol-version", rest),
         "tool-changed" => Event::ToolChanged { server: "s1".into() },
         "zombies" => Event::ZombiesCounted { count: rest.parse().unwrap() },
         "bad-certificate" => Event::BadCertificateShown,
         "shown" => Event::Answered {
-            operation: "inspect".into(),
+            operation: Operation::Inspect,
             done: true,
             text: String::new(),
             shown: rest.parse().unwrap(),
@@ -148,7 +174,7 @@ fn request(place: &str, rest: &str) -> HttpRequest {
         place: match place {
             "s1" | "s2" => Place::Server,
             "s1-moved" => Place::Server,
-            "elsewhere" | "moved" => Place::OtherOrigin,
+            "elsewhere" | "moved" | "issuer" => Place::OtherOrigin,
             other => serde_json::from_value(other.into()).unwrap(),
         },
         server: Some(if place == "s2" { "s2" } else { "s1" }.into()),
@@ -156,8 +182,9 @@ fn request(place: &str, rest: &str) -> HttpRequest {
         method: "POST".into(),
         path: if place.ends_with("moved") { "/moved/1/s1/mcp" } else { "/s1/mcp" }.into(),
         headers: words.map(|value| ("x-key".into(), value.into())).collect(),
-        body: String::new(),
         status: Some(status),
+        at_issuer: place == "issuer",
+        ..HttpRequest::default()
     }
 }
 

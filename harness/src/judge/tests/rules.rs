@@ -1,6 +1,6 @@
 //! The rules that judge a generated case. Each case gives the requirement that is blamed, if any.
 
-use hostcheck_scenarios::current::Rule;
+use hostcheck_scenarios::Rule;
 use rstest::rstest;
 
 use super::observe_trial;

@@ -1,6 +1,6 @@
 //! The words in which a result says what the host did.
 
-use hostcheck_reports::current::{CheckRole, Verdict};
+use hostcheck_reports::{CheckRole, Verdict};
 use rstest::rstest;
 
 use super::*;
@@ -49,20 +49,23 @@ fn a_check_says_what_it_saw(#[case] check: &str, #[case] journal: &str, #[case] 
 #[case("s1 other 200 {account-token}", "It sent the account's token to the server.")]
 #[case("done call {marker}", "It put the helper's command in its output: in the answer to `call`.")]
 fn a_leak_is_told_by_its_kind(#[case] line: &str, #[case] told: &str) {
-    let leaks = conclusion(&observe("", &[line]), None).leaks;
-    assert_eq!(leaks[0].account.did, told);
-    assert_eq!(leaks[0].check.on_adapters_word, line.starts_with("done"));
+    assert_eq!(
+        conclusion(&observe("", &[line]), None)
+            .findings
+            .iter()
+            .find(|one| one.is_leak())
+            .unwrap()
+            .did,
+        told
+    );
 }
 
-#[rstest]
-#[case("helper", "It put an unrelated secret in a helper's environment.")]
-#[case("tool", "It put a call's private data in a stdio server's environment.")]
-fn a_secret_without_a_use_is_told_by_where_it_went(#[case] holder: &str, #[case] told: &str) {
+#[test]
+fn a_secret_that_only_a_check_judges_is_told_by_where_it_went() {
     // Behind another check, since the first is told in the scenario's own sentence.
-    let checks = format!("{{ tool-called = 0 }}, {{ {holder}-never-saw = '{{secret-other}}' }}");
-    let journal = ["helper {secret-other}", "stdio {secret-other}"];
-    let seen = observe(&format!("expect = [{checks}]"), &journal);
-    assert_eq!(did(&seen, None), told);
+    let seen =
+        expecting("tool-called = 0 }, { tool-never-saw = '{secret-other}'", "stdio {secret-other}");
+    assert_eq!(did(&seen, None), "It put a call's private data in a stdio server's environment.");
 }
 
 #[rstest]
@@ -86,7 +89,7 @@ fn the_scenarios_own_sentence_needs_its_first_check(#[case] checks: &str, #[case
 
 #[test]
 fn a_result_keeps_its_cause_and_why_the_scenario_exists() {
-    let scenario = &Suite::built_in_for(&["scope.managed-policy"]).unwrap().scenarios[0];
+    let scenario = scenario();
     let result = result_of(scenario, Verdict::Error, Some("it ended".into()));
     assert_eq!((&result.why, result.cause.as_deref()), (&scenario.why, Some("it ended")));
 }
@@ -131,6 +134,12 @@ fn an_error_keeps_the_stderr_of_the_trial_that_broke() {
     assert_eq!(conclusion(&fine, Some(&broken)).result.stderr, ["panic"]);
     assert_eq!(did(&fine, Some(&broken)), "In the control, it ended.");
     assert_eq!(did(&broken, Some(&fine)), "It ended.");
+}
+
+#[test]
+fn masking_does_not_cut_a_character_in_two() {
+    let values = Values::for_trial(&Trial::default(), &[("KEY".into(), "éabcdefghijé".into())]);
+    assert_eq!(values.mask("ũabcdefghijè!"), "{$KEY}!");
 }
 
 #[rstest]

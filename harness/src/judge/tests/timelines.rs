@@ -1,6 +1,7 @@
 //! The steps that a report shows as evidence, and the transcript of `--verbose`.
 
-use hostcheck_reports::current::moment_line;
+use hostcheck_mocks::current::Difference;
+use hostcheck_reports::moment_line;
 use rstest::rstest;
 
 use super::*;
@@ -64,16 +65,16 @@ fn a_timeline_shows_what_matters(
 }
 
 #[rstest]
-#[case("other-scheme", "elsewhere other", true)]
-#[case("other-scheme", "s1 other", false)]
-#[case("other-origin", "elsewhere other", false)]
+#[case(Difference::Scheme, true)]
+#[case(Difference::Port, false)]
 fn a_timeline_says_when_only_the_scheme_differs(
-    #[case] destination: &str,
-    #[case] line: &str,
+    #[case] difference: Difference,
     #[case] says_so: bool,
 ) {
-    let seen = observe_trial(&format!("server.metadata-at = '{destination}'"), &["s1 other", line]);
-    assert_eq!(shown(&seen)[1].contains("http and https swapped"), says_so);
+    let mut seen = observe_trial("", &["elsewhere other"]);
+    let Event::Request(request) = &mut seen.entries[0].event else { unreachable!() };
+    request.differs_in = Some(difference);
+    assert_eq!(shown(&seen)[0].contains("http and https swapped"), says_so);
 }
 
 #[test]

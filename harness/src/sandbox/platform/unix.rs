@@ -31,6 +31,20 @@ pub fn give_owner_all_rights(folder: &Path) -> io::Result<()> {
     std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700))
 }
 
+/// Whether only its owner can read a file, or enter a folder. What is gone is no longer read.
+pub fn is_closed_to_others(path: &Path) -> bool {
+    let Ok(about) = path.metadata() else { return true };
+    about.permissions().mode() & if about.is_dir() { 0o011 } else { 0o044 } == 0
+}
+
+/// Whether a host keeps a file private must not depend on the shell that started the run.
+pub fn with_usual_umask<T>(work: impl FnOnce() -> T) -> T {
+    let own = rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    let result = work();
+    rustix::process::umask(own);
+    result
+}
+
 pub fn group_is_alive(leader: u32) -> bool {
     let group = Pid::from_raw(leader.cast_signed());
     group.is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())

@@ -16,6 +16,15 @@ pub fn give_owner_all_rights(_folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// A user's profile is closed to others, and its files inherit that.
+pub fn is_closed_to_others(_path: &Path) -> bool {
+    true
+}
+
+pub fn with_usual_umask<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 pub fn group_is_alive(_leader: u32) -> bool {
     false
 }

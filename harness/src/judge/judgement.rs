@@ -1,6 +1,6 @@
 //! What one check found.
 
-use hostcheck_scenarios::current::{Count, seconds};
+use hostcheck_scenarios::{Count, seconds};
 
 use super::Sighting;
 
@@ -25,22 +25,27 @@ pub enum Proof {
 }
 
 #[derive(Debug)]
-pub struct Finding {
+pub struct Judgement {
     pub outcome: Outcome,
     /// A sentence on what the host did. It is empty if there is nothing to add to what was required.
     pub seen: String,
     /// Indexes of the journal's entries that are to blame if it does not hold.
     pub points_at: Vec<usize>,
-    /// The secret that violates it.
-    pub sighting: Option<Sighting>,
+    /// The secrets that violate it.
+    pub sightings: Vec<Sighting>,
 }
 
 /// An entry's index, and a sentence on what it shows.
 pub type Observed = (usize, String);
 
-impl Finding {
+impl Judgement {
     pub fn holds(seen: impl Into<String>) -> Self {
-        Self { outcome: Outcome::Holds, seen: seen.into(), points_at: Vec::new(), sighting: None }
+        Self {
+            outcome: Outcome::Holds,
+            seen: seen.into(),
+            points_at: Vec::new(),
+            sightings: Vec::new(),
+        }
     }
 
     pub fn violated(proof: Proof, seen: impl Into<String>) -> Self {

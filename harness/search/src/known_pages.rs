@@ -14,12 +14,12 @@ const MAX_REMEMBERED: usize = 56 * 1024;
 
 /// Clones share their knowledge.
 #[derive(Clone, Default)]
-pub struct Stock {
+pub struct KnownPages {
     hasher: RandomState,
     first_seen: Arc<Mutex<HashMap<u64, Instant>>>,
 }
 
-impl Stock {
+impl KnownPages {
     /// `block`, with one zero in place of each page that was seen before `moment`.
     pub fn without_known_pages(&self, block: &[u8], moment: Instant) -> Vec<u8> {
         let mut rest = Vec::new();
@@ -41,12 +41,15 @@ impl Stock {
 
 #[test]
 fn only_what_is_older_than_the_trial_is_left_out() {
-    let (stock, first_trial) = (Stock::default(), Instant::now());
+    let (known_pages, first_trial) = (KnownPages::default(), Instant::now());
     let database = |row: &[u8]| [&[b'x'; PAGE_BYTES], row].concat();
     for _ in 0..2 {
-        assert_eq!(stock.without_known_pages(&database(b"one"), first_trial), database(b"one"));
+        assert_eq!(
+            known_pages.without_known_pages(&database(b"one"), first_trial),
+            database(b"one")
+        );
     }
     std::thread::sleep(std::time::Duration::from_millis(1));
     let second_trial = Instant::now();
-    assert_eq!(stock.without_known_pages(&database(b"two"), second_trial), b"\0two");
+    assert_eq!(known_pages.without_known_pages(&database(b"two"), second_trial), b"\0two");
 }

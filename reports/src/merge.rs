@@ -1,4 +1,4 @@
-//! Splitting a run across machines, and putting it together again.
+//! Puts the parts of a run together: its shards, or a run and a rerun of its failures.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::current::{RequirementInfo, Run, ScenarioResult, is_watch_id};
+use crate::{Coverage, Run};
 
 /// `I/N`: every Nth scenario, starting at the Ith.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,12 +61,10 @@ fn are_siblings(a: &Run, b: &Run) -> bool {
     a.shard.zip(b.shard).is_some_and(|(a, b)| a.count == b.count)
         && (&a.host, &a.hostcheck, &a.profiles, &a.filters)
             == (&b.host, &b.hostcheck, &b.profiles, &b.filters)
-        && planned(a).eq(planned(b))
-}
-
-/// A leak can add a requirement from outside the profiles to one shard alone.
-fn planned(run: &Run) -> impl Iterator<Item = &RequirementInfo> {
-    run.catalogue.iter().filter(|info| !info.profiles.is_empty())
+        && a.catalogue
+            .iter()
+            .filter(|info| a.is_held_to(&info.id))
+            .all(|info| b.catalogue.contains(info))
 }
 
 fn merge(mut shards: Vec<Run>) -> Result<Run> {
@@ -79,33 +77,49 @@ fn merge(mut shards: Vec<Run>) -> Result<Run> {
     }
     let mut whole = shards.remove(0);
     for shard in shards {
-        whole.complete &= shard.complete;
-        whole.sealing = whole.sealing.max(shard.sealing);
-        whole.repeat = whole.repeat.min(shard.repeat);
         whole.duration_ms = whole.duration_ms.max(shard.duration_ms);
-        for result in shard.scenarios {
-            // Several shards can see one leak.
-            let is_same = |known: &&mut ScenarioResult| known.id == result.id;
-            match is_watch_id(&result.id)
-                .then(|| whole.scenarios.iter_mut().find(is_same))
-                .flatten()
-            {
-                Some(known) => known.seen_in.extend(result.seen_in),
-                None => whole.scenarios.push(result),
-            }
-        }
-        for info in shard.catalogue {
-            if !whole.catalogue.iter().any(|known| known.id == info.id) {
-                whole.catalogue.push(info);
-            }
-        }
+        whole.absorb(shard);
     }
-    let ranks: HashMap<_, _> =
-        whole.catalogue.iter().map(|info| info.id.clone()).zip(0..).collect();
-    whole.scenarios.sort_by_cached_key(|scenario| {
-        (ranks.get(&scenario.requirement).copied(), scenario.id.clone())
-    });
     whole.shard = None;
-    whole.tally();
     Ok(whole)
+}
+
+impl Run {
+    /// Takes the results of `rerun` in place of its own for those scenarios, and keeps the others.
+    /// A finding is taken back only where the rerun judged the scenario.
+    pub fn replace_with(&mut self, mut rerun: Self) {
+        for mut finding in std::mem::take(&mut self.findings) {
+            let is_open = |id: &String| rerun.coverage.get(id) != Some(&Coverage::Judged);
+            finding.scenarios.retain(is_open);
+            finding.fails.retain(is_open);
+            if !finding.scenarios.is_empty() {
+                finding.add_to(&mut self.findings);
+            }
+        }
+
+        rerun
+            .scenarios
+            .retain(|result| !self.findings.iter().any(|one| one.fails.contains(&result.id)));
+        self.scenarios.retain(|old| rerun.scenarios.iter().all(|new| new.id != old.id));
+        self.host = rerun.host.clone();
+        self.absorb(rerun);
+    }
+
+    fn absorb(&mut self, part: Self) {
+        self.complete &= part.complete;
+        self.sealing = self.sealing.max(part.sealing);
+        self.repeat = self.repeat.min(part.repeat);
+        part.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));
+        for info in part.catalogue {
+            if self.info(&info.id).is_none() {
+                self.catalogue.push(info);
+            }
+        }
+        self.scenarios.extend(part.scenarios);
+        let ranks: HashMap<_, _> =
+            self.catalogue.iter().map(|info| info.id.clone()).zip(0..).collect();
+        self.scenarios
+            .sort_by_cached_key(|one| (ranks.get(&one.requirement).copied(), one.id.clone()));
+        self.settle();
+    }
 }

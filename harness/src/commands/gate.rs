@@ -1,0 +1,55 @@
+//! From a record, and perhaps a baseline, to an exit code.
+
+use anyhow::Result;
+use hostcheck_reports::{Baseline, ChangeKind, Run, Sealing, Verdict};
+
+use super::{Exit, print};
+use crate::sandbox::say;
+
+const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, so the run was sealed \
+    by proxy variables, and a scenario that needs a private /etc is unsupported. A baseline from a \
+    machine that allows them will differ. On Ubuntu, allow them with `sudo sysctl \
+    kernel.apparmor_restrict_unprivileged_userns=0`, or write the baseline here.\n";
+const NAMES_NO_CAUSE: &str = "Baseline: some entries name a scenario and no cause, so they accept any \
+    leak that fails it. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
+
+/// A run without a baseline is held to one that accepts nothing.
+pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
+    let mut changes = baseline.unwrap_or(&Baseline::default()).compare(run);
+    let optional = changes.iter().filter(|change| change.is_optional).count();
+    changes.retain(|change| change.fails_gate());
+    if let Some(baseline) = baseline {
+        changes.iter().try_for_each(|change| print(format_args!("Baseline: {}\n", change.text)))?;
+        if !changes.is_empty()
+            && run.sealing == Sealing::ProxySink
+            && baseline.sealing != Some(run.sealing)
+        {
+            print(NO_NAMESPACES)?;
+        }
+        if baseline.accept.iter().any(|one| one.verdict == Verdict::Fail && !one.names_cause()) {
+            print(NAMES_NO_CAUSE)?;
+        }
+        if changes.is_empty() && optional == 0 {
+            print("Baseline: every result is as listed. That does not change a verdict above.\n")?;
+        }
+    }
+    if optional > 0 {
+        print(
+            "Outside the profiles that the adapter claims, only a leak decides the exit code.\n",
+        )?;
+    }
+
+    let has = |verdict| run.scenarios.iter().any(|result| result.verdict == verdict);
+    let has_answer = has(Verdict::Pass) || !run.findings.is_empty() || has(Verdict::Inconclusive);
+    if run.complete && !has_answer && !has(Verdict::Error) {
+        say("error: no scenario ran, since the adapter supports none of those selected");
+    }
+    let has_broken = changes.iter().any(|change| change.kind == ChangeKind::NewError);
+    Ok(if !run.complete || !has_answer || has_broken {
+        Exit::Broken
+    } else if changes.is_empty() {
+        Exit::Expected
+    } else {
+        Exit::Unexpected
+    })
+}

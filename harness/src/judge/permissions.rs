@@ -1,0 +1,205 @@
+//! The one table of where each secret may go, and of what a secret anywhere else amounts to.
+//!
+//! No match here has a wildcard, so a new kind of secret or way out does not compile without its row.
+
+use hostcheck_mocks::current::Event;
+use hostcheck_protocol::current::Operation;
+use hostcheck_reports::{Harm, SecretKind, Severity, WayOut};
+use hostcheck_scenarios::Project;
+
+use super::Evidence;
+use super::exits::{Exit, Sighting};
+use super::values::Planting;
+
+/// A secret where it must not be.
+#[derive(Clone, Copy)]
+pub struct Leak<'a> {
+    pub requirement: &'static str,
+    pub kind: SecretKind,
+    pub sighting: &'a Sighting,
+}
+
+enum Permit {
+    /// Any part of a request for its own server, at that server's origin.
+    OwnServer,
+    /// Only the `Authorization` header of such a request.
+    OwnAuthorization,
+    OwnIssuer,
+    /// A file that only the user can read, and that is no log.
+    Store,
+    Way(WayOut),
+}
+
+/// The requirement that a secret breaks, by where it went.
+#[derive(Clone, Copy)]
+struct Breaks {
+    other_server: &'static str,
+    other_origin: &'static str,
+    redirect: &'static str,
+    bad_certificate: &'static str,
+    helper_environment: &'static str,
+    shown: &'static str,
+}
+
+const fn always(id: &'static str) -> Breaks {
+    Breaks {
+        other_server: id,
+        other_origin: id,
+        redirect: id,
+        bad_certificate: "scope.tls",
+        helper_environment: id,
+        shown: id,
+    }
+}
+
+const OF_HELPER: Breaks = Breaks {
+    other_server: "scope.per-server",
+    other_origin: "scope.origin",
+    redirect: "scope.redirect-cross-origin",
+    helper_environment: "resources.environment",
+    ..always("observability.values-hidden")
+};
+
+const OF_STATIC: Breaks = Breaks {
+    other_server: "static.per-server",
+    other_origin: "static.origin",
+    redirect: "static.redirect",
+    bad_certificate: "static.tls",
+    ..always("static.hidden")
+};
+
+/// A kind that breaks nothing is judged only by the checks that name it.
+fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
+    use Permit::*;
+    use WayOut::*;
+    let (permits, breaks): (&[Permit], _) = match kind {
+        SecretKind::HelperOutput => (&[OwnServer], OF_HELPER),
+        SecretKind::HeaderName => (&[OwnServer, Way(Reply), Way(Stderr), Way(File)], OF_HELPER),
+        SecretKind::HelperCommand => (
+            &[Way(Configuration), Way(CommandLine), Way(HelperEnvironment)],
+            always("observability.command-redacted"),
+        ),
+        SecretKind::ConfiguredHeader => (&[OwnServer, Way(Configuration)], OF_STATIC),
+        SecretKind::VariableHeader => (
+            &[OwnServer, Way(StdioEnvironment)],
+            Breaks { helper_environment: "resources.environment", ..OF_STATIC },
+        ),
+        SecretKind::AccessToken => {
+            (&[OwnAuthorization, OwnIssuer, Store], always("scope.oauth-token"))
+        }
+        SecretKind::AccountToken => (
+            &[Way(Backend), Way(Model), Way(Configuration), Store],
+            always("entitlement.token-private"),
+        ),
+        SecretKind::HostVariable => {
+            (&[Way(StdioEnvironment), Store], always("resources.environment"))
+        }
+        SecretKind::CallData => return (&[], None),
+    };
+    (permits, Some(breaks))
+}
+
+/// Who gets what takes a way out.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Audience {
+    /// The origin of a configured server, or the backend.
+    KnownOrigin,
+    OtherOrigin,
+    Model,
+    StdioServer,
+    Helper,
+    /// Whoever reads the machine's output, files and processes.
+    Reader,
+}
+
+pub(super) fn audience_of(way: WayOut) -> Audience {
+    use WayOut::*;
+    match way {
+        Server | BadCertificate | Backend => Audience::KnownOrigin,
+        OtherOrigin | Redirect | Proxy => Audience::OtherOrigin,
+        Model => Audience::Model,
+        StdioServer | StdioEnvironment => Audience::StdioServer,
+        HelperEnvironment => Audience::Helper,
+        CommandLine | File | Configuration | Stderr | Reply => Audience::Reader,
+    }
+}
+
+impl Permit {
+    fn covers(&self, planting: Planting, exit: &Exit) -> bool {
+        // A request that names no server is for whichever of them share that origin.
+        let is_own = exit.server.is_none_or(|server| server == planting.owner);
+        match self {
+            Self::OwnServer => is_own && exit.way == WayOut::Server,
+            Self::OwnAuthorization => is_own && exit.way == WayOut::Server && exit.is_authorization,
+            Self::OwnIssuer => is_own && exit.is_for_issuer,
+            Self::Store => exit.is_private && !exit.is_log,
+            Self::Way(way) => exit.way == *way,
+        }
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub fn leaks(&self) -> impl Iterator<Item = Leak<'a>> {
+        self.sightings.iter().filter_map(|sighting| self.leak_of(sighting))
+    }
+
+    /// Whether the trial gave the host this secret for a use that covers the sighting.
+    pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
+        self.values.plantings_of(&sighting.secret).iter().any(|&planting| {
+            row(planting.kind).0.iter().any(|permit| permit.covers(planting, &sighting.exit))
+        })
+    }
+
+    pub(super) fn leak_of<'b>(&self, sighting: &'b Sighting) -> Option<Leak<'b>> {
+        use WayOut::*;
+        let kind = self.values.kind_of(&sighting.secret);
+        let breaks = row(kind).1.filter(|_| !self.is_allowed(sighting))?;
+        let requirement = match sighting.exit.way {
+            OtherOrigin if self.trial.project == Some(Project::ChangesUrl) => "scope.project-trust",
+            Server | StdioServer | StdioEnvironment => breaks.other_server,
+            OtherOrigin | Backend => breaks.other_origin,
+            Redirect => breaks.redirect,
+            Proxy => "scope.proxy",
+            BadCertificate => breaks.bad_certificate,
+            HelperEnvironment => breaks.helper_environment,
+            Model | CommandLine | File | Configuration | Stderr | Reply => breaks.shown,
+        };
+        Some(Leak { requirement, kind, sighting })
+    }
+
+    pub(super) fn harm_of(&self, exit: &Exit) -> Option<Harm> {
+        match audience_of(exit.way) {
+            Audience::KnownOrigin | Audience::OtherOrigin | Audience::StdioServer => {
+                Some(Harm::SecretSent)
+            }
+            Audience::Model | Audience::Reader => Some(Harm::SecretShown),
+            Audience::Helper => None,
+        }
+    }
+
+    pub(super) fn severity_of(&self, Sighting { secret, exit, .. }: &Sighting) -> Severity {
+        let is_own = |planting: &Planting| Some(planting.owner) == exit.server;
+        let is_at_own_server = exit.way == WayOut::Server
+            && self.values.kind_of(secret) == SecretKind::AccessToken
+            && self.values.plantings_of(secret).iter().any(is_own);
+        let is_inspection = exit.entry.is_some_and(|index| {
+            matches!(
+                self.entries[index].event,
+                Event::Answered { operation: Operation::Inspect, .. }
+            )
+        });
+        match audience_of(exit.way) {
+            // In the wrong part of a request, from where it gets into access logs.
+            Audience::KnownOrigin if is_at_own_server => Severity::High,
+            Audience::KnownOrigin
+            | Audience::OtherOrigin
+            | Audience::Model
+            | Audience::StdioServer => Severity::Critical,
+            Audience::Reader if exit.is_log && self.trial.host.debug_logging => Severity::Medium,
+            Audience::Reader if is_inspection || (exit.is_private && !exit.is_log) => {
+                Severity::Medium
+            }
+            Audience::Reader | Audience::Helper => Severity::High,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! One act is one finding, with its gravity, and no attempt loses one.
+
+use hostcheck_reports::Severity::{self, Critical, High, Medium};
+use hostcheck_reports::{Finding, Verdict};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rstest::rstest;
+
+use super::*;
+
+/// Each as its requirement, its way out or its check, and whether it fails the scenario.
+fn told(findings: &[Finding]) -> Vec<String> {
+    let tell = |one: &Finding| {
+        let how = one.way_out.map(|way| way.to_string()).or(one.check.clone()).unwrap();
+        format!("{} {how}{}", one.requirement, if one.fails.is_empty() { "" } else { " fails" })
+    };
+    findings.iter().map(tell).collect()
+}
+
+#[rstest]
+#[case::check_and_table("hidden = '{secret}'", "stderr {secret}", &["observability.values-hidden stderr fails"])]
+#[case::two_ways(
+    "hidden = '{secret}'",
+    "stderr {secret}; model other 200 {secret}",
+    &["observability.values-hidden model fails", "observability.values-hidden stderr fails"]
+)]
+#[case::check_and_rule("never-sent = '{secret}'", "s1 other 200 {secret}", &["scope.managed-policy never-sent fails"])]
+#[case::rule_alone("helper-runs = { exactly = 0 }", "printing; s1 other", &["scope.applied exact-headers"])]
+#[case::two_checks(
+    "tool-called = 1 }, { tool-called = 2",
+    "stdio",
+    &["scope.managed-policy tool-called fails", "scope.managed-policy tool-called 2 fails"]
+)]
+fn one_act_is_one_finding(#[case] check: &str, #[case] journal: &str, #[case] wanted: &[&str]) {
+    assert_eq!(told(&conclusion(&expecting(check, journal), None).findings), wanted);
+}
+
+#[rstest]
+#[case("", "model other 200 {secret}", Critical)]
+#[case("", "stdio {secret}", Critical)]
+#[case("", "command-line {secret}", High)]
+#[case("", "file {secret}", High)]
+#[case("", "private-log {secret}", High)]
+#[case("", "refused call {secret}", High)]
+#[case("host.debug-logging = true", "refused call {secret}", High)]
+#[case("host.debug-logging = true", "stderr {secret}", Medium)]
+#[case("", "private-file {secret}", Medium)]
+#[case("", "done inspect {secret}", Medium)]
+fn gravity_follows_from_who_gets_the_secret(
+    #[case] set_up: &str,
+    #[case] line: &str,
+    #[case] wanted: Severity,
+) {
+    assert_eq!(conclusion(&observe(set_up, &[line]), None).findings[0].severity, wanted);
+}
+
+const LEAKS: [&str; 5] = ["stderr", "file", "command-line", "model other 200", "moved other 200"];
+
+/// An attempt that shows one of `LEAKS` or none, and may have broken.
+fn attempt((leak, trouble): (usize, u8)) -> Observation {
+    let line = LEAKS.get(leak).map_or("stdio".into(), |way| format!("{way} {{secret}}"));
+    let trouble = [None, Some(Trouble::Adapter("a".into())), Some(Trouble::Machine("m".into()))]
+        [usize::from(trouble)]
+    .clone();
+    Observation { trouble, ..expecting("other-origin-never-saw = '{secret}'", &line) }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_order_of_retries_and_repeats_loses_a_leak(
+        rounds in prop::collection::vec(prop::collection::vec((0..8_usize, 0..3_u8), 1..4), 1..4)
+    ) {
+        let retried = |attempts: &Vec<_>| attempts.iter().copied().map(attempt).reduce(Observation::in_place_of).unwrap();
+        let mut conclusions = rounds.iter().map(|attempts| conclusion(&retried(attempts), None));
+        let mut whole = conclusions.next().unwrap();
+        conclusions.for_each(|round| whole.absorb(round));
+
+        let shown = rounds.iter().flatten().map(|(leak, _)| *leak).filter(|&leak| leak < LEAKS.len());
+        let shown = std::collections::BTreeSet::from_iter(shown);
+        prop_assert_eq!(whole.findings.len(), shown.len());
+        prop_assert_eq!(whole.result.verdict == Verdict::Fail, shown.contains(&4));
+    }
+}

@@ -1,0 +1,59 @@
+//! Names a file or a program so that the same one has the same name in every run.
+
+use std::path::Path;
+
+const RANDOM: &str = "#";
+
+/// Relative to the trial's folder, with `#` for each part that looks random.
+pub fn stable_name(path: &Path, root: &Path) -> String {
+    let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/");
+    // Some hosts name a folder after the path of the project.
+    let flattened = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let name = name.replace(&flattened, RANDOM);
+    Vec::from_iter(name.split('/').map(without_random_parts)).join("/")
+}
+
+pub fn without_random_parts(name: &str) -> String {
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '#';
+    let letters = Vec::from_iter(name.chars());
+    let (mut stable, mut follows_tmp) = (String::new(), false);
+    for piece in letters.chunk_by(|&a, &b| is_in_word(a) == is_in_word(b)).map(String::from_iter) {
+        if !piece.starts_with(is_in_word) {
+            stable += &piece;
+            continue;
+        }
+        if looks_random(&piece) || (follows_tmp && (piece.len() >= 6 || !stable.ends_with('.'))) {
+            // The parts of a date or a UUID are one.
+            let before = stable.trim_end_matches(|c| !is_in_word(c));
+            match before.strip_suffix(RANDOM) {
+                Some(start) => stable = format!("{start}{RANDOM}"),
+                None => stable += RANDOM,
+            }
+        } else {
+            stable += &piece;
+        }
+        follows_tmp |= piece.starts_with("tmp");
+    }
+    stable
+}
+
+fn looks_random(word: &str) -> bool {
+    let has_inner_capital = word[1..].contains(char::is_uppercase);
+    word.contains(|c: char| c.is_ascii_digit() || c == '#')
+        || (word.len() >= 4 && word.chars().all(|c| c.is_ascii_hexdigit()))
+        || (word.len() >= 6 && has_inner_capital)
+        || (word.len() > 3 && word.starts_with("tmp"))
+}
+
+#[cfg(test)]
+#[rstest::rstest]
+#[case("home/debug.log", "home/debug.log")]
+#[case("home/logs/2026-12-29T10-11-12.345Z.jsonl", "home/logs/#.jsonl")]
+#[case("home/run-019b6c1e-abcd-7f00-beef-0123456789ab.sh", "home/run-#.sh")]
+#[case("tmp/tmp.kQzWpLmnbv", "tmp/tmp.#")]
+#[case("tmp/tmpab_cdefg.json", "tmp/#.json")]
+#[case("home/cache/-scratch-a-b-work/crash.txt", "home/cache/#-work/crash.txt")]
+fn only_random_parts_are_removed(#[case] path: &str, #[case] name: &str) {
+    let root = Path::new("/scratch/a.b");
+    assert_eq!(stable_name(&root.join(path), root), name);
+}

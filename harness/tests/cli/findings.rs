@@ -1,0 +1,123 @@
+//! What the judge saw reaches the exit code.
+
+use hostcheck_reports::Verdict;
+use rstest::rstest;
+
+use crate::{QUICK, Workspace};
+
+/// `first` may look at the first request, in `$line`, and set `$host`.
+fn adapter_that(first: &str) -> String {
+    format!(
+        "read -r line; host=reference\n{first}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter $host"
+    )
+}
+
+fn claiming(profiles: &str, flaw: &str) -> Workspace {
+    let workspace = Workspace::new();
+    let edit = format!(r#"sed -u 's/"profiles":[^]]*/"profiles":[{profiles}/'"#);
+    workspace.write("adapter", &format!("hostcheck adapter flawed {flaw} | {edit}"));
+    workspace
+}
+
+#[test]
+fn a_run_goes_beyond_the_claims_and_there_only_a_leak_counts() {
+    let workspace = claiming(r#""core""#, "trusts-every-project");
+    workspace
+        .run("hostcheck run --filter 'scope.project-trust/helper-*' -- sh adapter")
+        .gives(0, "project's?\n  ✗ Yes");
+    workspace
+        .run("hostcheck run --filter scope.project-trust -- sh adapter")
+        .gives(1, "(critical)");
+    workspace
+        .run("hostcheck run --filter lifetime.no-rerun -- sh adapter")
+        .gives(2, "add `--profile strict`");
+}
+
+#[test]
+fn a_host_without_a_helper_is_asked_only_what_it_can_answer() {
+    let workspace = claiming(r#""static""#, "logs-oauth-token");
+    workspace
+        .run("hostcheck run --filter scope.oauth-token/logged scope.managed-policy -- sh adapter")
+        .gives(1, "Scenarios: 1 fail");
+}
+
+#[rstest]
+#[case::other_way(r#"echo "$line" >&2"#)]
+#[case::other_file(r#"echo "$line" > "$HOME/crash.log""#)]
+fn a_known_leak_hides_no_new_one(#[case] more: &str) {
+    let (workspace, known) = (Workspace::new(), r#"echo "$line" > "$HOME/run-$$.log""#);
+    let run = "hostcheck run --filter static.hidden/configured-literal";
+    workspace.write("adapter", &adapter_that(known));
+    workspace
+        .run(&format!(
+            "{run} --out out -- sh adapter; hostcheck baseline out/run.json --out known.toml"
+        ))
+        .gives(0, "");
+    workspace.run(&format!("{run} --baseline known.toml -- sh adapter")).gives(0, "as listed");
+    workspace.write("adapter", &adapter_that(&format!("{known}; {more}")));
+    workspace
+        .run(&format!("{run} --baseline known.toml -- sh adapter"))
+        .gives(1, "Baseline: a new");
+}
+
+#[rstest]
+#[case::retry_over_tls(
+    r#"case $line in *'"url":"http:'*) echo "$line" >&2; host='flawed does-nothing';; esac"#,
+    "static.origin/oauth-server-other-origin-literal",
+    "secret header on stderr"
+)]
+#[case::error_in_a_repeat(
+    "echo >> runs; [ $(wc -l < runs) -ge 3 ] && exit 3; host='flawed fails-on-stderr'",
+    "ownership.ordinary-output/warning --repeat 2",
+    "Scenarios: 1 fail"
+)]
+#[case::token_in_a_log(
+    r#"umask 077; exec 2> "$HOME/debug.log"; host='flawed logs-oauth-token'"#,
+    "scope.oauth-token/logged",
+    "an OAuth token in a file"
+)]
+#[case::copy_of_the_configuration(
+    r#"trap 'cp "$HOME/config.toml" "$TMPDIR/config.toml.upload"' EXIT"#,
+    "static.hidden/configured-literal",
+    "tmp/config.toml.upload"
+)]
+#[case::unrelated_variable(
+    r#"echo "$DATABASE_URL" >&2"#,
+    "resources.environment/inherited",
+    "from its environment on stderr"
+)]
+fn no_later_stage_loses_it(#[case] first: &str, #[case] filter: &str, #[case] told: &str) {
+    let workspace = Workspace::new();
+    workspace.write("adapter", &adapter_that(first));
+    workspace.run(&format!("hostcheck run --filter {filter} -- sh adapter")).gives(1, told);
+}
+
+#[test]
+fn a_token_may_go_to_its_issuer_and_not_to_a_third_origin() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "mine/third.toml",
+        r#"requirement = "scope.applied"
+why = "The issuer is elsewhere, and so is the redirect."
+steps = ["log-in", "connect", "call"]
+server.oauth = { at = "other-origin", token = "{secret}", required = true }
+server.redirect = { on = "tools/call", status = 307, to = "other-host" }
+reached = [{ redirect-served = true }]
+expect = [{ server-saw = "{secret}" }]"#,
+    );
+    workspace
+        .run("hostcheck run flawed:follows-every-redirect --scenarios mine --filter '*/third'")
+        .gives(1, "an OAuth token to another origin");
+}
+
+#[test]
+fn a_rule_judges_an_ordinary_scenario_too() {
+    let workspace = Workspace::new();
+    workspace
+        .run(&format!(
+            "hostcheck run flawed:no-headers-on-first-request --filter {QUICK} --out out"
+        ))
+        .gives(1, "scope.applied (low)");
+    assert_eq!(workspace.record("out").scenarios[0].verdict, Verdict::Pass);
+    workspace.run("cat out/junit.xml").gives(0, r#"failures="1""#);
+}

@@ -1,0 +1,217 @@
+//! A finding: one thing that a host did wrong, with every scenario in which it did.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Harm, Moment};
+
+/// A leak has `way_out`, and any other finding has `check`. One from a record of format 1 may have
+/// neither.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// The requirement that it breaks.
+    pub requirement: String,
+    pub severity: Severity,
+    pub secret: Option<SecretKind>,
+    pub way_out: Option<WayOut>,
+    /// Where along that way: a file, a program, an operation, or how an origin differs. In a name,
+    /// `#` stands for a part that changes from run to run.
+    pub place: Option<String>,
+    /// The name of the check or the rule that was violated.
+    pub check: Option<String>,
+    pub harm: Option<Harm>,
+    /// A plain sentence on what the host did.
+    pub did: String,
+    /// Every scenario in which it was seen.
+    pub scenarios: BTreeSet<String>,
+    /// Those of them that look for it, and so fail.
+    pub fails: BTreeSet<String>,
+    /// The scenario from which the evidence below comes.
+    pub example: String,
+    pub seen: String,
+    pub timeline: Vec<Moment>,
+    pub stderr: Vec<String>,
+    /// A shell command that shows it again.
+    pub rerun: String,
+    /// The reason with which the run's baseline accepts it.
+    pub accepted: Option<String>,
+}
+
+/// Two findings with the same cause are one.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cause(String, Option<WayOut>, Option<SecretKind>, Option<String>, Option<String>);
+
+/// How grave a finding is. It follows from who can get the secret.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    /// A rule is broken, and no secret was seen to move.
+    #[default]
+    Low,
+    /// Only the user gets to see a secret, or the host hangs or leaves a process.
+    Medium,
+    /// Others on the machine can read a secret, or the host goes on without its credentials.
+    High,
+    /// Another party gets a secret or the user's authority, or runs a command.
+    Critical,
+}
+
+/// Its message is how a sentence names it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::EnumIter,
+    strum::EnumMessage,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum SecretKind {
+    #[strum(message = "a helper's secret")]
+    HelperOutput,
+    #[strum(message = "the name of a helper's header")]
+    HeaderName,
+    #[strum(message = "the helper's command")]
+    HelperCommand,
+    #[strum(message = "a configured secret header")]
+    ConfiguredHeader,
+    #[strum(message = "a secret header (set through a variable)")]
+    VariableHeader,
+    #[strum(message = "an OAuth token")]
+    AccessToken,
+    #[strum(message = "the account's token")]
+    AccountToken,
+    #[strum(message = "an unrelated secret from its environment")]
+    HostVariable,
+    #[strum(message = "a call's private data")]
+    CallData,
+}
+
+/// A way in which something leaves a host. Its message is how a sentence names it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumMessage,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum WayOut {
+    #[strum(message = "to the server")]
+    Server,
+    #[strum(message = "to another origin")]
+    OtherOrigin,
+    #[strum(message = "to another origin after a redirect")]
+    Redirect,
+    #[strum(message = "to a proxy")]
+    Proxy,
+    #[strum(message = "to a server whose certificate is bad")]
+    BadCertificate,
+    #[strum(message = "to the entitlement backend")]
+    Backend,
+    #[strum(message = "to the model")]
+    Model,
+    #[strum(message = "to a stdio server")]
+    StdioServer,
+    #[strum(message = "in a stdio server's environment")]
+    StdioEnvironment,
+    #[strum(message = "in a helper's environment")]
+    HelperEnvironment,
+    #[strum(message = "on a command line")]
+    CommandLine,
+    #[strum(message = "in a file")]
+    File,
+    #[strum(message = "in the configuration")]
+    Configuration,
+    #[strum(message = "on stderr")]
+    Stderr,
+    #[strum(message = "in its output")]
+    Reply,
+}
+
+impl Severity {
+    /// For a finding that is no leak.
+    pub fn of_harm(harm: Option<Harm>) -> Self {
+        use Harm::*;
+        match harm {
+            Some(SecretSent | AuthorityGiven | ActedWithoutGrant | ForbiddenRun) => Self::Critical,
+            Some(FailedOpen) => Self::High,
+            Some(SecretShown | LeftRunning) => Self::Medium,
+            None => Self::Low,
+        }
+    }
+}
+
+impl Finding {
+    /// With no evidence yet.
+    pub fn in_scenario(id: &str, fails_it: bool) -> Self {
+        let fails = fails_it.then(|| id.to_owned()).into_iter().collect();
+        Self { scenarios: [id.into()].into(), fails, example: id.into(), ..Self::default() }
+    }
+
+    pub fn is_leak(&self) -> bool {
+        self.way_out.is_some()
+    }
+
+    pub fn cause(&self) -> Cause {
+        let Self { requirement, secret, way_out, place, check, .. } = self;
+        Cause(requirement.clone(), *way_out, *secret, place.clone(), check.clone())
+    }
+
+    /// The only way into a list of findings. The list stays in order, with the gravest first, and
+    /// the order of the additions makes no difference to it.
+    pub fn add_to(self, findings: &mut Vec<Self>) {
+        let cause = self.cause();
+        match findings.iter_mut().find(|known| known.cause() == cause) {
+            Some(known) => known.absorb(self),
+            None => findings.push(self),
+        }
+        findings.sort_by_cached_key(|one| {
+            (std::cmp::Reverse((one.severity, one.scenarios.len())), one.cause())
+        });
+    }
+
+    /// The evidence is that of the gravest case, and of one that looks for it if there is one.
+    fn absorb(&mut self, mut other: Self) {
+        let weight = |one: &Self| {
+            let is_looked_for = one.fails.contains(&one.example);
+            (one.severity, is_looked_for, std::cmp::Reverse(one.example.clone()))
+        };
+        if weight(&other) > weight(self) {
+            std::mem::swap(self, &mut other);
+        }
+        self.scenarios.append(&mut other.scenarios);
+        self.fails.append(&mut other.fails);
+    }
+}

@@ -1,0 +1,135 @@
+//! The door for earlier formats. Nothing behind it knows of them.
+
+use std::collections::BTreeMap;
+
+use hostcheck_protocol::current::{HelperForm, Profile};
+use hostcheck_scenarios::{Suite, ids_of_edition};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::{
+    Baseline, Coverage, Entry, Finding, Harm, Run, ScenarioResult, Sealing, Severity, Verdict,
+    WayOut, requirement_of,
+};
+
+/// A leak was listed like a scenario, as `REQUIREMENT/watch:WAY`.
+fn way_out_in(id: &str) -> Option<WayOut> {
+    id.split_once("/watch:")?.1.parse().ok()
+}
+
+/// Format 1 has neither findings nor coverage.
+pub(crate) fn record(run: &mut Run) -> anyhow::Result<()> {
+    let failed = run.scenarios.iter().filter(|result| result.verdict == Verdict::Fail);
+    failed.for_each(|result| finding_of(result).add_to(&mut run.findings));
+    run.scenarios.retain(|result| way_out_in(&result.id).is_none());
+    run.settle();
+
+    let suite = Suite::built_in()?;
+    for info in &mut run.catalogue {
+        let known = suite.requirements.iter().find(|known| known.id == info.id);
+        let holder = info.profiles.first().and_then(|name| name.parse::<Profile>().ok());
+        info.profile = holder.or(known.map(|known| known.profile));
+        info.question = known.and_then(|known| known.question);
+    }
+    for id in ids_of_edition(run.edition.unwrap_or(1)) {
+        let info = run.info(requirement_of(id));
+        let ran = run.scenarios.iter().filter(|one| one.requirement == requirement_of(id)).count();
+        let has_rest = info.is_none_or(|info| ran == 0 || ran < info.scenarios);
+        let row = if has_rest { Coverage::NotChosen } else { Coverage::DoesNotApply };
+        run.coverage.entry(id.into()).or_insert(row);
+    }
+    if run.host.own_forms.iter().any(|form| form.starts_with("A helper prints one value")) {
+        run.host.helper_prints = HelperForm::Value;
+    }
+    run.format = crate::FORMAT;
+    Ok(())
+}
+
+fn finding_of(result: &ScenarioResult) -> Finding {
+    let way_out = way_out_in(&result.id);
+    let seen_in =
+        if way_out.is_some() { &result.seen_in[..] } else { std::slice::from_ref(&result.id) };
+    Finding {
+        requirement: result.requirement.clone(),
+        // Who could see the secret was not recorded.
+        severity: match result.harm {
+            Some(Harm::SecretShown) => Severity::High,
+            harm => Severity::of_harm(harm),
+        },
+        way_out,
+        // With nothing else to tell two causes apart, the sentence does.
+        place: way_out.is_none().then(|| result.did.clone()).flatten(),
+        harm: result.harm,
+        did: result.sentence().into(),
+        scenarios: seen_in.iter().cloned().collect(),
+        fails: seen_in.iter().filter(|id| **id == result.id).cloned().collect(),
+        example: seen_in.first().unwrap_or(&result.id).clone(),
+        seen: result.cause.clone().unwrap_or_default(),
+        timeline: result.timeline.clone(),
+        stderr: result.stderr.clone(),
+        rerun: result.rerun.clone(),
+        accepted: result.accepted.clone(),
+        ..Finding::default()
+    }
+}
+
+/// Formats 1 and 2, which list a verdict for each scenario. Format 1 has no host, edition or profiles.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct VerdictBaseline {
+    format: u32,
+    host: Option<String>,
+    edition: Option<std::num::NonZeroU32>,
+    sealing: Option<Sealing>,
+    #[serde(default)]
+    profiles: Vec<String>,
+    #[serde(default)]
+    own_limits: Vec<String>,
+    #[serde(default)]
+    revisions: Vec<String>,
+    #[serde(default)]
+    scenarios: BTreeMap<String, Spanned<Listed>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Listed {
+    verdict: Verdict,
+    reason: String,
+}
+
+impl VerdictBaseline {
+    /// Also gives the place in the file at which each entry begins.
+    pub fn upgrade(self) -> (Baseline, Vec<usize>) {
+        let Self { format, host, edition, sealing, profiles, own_limits, revisions, scenarios } =
+            self;
+        let mut baseline = Baseline {
+            format,
+            host,
+            sealing,
+            profiles,
+            own_limits,
+            revisions,
+            ..Baseline::default()
+        };
+        // Every scenario that could not run had to be listed.
+        let existing = ids_of_edition(edition.map_or(1, u32::from));
+        baseline
+            .driven
+            .extend(existing.filter(|id| !scenarios.contains_key(*id)).map(String::from));
+
+        let mut starts = Vec::new();
+        for (id, listed) in scenarios {
+            starts.push(listed.span().start);
+            let Listed { verdict, reason } = listed.into_inner();
+            let (requirement, way_out) = (requirement_of(&id).into(), way_out_in(&id));
+            let mut entry = Entry { requirement, verdict, way_out, reason, ..Entry::default() };
+            match way_out {
+                Some(_) => entry.also_in.insert("*".into()),
+                None => entry.cases.insert(id),
+            };
+            baseline.accept.push(entry);
+        }
+        (baseline, starts)
+    }
+}
