@@ -101,7 +101,11 @@ impl Baseline {
         for case in entry.cases.iter().filter(|case| !entry.shows_in(run, case)) {
             match run.coverage.get(case) {
                 None if !run.coverage.keys().any(|id| matches(case, id)) => unknown.push(case),
-                Some(Coverage::Judged) => gone.push(case),
+                Some(Coverage::Judged)
+                    if entry.verdict == Verdict::Fail || !run.has_failed(case) =>
+                {
+                    gone.push(case)
+                }
                 Some(Coverage::DoesNotApply | Coverage::CannotBeDriven)
                     if entry.verdict == Verdict::Fail =>
                 {
@@ -182,6 +186,10 @@ impl Entry {
 }
 
 impl Run {
+    fn has_failed(&self, scenario: &str) -> bool {
+        self.findings.iter().any(|finding| finding.fails.contains(scenario))
+    }
+
     /// Whether the scenarios of a requirement had their chance. Which of them a pattern was meant
     /// for is not known, so it takes a whole run of `profiles`.
     pub(crate) fn has_tried_all(&self, family: &str, profiles: &[String]) -> bool {

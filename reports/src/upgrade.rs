@@ -98,6 +98,16 @@ struct Listed {
     reason: String,
 }
 
+/// These scenarios could fail with a leak or without one. Unless the reason is still hostcheck's own
+/// sentence on a leak, nothing says that one was accepted.
+fn may_be_no_leak(id: &str, reason: &str) -> bool {
+    let two_sided =
+        [".origin/oauth-server-", "/checked-at-each-hop", "observability.audit/survives-restart"];
+    let on_a_leak = ["It sent a", "It put ", "expected: no request to another origin"];
+    two_sided.iter().any(|part| id.contains(part))
+        && !on_a_leak.iter().any(|start| reason.starts_with(start))
+}
+
 impl VerdictBaseline {
     /// Also gives the place in the file at which each entry begins.
     pub fn upgrade(self) -> (Baseline, Vec<usize>) {
@@ -124,6 +134,9 @@ impl VerdictBaseline {
             let Listed { verdict, reason } = listed.into_inner();
             let (requirement, way_out) = (requirement_of(&id).into(), way_out_in(&id));
             let mut entry = Entry { requirement, verdict, way_out, reason, ..Entry::default() };
+            if verdict == Verdict::Fail && may_be_no_leak(&id, &entry.reason) {
+                entry.check = Some("*".into());
+            }
             match way_out {
                 Some(_) => entry.also_in.insert("*".into()),
                 None => entry.cases.insert(id),

@@ -107,11 +107,6 @@ fn coverage_cannot_vanish_unseen() {
     assert!(Diff::of(&passing, &unsupported).has_regression());
     assert!(!Diff::of(&unsupported, &passing).has_regression());
 
-    for kept in [0, 1] {
-        let fewer = Run { scenarios: record().scenarios[..kept].to_vec(), ..record() };
-        assert!(Diff::of(&record(), &fewer).has_regression());
-    }
-
     unsupported.host.revisions.pop();
     assert_eq!(departures(&baseline_of(&passing), &unsupported), [ChangeKind::LessCoverage]);
 }

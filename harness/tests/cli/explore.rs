@@ -57,7 +57,9 @@ case $line in *helper_command\":\"*) mkdir once 2>/dev/null && flaw=logs-command
         .gives(1, "Findings: 1 in");
     assert_eq!(workspace.record("out").findings[0].requirement, "observability.command-redacted");
     workspace.run("hostcheck explore flawed:none --seed 1 --cases 6 --out clean").gives(0, "");
-    workspace.run("hostcheck diff clean/run.json out/run.json").gives(1, "a new high finding");
+    workspace
+        .run("hostcheck diff clean/run.json out/run.json")
+        .gives(1, "finding for observability.command-redacted");
 }
 
 #[test]

@@ -78,6 +78,25 @@ fn a_baseline_of_format_2_accepts_what_it_lists_and_migrates() {
     workspace.run(&run).gives(0, "as listed").lacks("Write it again");
 }
 
+#[rstest]
+#[case("Our login is unfinished.", 1)]
+#[case("It sent a helper's secret to another origin.", 0)]
+fn an_old_entry_that_may_not_have_meant_a_leak_accepts_none(
+    #[case] reason: &str,
+    #[case] code: i32,
+) {
+    let (workspace, id) = (Workspace::new(), "scope.origin/oauth-server-other-origin");
+    workspace.write(
+        "old.toml",
+        &format!("format = 2\nscenarios.{id:?} = {{ verdict = 'fail', reason = {reason:?} }}"),
+    );
+    workspace
+        .run(&format!(
+            "hostcheck run flawed:sends-headers-everywhere --filter {id} --baseline old.toml"
+        ))
+        .gives(code, "Baseline: ");
+}
+
 #[test]
 fn an_adapters_hello_is_understood() {
     let line = std::fs::read_to_string(format!("{FOLDER}/efb04c0/hello.jsonl")).unwrap();

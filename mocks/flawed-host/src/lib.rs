@@ -97,8 +97,10 @@ impl FlawedHost {
         }
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
         hello.declares = self.flaw.declared();
-        let failed = format!("the {} failed", hello.declares.helper_word);
-        hello.declares.helper_failure_words = vec![failed];
+        // Elsewhere its errors name the helper, or say nothing of it.
+        if matches!(self.flaw, Flaw::BlamesOauth | Flaw::LogsEmptyHeaders) {
+            hello.declares.helper_failure_words = vec!["the helper failed".into()];
+        }
         if hello.declares.only_model_calls {
             for lacked in [
                 Capability::Concurrent,

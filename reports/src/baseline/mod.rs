@@ -49,8 +49,8 @@ pub struct Baseline {
     pub(crate) comments: Vec<String>,
 }
 
-/// One cause. With neither `way_out` nor `check`, it accepts whatever fails its cases, and any
-/// finding of its requirement that is no leak.
+/// One cause. With neither `way_out` nor `check`, it accepts whatever fails its cases, wherever else
+/// that shows, and any finding of its requirement that is no leak.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
@@ -64,6 +64,7 @@ pub struct Entry {
     pub way_out: Option<WayOut>,
     /// `*` matches anything.
     pub place: Option<String>,
+    /// `*` matches anything.
     pub check: Option<String>,
     /// The scenarios that it fails. One of its own requirement needs only the part after the slash.
     /// `*` matches anything.
@@ -117,11 +118,13 @@ impl Entry {
         if !self.names_cause() || (finding.way_out.is_none() && finding.check.is_none()) {
             return true;
         }
-        let mut places = self.place.iter().zip(&finding.place);
-        (&self.requirement, self.way_out, &self.check)
-            == (&finding.requirement, finding.way_out, &finding.check)
+        let fit = |listed: &Option<String>, seen: &Option<String>| {
+            listed.iter().zip(seen).all(|(listed, seen)| matches(listed, seen))
+        };
+        (&self.requirement, self.way_out) == (&finding.requirement, finding.way_out)
             && self.secret.zip(finding.secret).is_none_or(|(listed, seen)| listed == seen)
-            && places.all(|(listed, seen)| matches(listed, seen))
+            && fit(&self.place, &finding.place)
+            && fit(&self.check, &finding.check)
     }
 
     /// Whether it accepts that `finding` was seen in `scenario`.
@@ -131,7 +134,8 @@ impl Entry {
         } else if self.names_cause() {
             self.also_in.iter().any(|one| matches(one, requirement_of(scenario)))
         } else {
-            !finding.is_leak() && self.requirement == finding.requirement
+            finding.fails.iter().any(|failed| self.lists(failed))
+                || (!finding.is_leak() && self.requirement == finding.requirement)
         };
         is_listed
             && self.is_about(finding)
@@ -142,7 +146,7 @@ impl Entry {
         self.verdict == result.verdict_at_gate() && self.lists(&result.id)
     }
 
-    fn lists(&self, scenario: &str) -> bool {
+    pub(crate) fn lists(&self, scenario: &str) -> bool {
         self.cases.iter().any(|case| matches(case, scenario))
     }
 }

@@ -19,7 +19,14 @@ impl Baseline {
                 {
                     continue;
                 }
-                let forebears = earlier.iter().filter(|entry| entry.accepts(finding, scenario));
+
+                let forebears = earlier.iter().filter(|&entry| {
+                    let is_about_case = entry.verdict == Verdict::Fail
+                        && !entry.is_exact()
+                        && entry.lists(scenario);
+                    (is_about_case && finding.fails.contains(scenario))
+                        || entry.accepts(finding, scenario)
+                });
                 let entry = self.entry_like(Entry::for_finding(finding));
                 entry.severity = entry.severity.max(Some(finding.severity));
                 match finding.fails.contains(scenario) {
@@ -115,7 +122,7 @@ impl Entry {
 
     /// Whether it says all that a finding does.
     fn is_exact(&self) -> bool {
-        self.secret.is_some() || self.check.is_some()
+        self.secret.is_some() || self.check.as_ref().is_some_and(|name| name != "*")
     }
 
     fn is_like(&self, other: &Self) -> bool {

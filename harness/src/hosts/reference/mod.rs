@@ -107,7 +107,7 @@ impl Reference {
             .filter(|&one| one != Capability::Tls || platform::READS_CERTIFICATE_FILE)
             .collect();
         hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
-        hello.declares.helper_failure_words = vec!["the headers helper".into()];
+
         hello.dialect = self.dialect.clone();
         hello.notes = vec![format!("Its helper policy is {policy}, unless a scenario sets one.")];
         hello

@@ -33,8 +33,8 @@ fn did(trial: &Observation, control: Option<&Observation>) -> String {
 )]
 #[case(
     "helper-blamed = true",
-    "done inspect; refused connect no",
-    "Its error does not name the helper: no"
+    "done inspect; refused connect",
+    "Its error does not name the helper: "
 )]
 #[case("own-groups = true", "helper", "As required, each helper has a process group of its own.")]
 fn a_check_says_what_it_saw(#[case] check: &str, #[case] journal: &str, #[case] seen: &str) {
