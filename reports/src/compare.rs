@@ -31,7 +31,7 @@ pub struct Change {
 }
 
 impl Change {
-    fn new(kind: ChangeKind, text: String) -> Self {
+    pub(crate) fn new(kind: ChangeKind, text: String) -> Self {
         Self { kind, text: visible(&text), is_optional: false }
     }
 

@@ -120,6 +120,11 @@ fn is_someone_elses(path: &Path) -> bool {
 
 /// Fails now if a record and its reports could not be written to `folder` later.
 pub fn check_out_folder(folder: &Path) -> Result<()> {
+    ensure!(
+        !folder.is_file(),
+        "cannot write to {}: it is a file, and --out takes a folder",
+        folder.display()
+    );
     for path in reports_in(folder).into_iter().chain([folder.join(RECORD)]) {
         let file = path.display();
         ensure!(

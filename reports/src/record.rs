@@ -15,6 +15,9 @@ pub const FORMAT: u32 = 2;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub format: u32,
+    /// It was read from an earlier format, which says less.
+    #[serde(skip)]
+    pub is_upgraded: bool,
     /// The version of hostcheck that made it.
     pub hostcheck: String,
     /// Which built-in scenarios existed. A record without it has edition 1.
@@ -249,6 +252,7 @@ impl Run {
     pub fn new(host: Host, sealing: Sealing, started_at: String) -> Self {
         Self {
             format: FORMAT,
+            is_upgraded: false,
             hostcheck: env!("CARGO_PKG_VERSION").into(),
             edition: Some(hostcheck_scenarios::EDITION),
             host,

@@ -20,7 +20,7 @@ fn way_out_in(id: &str) -> Option<WayOut> {
 /// Format 1 has neither findings nor coverage.
 pub(crate) fn record(run: &mut Run) -> anyhow::Result<()> {
     let failed = run.scenarios.iter().filter(|result| result.verdict == Verdict::Fail);
-    failed.for_each(|result| finding_of(result).add_to(&mut run.findings));
+    failed.flat_map(findings_of).for_each(|finding| finding.add_to(&mut run.findings));
     run.scenarios.retain(|result| way_out_in(&result.id).is_none());
     run.settle();
 
@@ -41,8 +41,24 @@ pub(crate) fn record(run: &mut Run) -> anyhow::Result<()> {
     if run.host.own_forms.iter().any(|form| form.starts_with("A helper prints one value")) {
         run.host.helper_prints = HelperForm::Value;
     }
-    run.format = crate::FORMAT;
+    (run.format, run.is_upgraded) = (crate::FORMAT, true);
     Ok(())
+}
+
+/// A scenario that looks for a shown secret names each way out in its timeline.
+fn findings_of(result: &ScenarioResult) -> Vec<Finding> {
+    let whole = finding_of(result);
+    let looks_for_shown =
+        ["static.hidden", "observability.values-hidden"].contains(&&*whole.requirement);
+    let mut by_way = Vec::new();
+    for way in [WayOut::Stderr, WayOut::File, WayOut::Reply, WayOut::CommandLine, WayOut::Model] {
+        let words = strum::EnumMessage::get_message(&way).unwrap_or_default();
+        let mut told = result.timeline.iter().map(|moment| &moment.label).chain([&whole.seen]);
+        if looks_for_shown && whole.way_out.is_none() && told.any(|text| text.contains(words)) {
+            by_way.push(Finding { way_out: Some(way), place: None, ..whole.clone() });
+        }
+    }
+    if by_way.is_empty() { vec![whole] } else { by_way }
 }
 
 fn finding_of(result: &ScenarioResult) -> Finding {

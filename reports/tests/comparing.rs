@@ -210,7 +210,7 @@ fn writing_again_keeps_reasons_comments_and_what_did_not_run() {
         );
     }
     assert!(
-        migrated.accept.len() == 2 && migrated.accept.iter().all(|entry| entry.names_cause()),
+        migrated.accept.len() == 2 && migrated.accept.iter().all(|entry| entry.is_exact()),
         "{migrated}"
     );
     assert_eq!(updated(migrated.clone(), &whole), migrated);
@@ -285,4 +285,82 @@ proptest! {
         prop_assert_eq!(gate(&baseline, &after).is_empty(), is_repeat);
         prop_assert_eq!(Diff::of(&before, &after).has_regression(), !is_repeat);
     }
+}
+
+#[rstest]
+#[case("home/*.log", true)]
+#[case("tmp/*", false)]
+#[case("home/debug.lo?", false)]
+fn only_a_star_is_a_wildcard(#[case] place: &str, #[case] is_accepted: bool) {
+    let run = run_of(&IDS, &known()[..1]);
+    let baseline = parse(&baseline_of(&run).to_string().replace("home/debug.log", place)).unwrap();
+    assert_eq!(gate(&baseline, &run).is_empty(), is_accepted);
+}
+
+#[test]
+fn an_entry_without_a_cause_accepts_a_fault_of_its_own_requirement_only() {
+    let baseline = parse(FORMAT_2).unwrap();
+    let on_the_side = |requirement: &str| {
+        let finding = Finding {
+            requirement: requirement.into(),
+            fails: [].into(),
+            check: Some("rule".into()),
+            ..fault("a.a/2")
+        };
+        let mut run = run_of(&IDS, &[known(), vec![finding]].concat());
+        run.catalogue[2].profiles.push("core".into());
+        gate(&baseline, &run)
+    };
+    assert_eq!((on_the_side("b.b"), on_the_side("c.c")), (vec![], vec![NewFinding]));
+}
+
+#[test]
+fn an_entry_is_gone_although_something_else_is_seen_there() {
+    let other = Finding { check: Some("header".into()), ..fault("b.b/2") };
+    let both = baseline_of(&run_of(&IDS, &[fault("b.b/2"), other.clone()]));
+    assert_eq!(gate(&both, &run_of(&IDS, &[other])), [Gone]);
+
+    let doubting = |ids: &[&str], findings: &[Finding]| {
+        let mut run = run_of(&IDS, findings);
+        ids.iter().for_each(|id| set(&mut run, id, Verdict::Inconclusive, None));
+        run
+    };
+    let baseline = baseline_of(&doubting(&["a.a/1", "a.a/2"], &[]));
+    assert_eq!(gate(&baseline, &doubting(&["a.a/1"], &[])), [Gone]);
+    assert_eq!(gate(&baseline, &doubting(&["a.a/1"], &[fault("a.a/2")])), [NewFinding]);
+
+    let mut renamed = run_of(&IDS, &[]);
+    renamed.coverage.retain(|id, _| requirement_of(id) == "b.b");
+    assert_eq!(gate(&baseline_of(&run_of(&IDS, &known()[1..2])), &renamed), [Gone]);
+}
+
+#[test]
+fn a_migration_from_part_of_a_run_leaves_no_catch_all() {
+    let partly = updated(parse(FORMAT_2).unwrap(), &run_of(&IDS[..2], &known()));
+    let other = Finding { secret: Some(SecretKind::AccessToken), ..leak("b.b/1", false) };
+    assert_eq!(gate(&partly, &run_of(&IDS, &[known(), vec![other]].concat())), [NewFinding]);
+}
+
+#[test]
+fn an_old_record_does_not_widen_a_baseline() {
+    let baseline = baseline_of(&run_of(&IDS, &known()[..1]));
+    let vague = Finding { secret: None, way_out: None, place: None, ..leak("a.a/1", true) };
+    let mut old = Run { is_upgraded: true, ..run_of(&IDS, &[vague]) };
+    old.host.capabilities.clear();
+    assert_eq!(updated(baseline.clone(), &old), baseline);
+}
+
+#[test]
+fn a_closing_comment_stays_at_the_end() {
+    let run = run_of(&IDS, &known());
+    let baseline = parse(&format!("{}\n# Ours.\n", baseline_of(&run))).unwrap();
+    for run in [run, run_of(&IDS, &[])] {
+        assert!(updated(baseline.clone(), &run).to_string().ends_with("\n# Ours.\n"));
+    }
+}
+
+#[test]
+fn diff_tells_of_a_finding_on_the_side_that_is_gone() {
+    let (before, after) = (run_of(&IDS[2..3], &known()), run_of(&IDS[2..3], &[]));
+    assert!(!Diff::of(&before, &after).is_empty());
 }

@@ -24,6 +24,11 @@ pub fn execute(path: &Path, out: Option<&Path>) -> Result<()> {
             "--out is the baseline of `{listed}`, and this record is of `{tested}`"
         );
     }
+    if existing.is_some() {
+        for change in baseline.compare(&run).iter().filter(|change| change.fails_gate()) {
+            say(format_args!("Changed: {}", change.text));
+        }
+    }
     baseline.update(&run);
     out.map_or_else(|| print(&baseline), |file| baseline.save(file))
 }

@@ -10,8 +10,8 @@ const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, s
     by proxy variables, and a scenario that needs a private /etc is unsupported. A baseline from a \
     machine that allows them will differ. On Ubuntu, allow them with `sudo sysctl \
     kernel.apparmor_restrict_unprivileged_userns=0`, or write the baseline here.\n";
-const NAMES_NO_CAUSE: &str = "Baseline: some entries name a scenario and no cause, so they accept any \
-    leak that fails it. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
+const NAMES_NO_CAUSE: &str = "Baseline: some entries do not say which secret went where, so they accept \
+    more than one leak. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
 
 /// A run without a baseline is held to one that accepts nothing.
 pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
@@ -26,7 +26,7 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
         {
             print(NO_NAMESPACES)?;
         }
-        if baseline.accept.iter().any(|one| one.verdict == Verdict::Fail && !one.names_cause()) {
+        if baseline.accept.iter().any(|one| one.verdict == Verdict::Fail && !one.is_exact()) {
             print(NAMES_NO_CAUSE)?;
         }
         if changes.is_empty() && optional == 0 {

@@ -39,7 +39,12 @@ pub fn without_random_parts(name: &str) -> String {
 
 fn looks_random(word: &str) -> bool {
     let has_inner_capital = word[1..].contains(char::is_uppercase);
-    word.contains(|c: char| c.is_ascii_digit() || c == '#')
+    // Such as `v1`, `oauth2` or `s3upload`.
+    let is_numbered_word = word.starts_with(|c: char| c.is_ascii_lowercase())
+        && word.matches(char::is_numeric).count() == 1
+        && !word.contains(char::is_uppercase);
+    word.contains('#')
+        || (word.contains(char::is_numeric) && !is_numbered_word)
         || (word.len() >= 4 && word.chars().all(|c| c.is_ascii_hexdigit()))
         || (word.len() >= 6 && has_inner_capital)
         || (word.len() > 3 && word.starts_with("tmp"))
@@ -48,6 +53,7 @@ fn looks_random(word: &str) -> bool {
 #[cfg(test)]
 #[rstest::rstest]
 #[case("home/debug.log", "home/debug.log")]
+#[case("home/v1/oauth2.txt", "home/v1/oauth2.txt")]
 #[case("home/logs/2026-12-29T10-11-12.345Z.jsonl", "home/logs/#.jsonl")]
 #[case("home/run-019b6c1e-abcd-7f00-beef-0123456789ab.sh", "home/run-#.sh")]
 #[case("tmp/tmp.kQzWpLmnbv", "tmp/tmp.#")]

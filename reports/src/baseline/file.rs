@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -38,6 +38,7 @@ impl Baseline {
     }
 
     fn parse(text: &str) -> Result<Self> {
+        ensure!(!text.trim().is_empty(), "the file is empty");
         let Outline { format, accept } = toml::from_str(text)?;
         check_format(format, FORMAT)?;
         let (mut baseline, starts) = match format {
@@ -76,6 +77,7 @@ impl Baseline {
                         continue;
                     }
                 }
+                TokenKind::Eof => break,
                 _ if waiting.is_empty() => continue,
                 _ => {}
             }
@@ -85,6 +87,7 @@ impl Baseline {
                 None => self.comments.append(&mut waiting),
             }
         }
+        self.closing_comments = waiting;
     }
 }
 
@@ -135,6 +138,9 @@ impl fmt::Display for Baseline {
             write_key(out, "check", &entry.check)?;
             write_key(out, "cases", Vec::from_iter(cases))?;
             write_key(out, "also_in", &entry.also_in)?;
+        }
+        if !self.closing_comments.is_empty() {
+            writeln!(out, "\n{}", self.closing_comments.join("\n"))?;
         }
         Ok(())
     }

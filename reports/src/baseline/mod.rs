@@ -44,9 +44,12 @@ pub struct Baseline {
     /// Scenarios that the adapter is known to have driven.
     #[serde(skip)]
     pub(crate) driven: BTreeSet<String>,
-    /// Those that belong to no entry.
+    /// Those above the first entry.
     #[serde(skip)]
     pub(crate) comments: Vec<String>,
+    /// Those below the last entry, and those of entries that are gone.
+    #[serde(skip)]
+    pub(crate) closing_comments: Vec<String>,
 }
 
 /// One cause. With neither `way_out` nor `check`, it accepts whatever fails its cases, wherever else
@@ -106,7 +109,7 @@ pub(crate) fn matches(pattern: &str, text: &str) -> bool {
 }
 
 impl Entry {
-    pub fn names_cause(&self) -> bool {
+    fn names_cause(&self) -> bool {
         self.way_out.is_some() || self.check.is_some()
     }
 

@@ -12,10 +12,10 @@ impl Baseline {
 
         for finding in &run.findings {
             for scenario in &finding.scenarios {
-                if self
-                    .accept
-                    .iter()
-                    .any(|entry| entry.is_exact() && entry.accepts(finding, scenario))
+                // A finding from an old record says too little to replace any entry.
+                let wanted = Entry::for_finding(finding);
+                let says_as_much = |entry: &&Entry| entry.is_exact() || !wanted.is_exact();
+                if self.accept.iter().filter(says_as_much).any(|one| one.accepts(finding, scenario))
                 {
                     continue;
                 }
@@ -27,13 +27,28 @@ impl Baseline {
                     (is_about_case && finding.fails.contains(scenario))
                         || entry.accepts(finding, scenario)
                 });
-                let entry = self.entry_like(Entry::for_finding(finding));
-                entry.severity = entry.severity.max(Some(finding.severity));
-                match finding.fails.contains(scenario) {
-                    true => entry.cases.insert(scenario.clone()),
-                    false => entry.also_in.insert(requirement_of(scenario).into()),
+                let family = if finding.secret.is_none() && finding.way_out.is_some() {
+                    "*"
+                } else {
+                    requirement_of(scenario)
                 };
-                forebears.for_each(|forebear| entry.inherit(forebear, run));
+                let profiles = self.profiles.clone();
+                let entry = self.entry_like(wanted);
+                entry.severity = entry.severity.max(Some(finding.severity));
+                if finding.fails.contains(scenario) {
+                    entry.cases.insert(scenario.clone());
+                }
+                if !finding.fails.contains(scenario) || family == "*" {
+                    entry.also_in.insert(family.into());
+                }
+                for forebear in forebears {
+                    let untried = forebear
+                        .also_in
+                        .iter()
+                        .filter(|family| !run.has_tried_all(family, &profiles));
+                    entry.also_in.extend(untried.cloned());
+                    entry.inherit(forebear, run);
+                }
             }
         }
         for result in &run.scenarios {
@@ -85,11 +100,10 @@ impl Baseline {
         }
         for comment in earlier.iter().flat_map(|entry| &entry.comments) {
             if !self.accept.iter().any(|entry| entry.comments.contains(comment)) {
-                self.comments.push(comment.clone());
+                self.closing_comments.push(comment.clone());
             }
         }
     }
-
     fn describe(&mut self, run: &Run) {
         let host = &run.host;
         self.format = super::file::FORMAT;
@@ -97,7 +111,10 @@ impl Baseline {
         self.sealing = Some(run.sealing);
         self.profiles.clone_from(if host.claims.is_empty() { &run.profiles } else { &host.claims });
         self.revisions.clone_from(&host.revisions);
-        self.capabilities.clone_from(&host.capabilities);
+        // An old record does not list them.
+        if !run.is_upgraded {
+            self.capabilities.clone_from(&host.capabilities);
+        }
         self.helper_prints = Some(host.helper_prints);
         self.own_limits.clone_from(&host.own_limits);
         self.driven.clear();
@@ -105,7 +122,7 @@ impl Baseline {
 }
 
 impl Entry {
-    fn for_finding(finding: &Finding) -> Self {
+    pub(crate) fn for_finding(finding: &Finding) -> Self {
         let Finding { requirement, secret, way_out, place, check, .. } = finding.clone();
         Self { requirement, secret, way_out, place: way_out.and(place), check, ..Self::default() }
     }
@@ -121,7 +138,7 @@ impl Entry {
     }
 
     /// Whether it says all that a finding does.
-    fn is_exact(&self) -> bool {
+    pub fn is_exact(&self) -> bool {
         self.secret.is_some() || self.check.as_ref().is_some_and(|name| name != "*")
     }
 
@@ -154,7 +171,7 @@ impl Entry {
 
         entry.also_in.retain(|family| {
             let is_seen = || run.findings.iter().any(|finding| self.is_about(finding));
-            !run.has_tried_all(family, profiles) || (self.is_exact() && is_seen())
+            if is_seen() { self.is_exact() } else { !run.has_tried_all(family, profiles) }
         });
         (!entry.cases.is_empty() || !entry.also_in.is_empty()).then_some(entry)
     }
@@ -168,7 +185,8 @@ impl Entry {
 
     fn inherit(&mut self, forebear: &Self, run: &Run) {
         if forebear.has_own_reason(run) && !self.reason.contains(&forebear.reason) {
-            self.reason = format!("{} {}", self.reason, forebear.reason).trim_start().into();
+            self.reason =
+                format!("{} | {}", self.reason, forebear.reason).trim_start_matches(" | ").into();
         }
         for comment in &forebear.comments {
             if !self.comments.contains(comment) {
