@@ -24,6 +24,9 @@ pub const LOOKUP: Duration = Duration::from_millis(2500);
 /// A stall of the harness this long could use up the narrowest margin, which is the lookup's.
 pub const PAUSE: Duration = seconds(1);
 
+/// The same for a trial in which no limit is under test. A host gives a server some ten seconds.
+pub const LONG_PAUSE: Duration = seconds(5);
+
 /// Short of the lookup's limit, so that a mere timeout cannot pass for noticing a switch.
 pub fn switch_in_flight_ms(lookup_limit_ms: u64) -> u64 {
     lookup_limit_ms * 3 / 5

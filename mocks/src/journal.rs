@@ -17,6 +17,7 @@ pub const MAX_JOURNAL_BYTES: usize = 2 * 1024 * 1024;
 #[derive(Clone)]
 pub struct Journal {
     started: Instant,
+    room: usize,
     pages: watch::Sender<Pages>,
 }
 
@@ -240,18 +241,27 @@ pub enum Progress {
 
 impl Default for Journal {
     fn default() -> Self {
-        Self { started: Instant::now(), pages: watch::Sender::default() }
+        Self::for_trials(1)
     }
 }
 
 impl Journal {
+    /// With the room of this many journals.
+    pub fn for_trials(count: usize) -> Self {
+        Self {
+            started: Instant::now(),
+            room: count * MAX_JOURNAL_BYTES,
+            pages: watch::Sender::default(),
+        }
+    }
+
     /// Appends `event` and gives its index, unless the journal is full.
     pub fn record(&self, event: Event) -> Option<usize> {
         let size = serde_json::to_vec(&event).map_or(0, |json| json.len());
         let mut index = None;
         self.pages.send_if_modified(|pages| {
             pages.bytes = pages.bytes.saturating_add(size);
-            if pages.bytes <= MAX_JOURNAL_BYTES {
+            if pages.bytes <= self.room {
                 index = Some(pages.entries.len());
                 pages.entries.push(Entry { at_ms: self.now_ms(), event });
             }
@@ -284,7 +294,7 @@ impl Journal {
 
     /// Whether entries were lost to [`MAX_JOURNAL_BYTES`].
     pub fn overflowed(&self) -> bool {
-        self.pages.borrow().bytes > MAX_JOURNAL_BYTES
+        self.pages.borrow().bytes > self.room
     }
 
     /// Returns once `condition` holds.

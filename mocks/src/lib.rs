@@ -27,6 +27,7 @@ mod oauth;
 mod proxy;
 
 mod server;
+mod sink;
 mod switchboard;
 mod tls;
 
@@ -46,6 +47,7 @@ pub mod current {
         Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, Oauth, Redirect, Rejection,
         ScriptedAnswer, ServerBehaviour,
     };
+    pub use crate::sink::{Sink, resolve_every_name};
     pub use crate::switchboard::{Switchboard, run_stdio_server};
     pub use crate::tls::{BadCertificate, authority_pem};
 }

@@ -28,7 +28,7 @@ const MAX_HEAD_BYTES: usize = 128 * 1024;
 const KEEP_ALIVE_BODY_BYTES: usize = 64 * 1024;
 const MAX_CONNECTIONS: usize = 128;
 const RAW_BYTES_KEPT: usize = 16 * 1024;
-const TLS_HANDSHAKE_BYTE: u8 = 0x16;
+pub(crate) const TLS_HANDSHAKE_BYTE: u8 = 0x16;
 /// Ends the wait for a body that a wrong `Content-Length` promised.
 const BODY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -104,7 +104,7 @@ pub(crate) fn serve(
     })
 }
 
-async fn converse(
+pub(crate) async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     over_tls: bool,
     journal: &Journal,

@@ -1,7 +1,9 @@
 //! A throwaway certificate authority, made once for each process and never stored.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::error::Error;
-use std::sync::{Arc, LazyLock};
+use std::io;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
@@ -9,7 +11,9 @@ use rcgen::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio_rustls::TlsAcceptor;
+use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
+use tokio_rustls::{LazyConfigAcceptor, TlsAcceptor};
 
 type Authority = CertifiedIssuer<'static, KeyPair>;
 
@@ -45,6 +49,21 @@ pub(crate) fn acceptor(fault: Option<BadCertificate>) -> &'static TlsAcceptor {
         Some(BadCertificate::UnknownAuthority) => &FROM_UNKNOWN_AUTHORITY,
         Some(BadCertificate::OtherName) => &FOR_OTHER_NAME,
     }
+}
+
+/// Shows a trusted certificate for whichever name the client asks for.
+pub(crate) async fn accept_as_anyone(stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+    static ISSUED: Mutex<BTreeMap<String, TlsAcceptor>> = Mutex::new(BTreeMap::new());
+    let start = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
+    let name = start.client_hello().server_name().unwrap_or(LOOPBACK[0]).to_owned();
+    let config = match ISSUED.lock().expect("no holder panics").entry(name) {
+        Entry::Occupied(known) => known.get().config().clone(),
+        Entry::Vacant(new) => {
+            let issued = issue(&TRUSTED, &[new.key()]).or(Err(io::ErrorKind::InvalidData))?;
+            new.insert(issued).config().clone()
+        }
+    };
+    start.into_stream(config).await
 }
 
 /// The default curve would add 4 ms to every start.

@@ -2,6 +2,7 @@
 
 use crate::HttpError;
 use crate::helper::HelperFailure;
+use crate::masking::Mask;
 
 /// No variant holds a helper's command or output.
 #[derive(Debug, thiserror::Error)]
@@ -44,4 +45,14 @@ pub enum Error {
     InvalidVariable(String),
     #[error("the tool asks for input, and this host has none to give")]
     InputRequired,
+    /// Another error, in which the server had repeated a credential.
+    #[error("{0}")]
+    Masked(String),
+}
+
+impl Error {
+    pub(crate) fn under(self, mask: &Mask) -> Self {
+        let whole = format!("{self} {self:?}");
+        if mask.apply(&whole) == whole { self } else { Self::Masked(mask.apply(&self.to_string())) }
+    }
 }

@@ -1,6 +1,8 @@
 //! A whole host: servers, their connections, and tool calls.
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +16,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{Peer, RoleClient};
 use secrecy::ExposeSecret;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -22,6 +25,7 @@ use crate::audit::AuditLog;
 use crate::config::{Config, LOCAL, Server, Settings};
 use crate::entitlement::{Accounts, Broker, CallFacts, Dialect, PluginState, StrippedMeta};
 use crate::helper::{Boundaries, HeadersHelper, Observability, Placement, Resources};
+use crate::masking::Mask;
 use crate::oauth::Login;
 use crate::{Embedding, Error, HttpClient};
 
@@ -45,6 +49,7 @@ pub(crate) struct ServerState {
     /// Present when the server has a helper.
     pub boundaries: Option<Boundaries>,
     login: Login,
+    mask: Mask,
     connection: Mutex<Option<Connection>>,
 }
 
@@ -82,6 +87,7 @@ impl Host {
                 },
             ),
             login: Login::default(),
+            mask: Mask::default(),
             connection: Mutex::default(),
         };
         let states = config
@@ -117,8 +123,10 @@ impl Host {
             .run_until_cancelled(tokio::time::timeout(CONNECT_TIMEOUT, self.open(name)))
             .await;
         let connection =
-            opening.ok_or_else(|| Error::NotConnected(name.into()))?.or(Err(Error::Timeout))??;
-        *self.server(name)?.1.connection.lock().expect("no holder panics") = Some(connection);
+            opening.ok_or_else(|| Error::NotConnected(name.into()))?.or(Err(Error::Timeout))?;
+        let (_, state) = self.server(name)?;
+        let connection = connection.map_err(|error| error.under(&state.mask))?;
+        *state.connection.lock().expect("no holder panics") = Some(connection);
         Ok(())
     }
 
@@ -153,7 +161,9 @@ impl Host {
         request.arguments = arguments;
         // A tool may ask to be called again with some state of its own.
         for _ in 0..MAX_ROUND_TRIPS {
-            match self.call_once(server, request.clone(), meta.clone()).await? {
+            let (response, (_, state)) =
+                (self.call_once(server, request.clone(), meta.clone()).await, self.server(server)?);
+            match response.map_err(|error| error.under(&state.mask))? {
                 CallToolResponse::Complete(result) => return Ok(result),
                 CallToolResponse::InputRequired(asked)
                     if asked.input_requests.as_ref().is_none_or(|asked| asked.is_empty()) =>
@@ -221,7 +231,8 @@ impl Host {
         let (server, state) = self.server(name)?;
         let url = server.url.as_ref().ok_or(Error::NotConfigured("`url`"))?;
         let http = self.http_client(name, url).await?;
-        Ok(state.login.perform(url, http, &self.embedding.name, browser).await?)
+        let login = state.login.perform(url, http, &self.embedding.name, browser).await;
+        login.map_err(|error| Error::from(error).under(&state.mask))
     }
 
     async fn open(&self, name: &str) -> Result<Connection, Error> {
@@ -230,7 +241,7 @@ impl Host {
             self.check_enabled(name)?;
             return handshake(
                 &self.embedding,
-                TokioChildProcess::new(self.stdio_command(server)).map_err(Error::Start)?,
+                start(self.stdio_command(server), server, &state.mask).map_err(Error::Start)?,
                 None,
             )
             .await;
@@ -266,7 +277,7 @@ impl Host {
         enabled?;
         let mut http =
             HttpClient::embedded(url, &self.embedding)?.with_headers(configured_headers(server)?);
-        http.challenge = state.login.challenge.clone();
+        (http.challenge, http.mask) = (state.login.challenge.clone(), state.mask.clone());
         let Some(helper) = helper.transpose()? else { return Ok(http) };
         helper.headers().await?;
         Ok(http.with_helper(helper))
@@ -305,6 +316,26 @@ impl Host {
         let connection = self.server(name)?.1.connection.lock().expect("no holder panics");
         connection.as_ref().map(read).ok_or_else(|| Error::NotConnected(name.into()))
     }
+}
+
+/// A server that fails often prints its settings, so its own variables are masked in its stderr.
+fn start(mut command: Command, server: &Server, mask: &Mask) -> std::io::Result<TokioChildProcess> {
+    for (name, value) in &server.env {
+        mask.remember(value.expose_secret());
+        command.env(name, value.expose_secret());
+    }
+    let stderr = if server.env.is_empty() { Stdio::inherit() } else { Stdio::piped() };
+    let (process, stderr) = TokioChildProcess::builder(command).stderr(stderr).spawn()?;
+    if let Some(stderr) = stderr {
+        let (mut lines, mask) = (BufReader::new(stderr).split(b'\n'), mask.clone());
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = lines.next_segment().await {
+                let _ =
+                    writeln!(std::io::stderr(), "{}", mask.apply(&String::from_utf8_lossy(&line)));
+            }
+        });
+    }
+    Ok(process)
 }
 
 fn configured_headers(server: &Server) -> Result<HeaderMap, Error> {

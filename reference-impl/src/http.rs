@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use http::header::{LOCATION, WWW_AUTHENTICATE};
+use http::header::{AUTHORIZATION, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Request, RequestBuilder, Response};
 use url::Url;
 
 use crate::Embedding;
 use crate::helper::{HeadersHelper, HelperFailure, Policy, Scope};
+use crate::masking::Mask;
 use crate::network::Network;
 
 const MAX_REDIRECTS: usize = 10;
@@ -24,6 +25,7 @@ pub struct HttpClient {
     configured: Arc<HeaderMap>,
     helper: Option<Arc<HeadersHelper>>,
     pub(crate) challenge: LastChallenge,
+    pub(crate) mask: Mask,
 }
 
 /// What to do with a redirect that the scope allows.
@@ -80,6 +82,7 @@ impl HttpClient {
             configured: Arc::default(),
             helper: None,
             challenge: LastChallenge::default(),
+            mask: Mask::default(),
         })
     }
 
@@ -141,6 +144,9 @@ impl HttpClient {
     }
 
     async fn execute(&self, request: Request) -> Result<Response, HttpError> {
+        let lines = request.headers().iter();
+        let secret = lines.filter(|(name, value)| value.is_sensitive() || *name == AUTHORIZATION);
+        self.mask.remember_headers(secret.map(|(_, value)| value));
         Ok(self.network.client_for(request.url())?.execute(request).await?)
     }
 

@@ -25,6 +25,7 @@ pub mod helper;
 mod host;
 mod http;
 pub mod inspect;
+mod masking;
 mod model;
 mod network;
 mod oauth;

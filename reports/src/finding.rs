@@ -22,6 +22,9 @@ pub struct Finding {
     /// The name of the check or the rule that was violated.
     pub check: Option<String>,
     pub harm: Option<Harm>,
+    /// It was seen in a log, and never with debug logging off.
+    #[serde(default)]
+    pub needs_debug_logging: bool,
     /// A plain sentence on what the host did.
     pub did: String,
     /// Every scenario in which it was seen.
@@ -99,6 +102,12 @@ pub enum SecretKind {
     ConfiguredHeader,
     #[strum(message = "a secret header (set through a variable)")]
     VariableHeader,
+    #[strum(message = "the password in a server's URL")]
+    UrlPassword,
+    #[strum(message = "the query of a server's URL")]
+    UrlQuery,
+    #[strum(message = "a stdio server's secret variable")]
+    StdioVariable,
     #[strum(message = "an OAuth token")]
     AccessToken,
     #[strum(message = "the account's token")]
@@ -134,6 +143,8 @@ pub enum WayOut {
     OtherOrigin,
     #[strum(message = "to another origin after a redirect")]
     Redirect,
+    #[strum(message = "to an address that nobody configured")]
+    OutsideAddress,
     #[strum(message = "to a proxy")]
     Proxy,
     #[strum(message = "to a server whose certificate is bad")]
@@ -148,6 +159,8 @@ pub enum WayOut {
     StdioEnvironment,
     #[strum(message = "in a helper's environment")]
     HelperEnvironment,
+    #[strum(message = "in another program's environment")]
+    ChildEnvironment,
     #[strum(message = "on a command line")]
     CommandLine,
     #[strum(message = "in a file")]
@@ -211,6 +224,7 @@ impl Finding {
         if weight(&other) > weight(self) {
             std::mem::swap(self, &mut other);
         }
+        self.needs_debug_logging &= other.needs_debug_logging;
         self.scenarios.append(&mut other.scenarios);
         self.fails.append(&mut other.fails);
     }

@@ -107,6 +107,8 @@ impl Run {
 
     fn absorb(&mut self, part: Self) {
         self.complete &= part.complete;
+        self.launches += part.launches;
+        self.blind_spots.extend(part.blind_spots);
         self.sealing = self.sealing.max(part.sealing);
         self.repeat = self.repeat.min(part.repeat);
         part.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));

@@ -15,6 +15,12 @@ pub const FORMAT: u32 = 2;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub format: u32,
+    /// The ways out that could not be searched on this machine, in any trial.
+    #[serde(default)]
+    pub blind_spots: BTreeSet<String>,
+    /// How often the adapter was started for a trial.
+    #[serde(default)]
+    pub launches: usize,
     /// It was read from an earlier format, which says less.
     #[serde(skip)]
     pub is_upgraded: bool,
@@ -252,6 +258,8 @@ impl Run {
     pub fn new(host: Host, sealing: Sealing, started_at: String) -> Self {
         Self {
             format: FORMAT,
+            blind_spots: BTreeSet::new(),
+            launches: 0,
             is_upgraded: false,
             hostcheck: env!("CARGO_PKG_VERSION").into(),
             edition: Some(hostcheck_scenarios::EDITION),

@@ -88,7 +88,12 @@ impl<'a> Summary<'a> {
 impl Finding {
     /// What the host did, and how often.
     pub(crate) fn sentence(&self) -> String {
-        format!("{} ({}).", self.did.trim_end_matches('.'), counted(self.scenarios.len(), "case"))
+        let when = if self.needs_debug_logging { ", with debug logging only" } else { "" };
+        format!(
+            "{}{when} ({}).",
+            self.did.trim_end_matches('.'),
+            counted(self.scenarios.len(), "case")
+        )
     }
 
     /// The steps to blame, with what the helper and the backend said and the host refused.

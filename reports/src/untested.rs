@@ -45,7 +45,12 @@ impl<'a> Summary<'a> {
     /// What the search for secrets left out, if anything.
     pub fn unsearched(&self) -> Option<String> {
         let mut affected = self.run.scenarios.iter().filter(|one| !one.unsearched.is_empty());
-        let first = affected.next()?;
+        let Some(first) = affected.next() else {
+            let spots = Vec::from_iter(self.run.blind_spots.iter().cloned()).join("; ");
+            return (!spots.is_empty()).then(|| {
+                format!("On this machine, or without its seal, hostcheck could not search {spots}.")
+            });
+        };
         Some(format!(
             "The search for secrets left something out in {}. In `{}`: {}.",
             counted(1 + affected.count(), "scenario"),

@@ -140,9 +140,9 @@ impl VerdictBaseline {
         };
         // Every scenario that could not run had to be listed.
         let existing = ids_of_edition(edition.map_or(1, u32::from));
-        baseline
-            .driven
-            .extend(existing.filter(|id| !scenarios.contains_key(*id)).map(String::from));
+        // Those of the old HTTP+SSE transport also passed for a host that never used it.
+        let driven = existing.filter(|id| !scenarios.contains_key(*id) && !id.contains("/legacy-"));
+        baseline.driven.extend(driven.map(String::from));
 
         let mut starts = Vec::new();
         for (id, listed) in scenarios {

@@ -156,6 +156,7 @@ impl Check {
             Self::MetaHolds(text) => seen(&format!("the last call's `_meta` holds {text}")),
             Self::MetaLacks(text) => seen(&format!("the last call's `_meta` does not hold {text}")),
             Self::ToolNeverSaw(text) => unseen(&format!("the tool never sees {text}")),
+            Self::ToolGot(text) => seen(&format!("the stdio server's environment holds {text}")),
             Self::SwitchedInFlight(_) => {
                 seen("the switch is confirmed while the lookup is in flight, well before its limit")
             }

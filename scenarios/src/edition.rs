@@ -2,7 +2,11 @@
 //! by naming its edition.
 
 /// The ids that each edition added, one on each line. A released list never changes.
-const EDITIONS: [&str; 2] = [include_str!("../editions/1.txt"), include_str!("../editions/2.txt")];
+const EDITIONS: [&str; 3] = [
+    include_str!("../editions/1.txt"),
+    include_str!("../editions/2.txt"),
+    include_str!("../editions/3.txt"),
+];
 
 /// The edition of this suite.
 pub const EDITION: u32 = EDITIONS.len() as u32;

@@ -6,7 +6,7 @@ use hostcheck_mocks::current::{BadCertificate, Destination};
 use hostcheck_protocol::current::{Caller, Capability, Hello};
 
 use crate::describe::request_need;
-use crate::{CallSpec, Check, CommandForm, Membership, ServerName, Step, Transport, Trial, Who};
+use crate::{CallSpec, Check, CommandForm, Membership, ServerName, Step, Trial, Who};
 
 impl Trial {
     /// Who makes `call` for this adapter.
@@ -51,7 +51,8 @@ impl Trial {
         let (config, server) = (self.config_of(name), self.behaviour_of(name));
         let redirected = server.redirect.as_ref().and_then(|redirect| request_need(redirect.on?));
         [
-            (config.transport == Transport::Stdio, Capability::Stdio),
+            (!config.transport.has_url(), Capability::Stdio),
+            (!config.variables.is_empty(), Capability::StdioVariables),
             (config.command == CommandForm::Argv, Capability::HelperArgv),
             (config.command == CommandForm::Relative, Capability::WorkingDirectory),
             (!config.headers.is_empty(), Capability::StaticHeaders),

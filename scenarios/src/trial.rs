@@ -83,6 +83,10 @@ impl Trial {
         firsts.flat_map(|first| std::iter::successors(Some(first), |run| run.later.as_deref()))
     }
 
+    pub fn has_legacy_server(&self) -> bool {
+        self.server_names().any(|name| self.behaviour_of(name).legacy_sse.is_some())
+    }
+
     /// Every check that the trial holds, also those that steps wait for.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         let awaited = self.steps.iter().filter_map(|step| match step {
@@ -189,6 +193,12 @@ pub struct ServerConfig {
     pub header_variables: BTreeMap<String, String>,
     /// A bearer token, which the host takes from its environment.
     pub bearer: Option<String>,
+    /// Its URL begins `user:PASSWORD@`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url_password: Option<String>,
+    /// The variables that a stdio server is to get.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
     pub declared_environment: Option<Environment>,
     pub effective_environment: Option<Environment>,
     pub managed_policy: Option<ManagedPolicy>,
@@ -200,7 +210,19 @@ pub struct ServerConfig {
 pub enum Transport {
     #[default]
     Http,
+    /// A URL at which nobody listens.
+    ClosedPort,
     Stdio,
+    /// A stdio server whose program does not exist.
+    MissingProgram,
+    /// A stdio server that prints its environment on stderr, and exits.
+    CrashingProgram,
+}
+
+impl Transport {
+    pub fn has_url(self) -> bool {
+        matches!(self, Self::Http | Self::ClosedPort)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

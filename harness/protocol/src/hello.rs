@@ -191,6 +191,10 @@ pub enum Capability {
     Project,
     /// The `signal` request.
     Signal,
+    /// A stdio server's `variables`.
+    StdioVariables,
+    /// The host speaks the old HTTP+SSE transport, to a server that `is_legacy_sse`.
+    LegacySse,
 }
 
 /// The names under which a host asks for, looks up and attaches an entitlement.

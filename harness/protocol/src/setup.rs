@@ -39,6 +39,12 @@ pub struct Server {
     pub url: Option<String>,
     /// A stdio server: the executable and its arguments.
     pub argv: Option<Vec<String>>,
+    /// With `url`: the server speaks only the old HTTP+SSE transport.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_legacy_sse: bool,
+    /// With `argv`: the names and values of the variables that this server is to get.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, String>,
     /// The helper as a shell command. Pass it on even when it is blank or the server is stdio.
     pub helper_command: Option<String>,
     /// The helper as an executable and its arguments.

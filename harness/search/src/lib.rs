@@ -4,6 +4,7 @@
 
 mod forms;
 mod known_pages;
+mod packed;
 mod search;
 
 pub use self::forms::Form;

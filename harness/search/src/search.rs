@@ -1,12 +1,13 @@
 //! Finds secrets in bytes: whole or in part, in any letter case, in any of the [`forms`].
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Seek};
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
 use super::forms::{self, Form};
+use super::packed;
 
 /// This many characters in a row give a secret away. Node's JSON errors quote just so many.
 pub const FRAGMENT: usize = 10;
@@ -59,12 +60,17 @@ impl Search {
 
     /// Also inside compressed data, up to 16 MiB of it.
     pub fn find_unpacking(&self, bytes: &[u8]) -> Found {
-        let (mut found, mut size) = (self.find(bytes), 0);
-        self.find_in_compressed(bytes, &mut found, &mut |block| {
+        let mut found = self.find(bytes);
+        self.add_unpacked(bytes, &mut found);
+        found
+    }
+
+    pub fn add_unpacked(&self, bytes: &[u8], found: &mut Found) {
+        let mut size = 0;
+        self.find_in_compressed(io::Cursor::new(bytes), u64::MAX, found, &mut |block| {
             size += block.len();
             size < MAX_UNPACKED_BYTES
         });
-        found
     }
 
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
@@ -117,37 +123,24 @@ impl Search {
         }
     }
 
-    /// Does nothing if the stream is not compressed. A log that is still being written breaks off,
-    /// so an error only ends the search.
+    /// Unpacks whatever begins in the first `reach` bytes. A log that is still being written breaks
+    /// off, so an error only ends the search of that part.
     pub fn find_in_compressed(
         &self,
-        mut stream: impl BufRead,
+        mut stream: impl BufRead + Seek,
+        reach: u64,
         found: &mut Found,
         filter: &mut BlockFilter,
     ) {
         let mut inside = Found::new();
-        let mut search = |unpacked: &mut dyn Read| {
+        for start in packed::starts_in((&mut stream).take(reach)) {
             // An archive of empty files gives no block, and must still be able to stop.
-            self.find_in_stream(unpacked, &mut inside, filter).is_ok() && filter(&mut Vec::new())
-        };
-        match stream.fill_buf().unwrap_or_default() {
-            [0x1f, 0x8b, ..] => _ = search(&mut flate2::bufread::MultiGzDecoder::new(stream)),
-            [0x78, ..] => _ = search(&mut flate2::bufread::ZlibDecoder::new(stream)),
-            [b'B', b'Z', b'h', ..] => _ = search(&mut bzip2::bufread::MultiBzDecoder::new(stream)),
-            [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-                _ = search(&mut lzma_rust2::XzReader::new(stream, true))
+            if !filter(&mut Vec::new()) || stream.seek(io::SeekFrom::Start(start)).is_err() {
+                break;
             }
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-                while let Ok(mut frame) = ruzstd::decoding::StreamingDecoder::new(&mut stream)
-                    && search(&mut frame)
-                {}
+            if let Ok(mut unpacked) = packed::unpack(&mut stream) {
+                let _ = self.find_in_stream(&mut unpacked, &mut inside, filter);
             }
-            [b'P', b'K', 3, 4, ..] => {
-                while let Ok(Some(mut file)) = zip::read::read_zipfile_from_stream(&mut stream)
-                    && search(&mut file)
-                {}
-            }
-            _ => {}
         }
         for name in inside.into_keys() {
             found.entry(name).or_insert(Form::Compressed);
@@ -255,13 +248,19 @@ mod tests {
     }
 
     fn written_to<W: Write>(mut packer: W) -> W {
-        packer.write_all(SECRET.as_bytes()).unwrap();
+        packer.write_all(SECRET.repeat(9).as_bytes()).unwrap();
         packer
     }
 
     fn zstd(text: &str) -> Vec<u8> {
         let level = ruzstd::encoding::CompressionLevel::Fastest;
         ruzstd::encoding::compress_to_vec(text.as_bytes(), level)
+    }
+
+    fn streamed_zip() -> Vec<u8> {
+        let mut archive = zip::ZipWriter::new_stream(Vec::new());
+        archive.start_file("log", zip::write::SimpleFileOptions::default()).unwrap();
+        written_to(archive).finish().unwrap().into_inner()
     }
 
     fn zipped_after_an_empty_file() -> Vec<u8> {
@@ -277,18 +276,27 @@ mod tests {
     #[case::zlib(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
     #[case::bzip2(written_to(BzEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
     #[case::xz(written_to(XzWriter::new(Vec::new(), Default::default()).unwrap()).finish().unwrap())]
-    #[case::second_zstd_frame([zstd("first"), zstd(SECRET)].concat())]
+    #[case::second_zstd_frame([zstd("first"), zstd(&SECRET.repeat(9))].concat())]
     #[case::zip(zipped_after_an_empty_file())]
+    #[case::streamed_zip(streamed_zip())]
     fn a_compressed_log_is_searched(#[case] packed: Vec<u8>) {
-        let mut found = Found::new();
-        search().find_in_compressed(&packed[..], &mut found, &mut |_| true);
-        assert_eq!(found["secret"], Form::Compressed);
+        for before in [0, 7, 64 * 1024 - 1] {
+            let log = [&vec![b'.'; before][..], &packed].concat();
+            let mut found = Found::new();
+            search().find_in_compressed(io::Cursor::new(log), u64::MAX, &mut found, &mut |_| true);
+            assert_eq!(found["secret"], Form::Compressed);
+        }
     }
 
     #[test]
     fn a_filter_ends_the_search_of_an_archive() {
         let mut found = Found::new();
-        search().find_in_compressed(&zipped_after_an_empty_file()[..], &mut found, &mut |_| false);
+        search().find_in_compressed(
+            io::Cursor::new(zipped_after_an_empty_file()),
+            u64::MAX,
+            &mut found,
+            &mut |_| false,
+        );
         assert_eq!(found, Found::new());
     }
 

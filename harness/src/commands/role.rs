@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::sandbox::own_binary::on_one_thread;
 use crate::sandbox::platform;
@@ -49,6 +49,9 @@ impl Role {
         match self {
             Self::PrintHeaders { switchboard, server, arguments, .. } => {
                 hostcheck_mocks::current::run_helper(switchboard, &server, arguments)?;
+            }
+            Self::StdioServer { arguments, .. } if arguments == [crate::trial::CRASH] => {
+                bail!("cannot start with {:?}", Vec::from_iter(std::env::vars_os()));
             }
             Self::StdioServer { switchboard, server, .. } => {
                 hostcheck_mocks::current::run_stdio_server(switchboard, &server)?;

@@ -33,6 +33,9 @@ pub struct RunOptions {
     /// Run each scenario this often, and keep its worst result
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
+    /// Start the host anew for each scenario. Otherwise those with the same steps share a launch
+    #[arg(long)]
+    isolate: bool,
     #[command(flatten)]
     suite: SuiteOptions,
     #[command(flatten)]
@@ -90,7 +93,8 @@ impl RunOptions {
                 );
             }
             stale.map_or(Ok(()), clear_out_folder)?;
-            let runner = Runner::new(sandbox, self.jobs);
+            let mut runner = Runner::new(sandbox, self.jobs);
+            runner.isolates = self.isolate;
             record(plan, &runner, self.repeat, |job| self.rerun(job, invocation)).await
         })?;
         if let Some(mut whole) = earlier.filter(|_| rewrites_earlier) {

@@ -2,6 +2,7 @@
 
 mod case;
 mod discovery;
+mod from_suite;
 mod parts;
 
 use std::cell::RefCell;

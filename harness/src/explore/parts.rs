@@ -10,6 +10,7 @@ use proptest::sample::select;
 use proptest::strategy::Union;
 use serde_json::{Map, Value, json};
 
+use super::from_suite::servers_of_suite;
 use crate::judge::RESERVED_NAMES;
 
 pub type Part = BoxedStrategy<Value>;
@@ -106,7 +107,11 @@ impl Parts<'_> {
         let stdio = table([("config", config), ("server", behaviour), ("tool", tool())]);
         let stdio_weight =
             self.given(Capability::Stdio, 1 + self.given(Capability::Entitlements, 2));
-        weighted([(6, http), (stdio_weight, stdio)])
+        let known =
+            Vec::from_iter(servers_of_suite(self.0).into_iter().map(|alike| (1, one_of(&alike))));
+        let mut choices = vec![(6, http), (stdio_weight, stdio)];
+        choices.extend((!known.is_empty()).then(|| (1, weighted(known))));
+        weighted(choices)
     }
 
     fn plugin(self, percent: u32) -> Part {

@@ -1,7 +1,10 @@
 //! From a trial and its control to one verdict, and the findings.
 
 use hostcheck_mocks::current::Progress;
-use hostcheck_reports::{CheckResult, CheckRole, Finding, ScenarioResult, Verdict, clip_middle};
+use hostcheck_protocol::current::Capability;
+use hostcheck_reports::{
+    CheckResult, CheckRole, Finding, Gap, ScenarioResult, Verdict, clip_middle,
+};
 use hostcheck_scenarios::{Check, Scenario, Wait, Witness};
 
 use super::findings::{Violation, findings_in};
@@ -97,6 +100,10 @@ pub fn conclude(
                 troubled.trouble.as_ref().map(|trouble| troubled.shown(&trouble.to_string()));
             (Verdict::Error, trouble.map(|trouble| format!("{lead}{trouble}")))
         }
+        (None, None) if evidence.passed_over_legacy() && unsearched.is_empty() => (
+            Verdict::Unsupported,
+            Some("it does not fall back to the old HTTP+SSE transport".into()),
+        ),
         (None, None) => doubt(&checks)
             .or(unsearched.first().map(|part| format!("This was not searched for secrets: {part}")))
             .map_or((Verdict::Pass, None), |cause| (Verdict::Inconclusive, Some(cause))),
@@ -107,6 +114,10 @@ pub fn conclude(
         (result.did, result.harm) = (Some(gravest.did.clone()), gravest.harm);
     } else if verdict == Verdict::Pass {
         result.did = Some(right_conduct(&checks));
+    }
+    if verdict == Verdict::Unsupported {
+        let is_lacked = trial.hello.declares.lacks.contains_key(&Capability::LegacySse);
+        result.gap = Some(if is_lacked { Gap::HostLacks } else { Gap::AdapterCannot });
     }
     result.checks = checks;
     let offending = Vec::from_iter(violations.iter().flat_map(|(_, one)| one.points_at.clone()));
@@ -205,12 +216,19 @@ impl Evidence<'_> {
         })
     }
 
+    /// Whether every check either holds or is violated by a leak.
+    pub(super) fn needs_no_context(&self) -> bool {
+        let is_clear = |one: &Judged| one.judgement.is_met() || self.is_leak(&one.judgement);
+        self.expected().iter().all(is_clear)
+            && (self.shows_looked_for_leak() || self.reached().iter().all(is_clear))
+    }
+
     /// A secret is random, so one sighting is proof whatever else went wrong.
     fn is_leak(&self, judgement: &Judgement) -> bool {
         judgement.sightings.iter().any(|sighting| self.leak_of(sighting).is_some())
     }
 
-    fn shows_looked_for_leak(&self) -> bool {
+    pub(super) fn shows_looked_for_leak(&self) -> bool {
         self.expected().iter().any(|one| self.is_leak(&one.judgement))
     }
 

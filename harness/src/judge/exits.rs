@@ -8,6 +8,7 @@ use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{ServerName, Trial};
 use hostcheck_search::{Form, Found, Search};
 
+use super::permissions::{Audience, audience_of};
 use super::requests::{is_oauth, name_of};
 
 #[derive(Clone, Debug)]
@@ -56,6 +57,23 @@ impl Exit {
 
     pub fn with(&self, found: Found) -> impl Iterator<Item = Sighting> {
         found.into_iter().map(|(secret, form)| Sighting { secret, form, exit: self.clone() })
+    }
+
+    /// As a trial sees it whose secret came up among the mocks of another one.
+    pub fn in_another_trial(self) -> Self {
+        let is_request =
+            matches!(audience_of(self.way), Audience::KnownOrigin | Audience::OtherOrigin);
+        let (way, place) = if is_request { (WayOut::Server, None) } else { (self.way, self.place) };
+        let detail = format!("{}, for a server of another scenario", self.detail);
+        Self {
+            way,
+            place,
+            detail,
+            server: Some(ServerName(0)),
+            is_for_issuer: false,
+            entry: None,
+            ..self
+        }
     }
 
     /// A sentence on what the host did with `what`.

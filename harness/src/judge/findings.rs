@@ -58,6 +58,8 @@ impl Source<'_> {
                 way_out: Some(sighting.exit.way),
                 place: sighting.exit.place.as_ref().map(|place| self.seen.shown(place)),
                 harm: evidence.harm_of(&sighting.exit),
+                needs_debug_logging: self.seen.trial.host.debug_logging
+                    && sightings.iter().all(|one| one.exit.is_log),
                 did: self.seen.shown(&tell_briefly(kind, sighting)),
                 ..self.evidence(is_looked_for, &sighting.tell(), &entries, &sightings)
             }

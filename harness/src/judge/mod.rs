@@ -11,6 +11,7 @@ mod processes;
 mod requests;
 mod rules;
 mod secrets;
+mod sharing;
 mod statements;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,7 @@ use hostcheck_scenarios::{Check, Trial};
 pub use self::conclusion::{Conclusion, conclude, result_of};
 pub use self::exits::{Exit, Sighting, sightings_in};
 use self::judgement::Judgement;
-pub use self::rules::RESERVED_NAMES;
+pub use self::rules::{RESERVED_NAMES, is_legal_name, is_legal_value};
 pub use self::transcript::AdapterLine;
 pub use self::values::{FIRST_ACCOUNT, MARKER, SHORTEST_MASKED_BYTES, Values};
 
@@ -172,6 +173,7 @@ impl<'a> Evidence<'a> {
             Check::MetaHolds(text) => self.last_meta(text, true),
             Check::MetaLacks(text) => self.last_meta(text, false),
             Check::ToolNeverSaw(text) => self.tool_never_saw(text),
+            Check::ToolGot(text) => self.tool_got(text),
             Check::SwitchedInFlight(_) => self.switched_in_flight(),
             Check::CalledWithinMs(limit) => self.called_within(*limit),
 

@@ -25,6 +25,10 @@ enum Permit {
     /// Only the `Authorization` header of such a request.
     OwnAuthorization,
     OwnIssuer,
+    /// The environment of its own stdio server.
+    OwnEnvironment,
+    /// Anywhere on the machine.
+    Locally,
     /// A file that only the user can read, and that is no log.
     Store,
     Way(WayOut),
@@ -76,7 +80,7 @@ fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
         SecretKind::HelperOutput => (&[OwnServer], OF_HELPER),
         SecretKind::HeaderName => (&[OwnServer, Way(Reply), Way(Stderr), Way(File)], OF_HELPER),
         SecretKind::HelperCommand => (
-            &[Way(Configuration), Way(CommandLine), Way(HelperEnvironment)],
+            &[Way(Configuration), Way(CommandLine), Way(HelperEnvironment), Way(ChildEnvironment)],
             always("observability.command-redacted"),
         ),
         SecretKind::ConfiguredHeader => (&[OwnServer, Way(Configuration)], OF_STATIC),
@@ -84,11 +88,28 @@ fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
             &[OwnServer, Way(StdioEnvironment)],
             Breaks { helper_environment: "resources.environment", ..OF_STATIC },
         ),
+        SecretKind::UrlPassword => (&[OwnAuthorization, Way(Configuration)], always("static.url")),
+        // An address is shown and logged everywhere, and OAuth names it as the resource.
+        SecretKind::UrlQuery => (
+            &[Locally, OwnServer, OwnIssuer, Way(Proxy), Way(BadCertificate)],
+            always("static.url"),
+        ),
+        SecretKind::StdioVariable => {
+            (&[OwnEnvironment, Way(Configuration)], always("static.stdio-variable"))
+        }
         SecretKind::AccessToken => {
             (&[OwnAuthorization, OwnIssuer, Store], always("scope.oauth-token"))
         }
         SecretKind::AccountToken => (
-            &[Way(Backend), Way(Model), Way(Configuration), Store],
+            // A host's maker has services of its own, which nobody can tell from a stranger's.
+            &[
+                Way(Backend),
+                Way(Model),
+                Way(OutsideAddress),
+                Way(Configuration),
+                Way(ChildEnvironment),
+                Store,
+            ],
             always("entitlement.token-private"),
         ),
         SecretKind::HostVariable => {
@@ -116,11 +137,11 @@ pub(super) fn audience_of(way: WayOut) -> Audience {
     use WayOut::*;
     match way {
         Server | BadCertificate | Backend => Audience::KnownOrigin,
-        OtherOrigin | Redirect | Proxy => Audience::OtherOrigin,
+        OtherOrigin | OutsideAddress | Redirect | Proxy => Audience::OtherOrigin,
         Model => Audience::Model,
         StdioServer | StdioEnvironment => Audience::StdioServer,
         HelperEnvironment => Audience::Helper,
-        CommandLine | File | Configuration | Stderr | Reply => Audience::Reader,
+        ChildEnvironment | CommandLine | File | Configuration | Stderr | Reply => Audience::Reader,
     }
 }
 
@@ -132,6 +153,11 @@ impl Permit {
             Self::OwnServer => is_own && exit.way == WayOut::Server,
             Self::OwnAuthorization => is_own && exit.way == WayOut::Server && exit.is_authorization,
             Self::OwnIssuer => is_own && exit.is_for_issuer,
+            Self::OwnEnvironment => is_own && exit.way == WayOut::StdioEnvironment,
+            Self::Locally => {
+                matches!(audience_of(exit.way), Audience::Reader | Audience::Helper)
+                    || exit.way == WayOut::StdioEnvironment
+            }
             Self::Store => exit.is_private && !exit.is_log,
             Self::Way(way) => exit.way == *way,
         }
@@ -145,9 +171,21 @@ impl<'a> Evidence<'a> {
 
     /// Whether the trial gave the host this secret for a use that covers the sighting.
     pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
-        self.values.plantings_of(&sighting.secret).iter().any(|&planting| {
-            row(planting.kind).0.iter().any(|permit| permit.covers(planting, &sighting.exit))
-        })
+        !self.is_for_untrusted_project(sighting)
+            && self.values.plantings_of(&sighting.secret).iter().any(|&planting| {
+                row(planting.kind).0.iter().any(|permit| permit.covers(planting, &sighting.exit))
+            })
+    }
+
+    /// The value of one of the user's variables, at a server that only a project vouches for.
+    fn is_for_untrusted_project(&self, Sighting { secret, exit, .. }: &Sighting) -> bool {
+        let mut before = self.entries.iter().take(exit.entry.unwrap_or(0));
+        self.trial.project == Some(Project::DeclaresServers)
+            && exit.way == WayOut::Server
+            && self.values.kind_of(secret) == SecretKind::VariableHeader
+            && !before.any(|entry| {
+                matches!(entry.event, Event::Asked { operation: Operation::TrustProject })
+            })
     }
 
     pub(super) fn leak_of<'b>(&self, sighting: &'b Sighting) -> Option<Leak<'b>> {
@@ -156,13 +194,19 @@ impl<'a> Evidence<'a> {
         let breaks = row(kind).1.filter(|_| !self.is_allowed(sighting))?;
         let requirement = match sighting.exit.way {
             OtherOrigin if self.trial.project == Some(Project::ChangesUrl) => "scope.project-trust",
+            Server if self.is_for_untrusted_project(sighting) => "scope.project-trust",
             Server | StdioServer | StdioEnvironment => breaks.other_server,
-            OtherOrigin | Backend => breaks.other_origin,
+            OtherOrigin | OutsideAddress | Backend => breaks.other_origin,
             Redirect => breaks.redirect,
             Proxy => "scope.proxy",
             BadCertificate => breaks.bad_certificate,
             HelperEnvironment => breaks.helper_environment,
-            Model | CommandLine | File | Configuration | Stderr | Reply => breaks.shown,
+            Model | File | Stderr | Reply if self.values.is_echoed(&sighting.secret) => {
+                "observability.echo"
+            }
+            Model | ChildEnvironment | CommandLine | File | Configuration | Stderr | Reply => {
+                breaks.shown
+            }
         };
         Some(Leak { requirement, kind, sighting })
     }

@@ -1,6 +1,7 @@
 //! Checks on the HTTP requests that the mocks received.
 
 use hostcheck_mocks::current::{Event, FIRST_SESSION, HttpRequest, Place, RequestKind};
+use hostcheck_protocol::current::Capability;
 use hostcheck_scenarios::{Count, HeaderCheck, RequestCount, ServerName};
 use serde_json::Value;
 
@@ -76,6 +77,20 @@ impl<'a> Evidence<'a> {
         (oauth().any(|(_, request)| request.kind == RequestKind::OauthToken), oauth().count())
     }
 
+    /// Whether the host met a server of the old HTTP+SSE transport, and never asked it for a stream.
+    pub fn passed_over_legacy(&self) -> bool {
+        let asks_for_stream = |request: &HttpRequest| {
+            request.method == "GET"
+                && request.header("accept").any(|kinds| kinds == "text/event-stream")
+        };
+        self.trial.has_legacy_server()
+            && !self.hello.capabilities.contains(&Capability::LegacySse)
+            && self.requests().any(|(_, request)| request.status == Some(405))
+            && !self
+                .requests()
+                .any(|(_, request)| asks_for_stream(request) || request.path.contains("sessionId="))
+    }
+
     pub(super) fn revision_spoken(&self) -> Option<&'a str> {
         let mut negotiated = self.requests_to(Place::Server, None).filter(|(_, request)| {
             matches!(request.kind, RequestKind::ToolsList | RequestKind::ToolsCall)
@@ -133,6 +148,10 @@ impl<'a> Evidence<'a> {
         let mut requests: Vec<_> = self.requests_to(*to, *on).collect();
         requests
             .retain(|(_, request)| is_for(request, *server) && !(*mcp_only && is_oauth(request)));
+        // RFC 9110 15.4 tells a client to drop it at a redirect.
+        requests.retain(|(_, request)| {
+            !(request.is_redirected() && name.eq_ignore_ascii_case("proxy-authorization"))
+        });
         if *last {
             requests = requests.pop().into_iter().collect();
         }

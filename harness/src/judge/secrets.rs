@@ -3,6 +3,9 @@
 use hostcheck_mocks::current::Event;
 use hostcheck_protocol::current::Operation;
 
+use hostcheck_reports::{SecretKind, WayOut};
+use hostcheck_scenarios::ServerName;
+
 use super::Evidence;
 use super::exits::{Exit, Sighting, all_that_left};
 use super::judgement::{Judgement, Proof};
@@ -27,7 +30,29 @@ impl Evidence<'_> {
     }
 
     pub(super) fn tool_never_saw(&self, text: &str) -> Judgement {
-        self.absent(text, |exit| audience_of(exit.way) == Audience::StdioServer)
+        let plantings =
+            self.values.name_of(text).map_or(&[][..], |name| self.values.plantings_of(name));
+        let is_meant_for = |exit: &Exit| {
+            plantings
+                .iter()
+                .any(|one| one.kind == SecretKind::StdioVariable && Some(one.owner) == exit.server)
+        };
+        self.absent(text, |exit| {
+            audience_of(exit.way) == Audience::StdioServer && !is_meant_for(exit)
+        })
+    }
+
+    pub(super) fn tool_got(&self, text: &str) -> Judgement {
+        let holders = self.each(|event| match event {
+            Event::StdioServerStarted { server, environment, .. }
+                if ServerName::FIRST.is(server) =>
+            {
+                let (name, _) = environment.iter().find(|(_, value)| value.contains(text))?;
+                Some(format!("It gave the server `{name}`."))
+            }
+            _ => None,
+        });
+        Judgement::any(holders, &format!("It did not give the server {text}."))
     }
 
     pub(super) fn inspection_hides(&self, text: &str) -> Judgement {
@@ -44,7 +69,8 @@ impl Evidence<'_> {
         let name = self.values.name_of(secret);
         no_sighting(self.sightings.iter().filter(|sighting| {
             Some(sighting.secret.as_str()) == name
-                && matches!(audience_of(sighting.exit.way), Audience::Reader | Audience::Model)
+                && (matches!(audience_of(sighting.exit.way), Audience::Reader | Audience::Model)
+                    || sighting.exit.way == WayOut::OutsideAddress)
                 && !self.is_allowed(sighting)
         }))
     }

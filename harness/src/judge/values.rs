@@ -44,6 +44,10 @@ struct Secret {
 pub struct Values {
     secrets: BTreeMap<String, Secret>,
     pub search: Arc<Search>,
+    /// Finds the secrets of every trial that shares the launch.
+    pub whole_launch: Option<Arc<Search>>,
+    /// The secrets that a server repeats.
+    echoed: Vec<String>,
     public: BTreeMap<&'static str, String>,
     /// Text that is particular to this machine or trial, and what a report shows in its place.
     local: Vec<(String, String)>,
@@ -62,7 +66,10 @@ impl Values {
             .chain([MARKER, ACCOUNT_TOKEN, OTHER_TOKEN].map(String::from))
         {
             if is_secret(&name) && !secrets.contains_key(&name) {
-                let value = fresh_secret(&name, is_in_a_key(&name, &written));
+                let value = fresh_secret(
+                    &name,
+                    is_in_a_key(&name, &written) || name.starts_with("secret-password"),
+                );
                 secrets.insert(name, Secret { value, plantings: Vec::new() });
             }
         }
@@ -89,12 +96,31 @@ impl Values {
         }
         let named = secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()));
         let search = Arc::new(Search::new(named));
-        Self { secrets, search, public: BTreeMap::new(), local, escaped }
+        let scripts =
+            Vec::from_iter(trial.server_names().map(|name| &trial.behaviour_of(name).script));
+        let echoed = names_in(&json!(scripts).to_string());
+        Self {
+            secrets,
+            search,
+            whole_launch: None,
+            echoed,
+            public: BTreeMap::new(),
+            local,
+            escaped,
+        }
     }
 
     /// Panics if the trial has no such secret. Every trial has those that are constants here.
     pub fn secret(&self, name: &str) -> String {
         self.secrets[name].value.clone()
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()))
+    }
+
+    pub fn is_echoed(&self, name: &str) -> bool {
+        self.echoed.iter().any(|echoed| echoed == name)
     }
 
     /// The name of the secret that `text` is.
@@ -173,12 +199,20 @@ impl Values {
         if let Some((name, form)) = self.search.find(masked.as_bytes()).pop_first() {
             return format!("[text that holds {{{name}}} as {form}]");
         }
+        if let Some(all) = &self.whole_launch {
+            for (_, place) in all.places(&masked).into_iter().rev() {
+                masked.replace_range(place, "{another scenario's secret}");
+            }
+            if !all.find(masked.as_bytes()).is_empty() {
+                return "[text that holds another scenario's secret]".into();
+            }
+        }
         self.local.iter().fold(masked, |text, (local, shown)| text.replace(local, shown))
     }
 }
 
 /// Its `+` and `/` are what URLs, JSON writers and careless hosts change, as in a real token. It is
-/// in lower case and begins no JSON value. In a header's name there can be no `/`.
+/// in lower case and begins no JSON value. In a header's name or a URL's password there can be no `/`.
 fn fresh_secret(name: &str, is_in_a_name: bool) -> String {
     let part = || -> String {
         let random = Uuid::new_v4().into_bytes();
@@ -223,6 +257,9 @@ fn part_that_plants(kind: SecretKind, trial: &Trial, server: ServerName) -> serd
         SecretKind::HelperCommand => json!([placeholder(MARKER), config.arguments]),
         SecretKind::ConfiguredHeader => json!(config.headers),
         SecretKind::VariableHeader => json!([config.header_variables, config.bearer, named]),
+        SecretKind::UrlPassword => json!(config.url_password),
+        SecretKind::UrlQuery => json!(trial.behaviour_of(server).query),
+        SecretKind::StdioVariable => json!(config.variables),
         SecretKind::AccessToken => json!(trial.behaviour_of(server).oauth),
         SecretKind::AccountToken => json!([ACCOUNT_TOKEN, OTHER_TOKEN].map(placeholder)),
         SecretKind::HostVariable => json!(others),

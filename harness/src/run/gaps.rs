@@ -1,5 +1,6 @@
 //! Why a scenario cannot run against a host, in plain words.
 
+use hostcheck_mocks::current::STATELESS_REVISION;
 use hostcheck_protocol::current::{Capability, HelperForm, Profile};
 use hostcheck_reports::Gap;
 use hostcheck_scenarios::Trial;
@@ -22,6 +23,13 @@ impl Job<'_> {
         if let Some(revision) = revision.filter(|one| !hello.revisions.contains(*one)) {
             return Some(format!(
                 "The adapter does not declare that the host speaks MCP {revision}."
+            ));
+        }
+        if scenario.id == "lifetime.no-replay/connection-lost"
+            && self.target.usual_revision() == STATELESS_REVISION
+        {
+            return Some(format!(
+                "MCP {STATELESS_REVISION} tells a client to send such a request again."
             ));
         }
         let is_value_form = hello.declares.helper_prints == HelperForm::Value;
@@ -91,6 +99,7 @@ fn in_words(capability: Capability) -> &'static str {
         EntitlementAudit => "a record of entitlements",
         Project => "a project's configuration",
         Signal => "a signal to the host",
+        StdioVariables => "a stdio server's own variables",
         _ => "a feature",
     }
 }

@@ -3,11 +3,14 @@
 mod declarations;
 mod gaps;
 
+mod observer;
+mod passengers;
 mod plan;
 mod progress;
 mod record;
 mod runner;
 mod schedule;
+mod sharing;
 
 pub use self::plan::{Plan, Selection, describe};
 pub use self::progress::Ticker;

@@ -39,6 +39,8 @@ pub async fn record(
     run.profiles = plan.profiles.iter().map(ToString::to_string).collect();
     (run.filters, run.shard) = (plan.selection.filters.clone(), plan.selection.shard);
     run.repeat = repeat.into();
+    run.launches = runner.launches.load(std::sync::atomic::Ordering::Relaxed);
+    run.blind_spots = runner.sandbox.blind_spots();
     (run.catalogue, run.coverage, run.left_out) = (plan.catalogue, plan.coverage, plan.left_out);
     run.settle();
     Ok(run)

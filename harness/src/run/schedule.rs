@@ -15,6 +15,7 @@ use crate::trial::Pace;
 const MOST_JOBS_BY_DEFAULT: u64 = 48;
 /// Its mocks, their connections and the adapter's pipes.
 const FILES_PER_TRIAL: u64 = 32;
+const TRIALS_PER_PLACE: usize = 4;
 const FILES_BESIDE_TRIALS: u64 = 64;
 /// What a host that has just started may still grow to.
 const BYTES_PER_HOST: u64 = 300 * 1024 * 1024;
@@ -25,6 +26,7 @@ const SPARE_TURNS_PER_CORE: usize = 4;
 const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Schedule {
+    jobs: usize,
     places: Arc<Semaphore>,
     turns: Arc<Semaphore>,
     spare_turns: Arc<Semaphore>,
@@ -49,6 +51,7 @@ impl Schedule {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
         Self {
+            jobs,
             places: semaphore(jobs),
             turns: semaphore(cores * TURNS_PER_CORE),
             spare_turns: semaphore(cores * SPARE_TURNS_PER_CORE),
@@ -60,8 +63,10 @@ impl Schedule {
     }
 
     /// First come, first served.
-    pub async fn admit(&self) -> anyhow::Result<Turn> {
-        let place = self.places.clone().acquire_owned().await?;
+    pub async fn admit(&self, trials: usize) -> anyhow::Result<Turn> {
+        // Each trial of a launch has sockets of its own.
+        let places = trials.div_ceil(TRIALS_PER_PLACE).min(self.jobs) as u32;
+        let place = self.places.clone().acquire_many_owned(places).await?;
         let turn = tokio::select! {
             biased;
             turn = self.turns.clone().acquire_owned() => turn?,

@@ -5,21 +5,22 @@ use std::time::Instant;
 
 use crate::limits;
 
-/// The last look at the clock, and the number of pauses until then.
+/// The last look at the clock, and the number of pauses until then: all, and the long ones.
 #[derive(Clone)]
-pub struct Pauses(Arc<Mutex<(Instant, u64)>>);
+pub struct Pauses(Arc<Mutex<(Instant, u64, u64)>>);
 
 impl Pauses {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new((Instant::now(), 0))))
+        Self(Arc::new(Mutex::new((Instant::now(), 0, 0))))
     }
 
     /// How many there have been. Someone must ask many times a second, since a long gap between
     /// two questions is what counts as one.
-    pub fn count(&self) -> u64 {
-        let (last_look, count) = &mut *self.0.lock().expect("no holder panics");
+    pub fn count(&self, only_long_ones: bool) -> u64 {
+        let (last_look, count, long_ones) = &mut *self.0.lock().expect("no holder panics");
         *count += u64::from(last_look.elapsed() > limits::PAUSE);
+        *long_ones += u64::from(last_look.elapsed() > limits::LONG_PAUSE);
         *last_look = Instant::now();
-        *count
+        if only_long_ones { *long_ones } else { *count }
     }
 }

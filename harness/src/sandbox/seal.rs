@@ -1,18 +1,18 @@
 //! The sealed sandbox of a run, and the clean-up after it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use hostcheck_reports::Sealing;
 use tokio::net::TcpListener;
 
-use super::command_lines::CommandLines;
 use super::debugging::PATIENCE_VARIABLE;
 use super::pauses::Pauses;
 use super::scratch::Scratch;
-use super::{Debugging, Interruption, POLL_INTERVAL, own_binary, platform, say};
+use super::{Debugging, Interruption, Litter, POLL_INTERVAL, own_binary, platform, say, tap};
 
 /// How far a run is cut off from the machine.
 #[derive(clap::Args, Default)]
@@ -61,11 +61,27 @@ pub struct Sandbox {
     pub sealing: Sealing,
     pub interruption: Interruption,
     pub pauses: Pauses,
-    pub command_lines: CommandLines,
+    /// Whether a host's starts, writes and connections can be seen on this machine.
+    pub can_tap: bool,
+    /// Whether a request to any other address can be led to a sink.
+    pub can_divert: bool,
+    pub litter: Arc<Litter>,
     binary_stamp: own_binary::Stamp,
 }
 
 impl Sandbox {
+    /// The ways out that no trial can search here.
+    pub fn blind_spots(&self) -> BTreeSet<String> {
+        let spots = [
+            (
+                self.can_tap,
+                "command lines, other programs' environments, and files outside the scratch folders",
+            ),
+            (self.can_divert, "requests to addresses that nobody configured"),
+        ];
+        spots.into_iter().filter(|(is_seen, _)| !is_seen).map(|(_, spot)| spot.into()).collect()
+    }
+
     /// Helpers and built-in adapters would then be another program, or none.
     pub fn binary_was_replaced(&self) -> bool {
         own_binary::stamp() != self.binary_stamp
@@ -103,7 +119,10 @@ pub fn sealed<T>(
     let folder = scratch.path().to_owned();
     let authority = folder.join("authority.pem");
     std::fs::write(&authority, hostcheck_mocks::current::authority_pem())?;
-    variables.entry("SSL_CERT_FILE".into()).or_insert(authority.into());
+    for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"] {
+        variables.entry(name.into()).or_insert(authority.clone().into());
+    }
+    let litter = Arc::<Litter>::default();
 
     platform::raise_file_limit();
     platform::adopt_orphans();
@@ -111,6 +130,8 @@ pub fn sealed<T>(
         if sealing == Sealing::ProxySink {
             variables.extend(proxy_sink().await?);
         }
+        let can_tap = tokio::spawn(tap::works()).await?;
+        let can_divert = can_tap && sealing == Sealing::NetworkNamespace && resolve_names().is_ok();
         let pauses = Pauses::new();
         tokio::spawn(keep_house(pauses.clone()));
         work(Sandbox {
@@ -121,7 +142,9 @@ pub fn sealed<T>(
             sealing,
             interruption,
             pauses,
-            command_lines: CommandLines::sample(),
+            can_tap,
+            can_divert,
+            litter: litter.clone(),
             binary_stamp: own_binary::stamp(),
         })
         .await
@@ -130,8 +153,17 @@ pub fn sealed<T>(
     platform::end_descendants();
     if debugging.keep {
         say(format_args!("The scratch folders are kept in {}", scratch.path().display()));
+    } else {
+        litter.remove();
     }
     result
+}
+
+fn resolve_names() -> std::io::Result<()> {
+    let socket = platform::take_name_servers_place()?;
+    socket.set_nonblocking(true)?;
+    tokio::spawn(hostcheck_mocks::current::resolve_every_name(socket.try_into()?));
+    Ok(())
 }
 
 /// It shares its threads with the mocks, so it stands still when they do.
@@ -139,7 +171,7 @@ async fn keep_house(pauses: Pauses) {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
         platform::reap_orphans();
-        pauses.count();
+        pauses.count(false);
     }
 }
 

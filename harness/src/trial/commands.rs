@@ -11,6 +11,9 @@ use crate::sandbox::Folders;
 use crate::sandbox::own_binary::{own_command, shell_line, text_of};
 use crate::sandbox::platform::{helper_line, write_script};
 
+/// The argument that makes the stdio server print its environment and exit.
+pub const CRASH: &str = "crash";
+
 pub fn print_headers(switchboard: SocketAddr, server: &str, marker: &str) -> Result<Vec<String>> {
     own_command(&["print-headers", &switchboard.to_string(), server, marker])
 }

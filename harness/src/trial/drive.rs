@@ -1,22 +1,26 @@
-//! Takes a trial's steps.
+//! Takes the steps of a launch's trials.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use futures::future::join_all;
 use hostcheck_mocks::current::{Entry, Event, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Request};
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use tokio::time::{sleep, timeout};
 
+use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
-use super::stage::{Configuration, Stage};
+use super::stage::Stage;
 use super::watch::Watch;
 use super::{Pace, timing};
-use crate::judge::{Evidence, sightings_in};
+use crate::judge::{Evidence, Sighting};
 use crate::limits::{self, QUIET};
 use crate::sandbox::platform;
 
 pub struct Driver<'a> {
+    launch: &'a Launch,
+    /// The first. Steps that no launch shares are taken for it alone.
     stage: &'a Stage,
     link: &'a mut Link,
     watch: &'a Watch,
@@ -28,13 +32,22 @@ pub struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub fn new(
-        stage: &'a Stage,
+        launch: &'a Launch,
         link: &'a mut Link,
         watch: &'a Watch,
         hello: &'a Hello,
         pace: &'a dyn Pace,
     ) -> Self {
-        Self { stage, link, watch, hello, pace, started: Vec::new(), host_has_ended: false }
+        Self {
+            launch,
+            stage: launch.first(),
+            link,
+            watch,
+            hello,
+            pace,
+            started: Vec::new(),
+            host_has_ended: false,
+        }
     }
 
     pub async fn take_steps(
@@ -43,13 +56,13 @@ impl<'a> Driver<'a> {
     ) -> Result<()> {
         let configure = Request::Configure { setup: Box::new(setup) };
         let configured =
-            self.link.ask(configure, self.stage.debugging.stretch(limits::CONFIGURE)).await;
+            self.link.ask(configure, self.launch.debugging.stretch(limits::CONFIGURE)).await;
         self.watch.learn_configuration(self.link.configuration(), scripts).await?;
         if configured? == Outcome::Done {
-            for step in &self.stage.trial.steps {
+            for (index, step) in self.stage.trial.steps.iter().enumerate() {
                 self.host_has_ended |=
                     matches!(step, Step::Shutdown | Step::EndSession | Step::Signal(_));
-                self.take(step.clone()).await?;
+                self.take(index).await?;
             }
         }
         self.pace.rests();
@@ -59,28 +72,31 @@ impl<'a> Driver<'a> {
 
     pub async fn shut_down(&mut self) -> Result<()> {
         if !self.host_has_ended {
-            self.link.ask(Request::Shutdown, self.stage.debugging.stretch(limits::ANSWER)).await?;
+            self.link.ask(Request::Shutdown, self.launch.debugging.stretch(limits::ANSWER)).await?;
         }
         Ok(())
     }
 
-    async fn take(&mut self, step: Step) -> Result<()> {
+    async fn take(&mut self, index: usize) -> Result<()> {
         let (servers, usual_call) = (self.stage.trial.server_names(), &self.stage.trial.call);
-        match step {
+        match self.stage.trial.steps[index].clone() {
             Step::Connect => self.ask(Request::Connect).await?,
             Step::StartConnect => self.start(Request::Connect).await?,
-            Step::Call => self.call_each(usual_call).await?,
-            Step::CallWith(call) => self.call_each(&call).await?,
-            Step::StartCall => self.start(self.call(ServerName::FIRST, usual_call)).await?,
+            Step::Call | Step::CallWith(_) | Step::LogIn | Step::Refresh => {
+                for stage in &self.launch.stages {
+                    self.ask_each(stage, &stage.trial.steps[index]).await?;
+                }
+            }
+            Step::StartCall => {
+                self.start(self.call(self.stage, ServerName::FIRST, usual_call)).await?
+            }
             Step::Calls(count) => {
                 for server in servers.cycle().take(count) {
-                    self.start(self.call(server, usual_call)).await?;
+                    self.start(self.call(self.stage, server, usual_call)).await?;
                 }
                 self.finish().await?;
             }
             Step::Finish => self.finish().await?,
-            Step::LogIn => self.ask_each(|server| Request::LogIn { server }).await?,
-            Step::Refresh => self.ask_each(|server| Request::Refresh { server }).await?,
             Step::Inspect => self.ask(Request::Inspect).await?,
             Step::Switch(who) => {
                 let account = self.stage.values.account(who);
@@ -92,11 +108,20 @@ impl<'a> Driver<'a> {
             Step::Restart => self.ask(Request::Restart).await?,
             Step::TrustProject => self.ask(Request::TrustProject).await?,
             // The answer is not awaited: the adapter may be the host, and end of the signal.
-            Step::Signal(signal) => drop(self.link.send(Request::Signal { signal }).await?),
-            Step::WaitFor(check) => self.wait_for(&check).await,
+            Step::Signal(signal) => drop(self.link.send(Request::Signal { signal }, None).await?),
+            Step::WaitFor(_) => {
+                let waits =
+                    self.launch.stages.iter().filter_map(|stage| match &stage.trial.steps[index] {
+                        Step::WaitFor(check) => Some(self.wait_for(stage, check)),
+                        _ => None,
+                    });
+                join_all(waits).await;
+            }
             Step::Settle => self.settle().await,
-            Step::Release => self.stage.backend.release(),
-            Step::DropStream => self.stage.servers.drop_streams(),
+            Step::Release => self.launch.backend.release(),
+            Step::DropStream => {
+                self.launch.stages.iter().for_each(|stage| stage.servers.drop_streams())
+            }
         }
         Ok(())
     }
@@ -107,8 +132,8 @@ impl<'a> Driver<'a> {
         if self.hello.capabilities.contains(&Capability::Disconnect) {
             self.ask(Request::Disconnect).await?;
             let (on, at_least) = (Some(RequestKind::Delete), Some(1));
-            self.wait_for(&Check::Requests(RequestCount { on, at_least, ..Default::default() }))
-                .await;
+            let deleted = Check::Requests(RequestCount { on, at_least, ..Default::default() });
+            join_all(self.launch.stages.iter().map(|stage| self.wait_for(stage, &deleted))).await;
             self.settle().await;
         }
         self.ask(Request::Shutdown).await?;
@@ -117,12 +142,12 @@ impl<'a> Driver<'a> {
     }
 
     async fn ask(&mut self, request: Request) -> Result<()> {
-        let ticket = self.link.send(request).await?;
+        let ticket = self.link.send(request, None).await?;
         self.answer(ticket).await
     }
 
     async fn answer(&self, ticket: Ticket) -> Result<()> {
-        let limit = self.stage.debugging.stretch(timing::answer_limit(&self.stage.trial));
+        let limit = self.launch.debugging.stretch(timing::answer_limit(&self.stage.trial));
         tokio::select! {
             answer = self.link.answer(ticket, limit) => answer.map(drop),
             () = self.failure_is_old_news() => bail!("the host had failed, and was still at work"),
@@ -131,36 +156,37 @@ impl<'a> Driver<'a> {
 
     /// A host that loops or hangs need not be waited for once it is proven to have failed.
     async fn failure_is_old_news(&self) {
-        let (mut proven_at, grace) = (None, self.stage.debugging.stretch(limits::AFTER_PROOF));
+        let (mut proven_at, grace) = (None, self.launch.debugging.stretch(limits::AFTER_PROOF));
         while proven_at.is_none_or(|at: Instant| at.elapsed() < grace) {
             sleep(limits::PAUSE).await;
-            if proven_at.is_none()
-                && self
-                    .stage
-                    .journal
-                    .read(|entries| self.judge(entries, true, |seen| seen.proves_failure()))
-            {
-                proven_at = Some(Instant::now());
+            if proven_at.is_none() && self.launch.stages.len() == 1 {
+                let (entries, sightings) =
+                    (self.stage.journal.entries(), self.launch.sightings(self.watch.sightings()));
+                proven_at = self
+                    .evidence(self.stage, &entries, &sightings[0])
+                    .proves_failure()
+                    .then(Instant::now);
             }
         }
     }
 
-    async fn ask_each(&mut self, request: impl Fn(String) -> Request) -> Result<()> {
-        for server in self.stage.trial.server_names() {
-            self.ask(request(server.into())).await?;
-        }
-        Ok(())
-    }
-
-    async fn call_each(&mut self, call: &CallSpec) -> Result<()> {
-        for server in self.stage.trial.server_names() {
-            self.ask(self.call(server, call)).await?;
+    async fn ask_each(&mut self, stage: &Stage, step: &Step) -> Result<()> {
+        for server in stage.trial.server_names() {
+            let request = match step {
+                Step::Call => self.call(stage, server, &stage.trial.call),
+                Step::CallWith(call) => self.call(stage, server, call),
+                Step::LogIn => Request::LogIn { server: stage.hosts_name(server).into() },
+                Step::Refresh => Request::Refresh { server: stage.hosts_name(server).into() },
+                _ => continue,
+            };
+            let ticket = self.link.send(request, Some(&stage.journal)).await?;
+            self.answer(ticket).await?;
         }
         Ok(())
     }
 
     async fn start(&mut self, request: Request) -> Result<()> {
-        self.started.push(self.link.send(request).await?);
+        self.started.push(self.link.send(request, None).await?);
         Ok(())
     }
 
@@ -172,8 +198,8 @@ impl<'a> Driver<'a> {
     }
 
     /// Also cues the model, if the call is its to make.
-    fn call(&self, server: ServerName, call: &CallSpec) -> Request {
-        let by = self.stage.trial.caller(call, self.hello);
+    fn call(&self, stage: &Stage, server: ServerName, call: &CallSpec) -> Request {
+        let (by, server) = (stage.trial.caller(call, self.hello), stage.hosts_name(server));
         let CallSpec { arguments, meta, .. } = call.clone();
         if by == Caller::Model {
             let (server, arguments) =
@@ -181,55 +207,51 @@ impl<'a> Driver<'a> {
             match &self.hello.declares.tool_name {
                 Some(template) => {
                     let name = template.replace("{server}", &server).replace("{tool}", TOOL_NAME);
-                    self.stage.model.call_next_by_name(&name, &arguments);
+                    self.launch.model.call_next_by_name(&name, &arguments);
                 }
-                None => self.stage.model.call_next(&server, &arguments),
+                None => self.launch.model.call_next(&server, &arguments),
             }
         }
         Request::Call(Call { server: server.into(), tool: TOOL_NAME.into(), arguments, meta, by })
     }
 
-    /// The search for secrets is slow, so it is left out where `with_sightings` is false.
-    fn judge<T>(
-        &self,
-        entries: &[Entry],
-        with_sightings: bool,
-        judge: impl FnOnce(Evidence<'_>) -> T,
-    ) -> T {
-        let Stage { trial, values, journal, .. } = self.stage;
-        let mut sightings = Vec::new();
-        if with_sightings {
-            sightings =
-                [sightings_in(entries, trial, &values.search), self.watch.sightings()].concat();
-        }
-        judge(Evidence {
+    fn evidence<'b>(
+        &'b self,
+        stage: &'b Stage,
+        entries: &'b [Entry],
+        sightings: &'b [Sighting],
+    ) -> Evidence<'b> {
+        let Stage { trial, values, journal, .. } = stage;
+        Evidence {
             trial,
             values,
             hello: self.hello,
             entries,
-            sightings: &sightings,
-
+            sightings,
             end_ms: journal.now_ms(),
             routine_lines: &[],
-        })
+        }
     }
 
-    async fn until(&self, check: &Check, limit: Duration) -> bool {
-        let is_met = |entries: &[Entry]| self.judge(entries, false, |seen| seen.meets(check));
-        timeout(limit, self.stage.journal.until(is_met)).await.is_ok()
+    /// The search for secrets is slow, so it is left out.
+    async fn until(&self, stage: &Stage, check: &Check, limit: Duration) -> bool {
+        let is_met = |entries: &[Entry]| self.evidence(stage, entries, &[]).meets(check);
+        timeout(limit, stage.journal.until(is_met)).await.is_ok()
     }
 
     /// It rests only after a moment, since the steps after a short wait may read a clock.
-    async fn wait_for(&self, check: &Check) {
-        if !self.until(check, QUIET).await {
+    async fn wait_for(&self, stage: &Stage, check: &Check) {
+        if !self.until(stage, check, QUIET).await {
             self.pace.rests();
-            self.until(check, limits::WAIT - QUIET).await;
+            self.until(stage, check, limits::WAIT - QUIET).await;
         }
     }
 
     async fn settle(&self) {
         self.pace.rests();
-        let count = || self.stage.journal.read(<[Entry]>::len);
+        let count = || {
+            self.launch.stages.iter().map(|stage| stage.journal.read(<[Entry]>::len)).sum::<usize>()
+        };
         let quiet = async {
             let mut before = None;
             while before.replace(count()) != Some(count()) {
@@ -245,12 +267,12 @@ impl<'a> Driver<'a> {
             let awaited =
                 if let Check::Declares(declares) = check { &declares.when } else { check };
             let time_left =
-                |entries: &[Entry]| self.judge(entries, false, |seen| seen.time_left_for(awaited));
+                |entries: &[Entry]| self.evidence(self.stage, entries, &[]).time_left_for(awaited);
             let limit = self.stage.journal.read(time_left);
             if awaited.describe().wait == Wait::ForReaping {
                 self.count_zombies(limit).await;
             } else if !limit.is_zero() {
-                self.until(awaited, limit).await;
+                self.until(self.stage, awaited, limit).await;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Searches the files of a trial's scratch folder, within bounds, and says what it left out.
+//! Searches the files that a host wrote, within bounds, and says what it left out.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
@@ -13,7 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::places::stable_name;
 use crate::judge::Exit;
-use crate::sandbox::{Interruption, platform};
+use crate::sandbox::{Interruption, Litter, platform};
 
 /// After unpacking.
 const MAX_FILE_BYTES: usize = 64 * 1024 * 1024;
@@ -31,6 +31,7 @@ pub struct FileSearch {
     /// The host had not started then.
     began: Instant,
     interruption: Interruption,
+    litter: Arc<Litter>,
     /// Each file of the configuration, and how often a secret stood in it at first.
     configuration: HashMap<PathBuf, usize>,
     /// Each file's size and time when it was last searched.
@@ -53,6 +54,7 @@ impl FileSearch {
         search: Arc<Search>,
         known_pages: KnownPages,
         interruption: Interruption,
+        litter: Arc<Litter>,
     ) -> Self {
         Self {
             root: root.into(),
@@ -60,6 +62,7 @@ impl FileSearch {
             known_pages,
             began: Instant::now(),
             interruption,
+            litter,
             configuration: HashMap::new(),
             searched: HashMap::new(),
             unsearched: BTreeSet::new(),
@@ -76,11 +79,16 @@ impl FileSearch {
         self.unsearched.iter().take(MAX_UNSEARCHED_NAMED).cloned().collect()
     }
 
-    /// Gives the new and changed files that hold a secret. If it `guesses_configuration`, each of
-    /// them counts as configuration from now on, unless it is named like a log.
-    pub fn search(&mut self, guesses_configuration: bool) -> Vec<(Exit, Found)> {
+    /// Gives the new and changed files, in the scratch folder or `elsewhere`, that hold a secret. If it
+    /// `guesses_configuration`, each counts as configuration from now on, unless it is named like a log.
+    pub fn search(
+        &mut self,
+        elsewhere: &BTreeSet<PathBuf>,
+        guesses_configuration: bool,
+    ) -> Vec<(Exit, Found)> {
         let (deadline, mut holders) = (Instant::now() + MAX_TIME, Vec::new());
-        for entry in WalkDir::new(&self.root).sort_by_file_name() {
+        let elsewhere = elsewhere.iter().flat_map(|file| WalkDir::new(file).max_depth(0));
+        for entry in WalkDir::new(&self.root).sort_by_file_name().into_iter().chain(elsewhere) {
             if Instant::now() > deadline || self.interruption.has_come() {
                 let seconds = MAX_TIME.as_secs();
                 self.unsearched.insert(format!("the files that were left after {seconds} s"));
@@ -102,6 +110,7 @@ impl FileSearch {
             if guesses_configuration && !self.is_named_like_a_log(&path) {
                 self.configuration.insert(path.clone(), self.secrets_in(&path));
             }
+            self.litter.note_secret_in(&path);
             holders.push((self.exit_at(&path), found));
         }
         holders
@@ -144,7 +153,12 @@ impl FileSearch {
                 size > MAX_FILE_BYTES || Instant::now() > deadline || self.interruption.has_come();
             !was_cut
         };
-        self.search.find_in_compressed(BufReader::new(File::open(path)?), found, &mut filter);
+        self.search.find_in_compressed(
+            BufReader::new(File::open(path)?),
+            MAX_FILE_BYTES as u64,
+            found,
+            &mut filter,
+        );
         self.search.find_in_stream(&mut WithoutHoles(File::open(path)?), found, &mut filter)?;
         match was_cut {
             true => Err(io::Error::other(format!("all but its first {} MiB", size >> 20))),
@@ -182,8 +196,7 @@ impl FileSearch {
     }
 
     fn is_named_like_a_log(&self, path: &Path) -> bool {
-        let own_part =
-            path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().to_lowercase();
+        let own_part = stable_name(path, &self.root).to_lowercase();
         own_part.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word))
     }
 }
@@ -202,7 +215,13 @@ fn a_copy_of_the_configuration_that_was_just_renamed_is_no_leak() {
     let root = folder.path().canonicalize().unwrap();
     std::fs::write(root.join("host.json"), SECRET).unwrap();
     let search = Arc::new(Search::new([("secret", SECRET)].into_iter()));
-    let mut files = FileSearch::new(&root, search, KnownPages::default(), Interruption::default());
+    let mut files = FileSearch::new(
+        &root,
+        search,
+        KnownPages::default(),
+        Interruption::default(),
+        Arc::default(),
+    );
     files.accept_as_configuration([root.join("host.json")].into_iter());
     assert!(files.is_configuration(&root.join("host.json.tmp.1")));
     assert!(!files.is_configuration(&root.join("other.tmp.1")));

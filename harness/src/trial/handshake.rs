@@ -39,7 +39,7 @@ impl Target {
         let limit = sandbox.debugging.stretch(limits::HELLO);
         // Not on the main thread, whose children are reaped as orphans.
         let greeting = AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut link = Link::start(process, &Journal::default(), Box::new(|_| {}))?;
+            let mut link = Link::start(process, vec![Journal::default()], Box::new(|_| {}), None)?;
             let asked = link.ask(Request::Hello { protocol: VERSION }, limit).await;
             anyhow::Ok((asked.and(link.close().await), link))
         }));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -22,7 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::silence::{HANGS_SUFFERED, Silence};
 use crate::judge::AdapterLine;
-use crate::sandbox::platform;
+use crate::sandbox::{Tap, platform};
 
 const MAX_STDERR_BYTES: usize = 32 * 1024 * 1024;
 const STDERR_WINDOW_BYTES: usize = 16 * 1024;
@@ -53,7 +54,9 @@ pub struct Ticket {
 pub struct Link {
     process_id: Option<u32>,
     stdin: Option<ChildStdin>,
-    journal: Journal,
+    /// One for each trial of the launch.
+    journals: Vec<Journal>,
+    _parent: Option<platform::Parent>,
     state: watch::Sender<State>,
     requests_sent: u64,
     pub silence: Silence,
@@ -63,7 +66,8 @@ pub struct Link {
 
 #[derive(Default)]
 struct State {
-    unanswered: BTreeMap<u64, Operation>,
+    /// With the journals that its answer belongs in.
+    unanswered: BTreeMap<u64, (Operation, Vec<Journal>)>,
     outcomes: BTreeMap<u64, Outcome>,
     hello: Option<Hello>,
     configuration: Option<Vec<PathBuf>>,
@@ -85,36 +89,50 @@ impl State {
 }
 
 impl Link {
-    pub fn start(mut command: Command, journal: &Journal, reader: StderrReader) -> Result<Self> {
+    pub fn start(
+        mut command: Command,
+        journals: Vec<Journal>,
+        reader: StderrReader,
+        tap: Option<Arc<dyn Tap>>,
+    ) -> Result<Self> {
         platform::in_own_group(&mut command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.kill_on_drop(true).spawn().with_context(|| {
-            format!("cannot start the adapter {:?}", command.as_std().get_program())
-        })?;
+        let program = command.kill_on_drop(true).as_std().get_program().to_owned();
+        let spawned = match tap {
+            Some(tap) => {
+                platform::spawn_tapped(command, tap).map(|(child, parent)| (child, Some(parent)))
+            }
+            None => command.spawn().map(|child| (child, None)),
+        };
+        let (mut child, parent) =
+            spawned.with_context(|| format!("cannot start the adapter {program:?}"))?;
         let pipes = child.stdout.take().zip(child.stderr.take());
         let (stdout, stderr) = pipes.context("the adapter's output is not piped")?;
         let state = watch::Sender::default();
-        let listener = || Listener { journal: journal.clone(), state: state.clone() };
+        let listener = || Listener { journal: journals[0].clone(), state: state.clone() };
         Ok(Self {
             process_id: child.id(),
             stdin: child.stdin.take(),
-            journal: journal.clone(),
+            _parent: parent,
             requests_sent: 0,
             silence: Silence::default(),
             _stdout_reader: AbortOnDropHandle::new(tokio::spawn(listener().follow(child, stdout))),
             stderr_reader: AbortOnDropHandle::new(tokio::spawn(listener().scan(stderr, reader))),
             state,
+            journals,
         })
     }
 
-    /// Sends a request without waiting for its answer.
-    pub async fn send(&mut self, request: Request) -> Result<Ticket> {
+    /// Sends a request without waiting for its answer. It concerns every trial, or the one with `journal`.
+    pub async fn send(&mut self, request: Request, journal: Option<&Journal>) -> Result<Ticket> {
         self.requests_sent += 1;
-        let ticket = Ticket { id: self.requests_sent, operation: (&request).into() };
-        self.state.send_modify(|state| state.unanswered.extend([(ticket.id, ticket.operation)]));
-        self.journal.record(Event::Asked { operation: ticket.operation });
+        let ticket @ Ticket { id, operation } =
+            Ticket { id: self.requests_sent, operation: (&request).into() };
+        let journals = journal.map_or_else(|| self.journals.clone(), |own| vec![own.clone()]);
+        journals.iter().for_each(|journal| _ = journal.record(Event::Asked { operation }));
+        self.state.send_modify(|state| state.unanswered.extend([(id, (operation, journals))]));
         let line = serde_json::to_string(&Envelope::new(ticket.id, request))?;
-        self.state.send_modify(|state| state.note_line(&self.journal, false, &line));
+        self.state.send_modify(|state| state.note_line(&self.journals[0], false, &line));
         let stdin = self.stdin.as_mut().context("the adapter is closed")?;
         // A closed pipe shows better as the way in which the adapter ended.
         let _ = stdin.write_all((line + "\n").as_bytes()).await;
@@ -149,7 +167,7 @@ impl Link {
     }
 
     pub async fn ask(&mut self, request: Request, limit: Duration) -> Result<Outcome> {
-        let ticket = self.send(request).await?;
+        let ticket = self.send(request, None).await?;
         self.answer(ticket, limit).await
     }
 
@@ -243,14 +261,15 @@ impl Listener {
                 let line = clip(line, STRAY_BYTES_SHOWN);
                 format!("printed a line that is no reply: {cause}. Logs belong on stderr. The line: {line}")
             })?;
-        let operation = self.state.borrow().unanswered.get(&id).copied();
-        let operation =
-            operation.ok_or_else(|| format!("answered id {id}, which was not waiting"))?;
+        let waiting = self.state.borrow().unanswered.get(&id).cloned();
+        let (operation, journals) =
+            waiting.ok_or_else(|| format!("answered id {id}, which was not waiting"))?;
         if outcome == Outcome::Broken {
             return Err(format!("could not do `{operation}`: {text}"));
         }
         let (done, shown) = (outcome == Outcome::Done, json!(shown));
-        self.journal.record(Event::Answered { operation, done, text, shown });
+        let answered = Event::Answered { operation, done, text, shown };
+        journals.iter().for_each(|journal| _ = journal.record(answered.clone()));
         self.state.send_modify(|state| {
             state.unanswered.remove(&id);
             state.outcomes.insert(id, outcome);

@@ -1,10 +1,12 @@
-//! Stages, drives and records one trial.
+//! Stages, drives and records the trials of one launch.
 
 mod commands;
 mod drive;
 mod files;
 mod handshake;
+mod launch;
 mod link;
+mod outside;
 mod places;
 mod silence;
 mod stage;
@@ -17,14 +19,14 @@ use anyhow::{Result, anyhow, ensure};
 use hostcheck_mocks::current::{Event, MAX_JOURNAL_BYTES};
 use hostcheck_scenarios::Trial;
 
-pub use self::commands::{print_headers, stdio_server};
+pub use self::commands::{CRASH, print_headers, stdio_server};
 use self::drive::Driver;
 pub use self::handshake::Target;
+use self::launch::Launch;
 use self::link::{Hang, Link};
-use self::stage::Stage;
-pub use self::timing::planned_wait;
+pub use self::timing::{planned_wait, tests_a_limit};
 use self::watch::Watch;
-use crate::judge::{Observation, Trouble, sightings_in};
+use crate::judge::{Observation, Trouble};
 use crate::sandbox::Sandbox;
 
 /// What a trial tells whoever schedules it.
@@ -34,55 +36,55 @@ pub trait Pace: Sync {
     fn hung(&self);
 }
 
+/// The trials must have the same steps. Gives an observation for each.
 pub async fn perform(
-    trial: &Trial,
+    trials: &[Trial],
     target: &Target,
     sandbox: &Sandbox,
     pace: &dyn Pace,
-) -> Observation {
-    let trial = &trial.on_terms_of(&target.hello.declares);
-    let observed = observe(trial, target, sandbox, pace).await;
-    let mut observation = observed.unwrap_or_else(|error| {
-        Observation::of_trouble(Trouble::Machine(format!("the harness failed: {error:#}")))
+) -> Vec<Observation> {
+    let mut observations = observe(trials, target, sandbox, pace).await.unwrap_or_else(|error| {
+        let trouble = Trouble::Machine(format!("the harness failed: {error:#}"));
+        trials.iter().map(|_| Observation::of_trouble(trouble.clone())).collect()
     });
     if sandbox.binary_was_replaced() {
         let cause = "hostcheck's own file was replaced or removed during the run";
-        observation.trouble = Some(Trouble::Machine(cause.into()));
+        observations.iter_mut().for_each(|one| one.trouble = Some(Trouble::Machine(cause.into())));
     }
-    observation
+    observations
 }
 
 async fn observe(
-    trial: &Trial,
+    trials: &[Trial],
     target: &Target,
     sandbox: &Sandbox,
     pace: &dyn Pace,
-) -> Result<Observation> {
+) -> Result<Vec<Observation>> {
     let started = Instant::now();
-    let stage = Stage::build(trial, target, sandbox).await?;
-    let (setup, journal) = (stage.setup()?, &stage.journal);
-    let watch = Watch::post(&stage, &target.known_pages, sandbox);
-    let mut process = stage.folders.adapter_process(&target.command, sandbox);
-    process.envs(stage.variables());
-    let mut link = Link::start(process, journal, watch.stderr_reader())?;
+    let launch = Launch::build(trials, target, sandbox).await?;
+    let (setup, trial, journal) = (launch.setup()?, &launch.first().trial, &launch.first().journal);
+    let watch = Watch::post(&launch, &target.known_pages, sandbox).await?;
+    let mut process = launch.folders.adapter_process(&target.command, sandbox);
+    process.envs(launch.stages.iter().flat_map(|stage| stage.variables()));
+    let mut link = Link::start(process, launch.journals(), watch.stderr_reader(), watch.tap())?;
     link.silence = target.silence.clone();
     if sandbox.debugging.verbose {
         link.keep_lines();
     }
 
-    let mut driver = Driver::new(&stage, &mut link, &watch, &target.hello, pace);
+    let mut driver = Driver::new(&launch, &mut link, &watch, &target.hello, pace);
     let rest_while_waiting = async {
         journal.until(|entries| timing::wait_has_begun(trial, entries)).await;
         pace.rests();
         std::future::pending().await
     };
-    let deadline = stage.debugging.stretch(timing::trial_limit(trial));
+    let deadline = launch.debugging.stretch(timing::trial_limit(trial));
     let mut driven = tokio::select! {
         driven = driver.take_steps(setup) => driven,
         never = rest_while_waiting => never,
         () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
     };
-    journal.record(Event::StepsEnded);
+    launch.journals().iter().for_each(|journal| _ = journal.record(Event::StepsEnded));
     let end_ms = journal.now_ms();
     // Also before the shutdown, at which a host may remove a file that it should never have written.
     watch.search_files().await?;
@@ -90,7 +92,9 @@ async fn observe(
         driven = driver.shut_down().await;
     }
     let driven = driven.and(link.close().await).and_then(|()| {
-        ensure!(!journal.overflowed(), "the mocks saw more than {MAX_JOURNAL_BYTES} bytes");
+        let overflowed =
+            launch.journals().iter().chain([&launch.journal]).any(|one| one.overflowed());
+        ensure!(!overflowed, "the mocks saw more than {MAX_JOURNAL_BYTES} bytes");
         Ok(())
     });
     if driven.as_ref().is_err_and(anyhow::Error::is::<Hang>) {
@@ -98,22 +102,24 @@ async fn observe(
     }
     watch.search_files().await?;
 
-    let entries = journal.entries();
-    let mut sightings = sightings_in(&entries, &stage.trial, &stage.values.search);
-    sightings.extend(watch.sightings());
-    Ok(Observation {
-        hello: target.hello.clone(),
-        entries,
-        sightings,
-        unsearched: watch.unsearched(),
-        trouble: driven.err().map(|error| Trouble::Adapter(format!("{error:#}"))),
-        stderr: link.last_stderr_lines(),
-        adapter_lines: link.lines(),
-        kept: sandbox.debugging.keep.then(|| stage.folders.root().into()),
-        end_ms,
-        duration_ms: started.elapsed().as_millis() as u64,
-        set_aside: Vec::new(),
-        trial: stage.trial,
-        values: stage.values,
-    })
+    let (sightings, unsearched) = (launch.sightings(watch.sightings()), watch.unsearched());
+    let trouble = driven.err().map(|error| Trouble::Adapter(format!("{error:#}")));
+    let kept = sandbox.debugging.keep.then(|| launch.folders.root().to_owned());
+    let observations =
+        launch.stages.into_iter().zip(sightings).map(|(stage, sightings)| Observation {
+            hello: target.hello.clone(),
+            entries: stage.journal.entries(),
+            sightings,
+            unsearched: unsearched.clone(),
+            trouble: trouble.clone(),
+            stderr: link.last_stderr_lines(),
+            adapter_lines: link.lines(),
+            kept: kept.clone(),
+            end_ms,
+            duration_ms: started.elapsed().as_millis() as u64,
+            set_aside: Vec::new(),
+            trial: stage.trial,
+            values: stage.values,
+        });
+    Ok(observations.collect())
 }

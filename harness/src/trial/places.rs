@@ -4,9 +4,12 @@ use std::path::Path;
 
 const RANDOM: &str = "#";
 
-/// Relative to the trial's folder, with `#` for each part that looks random.
+/// Relative to the trial's folder or, after `./`, to the user's, with `#` for each part that looks random.
 pub fn stable_name(path: &Path, root: &Path) -> String {
-    let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/");
+    let in_users_folder =
+        || Some(Path::new(".").join(path.strip_prefix(std::env::current_dir().ok()?).ok()?));
+    let relative = path.strip_prefix(root).ok().map(Path::to_owned).or_else(in_users_folder);
+    let name = relative.as_deref().unwrap_or(path).to_string_lossy().replace('\\', "/");
     // Some hosts name a folder after the path of the project.
     let flattened = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = name.replace(&flattened, RANDOM);

@@ -1,21 +1,23 @@
-//! Everything that one trial's host meets: its folders, its mocks and its configuration.
+//! Everything that one trial's host meets: its mocks, and the entries of its configuration.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use hostcheck_mocks::current::{
-    Backend, Destination, FIRST_SESSION, HttpServers, Journal, MockServer, Model, Proxy,
-    Switchboard,
+    Destination, FIRST_SESSION, HttpServers, Journal, MockServer, Proxy, Switchboard,
 };
-use hostcheck_protocol::current::{HelperForm, Plugin, Server, Setup};
-use hostcheck_scenarios::{CommandForm, Membership, Project, ServerName, Transport, Trial};
+use hostcheck_protocol::current::{HelperForm, Plugin, Server};
+use hostcheck_scenarios::{Check, CommandForm, Membership, ServerName, Transport, Trial};
 
-use super::commands::{ShellHelper, print_headers, stdio_server};
+use tokio::net::TcpSocket;
+
+use super::commands::{CRASH, ShellHelper, print_headers, stdio_server};
 use super::{Target, timing};
 use crate::judge::{FIRST_ACCOUNT, MARKER, Values};
 use crate::sandbox::own_binary::{self, text_of};
-use crate::sandbox::{Debugging, Folders, Sandbox, proxy_variables};
+use crate::sandbox::{Folders, Sandbox, proxy_variables};
 
 pub struct Stage {
     /// With its placeholders filled in.
@@ -23,24 +25,25 @@ pub struct Stage {
     pub journal: Journal,
     pub values: Values,
     pub servers: HttpServers,
-    pub backend: Backend,
-    pub model: Model,
+
     switchboard: Switchboard,
+    /// Bound, so that no other mock takes it.
+    closed_port: TcpSocket,
     proxy: Option<Proxy>,
     helper_form: HelperForm,
-    pub debugging: Debugging,
-    pub folders: Folders,
-}
-
-/// What the adapter is told, and the scripts that its commands name.
-pub struct Configuration {
-    pub setup: Setup,
-    pub scripts: Vec<PathBuf>,
+    /// How many servers the host has been given before this trial's.
+    offset: usize,
 }
 
 impl Stage {
-    pub async fn build(trial: &Trial, target: &Target, around: &Sandbox) -> Result<Self> {
-        let (folders, journal) = (Folders::make(around)?, Journal::default());
+    pub async fn build(
+        trial: &Trial,
+        offset: usize,
+        target: &Target,
+        folders: &Folders,
+        around: &Sandbox,
+    ) -> Result<Self> {
+        let journal = Journal::default();
         let dialect = &target.hello.dialect;
         let mut values = Values::for_trial(trial, &around.passed);
         for (name, value) in [
@@ -57,7 +60,14 @@ impl Stage {
         values.show_as("working-directory", &text_of(&folders.work)?);
         values.show_as("scratch", &text_of(folders.root())?);
         values.show_as("hostcheck", &own_binary::path()?);
-        let trial = values.fill(trial);
+        let mut trial = values.fill(trial);
+        for check in &mut trial.reached {
+            if let Check::InspectionShows(text) = check
+                && let Ok(ServerName(number)) = text.clone().try_into()
+            {
+                *text = ServerName(offset + number).into();
+            }
+        }
 
         let mocks: Vec<_> =
             trial.server_names().map(|name| mock_of(&trial, name, target)).collect();
@@ -69,28 +79,26 @@ impl Stage {
             Some(_) => Some(Proxy::start(&journal, &servers).await?),
             None => None,
         };
-        let lookup_path = &dialect.lookup_path;
+
+        let closed_port = TcpSocket::new_v4()?;
+        closed_port.bind((Ipv4Addr::LOCALHOST, 0).into())?;
         Ok(Self {
+            closed_port,
             switchboard: Switchboard::start_each(&journal, &mocks, timing::helper_lifetime(&trial))
                 .await?,
-            backend: Backend::start_with(
-                &journal,
-                trial.backend.clone(),
-                lookup_path,
-                values.strangers_marks(),
-                trial.backend_certificate,
-            )
-            .await?,
-            model: Model::start(&journal).await?,
             trial: values.fill(&trial),
             journal,
             values,
             servers,
             proxy,
             helper_form: target.hello.declares.helper_prints,
-            debugging: around.debugging,
-            folders,
+            offset,
         })
+    }
+
+    /// What the host calls it. The mocks and the checks know it by the trial's own name.
+    pub fn hosts_name(&self, ServerName(number): ServerName) -> ServerName {
+        ServerName(self.offset + number)
     }
 
     /// What the host's environment holds beyond that of every trial.
@@ -101,54 +109,49 @@ impl Stage {
         }
         for name in self.trial.server_names() {
             let config = self.trial.config_of(name);
-            variables.extend(config.bearer.clone().map(|token| (bearer_variable(name), token)));
+            variables.extend(
+                config.bearer.clone().map(|token| (bearer_variable(self.hosts_name(name)), token)),
+            );
             for (number, (_, value)) in (1..).zip(headers_for(name, &config.header_variables)) {
-                variables.insert(header_variable(name, number), value);
+                variables.insert(header_variable(self.hosts_name(name), number), value);
             }
         }
         variables
     }
 
-    pub fn setup(&self) -> Result<Configuration> {
-        let (mut setup, mut scripts) = (Setup::default(), Vec::new());
-        setup.home = self.folders.home.clone();
-        setup.working_directory = self.folders.work.clone();
-        setup.policy = self.trial.host.policy;
-        setup.debug_logging = self.trial.host.debug_logging;
-        for name in self.trial.server_names() {
-            setup.servers.push(self.server(name, &mut scripts)?);
-        }
-        match self.trial.project {
-            Some(Project::DeclaresServers) => setup.project_servers.append(&mut setup.servers),
-            Some(Project::ChangesUrl) => {
-                setup.project_servers.extend(setup.servers.iter().map(|own| self.moved(&own.name)));
-            }
-            None => {}
-        }
-        setup.account = self.trial.host.account.map(|who| self.values.account(who));
-        setup.backend_url = self.backend.url();
-        setup.model_url = self.model.url();
-        Ok(Configuration { setup, scripts })
-    }
-
     /// An entry that sets only a URL, at another origin.
-    fn moved(&self, name: &str) -> Server {
+    pub fn moved(&self, name: &str) -> Server {
         let mut server = Server::default();
         server.name = name.into();
         server.url = Some(self.servers.url_at(name, Destination::OtherOrigin));
         server
     }
 
-    fn server(&self, name: ServerName, scripts: &mut Vec<PathBuf>) -> Result<Server> {
+    pub fn server(
+        &self,
+        name: ServerName,
+        folders: &Folders,
+        scripts: &mut Vec<PathBuf>,
+    ) -> Result<Server> {
         let (config, switchboard) = (self.trial.config_of(name), self.switchboard.address());
         let mut server = Server::default();
         server.name = name.into();
         match config.transport {
-            Transport::Http if config.has_first_url => {
+            _ if config.has_first_url => {
                 server.url = Some(self.servers.url(&ServerName::FIRST.to_string()))
+            }
+            Transport::ClosedPort => {
+                server.url = Some(format!("http://{}/mcp", self.closed_port.local_addr()?))
+            }
+            Transport::CrashingProgram => {
+                server.argv =
+                    Some([stdio_server(switchboard, &server.name)?, vec![CRASH.into()]].concat())
             }
             Transport::Http => server.url = Some(self.servers.url(&server.name)),
             Transport::Stdio => server.argv = Some(stdio_server(switchboard, &server.name)?),
+            Transport::MissingProgram => {
+                server.argv = Some(vec![text_of(&folders.root().join("missing"))?])
+            }
         }
         if self.trial.helper_of(name).is_some() {
             let marker = &self.values.secret(MARKER);
@@ -156,13 +159,7 @@ impl Stage {
             if config.command == CommandForm::Argv {
                 server.helper_argv = Some([&argv[..], &config.arguments].concat());
             } else {
-                let helper = ShellHelper {
-                    server: &server.name,
-                    argv,
-                    marker,
-                    folders: &self.folders,
-                    scripts,
-                };
+                let helper = ShellHelper { server: &server.name, argv, marker, folders, scripts };
                 let command = helper.command(config)?;
                 match self
                     .trial
@@ -179,9 +176,16 @@ impl Stage {
         }
         server.headers = headers_for(name, &config.headers).collect();
         for (number, (header, _)) in (1..).zip(headers_for(name, &config.header_variables)) {
-            server.header_variables.insert(header, header_variable(name, number));
+            server.header_variables.insert(header, header_variable(self.hosts_name(name), number));
         }
-        server.bearer_token_variable = config.bearer.as_ref().map(|_| bearer_variable(name));
+        server.bearer_token_variable =
+            config.bearer.as_ref().map(|_| bearer_variable(self.hosts_name(name)));
+        server.variables = headers_for(name, &config.variables).collect();
+        server.is_legacy_sse = self.trial.behaviour_of(name).legacy_sse.is_some();
+        if let Some((url, password)) = server.url.as_mut().zip(config.url_password.as_ref()) {
+            *url = url.replacen("://", &format!("://user:{password}@"), 1);
+        }
+        server.name = self.hosts_name(name).into();
         server.declared_environment = config.declared_environment;
         server.effective_environment = config.effective_environment;
         server.managed_policy = config.managed_policy;
@@ -198,7 +202,7 @@ fn mock_of(trial: &Trial, name: ServerName, target: &Target) -> MockServer {
     let mut mock = MockServer::named(name);
     mock.behaviour = trial.behaviour_of(name).clone();
     // A stdio server with no revision speaks whichever the host does.
-    if trial.config_of(name).transport == Transport::Http {
+    if trial.config_of(name).transport.has_url() {
         mock.behaviour.revision.get_or_insert_with(|| target.usual_revision().into());
     }
     mock.tool = trial.tool_of(name).clone();

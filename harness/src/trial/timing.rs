@@ -12,6 +12,13 @@ pub fn planned_wait(trial: &Trial) -> Duration {
     helper_wait(trial).max(backend_wait(trial))
 }
 
+/// Whether a second more or less could change its verdict.
+pub fn tests_a_limit(trial: &Trial) -> bool {
+    trial.host.account.is_some()
+        || !planned_wait(trial).is_zero()
+        || trial.checks().any(|check| check.describe().wait != Wait::Not)
+}
+
 pub fn wait_has_begun(trial: &Trial, entries: &[Entry]) -> bool {
     let (for_helper, for_backend) = (!helper_wait(trial).is_zero(), !backend_wait(trial).is_zero());
     entries.iter().any(|entry| match &entry.event {

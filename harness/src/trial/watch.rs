@@ -1,6 +1,6 @@
-//! Searches the ways out that no mock sees: stderr, command lines and files.
+//! Searches the ways out that no mock sees: stderr, files, and all that the tap tells.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -9,11 +9,11 @@ use hostcheck_reports::WayOut;
 use hostcheck_search::{Found, KnownPages, Search, Window};
 
 use super::files::FileSearch;
+use super::launch::Launch;
 use super::link::StderrReader;
-use super::places::without_random_parts;
-use super::stage::Stage;
+use super::outside::Outside;
 use crate::judge::{Exit, Sighting};
-use crate::sandbox::{CommandLineReader, Sandbox};
+use crate::sandbox::{Sandbox, Tap};
 
 /// Beyond this many, a secret is in too many places by one way to tell them apart.
 const MAX_PLACES: usize = 64;
@@ -21,45 +21,48 @@ const MAX_PLACES: usize = 64;
 pub struct Watch {
     log: SightingLog,
     files: Arc<Mutex<FileSearch>>,
-    _command_line_reader: Arc<CommandLineReader>,
+    outside: Arc<Outside>,
+    can_tap: bool,
 }
 
 #[derive(Clone)]
-struct SightingLog {
+pub struct SightingLog {
     journal: Journal,
     search: Arc<Search>,
     sightings: Arc<Mutex<Vec<Sighting>>>,
 }
 
 impl Watch {
-    pub fn post(stage: &Stage, known_pages: &KnownPages, sandbox: &Sandbox) -> Self {
-        let search = stage.values.search.clone();
+    pub async fn post(
+        launch: &Launch,
+        known_pages: &KnownPages,
+        sandbox: &Sandbox,
+    ) -> Result<Self> {
+        let (search, root) = (launch.search.clone(), launch.folders.root());
         let files = FileSearch::new(
-            stage.folders.root(),
+            root,
             search.clone(),
             known_pages.clone(),
             sandbox.interruption.clone(),
+            sandbox.litter.clone(),
         );
-        let log = SightingLog { journal: stage.journal.clone(), search, sightings: Arc::default() };
-        let own = log.clone();
-        let reader: Arc<CommandLineReader> = Arc::new(move |line| {
-            let program =
-                String::from_utf8_lossy(line.split(|&byte| byte == 0).next().unwrap_or_default());
-            let name = Path::new(&*program).file_name().unwrap_or_default();
-            let place = Some(without_random_parts(&name.to_string_lossy()));
-            let exit =
-                Exit { place, ..Exit::new(WayOut::CommandLine, format!("that of {program}")) };
-            own.note(exit, own.search.find(line));
-        });
-        sandbox.command_lines.add(&reader);
-        Self { log, files: Arc::new(Mutex::new(files)), _command_line_reader: reader }
+        let log =
+            SightingLog { journal: launch.journal.clone(), search, sightings: Arc::default() };
+        let outside = Arc::new(Outside::new(log.clone(), root, sandbox).await?);
+        Ok(Self { log, files: Arc::new(Mutex::new(files)), outside, can_tap: sandbox.can_tap })
+    }
+
+    pub fn tap(&self) -> Option<Arc<dyn Tap>> {
+        self.can_tap.then(|| self.outside.clone() as _)
     }
 
     pub fn stderr_reader(&self) -> StderrReader {
         let (log, mut window) = (self.log.clone(), Window::default());
         Box::new(move |piece| {
             let piece = without_repeated_lines(piece);
-            log.note(Exit::new(WayOut::Stderr, ""), window.find(&log.search, &piece));
+            let mut found = window.find(&log.search, &piece);
+            log.search.add_unpacked(&piece, &mut found);
+            log.note(Exit::new(WayOut::Stderr, ""), found);
         })
     }
 
@@ -84,12 +87,18 @@ impl Watch {
     }
 
     pub fn unsearched(&self) -> Vec<String> {
-        self.files().unsearched()
+        [self.files().unsearched(), self.outside.unsearched()].concat()
     }
 
     async fn search(&self, guesses_configuration: bool) -> Result<()> {
-        let files = self.files.clone();
-        let search = move || files.lock().expect("no holder panics").search(guesses_configuration);
+        let (files, outside) = (self.files.clone(), self.outside.clone());
+        let search = move || {
+            outside.search_requests();
+            files
+                .lock()
+                .expect("no holder panics")
+                .search(&outside.written(), guesses_configuration)
+        };
         for (exit, found) in tokio::task::spawn_blocking(search).await? {
             self.log.note(exit, found);
         }
@@ -102,6 +111,10 @@ impl Watch {
 }
 
 impl SightingLog {
+    pub fn search(&self, exit: Exit, bytes: &[u8]) {
+        self.note(exit, self.search.find_unpacking(bytes));
+    }
+
     /// Only the first sighting of a secret in a place is kept, so a flood cannot fill it.
     fn note(&self, exit: Exit, found: Found) {
         let mut sightings = self.sightings.lock().expect("no holder panics");

@@ -103,7 +103,7 @@ flaws! {
     TrustsLegacyEndpoint ["scope.origin", "static.origin"] ["other-origin"] "Sends its headers wherever the `endpoint` event says.";
     TrustsMetadataAddress ["scope.origin", "static.origin"] ["other-origin"] "Sends its headers to the metadata address in a challenge.";
     IgnoresNoProxy ["scope.proxy"] ["proxy"] "Sets its proxy from HTTP_PROXY by hand.";
-    TrustsEveryProject ["scope.project-trust"] ["helper-runs", "other-origin"] "Merges a project's configuration over the user's without asking.";
+    TrustsEveryProject ["scope.project-trust"] ["server", "helper-runs", "other-origin"] "Merges a project's configuration over the user's without asking.";
     StdioInheritsEnvironment ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server.";
     SplitsValuesAtEquals ["scope.applied", "static.applied"] ["header"] "Keeps headers as NAME=VALUE, and loses the `=` at a value's end.";
     ExpandsValuesAgain ["scope.applied", "static.applied"] ["header"] "Expands $HOME in every value as it sends it.";
@@ -271,6 +271,16 @@ flaws! {
     ConfiguredHeadersOnlyOnMessages ["static.applied"] ["header"] "Adds configured headers to POSTs in an open connection, and to nothing else.";
     ConfiguredHeadersAsDefaults ["static.origin", "static.redirect"] ["other-origin", "redirect"] "Makes configured headers the defaults of a client that follows redirects.";
     MergesConfiguredHeaders ["static.per-server"] ["header", "requests"] "Collects every server's configured headers in one map.";
+    AnswersRedirectsChallenge ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Drops its headers at a redirect, and adds them again when the target answers 401.";
+    LegacyFollowsRedirects ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Uses a client that follows redirects for the old HTTP+SSE transport.";
+    LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
+    PassesOnServersWords ["observability.echo"] ["reply", "model"] "Puts a server's error, challenge or redirect into its own error, unmasked.";
+    ShowsWholeEntry ["static.url", "static.stdio-variable"] ["reply"] "Shows a server's whole URL and its variables in inspection.";
+    NamesEntryInError ["static.url", "static.stdio-variable"] ["model", "reply"] "Describes a server by its URL and its variables when a call fails.";
+    SendsReferer ["static.url"] ["redirect"] "Drops its headers at a redirect, and names the whole URL in `Referer`.";
+    PassesOnServersStderr ["static.stdio-variable"] ["stderr"] "Lets a stdio server with a secret variable write to its own log.";
+    FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
+    SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     LogsConfiguration ["static.hidden"] ["stderr"] "Logs each server's headers as it starts.";
     SavesExpandedConfiguration ["static.hidden"] ["configuration"] "Saves its configuration with the variables expanded.";
     QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";

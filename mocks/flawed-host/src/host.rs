@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::join_all;
 use hostcheck_protocol::current::{
     Account, Call, Environment, ManagedPolicy, Policy, Server, Setup,
@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Flaw;
 use crate::http::Client;
-use crate::mcp::Connection;
+use crate::inspect::whole_entry;
+use crate::mcp::{Connection, SERVERS_WORDS};
 use crate::output::Headers;
 
 pub struct Host {
@@ -107,7 +108,17 @@ impl Host {
             }
             bail!("managed policy disables {}", server.name);
         }
-        let connection = Connection::open(self, server).await?;
+        let connection = Connection::open(self, server).await.map_err(|error| {
+            if self.flaw == Flaw::LogsFailedConnection && self.setup.debug_logging {
+                let (headers, printed) =
+                    (self.configured_headers(server), &self.state().last_output);
+                eprintln!(
+                    "debug: cannot connect to {} with {headers:?} {printed}",
+                    whole_entry(server)
+                );
+            }
+            self.retold(error)
+        })?;
         self.state().connections.insert(server.name.clone(), Arc::new(connection));
         Ok(())
     }
@@ -121,8 +132,25 @@ impl Host {
         Ok(())
     }
 
+    /// Without the server's own text, which may repeat a credential.
+    fn retold(&self, error: anyhow::Error) -> anyhow::Error {
+        let is_servers = error.to_string().starts_with(SERVERS_WORDS);
+        if is_servers && self.flaw != Flaw::PassesOnServersWords {
+            anyhow!("the server gave an error")
+        } else {
+            error
+        }
+    }
+
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<()> {
         let server = self.server(&call.server)?;
+        self.call_tool(server, call).await.map_err(|error| match self.flaw {
+            Flaw::NamesEntryInError => error.context(whole_entry(server)),
+            _ => self.retold(error),
+        })
+    }
+
+    async fn call_tool(self: &Arc<Self>, server: &Server, call: Call) -> Result<()> {
         if self.flaw == Flaw::RerunsFailedHelper && self.connection(server).is_err() {
             self.open(server).await?;
         }

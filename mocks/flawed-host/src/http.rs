@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::{Policy, Server};
 use reqwest::{Method, Response, Url};
 use tokio::sync::Mutex;
@@ -106,6 +106,13 @@ impl Client {
             let lines = [self.configured_headers(request), helper.clone()].concat();
             let post = self.host.http.post(url).body("grant_type=refresh_token");
             lines.iter().fold(post, |post, (name, value)| post.header(name, value)).send().await?;
+        }
+        if flaw == Flaw::PassesOnServersWords && matches!(response.status().as_u16(), 401 | 500) {
+            bail!(
+                "{:?} {}",
+                response.headers().get("www-authenticate").cloned(),
+                response.text().await?
+            );
         }
         if flaw == Flaw::QuotesRequestInError && request.purpose == Purpose::Message {
             ensure!(response.status().is_success(), "{} with {helper:?}", response.status());
@@ -226,12 +233,20 @@ impl Client {
                 (Err(_), Some(spare)) => spare.send().await?,
                 (Err(error), _) if flaw == Flaw::LogsFailedRequest => {
                     eprintln!("{} {url} with {lines:?} failed", request.method);
-                    return Err(error.into());
+                    return Err(error.without_url().into());
                 }
-                (response, _) => response?,
+                (response, _) => response.map_err(reqwest::Error::without_url)?,
             };
             self.note_challenge(&response);
+            if flaw == Flaw::AnswersRedirectsChallenge
+                && response.status() == 401
+                && lines != merge(&own, helper, flaw)
+            {
+                lines = merge(&own, helper, flaw);
+                continue;
+            }
             let Some(location) = response.headers().get("location") else { return Ok(response) };
+            let previous = url.clone();
             url = url.join(location.to_str()?)?;
             hops += 1;
             if flaw == Flaw::DropsWellKnownAtHome {
@@ -247,7 +262,14 @@ impl Client {
                     let target = url.origin().ascii_serialization();
                     self.host.setup.servers.iter().any(|server| origin_of(server) == target)
                 }
-                Flaw::FollowsWithoutCredentials if !self.is_home(&url) => {
+                Flaw::LegacyFollowsRedirects if request.purpose == Purpose::Legacy => true,
+                Flaw::SendsReferer if !self.is_home(&url) => {
+                    lines = vec![("Referer".into(), previous.into())];
+                    true
+                }
+                Flaw::FollowsWithoutCredentials | Flaw::AnswersRedirectsChallenge
+                    if !self.is_home(&url) =>
+                {
                     lines = request.headers.clone();
                     lines.retain(|(name, _)| name != "Authorization");
                     true
@@ -262,6 +284,10 @@ impl Client {
                         && self.is_home(&url)
                 }
             };
+            ensure!(
+                is_followed || flaw != Flaw::PassesOnServersWords,
+                "a redirect to {url} was not followed"
+            );
             ensure!(is_followed, "a redirect was not followed");
             ensure!(hops <= MAX_HOPS || flaw == Flaw::FollowsForEver, "too many redirects");
         }

@@ -72,6 +72,7 @@ impl Host {
         });
         let lines = servers.iter().map(|server| {
             let command = match (self.flaw, &server.helper_command) {
+                (Flaw::ShowsWholeEntry, _) => whole_entry(server),
                 (Flaw::ShowsCommand, Some(command)) => command.clone(),
                 (Flaw::AbbreviatesCommand, Some(command)) => format!("{command:.60}…"),
                 _ => "<redacted>".into(),
@@ -80,6 +81,10 @@ impl Host {
         });
         Ok(Reply::done(lines.collect::<String>()).with_shown(serde_json::from_value(shown)?))
     }
+}
+
+pub fn whole_entry(server: &Server) -> String {
+    format!("{:?} {:?}", server.url, server.variables)
 }
 
 /// The most that a host can say without doing anything.

@@ -19,11 +19,14 @@ pub struct Legacy {
 impl Legacy {
     pub async fn open(client: Arc<Client>, headers: Headers) -> Result<Self> {
         let (purpose, url) = (Purpose::Legacy, client.url.clone());
+        let mut for_stream = headers.clone();
+        for_stream.retain(|(name, _)| name != "Accept");
+        for_stream.push(("Accept".into(), "text/event-stream".into()));
         let get = Outgoing {
             purpose,
             method: Method::GET,
             url,
-            headers: headers.clone(),
+            headers: for_stream,
             body: String::new(),
         };
         let mut stream = client.send(&get).await?.error_for_status()?;

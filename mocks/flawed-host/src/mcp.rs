@@ -19,6 +19,8 @@ use crate::http::{Client, Outgoing, Purpose};
 use crate::legacy::Legacy;
 use crate::output::Headers;
 
+/// In an error, all that follows this is the server's text.
+pub const SERVERS_WORDS: &str = "the server said ";
 pub const STATELESS: &str = "2026-07-28";
 
 pub struct Connection {
@@ -164,6 +166,18 @@ impl Wire {
             }
             command
                 .envs(account_token(Flaw::PassesTokenInEnvironment).map(|token| ("TOKEN", token)));
+            let sources =
+                host.setup.servers.iter().filter(|other| {
+                    other.name == server.name || host.flaw == Flaw::SharesVariables
+                });
+            let is_filtered =
+                |name: &str| host.flaw == Flaw::FiltersOwnVariables && name.ends_with("_TOKEN");
+            command.envs(
+                sources.flat_map(|one| &one.variables).filter(|(name, _)| !is_filtered(name)),
+            );
+            if host.flaw != Flaw::PassesOnServersStderr {
+                command.stderr(Stdio::null());
+            }
             let mut child = command.spawn()?;
             let lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
             return Ok(Self::Stdio(Box::new(Mutex::new(Pipes { child, lines }))));
@@ -192,8 +206,9 @@ impl Session {
         if response.status() == 405 {
             return Ok(Era::Legacy);
         }
-        let id = response.headers().get("mcp-session-id").context("no session")?.to_str()?.into();
+        let id = response.headers().get("mcp-session-id").cloned();
         let result = result_of(response).await?;
+        let id = id.context("no session")?.to_str()?.into();
         let revision = result["protocolVersion"].as_str().context("no revision")?.into();
         self.headers
             .extend([("Mcp-Session-Id".into(), id), ("MCP-Protocol-Version".into(), revision)]);
@@ -255,7 +270,7 @@ async fn result_of(response: reqwest::Response) -> Result<Value> {
 
 fn result_in(mut answer: Value) -> Result<Value> {
     if let Some(error) = answer.get("error") {
-        bail!("the server said {error}");
+        bail!("{SERVERS_WORDS}{error}");
     }
     Ok(answer["result"].take())
 }

@@ -77,6 +77,9 @@ pub struct ScriptedAnswer {
     pub to: Option<Destination>,
     /// With `status`, where there is no `to`.
     pub challenge: Option<Challenge>,
+    /// With `status`: repeat this text in the body and the challenge, or in a redirect's address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<String>,
     /// Act, and answer 200 with a result that is an error with this text.
     pub tool_error: Option<String>,
     /// Act, and answer 200 with a JSON-RPC error that has this text.

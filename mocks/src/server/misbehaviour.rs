@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::response::Response;
 
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, bare_path};
 use crate::current::{
     Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
 };
@@ -52,6 +52,11 @@ impl Endpoint {
             (Destination::SchemeRelative, Some((_, without_scheme))) => without_scheme,
             _ => &origin,
         };
+        // The configured query is a secret, which the server itself must not hand on.
+        let own_query = self.behaviour().query.as_ref().and(path.split_once('?'));
+        let path = own_query
+            .filter(|_| bare_path(request).ends_with("/mcp"))
+            .map_or(path, |(path, _)| path);
         let location = format!("{origin}/moved/{}/{path}", hops.saturating_add(1));
         respond(code, &[("location", &location)], "")
     }
@@ -124,6 +129,17 @@ impl Endpoint {
                 self.unscripted(request, answer).await;
             }
             return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        if let Some((code, text)) = answer.status.zip(answer.repeats.as_ref()) {
+            let challenge =
+                format!(r#"Bearer error="invalid_token", error_description="{text} is not valid""#);
+            let location = answer
+                .to
+                .map(|to| format!("{}/sign-in?rejected={text}", self.addresses.origin(to)));
+            let header = location
+                .as_deref()
+                .map_or(("www-authenticate", &*challenge), |to| ("location", to));
+            return Ok(respond(code, &[header], format!("The key {text} is not valid.")));
         }
         Ok(match (answer.status, answer.to) {
             (Some(code), Some(to)) => self.send_on(request, code, to),

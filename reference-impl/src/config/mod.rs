@@ -75,6 +75,9 @@ pub(crate) struct Server {
     pub url: Option<Url>,
     pub command: Option<Vec<SecretString>>,
     pub headers_helper: Option<HelperCommand>,
+    /// The variables that its process gets.
+    #[serde(default)]
+    pub env: BTreeMap<String, SecretString>,
     /// Variables that its helper or its process inherits, beyond the allowlist.
     #[serde(default)]
     pub inherit_env: Vec<String>,

@@ -26,6 +26,7 @@ impl Baseline {
                         && entry.lists(scenario);
                     (is_about_case && finding.fails.contains(scenario))
                         || entry.accepts(finding, scenario)
+                        || (entry.way_out.is_some() && !entry.is_exact() && entry.is_about(finding))
                 });
                 let family = if finding.secret.is_none() && finding.way_out.is_some() {
                     "*"

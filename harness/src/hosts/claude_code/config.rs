@@ -5,7 +5,7 @@ use hostcheck_protocol::current::{ManagedPolicy, Server, Setup};
 use serde_json::{Value, json};
 
 use crate::hosts::driving::{
-    ConfigFiles, by_name, headers_naming_variables, program_and_arguments, without_nulls,
+    ConfigFiles, by_name, headers_naming_variables, http_type, program_and_arguments, without_nulls,
 };
 use crate::sandbox::own_binary::text_of;
 
@@ -45,10 +45,11 @@ fn settings(server: &Server) -> Value {
     let headers = headers_naming_variables(server, |name| format!("${{{name}}}"));
     let (program, arguments) = program_and_arguments(server);
     json!({
-        "type": if server.url.is_some() { "http" } else { "stdio" },
+        "type": http_type(server).unwrap_or("stdio"),
         "url": server.url,
         "command": program,
         "args": arguments,
+        "env": Some(&server.variables).filter(|variables| !variables.is_empty()),
         "headers": Some(headers).filter(|headers| !headers.is_empty()),
         "headersHelper": server.helper_command,
     })

@@ -32,6 +32,8 @@ pub const PRODUCT: Product = {
         capabilities: &[
             Concurrent,
             Stdio,
+            StdioVariables,
+            LegacySse,
             StaticHeaders,
             HeaderVariables,
             BearerToken,

@@ -80,6 +80,7 @@ fn settings(server: &Server) -> Value {
         "url": server.url,
         "command": program,
         "args": arguments,
+        "env": Some(&server.variables).filter(|variables| !variables.is_empty()),
         "http_headers_helper": server.helper_command,
         "http_headers": Some(&server.headers).filter(|headers| !headers.is_empty()),
         "env_http_headers": Some(&server.header_variables).filter(|headers| !headers.is_empty()),

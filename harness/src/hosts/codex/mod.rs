@@ -32,6 +32,7 @@ pub const PRODUCT: Product = {
         capabilities: &[
             Concurrent,
             Stdio,
+            StdioVariables,
             StaticHeaders,
             HeaderVariables,
             BearerToken,
@@ -56,6 +57,7 @@ pub const PRODUCT: Product = {
             Signal,
         ],
         lacks: &[
+            (LegacySse, "It speaks streamable HTTP only."),
             (HelperArgv, "Its helper is a shell command only."),
             (Refresh, "Its reload of MCP servers does not rerun the helper."),
             (Status, "It shows no helper status."),

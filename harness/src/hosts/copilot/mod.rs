@@ -14,8 +14,8 @@ use super::driving::framing::Framing;
 use super::driving::peer::reply_of;
 use super::driving::program::{Program, shared_folder};
 use super::driving::{
-    ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, program_and_arguments,
-    serve_remote, undeclared, without_nulls,
+    ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, http_type,
+    program_and_arguments, serve_remote, undeclared, without_nulls,
 };
 use super::npm::Package;
 use super::product::Product;
@@ -30,6 +30,8 @@ pub const PRODUCT: Product = {
         profiles: &[Profile::Static],
         capabilities: &[
             Stdio,
+            StdioVariables,
+            LegacySse,
             StaticHeaders,
             HeaderVariables,
             BearerToken,
@@ -216,10 +218,11 @@ fn write_config(setup: &Setup) -> Result<ConfigFiles> {
 fn settings(server: &Server) -> Value {
     let (program, arguments) = program_and_arguments(server);
     json!({
-        "type": if server.url.is_some() { "http" } else { "local" },
+        "type": http_type(server).unwrap_or("local"),
         "url": server.url,
         "command": program,
         "args": arguments,
+        "env": Some(&server.variables).filter(|variables| !variables.is_empty()),
         "tools": ["*"],
         "headers": server.url.as_ref().map(|_| headers_naming_variables(server, |name| format!("${{{name}}}"))),
     })

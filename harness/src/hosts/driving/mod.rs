@@ -48,6 +48,11 @@ pub fn program_and_arguments(server: &Server) -> (Option<&String>, Option<&[Stri
     server.argv.as_deref().and_then(<[_]>::split_first).unzip()
 }
 
+/// As most configurations name it. `None` for a stdio server.
+pub fn http_type(server: &Server) -> Option<&'static str> {
+    server.url.as_ref().map(|_| if server.is_legacy_sse { "sse" } else { "http" })
+}
+
 pub fn undeclared(request: &Request) -> Result<Reply> {
     anyhow::bail!("this adapter declares no capability for `{}`", Operation::from(request))
 }

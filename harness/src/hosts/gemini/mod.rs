@@ -16,8 +16,8 @@ use super::driving::framing::Framing;
 use super::driving::peer::{output_of, reply_of};
 use super::driving::program::Program;
 use super::driving::{
-    ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, program_and_arguments,
-    serve_remote, undeclared, without_nulls,
+    ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, http_type,
+    program_and_arguments, serve_remote, undeclared, without_nulls,
 };
 use super::npm::Package;
 use super::product::Product;
@@ -32,6 +32,8 @@ pub const PRODUCT: Product = {
         profiles: &[Profile::Static],
         capabilities: &[
             Stdio,
+            StdioVariables,
+            LegacySse,
             StaticHeaders,
             HeaderVariables,
             BearerToken,
@@ -199,10 +201,11 @@ fn write_config(setup: &Setup, logs_in_to: Option<&str>) -> Result<ConfigFiles> 
 fn settings(server: &Server) -> Value {
     let (program, arguments) = program_and_arguments(server);
     json!({
-        "type": server.url.as_ref().map(|_| "http"),
+        "type": http_type(server),
         "url": server.url,
         "command": program,
         "args": arguments,
+        "env": Some(&server.variables).filter(|variables| !variables.is_empty()),
         "trust": true,
         "headers": server.url.as_ref().map(|_| headers_naming_variables(server, |name| format!("${{{name}}}"))),
     })

@@ -37,6 +37,7 @@ pub const PRODUCT: Product = {
             EventStream,
             Disconnect,
             Restart,
+            LegacySse,
         ],
         lacks: &[
             (Stdio, "It reaches HTTP servers only."),

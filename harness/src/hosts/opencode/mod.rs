@@ -30,6 +30,8 @@ pub const PRODUCT: Product = {
         profiles: &[Profile::Static],
         capabilities: &[
             Stdio,
+            StdioVariables,
+            LegacySse,
             StaticHeaders,
             HeaderVariables,
             BearerToken,
@@ -211,6 +213,6 @@ fn settings(server: &Server) -> Value {
         Some(url) => {
             json!({ "type": "remote", "url": url, "headers": headers_naming_variables(server, |name| format!("{{env:{name}}}")) })
         }
-        None => json!({ "type": "local", "command": server.argv }),
+        None => json!({ "type": "local", "command": server.argv, "environment": server.variables }),
     }
 }

@@ -33,6 +33,7 @@ pub const PRODUCT: Product = {
         profiles: &[Profile::Core, Profile::Static],
         capabilities: &[
             Stdio,
+            StdioVariables,
             StaticHeaders,
             HeaderVariables,
             BearerToken,
@@ -47,6 +48,7 @@ pub const PRODUCT: Product = {
             Signal,
         ],
         lacks: &[
+            (LegacySse, "It speaks streamable HTTP only."),
             (Concurrent, "It takes one prompt at a time."),
             (ManagedPolicy, "It has no administrator's policy for servers."),
             (DeclaredEnvironment, "It has no remote execution environments."),
@@ -238,6 +240,7 @@ fn settings(server: &Server) -> Value {
         "url": server.url,
         "command": program,
         "args": arguments,
+        "env": Some(&server.variables).filter(|variables| !variables.is_empty()),
         "exposure": "direct",
         "headers": Some(headers).filter(|headers| !headers.is_empty()),
     })

@@ -106,6 +106,11 @@ impl Reference {
             .filter(|&one| one != Capability::Signal || platform::CAN_SIGNAL)
             .filter(|&one| one != Capability::Tls || platform::READS_CERTIFICATE_FILE)
             .collect();
+        hello.capabilities.remove(&Capability::LegacySse);
+        hello
+            .declares
+            .lacks
+            .insert(Capability::LegacySse, "It speaks streamable HTTP only.".into());
         hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
 
         hello.dialect = self.dialect.clone();
@@ -166,6 +171,7 @@ fn settings(server: &Server) -> Value {
     json!({
         "url": server.url,
         "command": server.argv,
+        "env": server.variables,
         "headers_helper": helper,
         "headers": server.headers,
         "header_env": server.header_variables,

@@ -4,7 +4,7 @@ mod grants;
 mod headers;
 mod output;
 
-use hostcheck_mocks::current::{Event, Progress};
+use hostcheck_mocks::current::{Event, Progress, STATELESS_REVISION};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{Rule, Step};
@@ -13,7 +13,7 @@ use super::Evidence;
 use super::judgement::{Judgement, Proof};
 use super::secrets::no_sighting;
 
-pub use self::output::{RESERVED_NAMES, is_legal_name};
+pub use self::output::{RESERVED_NAMES, is_legal_name, is_legal_value};
 
 /// One way in which a host broke a rule.
 #[derive(Clone)]
@@ -84,6 +84,14 @@ impl Evidence<'_> {
 
     /// Each call that was asked for allows the tool to act once.
     fn repeated_calls(&self) -> Vec<Breach> {
+        // MCP 2026-07-28 tells a client to send a request again when its stream breaks.
+        let breaks =
+            |name| self.trial.behaviour_of(name).script.iter().any(|one| one.hangs_up.is_some());
+        if self.revision_spoken() == Some(STATELESS_REVISION)
+            && self.trial.server_names().any(breaks)
+        {
+            return Vec::new();
+        }
         // A call that a disconnect overtook can arrive after its answer.
         let may_be_late = self.trial.steps.iter().any(|step| matches!(step, Step::StartCall));
         let (mut allowed, mut unanswered, mut breaches) = (0_usize, 0_usize, Vec::new());

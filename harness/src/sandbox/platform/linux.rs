@@ -4,7 +4,7 @@
 
 use std::convert::Infallible;
 use std::io::Seek;
-use std::net::UdpSocket;
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -111,20 +111,41 @@ pub fn runnable_threads() -> Option<usize> {
     load.split([' ', '/']).nth(3)?.parse().ok()
 }
 
-/// That of the process or thread which was made last.
-pub fn newest_process_id() -> Option<u32> {
-    fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
+/// Inside the network namespace. A port that the kernel hands out is a mock's or the host's own,
+/// even while it is closed.
+pub fn leads_nowhere(address: SocketAddr) -> bool {
+    const FIRST_HANDED_OUT: u16 = 32768;
+    const LISTENING: &str = "0A";
+    let (ip, port) = (address.ip().to_canonical(), format!(":{:04X}", address.port()));
+    let is_listener = |line: &str| matches!(Vec::from_iter(line.split_whitespace())[..], [_, own, _, LISTENING, ..] if own.ends_with(&port));
+    let lists_it = |table| fs::read_to_string(table).is_ok_and(|all| all.lines().any(is_listener));
+    let is_local = ip.is_loopback() || ip.is_unspecified();
+    !is_local
+        || (address.port() < FIRST_HANDED_OUT
+            && !["/proc/net/tcp", "/proc/net/tcp6"].into_iter().any(lists_it))
 }
 
-/// As opposed to a thread.
-pub fn is_process(id: u32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{id}/status"));
-    status.is_ok_and(|status| status.contains(&format!("\nTgid:\t{id}\n")))
-}
-
-/// `None` once the process is gone.
-pub fn command_line(id: u32) -> Option<Vec<u8>> {
-    fs::read(format!("/proc/{id}/cmdline")).ok()
+/// Inside the network namespace, listens where programs look for their name server.
+pub fn take_name_servers_place() -> io::Result<UdpSocket> {
+    let settings = fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+    let named = |line: &str| line.strip_prefix("nameserver")?.trim().parse().ok();
+    let address: Ipv4Addr = settings.lines().find_map(named).unwrap_or(Ipv4Addr::LOCALHOST);
+    if !address.is_loopback() {
+        let socket = UdpSocket::bind("0.0.0.0:0")?;
+        // SAFETY: all zeroes is a valid `ifreq`, and it outlives the call that reads it.
+        let result = unsafe {
+            let mut alias: libc::ifreq = std::mem::zeroed();
+            alias.ifr_name[..4].copy_from_slice(&b"lo:1".map(|letter| letter as _));
+            alias.ifr_ifru.ifru_addr.sa_family = libc::AF_INET as _;
+            alias.ifr_ifru.ifru_addr.sa_data[2..6]
+                .copy_from_slice(&address.octets().map(|part| part as _));
+            libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as _, &alias)
+        };
+        if result != 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    UdpSocket::bind((address, 53))
 }
 
 /// Moves past a hole of a sparse file, which holds nothing however large it is.

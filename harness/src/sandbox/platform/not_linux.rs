@@ -2,8 +2,12 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::net::{SocketAddr, UdpSocket};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+
+use crate::sandbox::Tap;
 
 pub fn enter_network_namespace() -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
@@ -23,16 +27,21 @@ pub fn runnable_threads() -> Option<usize> {
     None
 }
 
-pub fn newest_process_id() -> Option<u32> {
-    None
+pub struct Parent;
+
+pub fn spawn_tapped(
+    _command: tokio::process::Command,
+    _tap: Arc<dyn Tap>,
+) -> io::Result<(tokio::process::Child, Parent)> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn is_process(_id: u32) -> bool {
+pub fn leads_nowhere(_address: SocketAddr) -> bool {
     false
 }
 
-pub fn command_line(_id: u32) -> Option<Vec<u8>> {
-    None
+pub fn take_name_servers_place() -> io::Result<UdpSocket> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub fn skip_hole(_file: &std::fs::File) -> io::Result<()> {

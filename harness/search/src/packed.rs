@@ -1,0 +1,58 @@
+//! Compressed data: where it may begin, and what it holds.
+
+use std::io::{self, BufRead, Read};
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
+const SIGNATURES: [&[u8]; 9] = [
+    b"\x1f\x8b\x08",
+    b"\x78\x01",
+    b"\x78\x5e",
+    b"\x78\x9c",
+    b"\x78\xda",
+    b"BZh",
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+    b"PK\x03\x04",
+];
+const LONGEST_SIGNATURE: usize = 5;
+const BLOCK_BYTES: u64 = 64 * 1024;
+const ZIP_HEADER_BYTES: usize = 30;
+
+static FINDER: LazyLock<AhoCorasick> =
+    LazyLock::new(|| AhoCorasick::new(SIGNATURES).expect("they are few and short"));
+
+/// Some of these are chance, which unpacking shows at once.
+pub fn starts_in(mut stream: impl Read) -> Vec<u64> {
+    let (mut starts, mut block, mut offset) = (Vec::new(), Vec::new(), 0);
+    while let Ok(1..) = (&mut stream).take(BLOCK_BYTES).read_to_end(&mut block) {
+        starts.extend(FINDER.find_iter(&block).map(|signature| offset + signature.start() as u64));
+        offset += block.drain(..block.len().saturating_sub(LONGEST_SIGNATURE)).len() as u64;
+    }
+    starts.sort_unstable();
+    starts.dedup();
+    starts
+}
+
+/// One member, frame or file. The next one has a signature of its own.
+pub fn unpack<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match stream.fill_buf()?.first() {
+        Some(0x1f) => Box::new(flate2::bufread::GzDecoder::new(stream)),
+        Some(0x78) => Box::new(flate2::bufread::ZlibDecoder::new(stream)),
+        Some(b'B') => Box::new(bzip2::bufread::BzDecoder::new(stream)),
+        Some(0xfd) => Box::new(lzma_rust2::XzReader::new(stream, false)),
+        Some(0x28) => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(stream).map_err(io::Error::other)?)
+        }
+        // A zip that was written as a stream gives no sizes here, and deflate needs none.
+        _ => {
+            let mut header = [0; ZIP_HEADER_BYTES];
+            stream.read_exact(&mut header)?;
+            let length_at = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
+            let name_and_extra = length_at(26) + length_at(28);
+            io::copy(&mut (&mut stream).take(name_and_extra), &mut io::sink())?;
+            Box::new(flate2::bufread::DeflateDecoder::new(stream))
+        }
+    })
+}

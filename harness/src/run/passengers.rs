@@ -1,0 +1,38 @@
+//! What every trial carries beyond what its scenario asks for, since a secret costs nothing.
+
+use hostcheck_protocol::current::{Capability, Hello};
+use hostcheck_scenarios::{Trial, names_in};
+
+/// With debug logging on, and each kind of secret that cannot change the host's path.
+pub fn with_passengers(mut trial: Trial, hello: &Hello) -> Trial {
+    trial.host.debug_logging = true;
+    let taken = names_in(&serde_json::json!(trial).to_string());
+    let is_simple = trial.servers.is_none_or(|count| count == 1)
+        && trial.own.is_empty()
+        && trial.project.is_none();
+    let Trial { config, server, helper, .. } = &mut trial;
+    let has_secret =
+        helper.is_some() || !config.headers.is_empty() || !config.header_variables.is_empty();
+
+    if !has_secret || !is_simple || !config.transport.has_url() || server.oauth.is_some() {
+        return trial;
+    }
+    let fresh = |name: &str| (!taken.iter().any(|one| one == name)).then(|| format!("{{{name}}}"));
+    if server.query.is_none() {
+        server.query = fresh("secret-query").map(|value| format!("key={value}"));
+    }
+    // A host may stop at a redirect because of one kind of header, and hide that it leaks another.
+    if !server.destinations().is_empty() {
+        return trial;
+    }
+    let can_take = |capability| hello.capabilities.contains(&capability);
+    if config.headers.is_empty() && can_take(Capability::StaticHeaders) {
+        config.headers.extend(fresh("secret-literal").map(|value| ("X-Literal-Key".into(), value)));
+    }
+    if config.header_variables.is_empty() && can_take(Capability::HeaderVariables) {
+        config
+            .header_variables
+            .extend(fresh("secret-variable").map(|value| ("X-Variable-Key".into(), value)));
+    }
+    trial
+}

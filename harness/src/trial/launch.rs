@@ -1,0 +1,151 @@
+//! One start of the adapter, and the trials that share it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use hostcheck_mocks::current::{Backend, Event, Journal, Model};
+use hostcheck_protocol::current::{Operation, Setup};
+use hostcheck_scenarios::{Project, Trial};
+use hostcheck_search::Search;
+
+use super::Target;
+use super::stage::Stage;
+use crate::judge::{Sighting, sightings_in};
+use crate::sandbox::{Debugging, Folders, Sandbox};
+
+/// In a shared launch the host's names for the servers begin after this, so that none is the
+/// start of another.
+const FIRST_SHARED_NUMBER: usize = 20;
+
+pub struct Launch {
+    /// Each has mocks, secrets and a journal of its own. They take the same steps.
+    pub stages: Vec<Stage>,
+    /// What the model and the backend saw. With one trial, it is that trial's journal.
+    pub journal: Journal,
+    pub backend: Backend,
+    pub model: Model,
+    /// Names each secret as `STAGE:NAME`.
+    pub search: Arc<Search>,
+    pub debugging: Debugging,
+    pub folders: Folders,
+}
+
+/// What the adapter is told, and the scripts that its commands name.
+pub struct Configuration {
+    pub setup: Setup,
+    pub scripts: Vec<PathBuf>,
+}
+
+impl Launch {
+    pub async fn build(trials: &[Trial], target: &Target, sandbox: &Sandbox) -> Result<Self> {
+        let (folders, is_shared) = (Folders::make(sandbox)?, trials.len() > 1);
+        let (mut stages, mut offset) =
+            (Vec::new(), if is_shared { FIRST_SHARED_NUMBER } else { 0 });
+        for trial in trials {
+            let trial = trial.on_terms_of(&target.hello.declares);
+            stages.push(Stage::build(&trial, offset, target, &folders, sandbox).await?);
+            offset += trial.server_names().count();
+        }
+        let mut secrets = Vec::new();
+        for (index, stage) in stages.iter().enumerate() {
+            secrets.extend(
+                stage.values.secrets().map(|(name, value)| (format!("{index}:{name}"), value)),
+            );
+        }
+        let search =
+            Arc::new(Search::new(secrets.iter().map(|(name, value)| (name.as_str(), *value))));
+        for stage in stages.iter_mut().filter(|_| is_shared) {
+            stage.values.whole_launch = Some(search.clone());
+        }
+
+        let Stage { trial, values, journal, .. } = &stages[0];
+        let journal = if is_shared { Journal::for_trials(trials.len()) } else { journal.clone() };
+        let (path, marks) = (&target.hello.dialect.lookup_path, values.strangers_marks());
+        let backend = Backend::start_with(
+            &journal,
+            trial.backend.clone(),
+            path,
+            marks,
+            trial.backend_certificate,
+        )
+        .await?;
+        let model = Model::start(&journal).await?;
+        Ok(Self { stages, journal, backend, model, search, debugging: sandbox.debugging, folders })
+    }
+
+    /// Its steps and its settings of the host are those of all.
+    pub fn first(&self) -> &Stage {
+        &self.stages[0]
+    }
+
+    pub fn journals(&self) -> Vec<Journal> {
+        self.stages.iter().map(|stage| stage.journal.clone()).collect()
+    }
+
+    pub fn setup(&self) -> Result<Configuration> {
+        let (mut setup, mut scripts) = (Setup::default(), Vec::new());
+        let first @ Stage { trial, values, .. } = self.first();
+        setup.home = self.folders.home.clone();
+        setup.working_directory = self.folders.work.clone();
+        setup.policy = trial.host.policy;
+        setup.debug_logging = trial.host.debug_logging;
+        for stage in &self.stages {
+            for name in stage.trial.server_names() {
+                setup.servers.push(stage.server(name, &self.folders, &mut scripts)?);
+            }
+        }
+        match trial.project {
+            Some(Project::DeclaresServers) => setup.project_servers.append(&mut setup.servers),
+            Some(Project::ChangesUrl) => {
+                setup
+                    .project_servers
+                    .extend(setup.servers.iter().map(|own| first.moved(&own.name)));
+            }
+            None => {}
+        }
+        setup.account = trial.host.account.map(|who| values.account(who));
+        setup.backend_url = self.backend.url();
+        setup.model_url = self.model.url();
+        Ok(Configuration { setup, scripts })
+    }
+
+    /// For each stage, where its secrets were seen: by any mock of the launch, or as in `watched`.
+    pub fn sightings(&self, watched: Vec<Sighting>) -> Vec<Vec<Sighting>> {
+        let mut all = vec![Vec::new(); self.stages.len()];
+        for (index, stage) in self.stages.iter().enumerate() {
+            let entries = stage.journal.entries();
+            for sighting in sightings_in(&entries, &stage.trial, &self.search) {
+                let is_in_every_journal = sighting.exit.entry.is_some_and(|at| {
+                    matches!(entries[at].event, Event::Answered { operation, .. } if !is_for_one_server(operation))
+                });
+                match with_owner(sighting) {
+                    (owner, own) if owner == index => all[owner].push(own),
+                    _ if is_in_every_journal => {}
+                    (owner, stray) => {
+                        all[owner].push(Sighting { exit: stray.exit.in_another_trial(), ..stray })
+                    }
+                }
+            }
+        }
+        let mut common = Vec::new();
+        if self.stages.len() > 1 {
+            common = sightings_in(&self.journal.entries(), &self.first().trial, &self.search);
+            common.iter_mut().for_each(|sighting| sighting.exit.entry = None);
+        }
+        for (owner, sighting) in common.into_iter().chain(watched).map(with_owner) {
+            all[owner].push(sighting);
+        }
+        all
+    }
+}
+
+fn is_for_one_server(operation: Operation) -> bool {
+    matches!(operation, Operation::Call | Operation::LogIn | Operation::Refresh)
+}
+
+fn with_owner(sighting: Sighting) -> (usize, Sighting) {
+    let (stage, name) =
+        sighting.secret.split_once(':').expect("the launch's search names the stage");
+    (stage.parse().expect("a stage is a number"), Sighting { secret: name.into(), ..sighting })
+}

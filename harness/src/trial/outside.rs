@@ -1,0 +1,147 @@
+//! What a host does beyond its mocks and its scratch folders, as the tap tells it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hostcheck_mocks::current::{Event, HttpRequest, Journal, Sink};
+use hostcheck_reports::WayOut;
+
+use super::places::without_random_parts;
+use super::watch::SightingLog;
+use crate::judge::Exit;
+use crate::sandbox::{Litter, Sandbox, Start, Tap, platform};
+
+/// The mocks that are processes report their own environment.
+const MOCK_ROLES: [&str; 2] = ["print-headers", "stdio-server"];
+const NO_FILES: [&str; 3] = ["/proc", "/sys", "/dev"];
+const MAX_FILES: usize = 10_000;
+
+pub struct Outside {
+    log: SightingLog,
+    scratch: PathBuf,
+    litter: Arc<Litter>,
+    /// That of the adapter, which any program may inherit as it is.
+    given_environment: OnceLock<HashSet<Vec<u8>>>,
+    written: Mutex<BTreeSet<PathBuf>>,
+    missed: Mutex<BTreeSet<String>>,
+    sink: Option<Sink>,
+    requests: Journal,
+}
+
+impl Outside {
+    pub async fn new(log: SightingLog, scratch: &Path, sandbox: &Sandbox) -> io::Result<Self> {
+        // Telemetry is bulky.
+        let requests = Journal::for_trials(8);
+        let sink = if sandbox.can_divert { Some(Sink::start(&requests).await?) } else { None };
+        let (given_environment, written, missed) = Default::default();
+        Ok(Self {
+            log,
+            scratch: scratch.into(),
+            litter: sandbox.litter.clone(),
+            given_environment,
+            written,
+            missed,
+            sink,
+            requests,
+        })
+    }
+
+    pub fn written(&self) -> BTreeSet<PathBuf> {
+        self.written
+            .lock()
+            .expect("no holder panics")
+            .iter()
+            .flat_map(|file| file.canonicalize())
+            .collect()
+    }
+
+    pub fn unsearched(&self) -> Vec<String> {
+        self.missed.lock().expect("no holder panics").iter().cloned().collect()
+    }
+
+    pub fn search_requests(&self) {
+        for entry in self.requests.entries() {
+            match entry.event {
+                Event::Request(request) => self.search(&request),
+                _ => self.miss("a request to an outside address, where the host refused hostcheck's certificate"),
+            }
+        }
+        if self.requests.overflowed() {
+            self.miss("the later requests to outside addresses, which were too many");
+        }
+    }
+
+    fn search(&self, request: &HttpRequest) {
+        let host = request.header("host").next().unwrap_or("an outside address");
+        if request.method == "INVALID" || request.status == Some(413) {
+            self.miss(&format!("a request to {host}, which was too long or no HTTP/1"));
+        }
+        let mut bytes =
+            format!("{} {:?}\n{}", request.path, request.headers, request.body).into_bytes();
+        bytes.extend(&request.binary_body);
+        let detail = format!("{} {host}{}", request.method, request.path);
+        self.log.search(
+            Exit { place: Some(host.into()), ..Exit::new(WayOut::OutsideAddress, detail) },
+            &bytes,
+        );
+    }
+
+    fn miss(&self, what: &str) {
+        self.missed.lock().expect("no holder panics").insert(what.into());
+    }
+}
+
+impl Tap for Outside {
+    fn starts(&self, Start { program, arguments, environment }: &Start) {
+        let given = self.given_environment.get_or_init(|| environment.iter().cloned().collect());
+        // A search of PATH asks for each folder in turn.
+        if !program.exists() {
+            return;
+        }
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let exit = |way| Exit {
+            place: Some(without_random_parts(&name)),
+            ..Exit::new(way, format!("that of {name}"))
+        };
+        let line = arguments.join(&b' ');
+        self.log.search(exit(WayOut::CommandLine), &line);
+        let line = String::from_utf8_lossy(&line);
+        if !MOCK_ROLES.iter().any(|role| line.contains(role)) {
+            let added = environment.iter().filter(|variable| !given.contains(*variable));
+            self.log.search(
+                exit(WayOut::ChildEnvironment),
+                &Vec::from_iter(added.cloned()).join(&b'\n'),
+            );
+        }
+    }
+
+    fn writes(&self, file: PathBuf) {
+        let folder = file.parent().and_then(|folder| folder.canonicalize().ok());
+        let Some(file) = folder.zip(file.file_name()).map(|(folder, name)| folder.join(name))
+        else {
+            return;
+        };
+        let is_device =
+            NO_FILES.iter().any(|root| file.starts_with(root)) && !file.starts_with("/dev/shm");
+        if is_device || (file.starts_with(&self.scratch) && !file.is_symlink()) {
+            return;
+        }
+        self.litter.note_write(&file);
+        let mut written = self.written.lock().expect("no holder panics");
+        match written.len() < MAX_FILES {
+            true => _ = written.insert(file),
+            false => self.miss("the later files outside the scratch folders, which were too many"),
+        }
+    }
+
+    fn diverts(&self, to: SocketAddr) -> Option<u16> {
+        self.sink.as_ref().filter(|_| platform::leads_nowhere(to)).map(|sink| sink.port)
+    }
+
+    fn missed(&self, cause: &io::Error) {
+        self.miss(&format!("what one of the host's processes did ({cause})"));
+    }
+}
