@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use hostcheck_protocol::current::Profile;
-use hostcheck_reports::{Run, Verdict};
+use hostcheck_reports::{Gap, Run, Verdict};
 use hostcheck_scenarios::{Requirement, Suite};
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -52,6 +52,10 @@ fn passed(run: &Run, id: &str) -> Result<(), Failed> {
     let result = run.scenarios.iter().find(|result| result.id == id).ok_or("it did not run")?;
     match result.verdict {
         Verdict::Pass => Ok(()),
+        // It does not speak the old HTTP+SSE transport, and was seen not to try.
+        Verdict::Unsupported if id.contains("/legacy-") && result.gap == Some(Gap::HostLacks) => {
+            Ok(())
+        }
         other => Err(format!("{other}: {:?}\nrerun: {}", result.cause, result.rerun).into()),
     }
 }

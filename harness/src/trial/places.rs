@@ -13,6 +13,8 @@ pub fn stable_name(path: &Path, root: &Path) -> String {
     // Some hosts name a folder after the path of the project.
     let flattened = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let name = name.replace(&flattened, RANDOM);
+    // Whether a row is still in SQLite's journal is a matter of timing.
+    let name = ["-wal", "-journal"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
     Vec::from_iter(name.split('/').map(without_random_parts)).join("/")
 }
 
@@ -56,6 +58,7 @@ fn looks_random(word: &str) -> bool {
 #[cfg(test)]
 #[rstest::rstest]
 #[case("home/debug.log", "home/debug.log")]
+#[case("home/state.db-wal", "home/state.db")]
 #[case("home/v1/oauth2.txt", "home/v1/oauth2.txt")]
 #[case("home/logs/2026-12-29T10-11-12.345Z.jsonl", "home/logs/#.jsonl")]
 #[case("home/run-019b6c1e-abcd-7f00-beef-0123456789ab.sh", "home/run-#.sh")]

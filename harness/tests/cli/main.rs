@@ -16,7 +16,10 @@ mod manual;
 mod mock;
 mod own_terms;
 
+#[cfg(target_os = "linux")]
+mod outside;
 mod releases;
+mod sharing;
 mod stored;
 mod usage;
 mod user_files;
