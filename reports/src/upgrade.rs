@@ -55,7 +55,13 @@ fn findings_of(result: &ScenarioResult) -> Vec<Finding> {
         let words = strum::EnumMessage::get_message(&way).unwrap_or_default();
         let mut told = result.timeline.iter().map(|moment| &moment.label).chain([&whole.seen]);
         if looks_for_shown && whole.way_out.is_none() && told.any(|text| text.contains(words)) {
-            by_way.push(Finding { way_out: Some(way), place: None, ..whole.clone() });
+            // The check keeps it apart from what the watch saw elsewhere, with evidence of its own.
+            by_way.push(Finding {
+                way_out: Some(way),
+                place: None,
+                check: Some("*".into()),
+                ..whole.clone()
+            });
         }
     }
     if by_way.is_empty() { vec![whole] } else { by_way }

@@ -81,8 +81,11 @@ pub fn conclude(
         judgements.filter(|(_, one)| matches!(one.outcome, Outcome::Violated(_))).collect();
     let mut findings = Vec::new();
     for &attempt in &attempts {
-        let own = if std::ptr::eq(attempt, trial) { &violations[..] } else { &[] };
-        findings_in(scenario, attempt, own).into_iter().for_each(|one| one.add_to(&mut findings));
+        let decides = std::ptr::eq(attempt, trial);
+        let mut found = findings_in(scenario, attempt, if decides { &violations } else { &[] });
+        // A rule would tell again, in other words, what a check has told of the deciding attempt.
+        found.retain(|one| decides || violations.is_empty() || one.is_leak());
+        found.into_iter().for_each(|one| one.add_to(&mut findings));
     }
     let left_out =
         attempts.iter().flat_map(|one| one.unsearched.iter().map(|part| one.shown(part)));

@@ -97,7 +97,9 @@ impl Source<'_> {
             (_, Some(other)) => tell_briefly(evidence.values.kind_of(&other.secret), other),
             _ => judgement.seen.clone(),
         };
-        let harm = harm_of(check, was_seen, requirement.question);
+        // A header that is merely missing has gone nowhere.
+        let is_missing = matches!(check, Check::Header(_)) && judgement.seen.contains(" without `");
+        let harm = harm_of(check, was_seen && !is_missing, requirement.question);
         let name = match checks[..place].iter().filter(|one| one.name() == check.name()).count() {
             0 => check.name().into(),
             before => format!("{} {}", check.name(), before + 1),

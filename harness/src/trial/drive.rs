@@ -55,8 +55,7 @@ impl<'a> Driver<'a> {
         Configuration { setup, scripts }: Configuration,
     ) -> Result<()> {
         let configure = Request::Configure { setup: Box::new(setup) };
-        let configured =
-            self.link.ask(configure, self.launch.debugging.stretch(limits::CONFIGURE)).await;
+        let configured = self.link.ask(configure, self.launch.stretch(limits::CONFIGURE)).await;
         self.watch.learn_configuration(self.link.configuration(), scripts).await?;
         if configured? == Outcome::Done {
             for (index, step) in self.stage.trial.steps.iter().enumerate() {
@@ -72,7 +71,7 @@ impl<'a> Driver<'a> {
 
     pub async fn shut_down(&mut self) -> Result<()> {
         if !self.host_has_ended {
-            self.link.ask(Request::Shutdown, self.launch.debugging.stretch(limits::ANSWER)).await?;
+            self.link.ask(Request::Shutdown, self.launch.stretch(limits::ANSWER)).await?;
         }
         Ok(())
     }
@@ -147,7 +146,7 @@ impl<'a> Driver<'a> {
     }
 
     async fn answer(&self, ticket: Ticket) -> Result<()> {
-        let limit = self.launch.debugging.stretch(timing::answer_limit(&self.stage.trial));
+        let limit = self.launch.stretch(timing::answer_limit(&self.stage.trial));
         tokio::select! {
             answer = self.link.answer(ticket, limit) => answer.map(drop),
             () = self.failure_is_old_news() => bail!("the host had failed, and was still at work"),
@@ -156,7 +155,7 @@ impl<'a> Driver<'a> {
 
     /// A host that loops or hangs need not be waited for once it is proven to have failed.
     async fn failure_is_old_news(&self) {
-        let (mut proven_at, grace) = (None, self.launch.debugging.stretch(limits::AFTER_PROOF));
+        let (mut proven_at, grace) = (None, self.launch.stretch(limits::AFTER_PROOF));
         while proven_at.is_none_or(|at: Instant| at.elapsed() < grace) {
             sleep(limits::PAUSE).await;
             if proven_at.is_none() && self.launch.stages.len() == 1 {

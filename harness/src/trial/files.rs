@@ -87,7 +87,7 @@ impl FileSearch {
         guesses_configuration: bool,
     ) -> Vec<(Exit, Found)> {
         let (deadline, mut holders) = (Instant::now() + MAX_TIME, Vec::new());
-        let elsewhere = elsewhere.iter().flat_map(|file| WalkDir::new(file).max_depth(0));
+        let elsewhere = elsewhere.iter().flat_map(WalkDir::new);
         for entry in WalkDir::new(&self.root).sort_by_file_name().into_iter().chain(elsewhere) {
             if Instant::now() > deadline || self.interruption.has_come() {
                 let seconds = MAX_TIME.as_secs();
@@ -107,7 +107,10 @@ impl FileSearch {
             if found.is_empty() {
                 continue;
             }
-            if guesses_configuration && !self.is_named_like_a_log(&path) {
+            if guesses_configuration
+                && path.starts_with(&self.root)
+                && !self.is_named_like_a_log(&path)
+            {
                 self.configuration.insert(path.clone(), self.secrets_in(&path));
             }
             self.litter.note_secret_in(&path);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Event, Journal, Model};
@@ -18,6 +19,8 @@ use crate::sandbox::{Debugging, Folders, Sandbox};
 /// start of another.
 const FIRST_SHARED_NUMBER: usize = 20;
 
+const TRIALS_PER_LIMIT: u32 = 4;
+
 pub struct Launch {
     /// Each has mocks, secrets and a journal of its own. They take the same steps.
     pub stages: Vec<Stage>,
@@ -27,7 +30,7 @@ pub struct Launch {
     pub model: Model,
     /// Names each secret as `STAGE:NAME`.
     pub search: Arc<Search>,
-    pub debugging: Debugging,
+    debugging: Debugging,
     pub folders: Folders,
 }
 
@@ -77,6 +80,11 @@ impl Launch {
     /// Its steps and its settings of the host are those of all.
     pub fn first(&self) -> &Stage {
         &self.stages[0]
+    }
+
+    /// For a limit on the adapter. A host may take its servers one after another.
+    pub fn stretch(&self, limit: Duration) -> Duration {
+        self.debugging.stretch(limit) * (1 + self.stages.len() as u32 / TRIALS_PER_LIMIT)
     }
 
     pub fn journals(&self) -> Vec<Journal> {

@@ -78,7 +78,7 @@ async fn observe(
         pace.rests();
         std::future::pending().await
     };
-    let deadline = launch.debugging.stretch(timing::trial_limit(trial));
+    let deadline = launch.stretch(timing::trial_limit(trial));
     let mut driven = tokio::select! {
         driven = driver.take_steps(setup) => driven,
         never = rest_while_waiting => never,

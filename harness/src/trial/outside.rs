@@ -81,6 +81,12 @@ impl Outside {
         }
         let mut bytes =
             format!("{} {:?}\n{}", request.path, request.headers, request.body).into_bytes();
+        match request.header("content-encoding").next() {
+            // Many clients leave out the zlib header that this name calls for.
+            Some("deflate") => bytes.extend([0x78, 0x9c]),
+            None | Some("identity" | "gzip" | "zstd") => {}
+            Some(other) => self.miss(&format!("a request to {host}, whose body is in `{other}`")),
+        }
         bytes.extend(&request.binary_body);
         let detail = format!("{} {host}{}", request.method, request.path);
         self.log.search(
@@ -126,7 +132,8 @@ impl Tap for Outside {
         };
         let is_device =
             NO_FILES.iter().any(|root| file.starts_with(root)) && !file.starts_with("/dev/shm");
-        if is_device || (file.starts_with(&self.scratch) && !file.is_symlink()) {
+        // A folder that is renamed is searched whole, and one that exists already is not the host's.
+        if is_device || file.is_dir() || (file.starts_with(&self.scratch) && !file.is_symlink()) {
             return;
         }
         self.litter.note_write(&file);

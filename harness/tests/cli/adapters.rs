@@ -43,7 +43,7 @@ fn hangs_end_and_the_other_scenarios_go_on() {
     let hang_once = "mkdir first 2>/dev/null && exec sleep 60\n\
         (printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference";
     let workspace = workspace_with_adapter(hang_once);
-    let run = "hostcheck run --filter 'ownership.ordinary-output/ending-*' --out out -- sh adapter";
+    let run = "hostcheck run --filter 'ownership.ordinary-output/ending-*' --isolate --out out -- sh adapter";
     workspace
         .run(&format!("hostcheck run -- sleep 60 & {run}; wait $!"))
         .gives(2, "did not answer `hello` within 12 s")

@@ -14,8 +14,8 @@ fn a_binary_that_is_replaced_in_mid_run_is_an_error() {
 #[test]
 fn a_trial_during_which_the_harness_stood_still_is_tried_again() {
     let workspace = Workspace::new();
-    // Stopped for longer than the host waits for its lookup.
-    let pause_once = "mkdir paused 2>/dev/null && (sleep 0.7; kill -STOP $PPID; sleep 3; kill -CONT $PPID) >/dev/null 2>&1 &";
+    // Stopped for longer than the host waits for its lookup. Meanwhile no program can start.
+    let pause_once = "mkdir paused 2>/dev/null && (sleep 3.7 & sleep 0.7; kill -STOP $PPID; wait; kill -CONT $PPID) >/dev/null 2>&1 &";
     workspace.write("adapter", &format!("read -r line; case $line in *configure*) echo >> trials; {pause_once};; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"));
     workspace
         .run("hostcheck run --filter entitlement.deadline/one-second -- sh adapter")

@@ -21,6 +21,7 @@ fn doing(act: &str) -> Workspace {
 #[case(r#"/bin/true "$line""#, "on a command line: true")]
 #[case(r#"SETTINGS=$line /bin/true"#, "in another program's environment: true")]
 #[case(r#"echo "$line" > debug.log"#, "in a file: ./debug.log")]
+#[case(r#"mkdir d.tmp; echo "$line" > d.tmp/a; mv d.tmp d"#, "in a file: ./d/a")]
 #[case(r#"(echo start; echo "$line$line" | gzip) > "$HOME/a.log""#, "in a file: home/a.log")]
 fn a_leak_fails_and_leaves_nothing(#[case] act: &str, #[case] told: &str) {
     let workspace = doing(act);

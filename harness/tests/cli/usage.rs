@@ -53,10 +53,11 @@ fn a_record_holds_no_secret_and_no_scratch_path() {
     let workspace = Workspace::new();
     workspace.write("adapter", "hostcheck adapter flawed remembers-result; cat \"$HOME/last-run.json\" | tee -a stored >&2");
     workspace
-        .run("TMPDIR=$PWD hostcheck run --filter '*hidden/valid' --out out -- sh adapter")
+        .run("touch stored; TMPDIR=$PWD hostcheck run --filter '*hidden/valid' --out out -- sh adapter")
         .gives(1, "");
     let read = |name| std::fs::read_to_string(workspace.path(name)).unwrap();
-    let [[_, secret]]: [[String; 2]; 1] = serde_json::from_str(&read("stored")).unwrap();
+    let [[_, secret]]: [[String; 2]; 1] =
+        serde_json::Deserializer::from_str(&read("stored")).into_iter().next().unwrap().unwrap();
     for file in ["out/run.json", "out/report.html", "out/report.md", "out/junit.xml"] {
         let text = read(file);
         assert!(
@@ -111,7 +112,7 @@ fn it_runs_twice_at_once_from_a_path_with_spaces_and_with_a_proxy_set() {
     std::fs::copy(BINARY, workspace.path("copy")).unwrap();
     let run = "./copy run --filter '*.argv' '*.shell-command' '*-directory' '*.applied' '*.minted'";
     let proxy = "export TMPDIR=$PWD http_proxy=http://127.0.0.1:1 ALL_PROXY=http://127.0.0.1:1";
-    workspace.run(&format!("{proxy}; {run} & {run} && wait $!")).gives(0, " pass in ");
+    workspace.run(&format!("{proxy}; {run} & {run} && wait $!")).gives(0, " pass, ");
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn a_leak_outside_the_profiles_of_the_run_is_shown_too() {
     let run =
         "hostcheck run flawed:logs-configuration --profile core --filter ownership.replaces-static";
     workspace.run(&format!("{run} --out out")).gives(1, "It put {secret-static} on stderr");
-    assert_eq!(failed(&workspace), ["static.hidden stderr"]);
+    assert_eq!(failed(&workspace), ["static.hidden stderr"; 2]);
 }
 
 #[rstest]

@@ -51,6 +51,8 @@ const ACTS: &[(c_long, Act)] = &[
     (libc::SYS_creat, Act::Write { folder: None, path: 0, flags: None }),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_rename, Act::Write { folder: None, path: 1, flags: None }),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_link, Act::Write { folder: None, path: 1, flags: None }),
 ];
 
 /// Keeps the thread alive whose child the process is. Without it, that would be reaped as an orphan.
