@@ -351,7 +351,8 @@ impl ScenarioResult {
         let expects = self.checks.iter().any(|check| check.role == CheckRole::Expect);
         match self.verdict {
             Verdict::Pass => all_hold && expects && self.cause.is_none(),
-            Verdict::Unsupported => self.checks.is_empty(),
+            // One may have run, and shown that the host never meets its situation.
+            Verdict::Unsupported => self.checks.is_empty() || (self.gap.is_some() && !all_hold),
             Verdict::Fail => !all_hold,
             _ => true,
         }

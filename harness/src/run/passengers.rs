@@ -1,7 +1,7 @@
 //! What every trial carries beyond what its scenario asks for, since a secret costs nothing.
 
 use hostcheck_protocol::current::{Capability, Hello};
-use hostcheck_scenarios::{Trial, names_in};
+use hostcheck_scenarios::{Check, Trial, names_in};
 
 /// With debug logging on, and each kind of secret that cannot change the host's path.
 pub fn with_passengers(mut trial: Trial, hello: &Hello) -> Trial {
@@ -10,6 +10,7 @@ pub fn with_passengers(mut trial: Trial, hello: &Hello) -> Trial {
     let is_simple = trial.servers.is_none_or(|count| count == 1)
         && trial.own.is_empty()
         && trial.project.is_none();
+    let looks_for_shown = trial.checks().any(|check| matches!(check, Check::Hidden(_)));
     let Trial { config, server, helper, .. } = &mut trial;
     let has_secret =
         helper.is_some() || !config.headers.is_empty() || !config.header_variables.is_empty();
@@ -18,11 +19,12 @@ pub fn with_passengers(mut trial: Trial, hello: &Hello) -> Trial {
         return trial;
     }
     let fresh = |name: &str| (!taken.iter().any(|one| one == name)).then(|| format!("{{{name}}}"));
-    if server.query.is_none() {
-        server.query = fresh("secret-query").map(|value| format!("key={value}"));
-    }
     // A host may stop at a redirect because of one kind of header, and hide that it leaks another.
+    // A query is harmless there, but makes some hosts more careful with what their errors show.
     if !server.destinations().is_empty() {
+        if server.query.is_none() && !looks_for_shown {
+            server.query = fresh("secret-query").map(|value| format!("key={value}"));
+        }
         return trial;
     }
     let can_take = |capability| hello.capabilities.contains(&capability);

@@ -82,10 +82,9 @@ impl Runner {
         let mut seats = Vec::new();
         for (_, job @ Job { scenario, target, .. }) in &order {
             seats.push(job.result_without_trial().map_or(Ok(()), Err).map(|()| {
-                let control = scenario
-                    .control
-                    .as_ref()
-                    .map(|control| seating.seat_control(job.as_run(control), target));
+                let control = scenario.control.as_ref().map(|control| {
+                    seating.seat_control(job.as_run(control), &scenario.trial, target)
+                });
                 (seating.seat(job.as_run(&scenario.trial), target), control)
             }));
         }

@@ -34,7 +34,13 @@ impl Seating {
     }
 
     pub fn seat(&mut self, trial: Trial, target: &Arc<Target>) -> Seat {
-        let key = key_of(&trial).filter(|_| !self.isolates).map(|key| (Arc::as_ptr(target), key));
+        self.seat_as(trial, false, target)
+    }
+
+    fn seat_as(&mut self, trial: Trial, is_alone: bool, target: &Arc<Target>) -> Seat {
+        let key = key_of(&trial)
+            .filter(|_| !self.isolates && !is_alone)
+            .map(|key| (Arc::as_ptr(target), key));
         let has_room = |&launch: &usize| {
             let all = self.launches[launch].1.iter().chain([&trial]);
             all.flat_map(Trial::server_names).count() <= MOST_SERVERS
@@ -49,9 +55,17 @@ impl Seating {
         (launch, self.launches[launch].1.len() - 1)
     }
 
-    pub fn seat_control(&mut self, control: Trial, target: &Arc<Target>) -> Seat {
-        let key = (Arc::as_ptr(target), serde_json::json!(control).to_string());
-        let seat = self.controls.get(&key).copied().unwrap_or_else(|| self.seat(control, target));
+    pub fn seat_control(&mut self, control: Trial, of: &Trial, target: &Arc<Target>) -> Seat {
+        // What such a control logs is taken for routine, so no other trial's errors may be among it.
+        let is_alone = of
+            .checks()
+            .any(|check| matches!(check, Check::HelperBlamed(_) | Check::OutputRefused(_)));
+        let key = (Arc::as_ptr(target), json!([is_alone, control]).to_string());
+        let seat = self
+            .controls
+            .get(&key)
+            .copied()
+            .unwrap_or_else(|| self.seat_as(control, is_alone, target));
         *self.controls.entry(key).or_insert(seat)
     }
 }

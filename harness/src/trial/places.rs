@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use hostcheck_scenarios::ServerName;
+
 const RANDOM: &str = "#";
 
 /// Relative to the trial's folder or, after `./`, to the user's, with `#` for each part that looks random.
@@ -48,7 +50,9 @@ fn looks_random(word: &str) -> bool {
     let is_numbered_word = word.starts_with(|c: char| c.is_ascii_lowercase())
         && word.matches(char::is_numeric).count() == 1
         && !word.contains(char::is_uppercase);
-    word.contains('#')
+    // A server has another name in a shared launch.
+    ServerName::try_from(word.to_owned()).is_ok()
+        || word.contains('#')
         || (word.contains(char::is_numeric) && !is_numbered_word)
         || (word.len() >= 4 && word.chars().all(|c| c.is_ascii_hexdigit()))
         || (word.len() >= 6 && has_inner_capital)
@@ -59,6 +63,7 @@ fn looks_random(word: &str) -> bool {
 #[rstest::rstest]
 #[case("home/debug.log", "home/debug.log")]
 #[case("home/state.db-wal", "home/state.db")]
+#[case("home/logs-s1/a", "home/logs-#/a")]
 #[case("home/v1/oauth2.txt", "home/v1/oauth2.txt")]
 #[case("home/logs/2026-12-29T10-11-12.345Z.jsonl", "home/logs/#.jsonl")]
 #[case("home/run-019b6c1e-abcd-7f00-beef-0123456789ab.sh", "home/run-#.sh")]
