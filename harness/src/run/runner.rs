@@ -81,12 +81,16 @@ impl Runner {
         let mut seating = Seating::new(self.isolates);
         let mut seats = Vec::new();
         for (_, job @ Job { scenario, target, .. }) in &order {
-            seats.push(job.result_without_trial().map_or(Ok(()), Err).map(|()| {
-                let control = scenario.control.as_ref().map(|control| {
-                    seating.seat_control(job.as_run(control), &scenario.trial, target)
-                });
-                (seating.seat(job.as_run(&scenario.trial), target), control)
-            }));
+            seats.push(
+                job.result_without_trial().map_or(Ok(()), |result| Err(Box::new(result))).map(
+                    |()| {
+                        let control = scenario.control.as_ref().map(|control| {
+                            seating.seat_control(job.as_run(control), &scenario.trial, target)
+                        });
+                        (seating.seat(job.as_run(&scenario.trial), target), control)
+                    },
+                ),
+            );
         }
         // Each begins when a scenario first waits for it, and is dropped after the last.
         let launches = seating.launches.into_iter().map(|(target, trials)| {
@@ -117,7 +121,7 @@ impl Runner {
                         }
                         conclude(scenario, trial, control)
                     }
-                    Err(result) => Conclusion { result, findings: Vec::new() },
+                    Err(result) => Conclusion { result: *result, findings: Vec::new() },
                 };
                 ticker.conclude(&conclusion);
                 (index, Some(conclusion))
