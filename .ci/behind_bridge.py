@@ -11,6 +11,12 @@ def put_behind_bridge(server: dict[str, Any]) -> None:
     if server.get("url") and server.get("helper_command"):
         bridge = [shutil.which("hostcheck-reference"), "bridge", server["url"]]
         server["argv"] = [*bridge, "--policy=rotating", "--helper", server["helper_command"]]
+        variables = server.pop("header_variables", {})
+        for number, (header, value) in enumerate(server["headers"].items()):
+            server.setdefault("variables", {})[f"HEADER_{number}"] = value
+            variables[header] = f"HEADER_{number}"
+        server["argv"] += [f"--header-env={header}={name}" for header, name in variables.items()]
+        server["headers"] = {}
         if variable := server.get("bearer_token_variable"):
             with_bearer = f'BEARER="Bearer ${variable}" exec "$@" --header-env Authorization=BEARER'
             server["argv"] = ["sh", "-c", with_bearer, "sh", *server["argv"]]

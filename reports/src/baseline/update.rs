@@ -55,7 +55,7 @@ impl Baseline {
         for result in &run.scenarios {
             let is_excused = self.accept.iter().any(|entry| entry.excuses(result));
             if result.verdict_at_gate() == Verdict::Inconclusive && !is_excused {
-                self.entry_like(Entry::for_result(result)).cases.insert(result.id.clone());
+                self.accept.push(Entry::for_result(result));
             }
         }
         self.tidy(run, &earlier);
