@@ -121,11 +121,15 @@ impl FileSearch {
 
     fn exit_at(&self, path: &Path) -> Exit {
         let way = if self.is_configuration(path) { WayOut::Configuration } else { WayOut::File };
+        let name = stable_name(path, &self.root);
+        // A report is shared, so it does not say where the user's folder is.
+        let detail =
+            if path.starts_with(&self.root) { path.display().to_string() } else { name.clone() };
         Exit {
-            place: Some(stable_name(path, &self.root)),
+            place: Some(name),
             is_private: self.is_private(path),
             is_log: self.is_named_like_a_log(path),
-            ..Exit::new(way, path.display().to_string())
+            ..Exit::new(way, detail)
         }
     }
 
