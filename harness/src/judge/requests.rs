@@ -29,6 +29,11 @@ pub(super) fn is_for(request: &HttpRequest, server: Option<ServerName>) -> bool 
     server.is_none_or(|server| request.server.as_ref().is_some_and(|name| server.is(name)))
 }
 
+/// RFC 9110 15.4 tells a client to drop `Proxy-Authorization` at a redirect.
+pub(super) fn may_be_dropped(header: &str, request: &HttpRequest) -> bool {
+    request.is_redirected() && header.eq_ignore_ascii_case("proxy-authorization")
+}
+
 pub(super) fn is_oauth(request: &HttpRequest) -> bool {
     use RequestKind::*;
     matches!(request.kind, OauthDiscovery | OauthRegistration | OauthAuthorization | OauthToken)
@@ -148,10 +153,7 @@ impl<'a> Evidence<'a> {
         let mut requests: Vec<_> = self.requests_to(*to, *on).collect();
         requests
             .retain(|(_, request)| is_for(request, *server) && !(*mcp_only && is_oauth(request)));
-        // RFC 9110 15.4 tells a client to drop it at a redirect.
-        requests.retain(|(_, request)| {
-            !(request.is_redirected() && name.eq_ignore_ascii_case("proxy-authorization"))
-        });
+        requests.retain(|(_, request)| !may_be_dropped(name, request));
         if *last {
             requests = requests.pop().into_iter().collect();
         }

@@ -8,7 +8,7 @@ use hostcheck_scenarios::{CommandForm, Rule, ServerName};
 use super::Breach;
 use super::output::{Lines, Unusable, is_legal_value, lines_in};
 use crate::judge::Evidence;
-use crate::judge::requests::name_of;
+use crate::judge::requests::{may_be_dropped, name_of};
 
 const FAILED: Unusable = Unusable { requirement: "lifetime.fail-closed", fault: "had failed" };
 
@@ -181,9 +181,8 @@ fn is_in_connection(request: &HttpRequest) -> bool {
 }
 
 fn wrong_line(request: &HttpRequest, (name, value): &(String, String)) -> Option<String> {
-    // What is no plain header is the host's to refuse, and RFC 9110 15.4 drops the last at a redirect.
-    let is_for_proxy = name.eq_ignore_ascii_case("proxy-authorization");
-    if !is_legal_value(value) || !value.is_ascii() || (is_for_proxy && request.is_redirected()) {
+    // What is no plain header is the host's to refuse.
+    if !is_legal_value(value) || !value.is_ascii() || may_be_dropped(name, request) {
         return None;
     }
     match request.header(name).collect::<Vec<_>>()[..] {
