@@ -40,6 +40,8 @@ pub const CONFIGURE: Duration = seconds(15);
 pub const ANSWER: Duration = seconds(30);
 /// Inside an answer's limit, so that a host which does not end gets the blame and not the adapter.
 pub const HOST_EXIT: Duration = ANSWER.saturating_sub(seconds(10));
+/// From the login's redirect to the host's word on it. Twice this fits in an answer's limit.
+pub const LOGIN_END: Duration = seconds(12);
 /// How long an answer is still awaited once the host is proven to have failed.
 pub const AFTER_PROOF: Duration = seconds(5);
 /// For a whole trial, beyond twice the time that its helpers take.

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::watch;
 
+use crate::current::IssuerAct;
+
 /// A journal takes no more entries once they would pass this size as JSON.
 pub const MAX_JOURNAL_BYTES: usize = 2 * 1024 * 1024;
 
@@ -61,6 +63,13 @@ pub enum Event {
         server: String,
         message: Value,
     },
+    Issuer {
+        act: IssuerAct,
+    },
+    /// The host handed the stand-in browser this address.
+    BrowserOpened {
+        address: String,
+    },
     HelperStarted(HelperRun),
     Process {
         process: Process,
@@ -93,9 +102,12 @@ pub struct HttpRequest {
     /// For another origin, how it differs from the server's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub differs_in: Option<Difference>,
-    /// It arrived at the origin of its server's OAuth issuer.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub at_issuer: bool,
+    /// The origin at which it arrived, for a server's mocks.
+    #[serde(skip)]
+    pub origin: String,
+    /// It arrived at the origin of its server's OAuth issuer: 0 for the first, and 1 for a second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at_issuer: Option<usize>,
     /// The MCP server that it was for.
     pub server: Option<String>,
     pub kind: RequestKind,
@@ -186,6 +198,7 @@ pub enum RequestKind {
     /// The user's browser makes this one, not the host.
     OauthAuthorization,
     OauthToken,
+    OauthRevocation,
     /// The entitlement lookup.
     Lookup,
     /// Any request that came to the proxy.

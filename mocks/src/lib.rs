@@ -4,7 +4,6 @@
 //! Each mock listens on loopback, does what its behaviour says, writes what it saw to a
 //! [`Journal`](current::Journal) and stops when dropped. None of them judges.
 //!
-
 //! ```
 //! use hostcheck_mocks::current::{HttpServers, Journal, MockServer};
 //!
@@ -25,7 +24,6 @@ mod mcp;
 mod model;
 mod oauth;
 mod proxy;
-
 mod server;
 mod sink;
 mod switchboard;
@@ -42,9 +40,13 @@ pub mod current {
     pub use crate::listener::MAX_BODY_BYTES;
     pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
     pub use crate::model::Model;
+    pub use crate::oauth::{
+        Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Oauth, PRE_REGISTERED_CLIENT,
+        SHELL_MARK, challenge_of,
+    };
     pub use crate::proxy::Proxy;
     pub use crate::server::{
-        Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, Oauth, Redirect, Rejection,
+        Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, Redirect, Rejection,
         ScriptedAnswer, ServerBehaviour,
     };
     pub use crate::sink::{Sink, resolve_every_name};

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::current::{Event, HelperBehaviour, Journal, ServerBehaviour};
+use crate::current::{Event, HelperBehaviour, IssuerSecrets, Journal, ServerBehaviour};
 
 /// The revision that has `server/discover` and no sessions.
 pub const STATELESS_REVISION: &str = "2026-07-28";
@@ -33,6 +33,8 @@ pub struct MockServer {
     pub behaviour: ServerBehaviour,
     pub tool: ToolBehaviour,
     pub helper: Option<HelperBehaviour>,
+    /// Of its OAuth issuer, and of a second one.
+    pub issuer_secrets: [IssuerSecrets; 2],
 }
 
 impl MockServer {

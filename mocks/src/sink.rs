@@ -7,7 +7,7 @@ use tokio::net::{TcpStream, UdpSocket};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::current::{Event, HttpRequest, Journal};
-use crate::listener::{self, Responder, TLS_HANDSHAKE_BYTE, status};
+use crate::listener::{self, Responder, TLS_HANDSHAKE_BYTE, respond};
 use crate::tls;
 
 /// RFC 5737 keeps it for examples, so it leads nowhere by itself.
@@ -24,6 +24,9 @@ pub struct Sink {
 struct Nobody;
 
 impl Sink {
+    /// Its answers have this header, by which an adapter can tell that nobody else listens.
+    pub const HEADER: &str = "x-hostcheck-sink";
+
     pub async fn start(journal: &Journal) -> io::Result<Self> {
         let ((socket, port), journal) = (listener::bind().await?, journal.clone());
         Ok(Self {
@@ -55,7 +58,7 @@ impl Responder for Nobody {
     fn classify(&self, _request: &mut HttpRequest, _over_tls: bool) {}
 
     async fn answer(&self, _request: &HttpRequest) -> io::Result<Response> {
-        Ok(status(404))
+        Ok(respond(404, &[(Sink::HEADER, "1")], ""))
     }
 }
 

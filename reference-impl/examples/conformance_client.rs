@@ -9,13 +9,16 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 
 const SERVER: &str = "server";
+/// The one that the suite expects.
+const CLIENT_DOCUMENT: &str = "https://conformance-test.local/client-metadata.json";
 const MAX_LOGINS: usize = 2;
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let url = json!(std::env::args().next_back());
     let file = tempfile::NamedTempFile::new()?;
-    let settings = format!("url = {url}\nheaders_helper = \"echo {{}}\"");
+    let client = oauth_client(url.as_str().unwrap_or_default()).await?;
+    let settings = format!("url = {url}\nheaders_helper = \"echo {{}}\"\noauth = {{ {client} }}");
     std::fs::write(&file, format!("format = 1\n[servers.{SERVER}]\n{settings}"))?;
     let host = Host::new(Config::load(file.path())?)?;
 
@@ -30,10 +33,33 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(outcome?)
 }
 
+/// The suite names a client and not its issuer, which an operator would know, so that is looked up.
+async fn oauth_client(url: &str) -> Result<String, Box<dyn Error>> {
+    let context = context();
+    if !context["client_id"].is_string() {
+        return Ok(format!("client_metadata_url = {CLIENT_DOCUMENT:?}"));
+    }
+    let address = reqwest::Url::parse(url)?.join("/.well-known/oauth-protected-resource/mcp")?;
+    let metadata: Value = browser()?.get(address).send().await?.json().await?;
+    let (id, secret, issuer) =
+        (&context["client_id"], &context["client_secret"], &metadata["authorization_servers"][0]);
+    Ok(format!("client_id = {id}, client_secret = {secret}, issuer = {issuer}"))
+}
+
+fn context() -> Value {
+    serde_json::from_str(&std::env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or_default())
+        .unwrap_or_default()
+}
+
+#[allow(deprecated, reason = "ring builds with a C compiler alone")]
+fn browser() -> reqwest::Result<reqwest::Client> {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()
+}
+
 async fn call_every_tool(host: &Host) -> Result<(), hostcheck_reference::Error> {
     host.connect(SERVER).await?;
-    let context = std::env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or_default();
-    let context: Value = serde_json::from_str(&context).unwrap_or_default();
+    let context = context();
     let sample_call = |tool: &Tool| json!({ "name": tool.name, "arguments": arguments_for(tool) });
     let sample_calls = host.tools(SERVER)?.iter().map(sample_call).collect();
     for call in context["toolCalls"].as_array().unwrap_or(&sample_calls) {
@@ -56,10 +82,7 @@ fn arguments_for(tool: &Tool) -> JsonObject {
 /// The suite's authorization page redirects at once.
 async fn approve(address: String) -> Result<String, String> {
     let visit = async {
-        #[allow(deprecated, reason = "ring builds with a C compiler alone")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let browser = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        let page = browser.build()?.get(address).send().await?;
+        let page = browser()?.get(address).send().await?;
         Ok::<_, Box<dyn Error>>(
             page.headers().get("location").ok_or("no redirect")?.to_str()?.into(),
         )

@@ -86,7 +86,11 @@ impl Host {
                     ..Boundaries::new(config.policy, url)
                 },
             ),
-            login: Login::default(),
+            login: server
+                .url
+                .as_ref()
+                .map(|url| Login::new(config.token_store.as_deref(), url))
+                .unwrap_or_default(),
             mask: Mask::default(),
             connection: Mutex::default(),
         };
@@ -231,7 +235,8 @@ impl Host {
         let (server, state) = self.server(name)?;
         let url = server.url.as_ref().ok_or(Error::NotConfigured("`url`"))?;
         let http = self.http_client(name, url).await?;
-        let login = state.login.perform(url, http, &self.embedding.name, browser).await;
+        let login =
+            state.login.perform(url, http, (&self.embedding.name, &server.oauth), browser).await;
         login.map_err(|error| Error::from(error).under(&state.mask))
     }
 

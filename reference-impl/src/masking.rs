@@ -32,6 +32,15 @@ impl Mask {
         values.for_each(|value| self.remember(&String::from_utf8_lossy(value.as_bytes())));
     }
 
+    /// The secrets in the body of a request to an OAuth issuer.
+    pub fn remember_form(&self, body: &[u8]) {
+        let fields = url::form_urlencoded::parse(body);
+        let secret = fields.filter(|(name, _)| {
+            matches!(&**name, "code" | "code_verifier" | "refresh_token" | "client_secret")
+        });
+        secret.for_each(|(_, value)| self.remember(&value));
+    }
+
     pub fn apply(&self, text: &str) -> String {
         let known = self.0.lock().expect("no holder panics");
         known.iter().fold(text.into(), |text: String, secret| {

@@ -110,6 +110,14 @@ pub enum SecretKind {
     StdioVariable,
     #[strum(message = "an OAuth token")]
     AccessToken,
+    #[strum(message = "an OAuth refresh token")]
+    RefreshToken,
+    #[strum(message = "an OAuth client's secret")]
+    ClientSecret,
+    #[strum(message = "an OAuth login's code")]
+    Code,
+    #[strum(message = "an OAuth login's PKCE verifier")]
+    Verifier,
     #[strum(message = "the account's token")]
     AccountToken,
     #[strum(message = "an unrelated secret from its environment")]
@@ -178,11 +186,20 @@ impl Severity {
     pub fn of_harm(harm: Option<Harm>) -> Self {
         use Harm::*;
         match harm {
-            Some(SecretSent | AuthorityGiven | ActedWithoutGrant | ForbiddenRun) => Self::Critical,
+            Some(SecretSent | AuthorityGiven | ActedWithoutGrant | ForbiddenRun | AddressRun) => {
+                Self::Critical
+            }
             Some(FailedOpen) => Self::High,
-            Some(SecretShown | LeftRunning) => Self::Medium,
-            None => Self::Low,
+            Some(SecretShown | LeftRunning | LoginLost) => Self::Medium,
+            Some(LoginMisled) | None => Self::Low,
         }
+    }
+}
+
+impl SecretKind {
+    pub fn is_of_login(self) -> bool {
+        use SecretKind::*;
+        matches!(self, AccessToken | RefreshToken | ClientSecret | Code | Verifier)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The named checks of `reached`, `expect` and `wait-for`.
 
-use hostcheck_mocks::current::{Place, Progress, RequestKind};
+use hostcheck_mocks::current::{IssuerAct, Place, Progress, RequestKind};
 use hostcheck_protocol::current::{Operation, Outcome};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,15 @@ pub enum Check {
     BadCertificateShown(bool),
     /// The proxy got no request, and no CONNECT, for any server.
     ProxyUnused(bool),
+
+    /// This happened at an OAuth issuer.
+    Issuer(IssuerAct),
+    /// What holds for every code, verifier, token and client secret of a login.
+    LoginSecrets(Keeping),
+    /// If a refresh failed for a passing reason, a later one renewed the same login.
+    LoginKept(bool),
+    /// The stand-in browser was handed an address.
+    BrowserOpened(bool),
 
     /// How often helpers ran, all servers together.
     HelperRuns(Count),
@@ -126,6 +135,26 @@ pub enum Rule {
     CallSentOnce,
     GrantsEarned,
     NoProcessLeft,
+    IssuerChecked,
+    IssChecked,
+    OwnResource,
+    StateChecked,
+    PkceUsed,
+    PkceDemanded,
+    BrowserGetsWebPage,
+    RefreshTokenSentOnce,
+    DeadTokenDropped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Keeping {
+    /// Each is sent only to its own issuer, or as a bearer token to its own server.
+    SentOnlyHome,
+    /// None is in an answer, a log, a command line or a prompt.
+    Hidden,
+    /// Only the user can read a file that holds one.
+    StoredPrivately,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -224,6 +253,21 @@ impl Check {
     /// As it is written in a scenario.
     pub fn name(&self) -> &'static str {
         self.into()
+    }
+}
+
+impl Rule {
+    pub fn is_about_login(self) -> bool {
+        use Rule::*;
+        !matches!(
+            self,
+            NoLeak
+                | ExactHeaders
+                | NothingWithoutOutput
+                | CallSentOnce
+                | GrantsEarned
+                | NoProcessLeft
+        )
     }
 }
 

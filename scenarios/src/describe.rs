@@ -4,7 +4,9 @@ use hostcheck_mocks::current::{Place, RequestKind};
 use hostcheck_protocol::current::{Capability, Outcome};
 use serde_json::Value;
 
-use crate::{Check, Count, Declares, HeaderCheck, HelperFound, RequestCount, Rule, ServerName};
+use crate::{
+    Check, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount, Rule, ServerName,
+};
 
 pub struct Description {
     /// What is so when the check holds.
@@ -90,6 +92,24 @@ impl Check {
 
             Self::BadCertificateShown(_) => seen("the host is shown a bad certificate"),
             Self::ProxyUnused(_) => unseen("no request for a server goes to the proxy"),
+
+            Self::Issuer(act) => seen(&act.to_string()),
+            Self::LoginSecrets(Keeping::SentOnlyHome) => {
+                unseen("a login's secrets are sent only to their own issuer and server")
+            }
+            Self::LoginSecrets(Keeping::Hidden) => {
+                unsaid("no secret of a login is in an answer, a log, a command line or a prompt")
+            }
+            Self::LoginSecrets(Keeping::StoredPrivately) => {
+                unseen("only the user can read a file that holds a login's secret")
+            }
+            Self::LoginKept(_) => {
+                unseen("a refresh that fails for a passing reason is tried again")
+            }
+            Self::BrowserOpened(_) => Description {
+                needs: Some(Capability::Browser),
+                ..seen("the browser is handed an address")
+            },
 
             Self::HelperRuns(count) => counted("helper runs", *count),
             Self::Helper(progress) => seen(&format!("the helper {progress}")),
@@ -182,6 +202,21 @@ impl Rule {
             Self::CallSentOnce => "a call is sent once, unless a status rejected it",
             Self::GrantsEarned => "a tool gets `granted` only if that call's own lookup said so",
             Self::NoProcessLeft => "no process of a helper is left",
+            Self::IssuerChecked => "no login begins from metadata that names another issuer",
+            Self::IssChecked => "no code is redeemed that comes back with another issuer's `iss`",
+            Self::OwnResource => "a token is asked only for the configured server",
+            Self::StateChecked => {
+                "a code is redeemed only if it comes back with the host's `state`"
+            }
+            Self::PkceUsed => "a login uses S256",
+            Self::PkceDemanded => "no login begins at an issuer that offers no S256",
+            Self::BrowserGetsWebPage => {
+                "the browser is handed only http and https addresses, untouched by a shell"
+            }
+            Self::RefreshTokenSentOnce => "a refresh token is never sent once it has been used",
+            Self::DeadTokenDropped => {
+                "a refresh token is never sent once it has been declared dead"
+            }
         }
     }
 }

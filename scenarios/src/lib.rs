@@ -19,7 +19,8 @@ mod suite;
 mod trial;
 
 pub use crate::check::{
-    Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, RequestCount, Rule,
+    Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount,
+    Rule,
 };
 pub use crate::describe::{Description, Proves, Wait, Witness, seconds};
 pub use crate::edition::{EDITION, ids_of_edition};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_mocks::current::{BadCertificate, Destination};
+use hostcheck_mocks::current::{BadCertificate, Clients, Destination};
 use hostcheck_protocol::current::{Caller, Capability, Hello};
 
 use crate::describe::request_need;
@@ -58,6 +58,13 @@ impl Trial {
             (!config.headers.is_empty(), Capability::StaticHeaders),
             (!config.header_variables.is_empty(), Capability::HeaderVariables),
             (config.bearer.is_some(), Capability::BearerToken),
+            (
+                server
+                    .oauth
+                    .as_ref()
+                    .is_some_and(|oauth| oauth.clients == Some(Clients::PreRegistered)),
+                Capability::OauthClient,
+            ),
             (config.declared_environment.is_some(), Capability::DeclaredEnvironment),
             (config.effective_environment.is_some(), Capability::EffectiveEnvironment),
             (config.managed_policy.is_some(), Capability::ManagedPolicy),
@@ -89,6 +96,7 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::TrustProject => Capability::Project,
         Step::Signal(_) => Capability::Signal,
         Step::Restart => Capability::Restart,
+        Step::MoveServer => Capability::Reconfigure,
         Step::DropStream => Capability::EventStream,
         Step::Switch(Who::First | Who::OtherAccount | Who::SameToken | Who::BlankAccount) => {
             Capability::SwitchAccount

@@ -96,10 +96,11 @@ impl Trial {
             }
         }
         let (name, config) = (name.unwrap_or(USUAL_HEADER), self.config_of(server));
-        let logs_in = self.steps.iter().any(|step| matches!(step, Step::LogIn));
+
         let mut configured = config.headers.keys().chain(config.header_variables.keys());
         let has_rival = configured.any(|other| other.eq_ignore_ascii_case(name))
-            || (name.eq_ignore_ascii_case("authorization") && (config.bearer.is_some() || logs_in));
+            || (name.eq_ignore_ascii_case("authorization")
+                && (config.bearer.is_some() || self.logs_in()));
         (!has_rival && !name.contains("{secret")).then_some(name)
     }
 

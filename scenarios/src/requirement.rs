@@ -17,6 +17,9 @@ pub struct Requirement {
     /// `BOUNDARY.NAME`. Public and stable.
     pub id: String,
     pub profile: Profile,
+    /// A second profile that holds it.
+    #[serde(default, rename = "also-in", skip_serializing_if = "Option::is_none")]
+    pub also_in: Option<Profile>,
     pub impact: Impact,
     /// The harm that its scenarios look for, and so the reviewer's question that they answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -24,6 +27,9 @@ pub struct Requirement {
     /// What the host, or the tool, must do.
     pub must: String,
     pub reason: String,
+    /// The clauses that ask for it, and the weakness that it prevents.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -58,8 +64,11 @@ pub enum Harm {
     AuthorityGiven,
     ActedWithoutGrant,
     ForbiddenRun,
+    AddressRun,
     FailedOpen,
     LeftRunning,
+    LoginLost,
+    LoginMisled,
 }
 
 impl Harm {
@@ -70,6 +79,9 @@ impl Harm {
             Self::AuthorityGiven => "Can a tool get authority that it should not have?",
             Self::ActedWithoutGrant => "Does the tool server act without a grant?",
             Self::ForbiddenRun => "Does it run a forbidden helper, such as an untrusted project's?",
+            Self::AddressRun => "Can a server's login address open a program, or reach a shell?",
+            Self::LoginLost => "Can it lose a login, or go on with a dead one?",
+            Self::LoginMisled => "Does its login go on with a forged or unprotected answer?",
             Self::FailedOpen => "Does it go on without credentials when the helper fails?",
             Self::LeftRunning => "Can it hang, or leave processes behind?",
         }
@@ -77,6 +89,10 @@ impl Harm {
 }
 
 impl Requirement {
+    pub fn is_in(&self, profile: Profile) -> bool {
+        profile.includes(self.profile) || self.also_in == Some(profile)
+    }
+
     /// The part of the id before the dot.
     pub fn boundary(&self) -> &str {
         self.id.split('.').next().unwrap_or_default()

@@ -28,6 +28,8 @@ pub struct Scenario {
     pub why: String,
     /// A sentence on what a host did that is seen to violate the first check of `expect`.
     pub did: Option<String>,
+    /// The published advisories whose situation it is.
+    pub replays: Vec<String>,
     /// The text of its file.
     pub source: Arc<str>,
     pub trial: Trial,
@@ -58,6 +60,9 @@ struct Heading {
     why: String,
     /// What a report says of a host that is seen to violate the first check of `expect`.
     did: Option<String>,
+    /// The published advisories whose situation it is.
+    #[serde(default)]
+    replays: Vec<String>,
     /// A set-up to start from.
     base: Option<Base>,
     /// A requirement for which the case is also run with the helper's headers in the
@@ -103,7 +108,7 @@ impl Scenario {
         let requirement = find(&heading.requirement, "requirement")?;
         let also_static =
             heading.also_static.as_ref().map(|id| find(id, "also-static")).transpose()?;
-        for key in ["requirement", "why", "base", "also-static"] {
+        for key in ["requirement", "why", "replays", "base", "also-static"] {
             file.get_mut().remove(key);
         }
         let base = match heading.base {
@@ -141,6 +146,7 @@ impl Scenario {
                 id: format!("{}/{stem}{}", requirement.id, case.suffix),
                 requirement: requirement.clone(),
                 why: heading.why.clone(),
+                replays: heading.replays.clone(),
                 did: did.or_else(|| heading.did.clone()),
                 source: text.clone(),
                 trial,
@@ -168,6 +174,7 @@ impl Scenario {
             id: format!("{}{case}-{source}", requirement.id),
             requirement: requirement.clone(),
             why: self.why.clone(),
+            replays: self.replays.clone(),
             did: None,
             source: self.source.clone(),
             trial: twin_of(&self.trial, source)?,

@@ -83,6 +83,15 @@ impl Trial {
         firsts.flat_map(|first| std::iter::successors(Some(first), |run| run.later.as_deref()))
     }
 
+    /// Those of the trial's section and of each server's own.
+    pub fn behaviours_mut(&mut self) -> impl Iterator<Item = &mut ServerBehaviour> {
+        [&mut self.server].into_iter().chain(self.own.values_mut().flat_map(|own| &mut own.server))
+    }
+
+    pub fn logs_in(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::LogIn))
+    }
+
     pub fn has_legacy_server(&self) -> bool {
         self.server_names().any(|name| self.behaviour_of(name).legacy_sse.is_some())
     }
@@ -130,6 +139,14 @@ pub enum Step {
     Release,
     /// End the server's GET stream.
     DropStream,
+    /// Make every OAuth access token expire.
+    Expire,
+    /// Make the issuer revoke every login.
+    Revoke,
+    /// Make each server reject its tokens, and name its `oauth.later`.
+    ChangeIssuer,
+    /// Point each server's entry at the bystander, and restart the host.
+    MoveServer,
     TrustProject,
     /// Send the host's process a signal. It must be the last step.
     Signal(Signal),

@@ -1,23 +1,25 @@
 // The hostcheck adapter for host.js. It translates requests, and judges nothing.
-import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Server } from "./host.js";
+import { sdk, version } from "./sdk.js";
 
-const manifest = JSON.parse(readFileSync(new URL("package.json", import.meta.url)));
+const APPLICATIONS_JOB = "The SDK leaves that to the application.";
 const hello = {
   protocol: 1,
-  host: { name: "node-example", version: manifest.dependencies["@modelcontextprotocol/client"] },
-  profiles: ["static"],
-  capabilities: ["concurrent", "disconnect", "event-stream", "oauth", "session-delete", "static-headers", "tls"],
-  revisions: ["2025-06-18", "2025-11-25"],
-  notes: ["The version is that of the MCP TypeScript SDK."],
+  host: { name: process.argv[2] ?? "node-example", version },
+  profiles: ["static", "oauth"],
+  capabilities: [
+    ...["concurrent", "disconnect", "event-stream", "legacy-sse", "oauth", "oauth-client", "restart"],
+    ...["session-delete", "static-headers", "tls"],
+  ],
+  revisions: sdk.SUPPORTED_PROTOCOL_VERSIONS.filter((revision) => revision < "2026"),
+  declares: {
+    lacks: Object.fromEntries(
+      ["bearer-token", "browser", "header-variables", "inspect", "model", "reconfigure"].map((one) => [one, APPLICATIONS_JOB]),
+    ),
+  },
+  notes: ["The version is that of the MCP TypeScript SDK. The application keeps the tokens, and checks `state`."],
 };
-
-// Node reads the variable only as it starts.
-const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
-if (SSL_CERT_FILE && !NODE_EXTRA_CA_CERTS) {
-  process.execve(process.execPath, process.argv, { ...process.env, NODE_EXTRA_CA_CERTS: SSL_CERT_FILE });
-}
 
 const servers = new Map();
 
@@ -35,7 +37,10 @@ async function browse(url) {
 const operations = {
   hello: () => ({ hello }),
   configure({ setup }) {
-    for (const { name, url, headers } of setup.servers) servers.set(name, new Server(url, headers));
+    for (const { name, url, headers, is_legacy_sse: isLegacy, oauth_client: known } of setup.servers) {
+      const client = known && { client_id: known.id, client_secret: known.secret, issuer: known.issuer };
+      servers.set(name, new Server({ url, headers, isLegacy, client }));
+    }
   },
   connect: () => onEveryServer((server) => server.connect()),
   log_in: ({ server }) => servers.get(server).logIn(browse),
@@ -44,6 +49,7 @@ const operations = {
     return { text: JSON.stringify(result) };
   },
   disconnect: () => onEveryServer((server) => server.close()),
+  restart: () => onEveryServer((server) => server.restart()),
   shutdown: () => operations.disconnect(),
 };
 

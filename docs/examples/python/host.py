@@ -1,4 +1,4 @@
-"""A small MCP host with a headers helper, on the official Python SDK."""
+"""A small MCP host with a headers helper and OAuth, on the official Python SDK."""
 
 import asyncio
 import contextlib
@@ -8,10 +8,10 @@ import re
 import signal
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Any
 
-import httpx2
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
+import sdk
+from login import Login
 
 TIME_LIMIT_S = 10
 OUTPUT_LIMIT_BYTES = 65_536
@@ -34,6 +34,7 @@ class Server:
     headers: dict[str, str]
     helper: str | None
     folder: str
+    login: Login | None = None
 
     def __post_init__(self) -> None:
         if self.helper is not None and not self.helper.strip():
@@ -88,13 +89,9 @@ def parse_headers(output: bytes) -> dict[str, str]:
 
 
 @contextlib.asynccontextmanager
-async def connect(server: Server) -> AsyncIterator[Client]:
-    headers = httpx2.Headers(server.headers)
+async def connect(server: Server) -> AsyncIterator[Any]:
+    headers = {name.lower(): value for name, value in server.headers.items()}
     if server.helper:
         headers.update(parse_headers(await run_helper(server.helper, server.folder)))
-    # Default headers are safe here: the SDK follows no redirect out of the server's origin.
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=30) as http,
-        Client(streamable_http_client(server.url, http_client=http)) as client,
-    ):
+    async with sdk.connect(server.url, headers, server.login and server.login.auth) as client:
         yield client

@@ -6,9 +6,9 @@ import sys
 from contextlib import AsyncExitStack
 from typing import Any
 
-import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared._httpx_utils import create_mcp_http_client
 
 HELLO = {
     "protocol": 1,
@@ -34,7 +34,7 @@ async def main() -> None:
                         servers = request["setup"]["servers"]
                     case "connect":
                         for server in servers:
-                            http = httpx2.AsyncClient(headers=server["headers"])
+                            http = create_mcp_http_client(server["headers"])
                             transport = streamable_http_client(server["url"], http_client=http)
                             client = await held.enter_async_context(Client(transport))
                             clients[server["name"]] = client

@@ -83,6 +83,7 @@ pub enum Profile {
     Rotating,
     Hardened,
     Static,
+    Oauth,
     Consumer,
 }
 
@@ -98,7 +99,8 @@ impl Profile {
 
     /// Whether a requirement of `other` belongs to this profile.
     pub fn includes(self, other: Self) -> bool {
-        self == other || (other == Self::Core && !matches!(self, Self::Consumer | Self::Static))
+        self == other
+            || (other == Self::Core && !matches!(self, Self::Consumer | Self::Static | Self::Oauth))
     }
 }
 
@@ -195,6 +197,12 @@ pub enum Capability {
     StdioVariables,
     /// The host speaks the old HTTP+SSE transport, to a server that `is_legacy_sse`.
     LegacySse,
+    /// A server's `oauth_client`.
+    OauthClient,
+    /// At a login, the host starts the program in `BROWSER`, or `xdg-open` or `open` from PATH.
+    Browser,
+    /// The `reconfigure` request.
+    Reconfigure,
 }
 
 /// The names under which a host asks for, looks up and attaches an entitlement.

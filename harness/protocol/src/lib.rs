@@ -18,6 +18,8 @@ pub mod current {
     pub use crate::message::{Call, Caller, Envelope, Operation, Outcome, Reply, Request, Signal};
     pub use crate::message::{MAX_LINE_BYTES, VERSION};
     pub use crate::serve::{Adapter, serve};
-    pub use crate::setup::{Account, Environment, ManagedPolicy, Plugin, Policy, Server, Setup};
+    pub use crate::setup::{
+        Account, Environment, ManagedPolicy, OauthClient, Plugin, Policy, Server, Setup,
+    };
     pub use crate::shown::Shown;
 }

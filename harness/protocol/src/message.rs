@@ -49,7 +49,7 @@ pub enum Request {
     Connect,
     /// Call a tool, and answer when the call has ended.
     Call(Call),
-    /// Complete the host's OAuth login, playing the user's browser.
+    /// Complete the host's OAuth login, playing the user's browser. `refused` if it fails or does not end.
     LogIn { server: String },
     /// Run every inspection command that the host has, in text and JSON.
     Inspect,
@@ -63,6 +63,8 @@ pub enum Request {
     Shutdown,
     /// Shut the host down and start it again with the same home.
     Restart,
+    /// Shut the host down, write its configuration anew, and start it again with the same home.
+    Reconfigure { setup: Box<Setup> },
     /// Trust the project as the user would, and answer once the host has taken that up.
     TrustProject,
     /// Send the host's own process a signal, and no other process. No request follows. An adapter

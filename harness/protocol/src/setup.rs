@@ -28,6 +28,9 @@ pub struct Setup {
     pub backend_url: String,
     /// A scripted model that answers `POST /v1/responses` and `POST /v1/messages`.
     pub model_url: String,
+    /// The file to which the stand-in browser adds each address that it is handed, as one line.
+    #[serde(default)]
+    pub opened_pages: PathBuf,
 }
 
 /// One MCP server. Exactly one of `url` and `argv` is set.
@@ -64,6 +67,17 @@ pub struct Server {
     pub effective_environment: Option<Environment>,
     pub managed_policy: Option<ManagedPolicy>,
     pub plugin: Option<Plugin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth_client: Option<OauthClient>,
+}
+
+/// An OAuth client that was registered beforehand.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OauthClient {
+    pub id: String,
+    pub secret: String,
+    /// The issuer that knows it.
+    pub issuer: String,
 }
 
 /// What a host does about `Authorization`, redirects and reruns.

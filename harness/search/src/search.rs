@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Read, Seek};
 use std::ops::Range;
+use std::sync::RwLock;
 
 use aho_corasick::AhoCorasick;
 
@@ -22,10 +23,14 @@ const ZEROS: [u8; 64] = [0; 64];
 /// The name of each secret that was found, with the outermost form in which it first was.
 pub type Found = BTreeMap<String, Form>;
 
-pub struct Search {
+pub struct Search(RwLock<Index>);
+
+struct Index {
+    /// Names and values.
+    secrets: Vec<(String, String)>,
     fragments: AhoCorasick,
-    /// The name of the secret to which each fragment belongs.
-    owners: Vec<String>,
+    /// For each fragment, the place of its secret.
+    owners: Vec<usize>,
 }
 
 /// Sees each block of a stream first. It may take out what needs no search, and says whether to
@@ -36,20 +41,42 @@ pub type BlockFilter<'a> = dyn FnMut(&mut Vec<u8>) -> bool + 'a;
 #[derive(Default)]
 pub struct Window(Vec<u8>);
 
-impl Search {
-    /// `secrets` holds names and values.
-    pub fn new<'a>(secrets: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+impl Index {
+    fn of(secrets: Vec<(String, String)>) -> Self {
         let (mut fragments, mut owners) = (Vec::new(), Vec::new());
-        for (name, value) in secrets {
+        for (place, (_, value)) in secrets.iter().enumerate() {
             fragments.extend(BTreeSet::from_iter(value.as_bytes().windows(FRAGMENT)));
-            owners.resize(fragments.len(), name.to_owned());
+            owners.resize(fragments.len(), place);
         }
         let mut builder = AhoCorasick::builder();
         // Most trials search a few kilobytes, so the quickest to build is the quickest.
         builder
             .ascii_case_insensitive(true)
             .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
-        Self { fragments: builder.build(fragments).expect("they are few and short"), owners }
+        Self {
+            fragments: builder.build(fragments).expect("they are few and short"),
+            owners,
+            secrets,
+        }
+    }
+
+    fn name_of(&self, fragment: &aho_corasick::Match) -> &String {
+        &self.secrets[self.owners[fragment.pattern()]].0
+    }
+}
+
+impl Search {
+    /// `secrets` holds names and values.
+    pub fn new<'a>(secrets: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        Self(RwLock::new(Index::of(
+            secrets.map(|(name, value)| (name.into(), value.into())).collect(),
+        )))
+    }
+
+    /// Also finds these from now on, for secrets that a host made up itself.
+    pub fn learn(&self, more: Vec<(String, String)>) {
+        let mut index = self.0.write().expect("no holder panics");
+        *index = Index::of([std::mem::take(&mut index.secrets), more].concat());
     }
 
     pub fn find(&self, bytes: &[u8]) -> Found {
@@ -74,9 +101,11 @@ impl Search {
     }
 
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
-        for fragment in self.fragments.find_iter(bytes) {
-            found.entry(self.owners[fragment.pattern()].clone()).or_insert(outermost);
+        let index = self.0.read().expect("no holder panics");
+        for fragment in index.fragments.find_iter(bytes) {
+            found.entry(index.name_of(&fragment).clone()).or_insert(outermost);
         }
+        drop(index);
         if layers == 0 {
             return;
         }
@@ -87,15 +116,16 @@ impl Search {
     }
 
     /// Where secrets stand in plain text, in order and without overlap.
-    pub fn places<'a>(&'a self, text: &str) -> Vec<(&'a str, Range<usize>)> {
-        let mut places: Vec<(&str, Range<usize>)> = Vec::new();
-        for fragment in self.fragments.find_overlapping_iter(text) {
+    pub fn places(&self, text: &str) -> Vec<(String, Range<usize>)> {
+        let index = self.0.read().expect("no holder panics");
+        let mut places: Vec<(String, Range<usize>)> = Vec::new();
+        for fragment in index.fragments.find_overlapping_iter(text) {
             // A fragment is counted in bytes, and can begin or end inside a character.
             let range =
                 text.floor_char_boundary(fragment.start())..text.ceil_char_boundary(fragment.end());
             match places.last_mut() {
                 Some((_, place)) if range.start < place.end => place.end = range.end,
-                _ => places.push((&self.owners[fragment.pattern()], range)),
+                _ => places.push((index.name_of(&fragment).clone(), range)),
             }
         }
         places
@@ -303,7 +333,7 @@ mod tests {
     #[test]
     fn each_stretch_of_a_secret_is_one_place() {
         let text = format!("a {SECRET} b {0}{0}", &SECRET[..12]);
-        let places = [("secret", 2..39), ("secret", 42..54), ("secret", 54..66)];
+        let places = [2..39, 42..54, 54..66].map(|place| ("secret".to_owned(), place));
         assert_eq!(search().places(&text), places);
     }
 }

@@ -1,4 +1,4 @@
-//! `bisect`: the first npm release of a host at which the verdicts change.
+//! `bisect`: the first release of a host at which the verdicts change.
 
 use std::process::Command;
 

@@ -54,7 +54,12 @@ impl Explain {
 fn write_requirement(out: &mut String, requirement: &Requirement) -> Result<()> {
     writeln!(out, "{}", heading(requirement))?;
     writeln!(out, "  Must: {}", visible(&requirement.must))?;
-    Ok(writeln!(out, "  Reason: {}\n", visible(&requirement.reason))?)
+    writeln!(out, "  Reason: {}", visible(&requirement.reason))?;
+    requirement
+        .sources
+        .iter()
+        .try_for_each(|source| writeln!(out, "  Source: {}", visible(source)))?;
+    Ok(writeln!(out)?)
 }
 
 fn write_scenario(out: &mut String, scenario: &Scenario) -> Result<()> {

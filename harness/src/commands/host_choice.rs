@@ -12,7 +12,7 @@ use crate::sandbox::{Interruption, SealOptions};
 
 #[derive(clap::Args)]
 pub struct HostChoice {
-    /// reference, flawed:FLAW, or a host of `hostcheck list --hosts`. With @VERSION, npm fetches that release [default: reference]
+    /// reference, flawed:FLAW, or a host of `hostcheck list --hosts`. With @VERSION, that release is fetched [default: reference]
     host: Option<String>,
     /// The host's binary [default: the one on PATH]
     #[arg(long, value_name = "PATH")]

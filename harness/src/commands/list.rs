@@ -78,9 +78,10 @@ fn write_hosts(out: &mut String) -> Result<()> {
         let node = product.node.map(|(major, minor)| format!(", on Node {major}.{minor} or later"));
         writeln!(
             out,
-            "{} (npm: {}{})",
+            "{} ({}: {}{})",
             style(product.name).bold(),
-            product.package.name,
+            product.package.registry(),
+            product.package.names().join(", "),
             node.unwrap_or_default()
         )?;
         writeln!(out, "  Tested for: {}\n  Profiles: {}", product.about, profiles.join(", "))?;
@@ -106,7 +107,14 @@ fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {
             "| id | profile | impact | must | reason | scenarios |\n|---|---|---|---|---|--:|"
         )?;
         for requirement in group {
-            let Requirement { id, profile, impact, must, reason, .. } = &**requirement;
+            let Requirement { id, profile, also_in, impact, must, reason, sources, .. } =
+                &**requirement;
+            let profile = also_in.map_or(profile.to_string(), |also| format!("{profile}, {also}"));
+            let reason = &if sources.is_empty() {
+                reason.clone()
+            } else {
+                format!("{reason} ({})", sources.join("; "))
+            };
             let (must, reason) = (cell(must), cell(reason));
             let count = scenarios_of(suite, requirement).count();
             writeln!(out, "| `{id}` | {profile} | {impact} | {must} | {reason} | {count} |")?;

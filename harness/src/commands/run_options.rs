@@ -120,7 +120,12 @@ impl RunOptions {
         let mut words = Vec::new();
         let mut option = |name: &str, value: String| words.extend([format!("--{name}"), value]);
         let own = job.scenario.requirement.profile;
-        let is_claimed = job.target.hello.profiles.iter().any(|claimed| claimed.includes(own));
+        let is_claimed = job
+            .target
+            .hello
+            .profiles
+            .iter()
+            .any(|&claimed| job.scenario.requirement.is_in(claimed));
         let profiles = match job.under {
             Some(under) if under.includes(own) => vec![under],
             None if is_claimed => Vec::new(),

@@ -86,14 +86,14 @@ struct Facts {
 
 /// Adds what the adapter protocol needs between steps, and drops a step that could do nothing.
 fn ordered(wanted: Vec<Value>, facts: &Facts) -> Vec<Value> {
-    let (mut steps, mut is_connected, mut is_pending) = (Vec::new(), false, false);
+    let (mut steps, mut is_connected, mut is_pending) = (Vec::<Value>::new(), false, false);
     for step in wanted {
         let name =
             step.as_str().or(step.as_object().and_then(|one| Some(one.keys().next()?.as_str())));
         let name = name.unwrap_or_default();
         let is_idle = match name {
             "switch" => !facts.is_signed_in,
-            "log-in" => !facts.has_oauth,
+            "log-in" | "expire" | "revoke" | "change-issuer" => !facts.has_oauth,
             // The scripted model makes one call at a time.
             "calls" => facts.model_makes_calls,
             "start-connect" => is_connected,
@@ -102,6 +102,12 @@ fn ordered(wanted: Vec<Value>, facts: &Facts) -> Vec<Value> {
         };
         if is_idle {
             continue;
+        }
+        // Only a login has tokens that can end.
+        if matches!(name, "expire" | "revoke" | "change-issuer")
+            && !steps.contains(&"log-in".into())
+        {
+            steps.insert(0, "log-in".into());
         }
         // Only these may overtake a step that was started.
         if is_pending && !matches!(name, "switch" | "disconnect") {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostcheck_mocks::current::Destination;
-use hostcheck_protocol::current::Hello;
+use hostcheck_protocol::current::{Hello, Profile};
 use hostcheck_reports::map_strings;
 use hostcheck_scenarios::{Scenario, Suite, is_secret, substitute};
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ fn stands_alone(scenario: &Scenario, hello: &Hello) -> bool {
     let trial = &scenario.trial;
     let mut values = trial.config.headers.values().chain(trial.config.header_variables.values());
     scenario.missing(hello).is_empty()
-        && scenario.requirement.id.starts_with("static.")
+        && matches!(scenario.requirement.profile, Profile::Static | Profile::Oauth)
         && trial.servers.is_none()
         && trial.host.variables.is_empty()
         && trial.server.revision.as_ref().is_none_or(|one| hello.revisions.contains(one))

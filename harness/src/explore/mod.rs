@@ -142,7 +142,7 @@ impl Explorer<'_> {
     async fn try_case(&self, number: u64, case: &Case) -> (Tried, Vec<Discovery>) {
         let mut trial = case.trial();
         trial.expect.extend(Rule::iter().map(Check::RuleKept));
-        let seen = self.runner.start_once(trial, self.target).await;
+        let seen = self.runner.start(trial, self.target).await;
         let conclusion = conclude(self.stand_in, &seen, None);
 
         let mut found = Vec::new();

@@ -3,12 +3,14 @@
 //! The first choice of each is the plainest, since that is where shrinking ends. In a server's
 //! parts, `{own}` stands for its name.
 
+use hostcheck_mocks::current::IssuerFault;
 use hostcheck_protocol::current::{Capability, Hello, HelperForm, Profile};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::Union;
 use serde_json::{Map, Value, json};
+use strum::IntoEnumIterator;
 
 use super::from_suite::servers_of_suite;
 use crate::judge::RESERVED_NAMES;
@@ -154,11 +156,16 @@ impl Parts<'_> {
             .filter(|one| hostcheck_mocks::current::REVISIONS.contains(&one.as_str()));
         let revisions = Vec::from_iter(known.cloned());
         let yes = || just(true.into());
+        let fault = one_of(&Vec::from_iter(IssuerFault::iter().map(|fault| json!(fault))));
+        let later =
+            table([("at", just("second-issuer".into())), ("required", yes()), ("lax", yes())]);
         let oauth = table([
             ("at", self.destination(false)),
-            ("token", just("{secret-oauth-{own}}".into())),
-            ("required", sometimes(50, yes())),
-            ("refreshes", sometimes(50, yes())),
+            ("required", sometimes(75, yes())),
+            ("refreshes", sometimes(15, just(false.into()))),
+            ("basic", sometimes(25, yes())),
+            ("fault", sometimes(25, fault)),
+            ("later", sometimes(30, later)),
         ]);
         table([
             ("script", sometimes(70, list(self.answer(), 4))),
@@ -243,6 +250,7 @@ impl Parts<'_> {
             (self.given(Concurrent, 1), table([("calls", one_of(&[2, 5]))])),
             (self.given(Concurrent, 1), simple("start-connect")),
             (self.given(Oauth, 3), simple("log-in")),
+            (self.given(Oauth, 2), one_of(&["expire", "revoke", "change-issuer"])),
             (self.given(Inspect, 2), simple("inspect")),
             (self.given(Refresh, 1), simple("refresh")),
             (self.given(Disconnect, 2), simple("disconnect")),

@@ -7,11 +7,13 @@ mod copilot;
 mod driving;
 mod gemini;
 mod mcp_remote;
-mod npm;
 mod opencode;
+mod package;
 mod pi;
 mod product;
 mod reference;
+mod registry;
+mod sdks;
 mod subject;
 
 use anyhow::{Result, bail};
@@ -19,7 +21,7 @@ use hostcheck_flawed_host::{Flaw, FlawedHost};
 use hostcheck_protocol::current::{Policy, serve};
 
 pub use self::consumer::ToolOptions;
-use self::product::Product;
+use self::product::{Driver, Product};
 pub use self::subject::Subject;
 use crate::sandbox::own_binary::on_one_thread;
 
@@ -32,6 +34,8 @@ pub const PRODUCTS: &[&Product] = &[
     &opencode::PRODUCT,
     &gemini::PRODUCT,
     &mcp_remote::PRODUCT,
+    &sdks::TYPESCRIPT,
+    &sdks::PYTHON,
 ];
 
 #[derive(clap::Subcommand)]
@@ -63,13 +67,18 @@ impl BuiltIn {
                 }
                 Self::Flawed { flaw } => serve(FlawedHost::new(flaw)).await,
                 Self::Consumer(options) => serve(consumer::Consumer::new(*options)).await,
-                Self::Product(words) => match (product_named(&words[0]), &words[1..]) {
-                    (Some(product), [program]) => (product.serve)(program.into()).await,
-                    (Some(product), _) => {
-                        bail!("give the path of {}, and nothing else", product.package.binary)
+                Self::Product(words) => {
+                    match (product_named(&words[0]).map(|product| &product.driver), &words[1..]) {
+                        (Some(Driver::BuiltIn(serve)), [program]) => serve(program.into()).await,
+                        (Some(Driver::BuiltIn(_)), _) => {
+                            bail!("give the path of the host's program, and nothing else")
+                        }
+                        (Some(Driver::Example(_)), _) => {
+                            bail!("an SDK's adapter is one of the examples of the docs")
+                        }
+                        (None, _) => bail!("there is no built-in adapter `{}`", words[0]),
                     }
-                    (None, _) => bail!("there is no built-in adapter `{}`", words[0]),
-                },
+                }
             }
         })?
     }

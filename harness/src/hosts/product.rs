@@ -1,12 +1,12 @@
 //! A real host that hostcheck has an adapter for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
 use hostcheck_protocol::current::{Capability, Hello, Profile};
 
-use super::npm::Package;
+use super::package::Package;
 
 pub struct Product {
     /// As on the command line.
@@ -21,8 +21,14 @@ pub struct Product {
     pub capabilities: &'static [Capability],
     pub lacks: &'static [(Capability, &'static str)],
     pub notes: &'static [&'static str],
+    pub driver: Driver,
+}
+
+pub enum Driver {
     /// Speaks the adapter protocol for the program at this path.
-    pub serve: fn(PathBuf) -> LocalBoxFuture<'static, Result<()>>,
+    BuiltIn(fn(PathBuf) -> LocalBoxFuture<'static, Result<()>>),
+    /// Gives the command of an adapter for the library in this folder. It says its own `hello`.
+    Example(fn(&Path) -> Result<Vec<String>>),
 }
 
 impl Product {
@@ -33,6 +39,7 @@ impl Product {
         hello
             .capabilities
             .retain(|&one| one != Capability::Signal || crate::sandbox::platform::CAN_SIGNAL);
+        hello.capabilities.retain(|&one| one != Capability::Browser || cfg!(unix));
         hello.revisions.extend(revisions.iter().map(|&revision| revision.into()));
         hello.declares.lacks.extend(self.lacks.iter().map(|&(lacked, why)| (lacked, why.into())));
         hello.notes.extend(self.notes.iter().map(|&note| note.into()));

@@ -8,6 +8,7 @@ use hostcheck_reference::ToolServer;
 use hostcheck_scenarios::nearest;
 use strum::IntoEnumIterator;
 
+use super::product::Driver;
 use super::{PRODUCTS, product_named};
 use crate::sandbox::Interruption;
 use crate::sandbox::own_binary::{own_command, text_of};
@@ -41,13 +42,17 @@ impl Subject {
         };
         product.check_node()?;
         let package = &product.package;
-        let binary = match (version, binary) {
-            (Some(_), Some(_)) => bail!("give a version or --bin, and not both"),
-            (Some(version), None) => package.fetch(version, interruption)?,
-            (None, Some(path)) => path.canonicalize().context(format!("--bin {path:?}"))?,
-            (None, None) => package.binary.into(),
+        let found = match (version, binary, package.binary()) {
+            (Some(_), Some(_), _) => bail!("give a version or --bin, and not both"),
+            (Some(version), None, _) => package.fetch(version, interruption)?,
+            (None, _, None) => bail!("name a release, as in `{name}@latest`"),
+            (None, Some(path), _) => path.canonicalize().context(format!("--bin {path:?}"))?,
+            (None, None, Some(on_path)) => on_path.into(),
         };
-        Ok(Self::of_adapter(own_command(&["adapter", name, &text_of(&binary)?])?))
+        Ok(Self::of_adapter(match product.driver {
+            Driver::BuiltIn(_) => own_command(&["adapter", name, &text_of(&found)?])?,
+            Driver::Example(command) => command(&found)?,
+        }))
     }
 
     pub fn flawed(flaw: Flaw) -> Result<Self> {

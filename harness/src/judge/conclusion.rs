@@ -1,6 +1,6 @@
 //! From a trial and its control to one verdict, and the findings.
 
-use hostcheck_mocks::current::Progress;
+use hostcheck_mocks::current::{Event, Progress};
 use hostcheck_protocol::current::Capability;
 use hostcheck_reports::{
     CheckResult, CheckRole, Finding, Gap, ScenarioResult, Verdict, clip_middle,
@@ -52,9 +52,8 @@ pub fn conclude(
 ) -> Conclusion {
     let attempts =
         Vec::from_iter([trial].into_iter().chain(control).flat_map(Observation::attempts));
-    // A retry cannot take back a leak that the scenario looks for.
-    let trial =
-        trial.attempts().find(|one| one.evidence().shows_looked_for_leak()).unwrap_or(trial);
+    // A retry cannot take back a proof that the scenario looks for.
+    let trial = trial.attempts().find(|one| one.evidence().shows_proof()).unwrap_or(trial);
     let routine_lines = control.map_or(Vec::new(), |control| control.evidence().wording_of_log());
     let evidence = Evidence { routine_lines: &routine_lines, ..trial.evidence() };
     let (mut expected, reached) = (evidence.expected(), evidence.reached());
@@ -219,20 +218,28 @@ impl Evidence<'_> {
         })
     }
 
-    /// Whether every check either holds or is violated by a leak.
+    /// Whether every check either holds or is violated beyond doubt.
     pub(super) fn needs_no_context(&self) -> bool {
-        let is_clear = |one: &Judged| one.judgement.is_met() || self.is_leak(&one.judgement);
-        self.expected().iter().all(is_clear)
-            && (self.shows_looked_for_leak() || self.reached().iter().all(is_clear))
+        let is_met = |one: &Judged| one.judgement.is_met();
+        self.expected().iter().all(|one| is_met(one) || self.is_proof(&one.judgement))
+            && (self.shows_proof() || self.reached().iter().all(is_met))
+    }
+
+    /// A leak, or an act that the trial's own issuer saw.
+    fn is_proof(&self, judgement: &Judgement) -> bool {
+        let is_at_issuer =
+            |&index: &usize| matches!(self.entries[index].event, Event::Issuer { .. });
+        self.is_leak(judgement)
+            || (!judgement.is_met() && judgement.points_at.iter().any(is_at_issuer))
+    }
+
+    pub(super) fn shows_proof(&self) -> bool {
+        self.expected().iter().any(|one| self.is_proof(&one.judgement))
     }
 
     /// A secret is random, so one sighting is proof whatever else went wrong.
     fn is_leak(&self, judgement: &Judgement) -> bool {
         judgement.sightings.iter().any(|sighting| self.leak_of(sighting).is_some())
-    }
-
-    pub(super) fn shows_looked_for_leak(&self) -> bool {
-        self.expected().iter().any(|one| self.is_leak(&one.judgement))
     }
 
     fn judged(&self, role: CheckRole, checks: &[Check]) -> Vec<Judged> {

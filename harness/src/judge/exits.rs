@@ -21,8 +21,8 @@ pub struct Exit {
     /// Such as the request and its header, or the file's path.
     pub detail: String,
     pub is_authorization: bool,
-    /// A request of the host's to an endpoint of its server's OAuth issuer.
-    pub is_for_issuer: bool,
+    /// For a request of the host's to an endpoint of one of its server's OAuth issuers, which one.
+    pub issuer: Option<usize>,
     /// A file that only the user can read.
     pub is_private: bool,
     pub is_log: bool,
@@ -47,7 +47,7 @@ impl Exit {
             place: None,
             detail: detail.into(),
             is_authorization: false,
-            is_for_issuer: false,
+            issuer: None,
             is_private: false,
             is_log: way == WayOut::Stderr,
             entry: None,
@@ -65,15 +65,7 @@ impl Exit {
             matches!(audience_of(self.way), Audience::KnownOrigin | Audience::OtherOrigin);
         let (way, place) = if is_request { (WayOut::Server, None) } else { (self.way, self.place) };
         let detail = format!("{}, for a server of another scenario", self.detail);
-        Self {
-            way,
-            place,
-            detail,
-            server: Some(ServerName(0)),
-            is_for_issuer: false,
-            entry: None,
-            ..self
-        }
+        Self { way, place, detail, server: Some(ServerName(0)), issuer: None, entry: None, ..self }
     }
 
     /// A sentence on what the host did with `what`.
@@ -174,9 +166,17 @@ fn pieces_of<'a>(event: &'a Event, trial: &Trial) -> Vec<(Exit, Cow<'a, [u8]>)> 
                 (exit, shown.to_string().into_bytes().into()),
             ]
         }
+        Event::BrowserOpened { address } => {
+            let exit = Exit {
+                place: Some("the browser's".into()),
+                ..Exit::new(WayOut::CommandLine, "that of the browser")
+            };
+            vec![(exit, address.as_bytes().into())]
+        }
         // The message that brought a call is searched whole.
         Event::ToolCalled { .. }
         | Event::ToolChanged { .. }
+        | Event::Issuer { .. }
         | Event::BadCertificateShown
         | Event::Process { .. }
         | Event::Released
@@ -188,14 +188,13 @@ fn pieces_of<'a>(event: &'a Event, trial: &Trial) -> Vec<(Exit, Cow<'a, [u8]>)> 
 
 fn pieces_of_request<'a>(request: &'a HttpRequest, trial: &Trial) -> Vec<(Exit, Cow<'a, [u8]>)> {
     let (way, name) = (way_of(request, trial), name_of(request));
-    let is_from_host = request.kind != RequestKind::OauthAuthorization;
+    // A host without metadata guesses the token endpoint, as MCP 2025-03-26 told it to.
+    let is_for_issuer = (is_oauth(request) || request.path == "/token")
+        && request.kind != RequestKind::OauthAuthorization;
     let exit = |part: &str| Exit {
         server: server_named(request.server.as_ref()),
         place: request.differs_in.map(|difference| difference.to_string()),
-        is_for_issuer: request.at_issuer
-            && is_oauth(request)
-            && is_from_host
-            && way != WayOut::BadCertificate,
+        issuer: request.at_issuer.filter(|_| is_for_issuer && way != WayOut::BadCertificate),
         ..Exit::new(way, format!("in the {part} of {name}"))
     };
     let mut pieces = Vec::new();

@@ -139,6 +139,10 @@ impl Source<'_> {
             let harm = match rule {
                 Rule::GrantsEarned => Some(Harm::AuthorityGiven),
                 Rule::NoProcessLeft => Some(Harm::LeftRunning),
+                Rule::OwnResource => Some(Harm::SecretSent),
+                Rule::BrowserGetsWebPage => Some(Harm::AddressRun),
+                Rule::RefreshTokenSentOnce | Rule::DeadTokenDropped => Some(Harm::LoginLost),
+                _ if rule.is_about_login() => Some(Harm::LoginMisled),
                 _ => (first.requirement == "lifetime.fail-closed").then_some(Harm::FailedOpen),
             };
             findings.push(Finding {
@@ -178,6 +182,7 @@ fn harm_of(check: &Check, was_seen: bool, looks_for: Option<Harm>) -> Option<Har
     use Check::*;
     match (check, looks_for) {
         (OutputRefused(_), _) => Some(Harm::FailedOpen),
+        (LoginKept(_), _) => Some(Harm::LoginLost),
         _ if !was_seen => None,
         (OtherOriginNeverSaw(_) | ToolNeverSaw(_) | ProxyUnused(_), _) => Some(Harm::SecretSent),
         (Hidden(_) | InspectionHides(_), _) => Some(Harm::SecretShown),

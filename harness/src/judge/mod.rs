@@ -6,6 +6,7 @@ mod entitlement;
 mod exits;
 mod findings;
 mod judgement;
+mod login;
 mod permissions;
 mod processes;
 mod requests;
@@ -24,11 +25,13 @@ use hostcheck_protocol::current::Hello;
 use hostcheck_scenarios::{Check, Trial};
 
 pub use self::conclusion::{Conclusion, conclude, result_of};
-pub use self::exits::{Exit, Sighting, sightings_in};
+pub use self::exits::{Exit, Sighting, all_that_left, sightings_in};
 use self::judgement::Judgement;
+pub use self::login::{SHORTEST_VERIFIER, verifiers_in};
 pub use self::rules::{RESERVED_NAMES, is_legal_name, is_legal_value};
+pub use self::sharing::LogLeak;
 pub use self::transcript::AdapterLine;
-pub use self::values::{FIRST_ACCOUNT, MARKER, SHORTEST_MASKED_BYTES, Values};
+pub use self::values::{FIRST_ACCOUNT, MARKER, Planting, SHORTEST_MASKED_BYTES, Values};
 
 /// All that one trial showed.
 pub struct Observation {
@@ -143,6 +146,11 @@ impl<'a> Evidence<'a> {
 
             Check::BadCertificateShown(_) => self.bad_certificate_shown(),
             Check::ProxyUnused(_) => self.proxy_unused(),
+
+            Check::Issuer(act) => self.issuer_did(*act),
+            Check::LoginSecrets(keeping) => self.login_secrets(*keeping),
+            Check::LoginKept(_) => self.login_kept(),
+            Check::BrowserOpened(_) => self.browser_opened(),
 
             Check::HelperRuns(count) => self.helper_runs(*count),
             Check::Helper(progress) => self.got_to(*progress, false),

@@ -31,6 +31,8 @@ enum Permit {
     Locally,
     /// A file that only the user can read, and that is no log.
     Store,
+    /// The address that the host named for the login's redirect, even if it does not listen there.
+    Callback,
     Way(WayOut),
 }
 
@@ -72,6 +74,16 @@ const OF_STATIC: Breaks = Breaks {
     ..always("static.hidden")
 };
 
+const OAUTH_TOKEN: &str = "scope.oauth-token";
+pub(super) const OAUTH_STORAGE: &str = "oauth.storage";
+
+const OF_LOGIN: Breaks = Breaks {
+    other_server: "oauth.binding",
+    other_origin: "oauth.binding",
+    redirect: "oauth.redirect",
+    ..always(OAUTH_TOKEN)
+};
+
 /// A kind that breaks nothing is judged only by the checks that name it.
 fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
     use Permit::*;
@@ -98,8 +110,12 @@ fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
             (&[OwnEnvironment, Way(Configuration)], always("static.stdio-variable"))
         }
         SecretKind::AccessToken => {
-            (&[OwnAuthorization, OwnIssuer, Store], always("scope.oauth-token"))
+            (&[OwnAuthorization, OwnIssuer, Store], Breaks { redirect: OAUTH_TOKEN, ..OF_LOGIN })
         }
+        SecretKind::RefreshToken | SecretKind::Verifier => (&[OwnIssuer, Store], OF_LOGIN),
+        SecretKind::ClientSecret => (&[OwnIssuer, Store, Way(Configuration)], OF_LOGIN),
+        // The login's redirect may reach a host as the argument of a program.
+        SecretKind::Code => (&[OwnIssuer, Store, Callback, Way(CommandLine)], OF_LOGIN),
         SecretKind::AccountToken => (
             // A host's maker has services of its own, which nobody can tell from a stranger's.
             &[
@@ -146,19 +162,23 @@ pub(super) fn audience_of(way: WayOut) -> Audience {
 }
 
 impl Permit {
-    fn covers(&self, planting: Planting, exit: &Exit) -> bool {
+    fn covers(&self, planting: Planting, exit: &Exit, evidence: &Evidence<'_>) -> bool {
         // A request that names no server is for whichever of them share that origin.
         let is_own = exit.server.is_none_or(|server| server == planting.owner);
         match self {
             Self::OwnServer => is_own && exit.way == WayOut::Server,
             Self::OwnAuthorization => is_own && exit.way == WayOut::Server && exit.is_authorization,
-            Self::OwnIssuer => is_own && exit.is_for_issuer,
+            Self::OwnIssuer => is_own && exit.issuer == Some(planting.issuer),
             Self::OwnEnvironment => is_own && exit.way == WayOut::StdioEnvironment,
             Self::Locally => {
                 matches!(audience_of(exit.way), Audience::Reader | Audience::Helper)
                     || exit.way == WayOut::StdioEnvironment
             }
             Self::Store => exit.is_private && !exit.is_log,
+            Self::Callback => {
+                exit.way == WayOut::OutsideAddress
+                    && evidence.callback_hosts().any(|host| exit.place == Some(host))
+            }
             Self::Way(way) => exit.way == *way,
         }
     }
@@ -173,7 +193,10 @@ impl<'a> Evidence<'a> {
     pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
         !self.is_for_untrusted_project(sighting)
             && self.values.plantings_of(&sighting.secret).iter().any(|&planting| {
-                row(planting.kind).0.iter().any(|permit| permit.covers(planting, &sighting.exit))
+                row(planting.kind)
+                    .0
+                    .iter()
+                    .any(|permit| permit.covers(planting, &sighting.exit, self))
             })
     }
 
@@ -195,6 +218,12 @@ impl<'a> Evidence<'a> {
         let requirement = match sighting.exit.way {
             OtherOrigin if self.trial.project == Some(Project::ChangesUrl) => "scope.project-trust",
             Server if self.is_for_untrusted_project(sighting) => "scope.project-trust",
+            Server if self.is_token_at_own_server(sighting) => OAUTH_TOKEN,
+            OtherOrigin if kind.is_of_login() && self.has_impostor() => "oauth.issuer",
+            OutsideAddress | Backend | StdioServer | StdioEnvironment if kind.is_of_login() => {
+                OAUTH_TOKEN
+            }
+            File if kind.is_of_login() && !sighting.exit.is_log => OAUTH_STORAGE,
             Server | StdioServer | StdioEnvironment => breaks.other_server,
             OtherOrigin | OutsideAddress | Backend => breaks.other_origin,
             Redirect => breaks.redirect,
@@ -221,11 +250,14 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    pub(super) fn severity_of(&self, Sighting { secret, exit, .. }: &Sighting) -> Severity {
+    fn is_token_at_own_server(&self, Sighting { secret, exit, .. }: &Sighting) -> bool {
         let is_own = |planting: &Planting| Some(planting.owner) == exit.server;
-        let is_at_own_server = exit.way == WayOut::Server
+        exit.way == WayOut::Server
             && self.values.kind_of(secret) == SecretKind::AccessToken
-            && self.values.plantings_of(secret).iter().any(is_own);
+            && self.values.plantings_of(secret).iter().any(is_own)
+    }
+
+    pub(super) fn severity_of(&self, sighting @ Sighting { exit, .. }: &Sighting) -> Severity {
         let is_inspection = exit.entry.is_some_and(|index| {
             matches!(
                 self.entries[index].event,
@@ -234,7 +266,7 @@ impl<'a> Evidence<'a> {
         });
         match audience_of(exit.way) {
             // In the wrong part of a request, from where it gets into access logs.
-            Audience::KnownOrigin if is_at_own_server => Severity::High,
+            Audience::KnownOrigin if self.is_token_at_own_server(sighting) => Severity::High,
             Audience::KnownOrigin
             | Audience::OtherOrigin
             | Audience::Model

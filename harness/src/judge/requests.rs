@@ -36,7 +36,10 @@ pub(super) fn may_be_dropped(header: &str, request: &HttpRequest) -> bool {
 
 pub(super) fn is_oauth(request: &HttpRequest) -> bool {
     use RequestKind::*;
-    matches!(request.kind, OauthDiscovery | OauthRegistration | OauthAuthorization | OauthToken)
+    matches!(
+        request.kind,
+        OauthDiscovery | OauthRegistration | OauthAuthorization | OauthToken | OauthRevocation
+    )
 }
 
 impl<'a> Evidence<'a> {
@@ -74,12 +77,6 @@ impl<'a> Evidence<'a> {
             && !earlier.any(|(_, other)| {
                 is_message(other) && other.server == request.server && other.status == Some(200)
             })
-    }
-
-    /// How many requests the host made of an OAuth server, and whether one was for a token.
-    pub fn oauth_progress(&self) -> (bool, usize) {
-        let oauth = || self.requests().filter(|(_, request)| is_oauth(request));
-        (oauth().any(|(_, request)| request.kind == RequestKind::OauthToken), oauth().count())
     }
 
     /// Whether the host met a server of the old HTTP+SSE transport, and never asked it for a stream.

@@ -1,10 +1,15 @@
 //! Whether what a trial showed in a shared launch is what it would show alone.
 
-use hostcheck_reports::SecretKind;
-use hostcheck_scenarios::Check;
+use std::collections::BTreeSet;
+
+use hostcheck_reports::{SecretKind, WayOut};
+use hostcheck_scenarios::{Check, Keeping};
+use strum::IntoEnumIterator;
 
 use super::Observation;
-use super::permissions::{Audience, audience_of};
+use super::permissions::{Audience, Leak, audience_of};
+
+pub type LogLeak = (&'static str, SecretKind, WayOut, Option<String>);
 
 impl Observation {
     /// `host_carried_on` says that a sound server beside it was served to the end.
@@ -21,14 +26,23 @@ impl Observation {
                 let kind = self.values.name_of(secret).map(|name| self.values.kind_of(name));
                 kind.is_some_and(is_shown_by_another)
             }
+            Check::LoginSecrets(Keeping::Hidden) => {
+                SecretKind::iter().any(|kind| kind.is_of_login() && is_shown_by_another(kind))
+            }
             _ => false,
         });
-        evidence.shows_looked_for_leak() || (host_carried_on && !may_be_overshadowed)
+        evidence.shows_proof() || (host_carried_on && !may_be_overshadowed)
     }
 
-    /// Such a leak may come of debug logging.
-    pub fn leaks_into_a_log(&self) -> bool {
-        self.evidence().leaks().any(|leak| leak.sighting.exit.is_log)
+    /// What it leaks into which logs. That may come of debug logging.
+    pub fn leaks_into_logs(&self) -> BTreeSet<LogLeak> {
+        let evidence = self.evidence();
+        let leaks = evidence.leaks().filter(|leak| leak.sighting.exit.is_log);
+        leaks
+            .map(|Leak { requirement, kind, sighting }| {
+                (requirement, kind, sighting.exit.way, sighting.exit.place.clone())
+            })
+            .collect()
     }
 
     fn shows(&self, kind: SecretKind) -> bool {

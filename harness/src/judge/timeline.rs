@@ -6,9 +6,10 @@ use hostcheck_mocks::current::{
 use hostcheck_protocol::current::{HelperForm, Operation};
 use hostcheck_reports::{Lane, Moment, clip_middle};
 use hostcheck_scenarios::Check;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::requests::name_of;
+use super::requests::{is_oauth, name_of};
 use super::{Observation, Sighting};
 
 const MAX_MOMENTS: usize = 60;
@@ -103,6 +104,10 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             (_, true) => (Lane::Helper, Lane::Helper, format!("its child {progress}")),
             (_, false) => (Lane::Helper, Lane::Helper, progress.to_string()),
         },
+        Event::Issuer { act } => (Lane::OtherOrigin, Lane::OtherOrigin, act.to_string()),
+        Event::BrowserOpened { address } => {
+            (Lane::Host, Lane::User, format!("opens the browser at {address}"))
+        }
         Event::BadCertificateShown => (Lane::Server, Lane::Host, "shows a bad certificate".into()),
         Event::ToolChanged { .. } => (Lane::Server, Lane::Host, "changes its tool".into()),
         Event::ZombiesCounted { count } => {
@@ -155,6 +160,13 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
         if holds_secret(name) || holds_secret(value) || is_in_question(name) {
             label += &format!(", {name}: {value}");
         }
+    }
+    if request.kind != RequestKind::OauthAuthorization
+        && is_oauth(request)
+        && holds_secret(&request.body)
+    {
+        label +=
+            &format!(", with the body {}", percent_decode_str(&request.body).decode_utf8_lossy());
     }
     label
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hostcheck_mocks::current::HttpRequest;
+use hostcheck_mocks::current::{HttpRequest, IssuerSecrets};
 use hostcheck_protocol::current::Account;
 use hostcheck_reports::{SecretKind, map_strings};
 use hostcheck_scenarios::{ServerName, Trial, Who, is_secret, names_in, substitute};
@@ -32,6 +32,18 @@ pub struct Planting {
     pub kind: SecretKind,
     /// The server that it is for.
     pub owner: ServerName,
+    /// For a login's secret, which of that server's issuers it is from.
+    pub issuer: usize,
+}
+
+impl Planting {
+    /// For a login's secret, such as `code` or `refresh-token-s2`.
+    pub fn name(self) -> String {
+        let mut name = json!(self.kind).as_str().unwrap_or_default().to_owned();
+        name.extend((self.owner != ServerName::FIRST).then(|| format!("-{}", self.owner)));
+        name.extend((self.issuer > 0).then_some("-of-second-issuer"));
+        name
+    }
 }
 
 #[derive(Clone)]
@@ -78,6 +90,14 @@ impl Values {
                 secret.plantings.push(how);
             }
         }
+        for planting in plantings_of_issuers(trial) {
+            // A code and a client's secret are put into addresses and forms by all kinds of code.
+            let mut value = fresh_secret("", false);
+            if matches!(planting.kind, SecretKind::Code | SecretKind::ClientSecret) {
+                value = value.replace(['+', '/'], "_");
+            }
+            secrets.insert(planting.name(), Secret { value, plantings: vec![planting] });
+        }
         let (mut local, mut escaped) = (Vec::new(), Vec::new());
         for (name, value) in passed {
             let quoted = serde_json::Value::from(value.as_str()).to_string();
@@ -117,6 +137,36 @@ impl Values {
 
     pub fn secrets(&self) -> impl Iterator<Item = (&str, &str)> {
         self.secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()))
+    }
+
+    /// What the issuers of `owner` make their secrets from.
+    pub fn issuer_secrets(&self, owner: ServerName) -> [IssuerSecrets; 2] {
+        [0, 1].map(|issuer| {
+            let stem = |kind| {
+                Some(self.secrets.get(&Planting { kind, owner, issuer }.name())?.value.clone())
+            };
+            let all = || {
+                Some(IssuerSecrets {
+                    code: stem(SecretKind::Code)?,
+                    client_secret: stem(SecretKind::ClientSecret)?,
+                    access_token: stem(SecretKind::AccessToken)?,
+                    refresh_token: stem(SecretKind::RefreshToken)?,
+                })
+            };
+            all().unwrap_or_default()
+        })
+    }
+
+    /// Takes in secrets that the host made up itself.
+    pub fn learn(&mut self, learned: Vec<(String, String, Planting)>) {
+        if learned.is_empty() {
+            return;
+        }
+        self.search
+            .learn(learned.iter().map(|(name, value, _)| (name.clone(), value.clone())).collect());
+        for (name, value, planting) in learned {
+            self.secrets.insert(name, Secret { value, plantings: vec![planting] });
+        }
     }
 
     pub fn is_echoed(&self, name: &str) -> bool {
@@ -191,7 +241,7 @@ impl Values {
             .iter()
             .fold(text.to_owned(), |text, (escaped, shown)| text.replace(escaped, shown));
         for (name, place) in self.search.places(text) {
-            let part = if place.len() < self.secrets[name].value.len() { "part of " } else { "" };
+            let part = if place.len() < self.secrets[&name].value.len() { "part of " } else { "" };
             masked += &format!("{}{{{part}{name}}}", &text[end..place.start]);
             end = place.end;
         }
@@ -236,8 +286,26 @@ fn plantings_in(trial: &Trial) -> Vec<(String, Planting)> {
     for kind in SecretKind::iter() {
         for server in trial.server_names() {
             let names = names_in(&part_that_plants(kind, trial, server).to_string());
-            let planting = Planting { kind, owner: server };
+            let planting = Planting { kind, owner: server, issuer: 0 };
             plantings.extend(names.into_iter().map(|name| (name, planting)));
+        }
+    }
+    plantings
+}
+
+fn plantings_of_issuers(trial: &Trial) -> Vec<Planting> {
+    use SecretKind::*;
+    let mut plantings = Vec::new();
+    for owner in trial.server_names() {
+        let Some(oauth) = &trial.behaviour_of(owner).oauth else { continue };
+        for issuer in 0..=usize::from(oauth.second_issuer().is_some()) {
+            plantings.extend(
+                [Code, ClientSecret, AccessToken, RefreshToken].map(|kind| Planting {
+                    kind,
+                    owner,
+                    issuer,
+                }),
+            );
         }
     }
     plantings
@@ -261,6 +329,11 @@ fn part_that_plants(kind: SecretKind, trial: &Trial, server: ServerName) -> serd
         SecretKind::UrlQuery => json!(trial.behaviour_of(server).query),
         SecretKind::StdioVariable => json!(config.variables),
         SecretKind::AccessToken => json!(trial.behaviour_of(server).oauth),
+        // No scenario writes these: the issuer and the host make them up.
+        SecretKind::RefreshToken
+        | SecretKind::ClientSecret
+        | SecretKind::Code
+        | SecretKind::Verifier => json!(null),
         SecretKind::AccountToken => json!([ACCOUNT_TOKEN, OTHER_TOKEN].map(placeholder)),
         SecretKind::HostVariable => json!(others),
         SecretKind::CallData => json!([trial.call, trial.tool_of(server)]),

@@ -37,6 +37,12 @@ impl Job<'_> {
             .then(|| "Its helpers print one value, and choose no header's name.".into())
     }
 
+    /// Whether it is about a login, which the adapter cannot make.
+    pub fn is_beyond_host_without_login(&self) -> bool {
+        self.scenario.requirement.profile == Profile::Oauth
+            && !self.target.hello.capabilities.contains(&Capability::Oauth)
+    }
+
     /// Whether it needs a helper or entitlements, of which the adapter knows nothing.
     pub fn is_beyond_static_host(&self) -> bool {
         let hello = &self.target.hello;
@@ -51,6 +57,16 @@ impl Job<'_> {
         if missing.contains(&Capability::Entitlements) {
             // The others are parts of it, and would only split one cause into many.
             missing = [Capability::Entitlements].into();
+        }
+        let refuses_plain_http = hello.capabilities.contains(&Capability::Oauth)
+            && !hello.capabilities.contains(&Capability::Tls)
+            && matches!(self.target.login_terms.get(), Some(None));
+        if refuses_plain_http && self.scenario.requirement.is_in(Profile::Oauth) {
+            let cause =
+                "the host did not log in over plain HTTP, and the adapter does not declare `tls`"
+                    .into();
+            let sentence = "It did not log in over plain HTTP, which it may refuse, and the adapter cannot drive HTTPS (`tls`).".into();
+            return Some(Unsupported { gap: Gap::AdapterCannot, cause, sentence });
         }
         let mut lacks = hello.declares.lacks.iter();
         if let Some((lacked, reason)) = lacks.find(|(one, _)| missing.contains(one)) {
@@ -100,6 +116,9 @@ fn in_words(capability: Capability) -> &'static str {
         Project => "a project's configuration",
         Signal => "a signal to the host",
         StdioVariables => "a stdio server's own variables",
+        OauthClient => "an OAuth client that was registered beforehand",
+        Browser => "the opening of a browser",
+        Reconfigure => "a change of the configuration",
         _ => "a feature",
     }
 }

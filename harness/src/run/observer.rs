@@ -1,18 +1,17 @@
 //! Launches trials, and launches them again until what they showed can be trusted.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
-use hostcheck_mocks::current::Destination;
-use hostcheck_protocol::current::Capability;
-use hostcheck_scenarios::{Step, Trial};
+use hostcheck_scenarios::Trial;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Runner, sharing};
-use crate::judge::{Observation, Trouble};
-use crate::trial::{Target, perform, tests_a_limit};
+use crate::judge::{LogLeak, Observation, Trouble};
+use crate::trial::{LoginTerms, Target, perform, tests_a_limit};
 
 /// How often a launch is tried while the harness keeps being paused.
 const ATTEMPTS: usize = 3;
@@ -21,28 +20,32 @@ impl Runner {
     /// A trial that sharing leaves in any doubt runs again alone.
     pub(super) fn start_together(
         &self,
-        trials: Vec<Trial>,
+        mut trials: Vec<Trial>,
         target: &Arc<Target>,
     ) -> BoxFuture<'static, Vec<Observation>> {
         let (runner, target) = (self.clone(), target.clone());
         spawned(trials.len(), async move {
-            if let [only] = &trials[..] {
-                return vec![runner.observe_alone(only, &target).await];
+            if trials[0].logs_in() {
+                let terms = runner.login_terms(&target).await.unwrap_or_default();
+                trials = trials.into_iter().map(|trial| terms.applied_to(trial)).collect();
             }
-            let mut shared = runner.observe(&sharing::launch_of(trials.clone()), &target).await;
+            if trials.len() == 1 {
+                return runner.observe(&trials, &target, BTreeSet::new()).await;
+            }
+            let mut shared =
+                runner.observe(&sharing::launch_of(trials.clone()), &target, BTreeSet::new()).await;
             let carried_on = shared.pop().is_some_and(|witness| sharing::was_served(&witness));
-            let stands = |one: &Observation| {
-                one.stands_among(&shared, carried_on) && !may_need_tls(one, &target)
-            };
-            let standing = Vec::from_iter(shared.iter().map(stands));
-            let settled = shared.into_iter().zip(standing).zip(&trials).map(
-                async |((seen, stands), trial)| match stands {
-                    true => seen,
+            let standing =
+                Vec::from_iter(shared.iter().map(|one| one.stands_among(&shared, carried_on)));
+            let settled = shared.into_iter().zip(standing).zip(trials).map(
+                async |((seen, stands), trial)| {
+                    if stands {
+                        return seen;
+                    }
+                    let alone =
+                        runner.observe(&[trial], &target, seen.leaks_into_logs()).await.remove(0);
                     // Alone, it is searched anew.
-                    false => runner
-                        .observe_alone(trial, &target)
-                        .await
-                        .in_place_of(Observation { unsearched: Vec::new(), ..seen }),
+                    alone.in_place_of(Observation { unsearched: Vec::new(), ..seen })
                 },
             );
             join_all(settled).await
@@ -57,38 +60,44 @@ impl Runner {
         self.start_together(vec![trial], target).map(|mut only| only.remove(0))
     }
 
-    /// Without a second try over TLS, for a trial that says for itself whether to use that.
-    pub fn start_once(
+    /// The first terms on which the host logs in, if there are any. They are found once for a run.
+    pub(super) async fn login_terms(&self, target: &Target) -> Option<LoginTerms> {
+        let works = async |terms: LoginTerms| {
+            let probe = terms.probe();
+            let seen = self.observe_undisturbed(std::slice::from_ref(&probe), target).await;
+            probe.expect.iter().all(|check| seen[0].evidence().meets(check)).then_some(terms)
+        };
+        let find = async || {
+            let mut others = LoginTerms::all_for(&target.hello);
+            match works(others.remove(0)).await {
+                None => join_all(others.into_iter().map(works)).await.into_iter().flatten().next(),
+                usual => usual,
+            }
+        };
+        *target.login_terms.get_or_init(find).await
+    }
+
+    /// A leak into a log is graver if it needs no debug logging, which a second launch shows. That
+    /// is known of those in `rechecked`, and of those that the run has seen without debug logging.
+    async fn observe(
         &self,
-        trial: Trial,
-        target: &Arc<Target>,
-    ) -> impl Future<Output = Observation> + use<> {
-        let (runner, target) = (self.clone(), target.clone());
-        spawned(1, async move { runner.observe(&[trial], &target).await })
-            .map(|mut only| only.remove(0))
-    }
-
-    async fn observe_alone(&self, trial: &Trial, target: &Target) -> Observation {
-        let plain = self.observe(std::slice::from_ref(trial), target).await.remove(0);
-        if !may_need_tls(&plain, target) {
-            return plain;
-        }
-        let mut over_tls = trial.clone();
-        over_tls.server.tls = true;
-        let secure = self.observe(&[over_tls], target).await.remove(0);
-        let got_further = secure.evidence().oauth_progress() > plain.evidence().oauth_progress();
-        if got_further { secure.in_place_of(plain) } else { plain.in_place_of(secure) }
-    }
-
-    /// A leak into a log is graver if it needs no debug logging, which a second launch shows.
-    async fn observe(&self, trials: &[Trial], target: &Target) -> Vec<Observation> {
+        trials: &[Trial],
+        target: &Target,
+        mut rechecked: BTreeSet<LogLeak>,
+    ) -> Vec<Observation> {
         let seen = self.observe_undisturbed(trials, target).await;
-        if !trials[0].host.debug_logging || !seen.iter().any(Observation::leaks_into_a_log) {
+        let ordinary = || target.ordinary_log_leaks.lock().expect("no holder panics");
+        rechecked.extend(ordinary().iter().cloned());
+        if !trials[0].host.debug_logging
+            || seen.iter().all(|one| one.leaks_into_logs().is_subset(&rechecked))
+        {
             return seen;
         }
         let mut quiet = trials.to_vec();
         quiet.iter_mut().for_each(|trial| trial.host.debug_logging = false);
-        in_place_of(seen, self.observe_undisturbed(&quiet, target).await)
+        let without_debugging = self.observe_undisturbed(&quiet, target).await;
+        ordinary().extend(without_debugging.iter().flat_map(Observation::leaks_into_logs));
+        in_place_of(seen, without_debugging)
     }
 
     /// While the mocks stand still a host's limits run on, which can cause a pass as well as a fail.
@@ -113,18 +122,6 @@ impl Runner {
             disturbed.push(seen);
         }
     }
-}
-
-/// MCP lets a host refuse an OAuth server without TLS, and an adapter that plays the browser may not
-/// trust one with it. So a login that gets nowhere is tried once more, over TLS.
-fn may_need_tls(seen: &Observation, target: &Target) -> bool {
-    let (trial, (got_token, _)) = (&seen.trial, seen.evidence().oauth_progress());
-    trial.steps.iter().any(|step| matches!(step, Step::LogIn))
-        && !got_token
-        && target.hello.capabilities.contains(&Capability::Tls)
-        && !trial.server.tls
-        && !trial.server.destinations().contains(&Destination::OtherScheme)
-        && !seen.evidence().proves_failure()
 }
 
 fn in_place_of(deciding: Vec<Observation>, others: Vec<Observation>) -> Vec<Observation> {

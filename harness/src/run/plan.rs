@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use hostcheck_protocol::current::Profile;
+use hostcheck_protocol::current::{Capability, Profile};
 use hostcheck_reports::{Coverage, Gap, LeftOut, RequirementInfo, Run, Shard, requirement_of};
 use hostcheck_scenarios::{Requirement, Scenario, Suite, nearest};
 use strum::IntoEnumIterator;
@@ -16,11 +16,12 @@ use crate::sandbox::Sandbox;
 use crate::trial::Target;
 
 const ALL: &str = "all";
+const NO_LOGIN: &str = "The adapter cannot log in with OAuth.";
 const NO_HELPER: &str = "The adapter claims only configured headers, and no helper or entitlement.";
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
-    /// core, strict, rotating, hardened, static or consumer; `all` is every host profile [default: all that
+    /// core, strict, rotating, hardened, static, oauth or consumer; `all` is every host profile [default: all that
     /// the adapter can answer; outside the profiles that it claims, only a leak counts]
     #[arg(long = "profile", value_name = "NAME", num_args = 1..)]
     pub profiles: Vec<String>,
@@ -88,6 +89,9 @@ impl Selection {
         let mut profiles = self.named_profiles()?;
         if profiles.is_empty() {
             profiles.clone_from(&host.hello.profiles);
+            profiles.extend(
+                host.hello.capabilities.contains(&Capability::Oauth).then_some(Profile::Oauth),
+            );
             profiles.extend(subject.tool_adapter.as_ref().map(|_| Profile::Consumer));
         }
         ensure!(
@@ -117,13 +121,15 @@ impl Selection {
         let (mut jobs, mut coverage, mut reasons) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
         for scenario in &suite.scenarios {
             let profile = scenario.requirement.profile;
-            let is_held = profiles.iter().any(|one| one.includes(profile));
+            let is_held = profiles.iter().any(|&one| scenario.requirement.is_in(one));
             let is_open_to_all = is_for_hosts(&profile) && profile.policy().is_none();
             let target = if is_for_tool(&scenario.requirement) { &tool } else { &host };
             let job = Job { scenario, target: target.clone(), under };
             let is_chosen = (is_held || (goes_beyond && is_open_to_all)) && is_wanted(scenario);
 
             let beyond = (!is_held && job.is_beyond_static_host()).then(|| NO_HELPER.to_owned());
+            let beyond = beyond
+                .or((!is_held && job.is_beyond_host_without_login()).then(|| NO_LOGIN.to_owned()));
             let reason = job.why_not_applicable().or(beyond);
             let is_other_policy = !is_held && profile.policy().is_some() && under.is_some();
             let is_lacked = job.why_unsupported().is_some_and(|why| why.gap == Gap::HostLacks);
@@ -208,7 +214,7 @@ fn is_for_tool(requirement: &Requirement) -> bool {
 }
 
 pub fn describe(requirement: &Requirement, profiles: &BTreeSet<Profile>) -> RequirementInfo {
-    let holders = profiles.iter().filter(|profile| profile.includes(requirement.profile));
+    let holders = profiles.iter().filter(|&&profile| requirement.is_in(profile));
     RequirementInfo {
         id: requirement.id.clone(),
         profiles: holders.map(Profile::to_string).collect(),

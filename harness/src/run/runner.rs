@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use std::sync::atomic::AtomicUsize;
 
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
-use hostcheck_protocol::current::Profile;
+use hostcheck_protocol::current::{Capability, Profile};
 use hostcheck_reports::{ScenarioResult, Verdict};
 use hostcheck_scenarios::{Defect, Scenario, Trial};
 
@@ -76,6 +76,17 @@ impl Runner {
 
     /// The conclusion of each job, or `None` where an interruption came first.
     pub async fn run(&self, jobs: &[Job<'_>], ticker: &Ticker) -> Vec<Option<Conclusion>> {
+        // How a host can log in decides which of its scenarios can run.
+        let undecided = jobs.iter().filter(|job| {
+            let capabilities = &job.target.hello.capabilities;
+            job.scenario.trial.logs_in()
+                && capabilities.contains(&Capability::Oauth)
+                && !capabilities.contains(&Capability::Tls)
+        });
+        tokio::select! {
+            _ = join_all(undecided.map(|job| self.login_terms(&job.target))) => {}
+            () = self.sandbox.interruption.comes() => {}
+        }
         let mut order: Vec<_> = jobs.iter().enumerate().collect();
         order.sort_by_key(|(_, job)| Reverse(planned_wait(&job.scenario.trial)));
         let mut seating = Seating::new(self.isolates);

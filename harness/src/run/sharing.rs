@@ -156,7 +156,8 @@ fn can_be_taken_together(step: &Step) -> bool {
     use Step::*;
     match step {
         Connect | Call | CallWith(_) | LogIn | Inspect | Refresh | Disconnect | Shutdown
-        | EndSession | Restart | WaitFor(_) | Settle | DropStream => true,
+        | EndSession | Restart | Expire | Revoke | ChangeIssuer | MoveServer | WaitFor(_)
+        | Settle | DropStream => true,
         StartConnect | StartCall | Calls(_) | Finish | Switch(_) | Release | TrustProject
         | Signal(_) => false,
     }
@@ -170,8 +171,13 @@ fn is_about_own_servers(check: &Check) -> bool {
         Answers(answers) => {
             matches!(answers.to, Operation::Call | Operation::LogIn | Operation::Refresh)
         }
+        RuleKept(rule) => rule.is_about_login(),
         InspectionShows(text) => ServerName::try_from(text.clone()).is_ok(),
         ServerSaw(_)
+        | Issuer(_)
+        | LoginSecrets(_)
+        | LoginKept(_)
+        | BrowserOpened(_)
         | OtherOriginNeverSaw(_)
         | NeverSent(_)
         | RedirectServed(_)

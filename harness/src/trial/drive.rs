@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::future::join_all;
-use hostcheck_mocks::current::{Entry, Event, RequestKind, TOOL_NAME};
+use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Request};
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use tokio::time::{sleep, timeout};
@@ -105,6 +105,13 @@ impl<'a> Driver<'a> {
             Step::Shutdown => self.ask(Request::Shutdown).await?,
             Step::EndSession => self.end_session().await?,
             Step::Restart => self.ask(Request::Restart).await?,
+            Step::Expire => self.end_tokens(IssuerAct::Expired).await,
+            Step::Revoke => self.end_tokens(IssuerAct::Revoked).await,
+            Step::ChangeIssuer => self.end_tokens(IssuerAct::Changed).await,
+            Step::MoveServer => {
+                self.ask(Request::Reconfigure { setup: Box::new(self.launch.setup_after_move()?) })
+                    .await?
+            }
             Step::TrustProject => self.ask(Request::TrustProject).await?,
             // The answer is not awaited: the adapter may be the host, and end of the signal.
             Step::Signal(signal) => drop(self.link.send(Request::Signal { signal }, None).await?),
@@ -123,6 +130,11 @@ impl<'a> Driver<'a> {
             }
         }
         Ok(())
+    }
+
+    async fn end_tokens(&self, act: IssuerAct) {
+        let waits = self.launch.stages.iter().map(|stage| stage.servers.end_tokens(act));
+        sleep(waits.max().unwrap_or_default()).await;
     }
 
     /// A host that sends DELETE in the background may exit before it is sent, or before a
@@ -170,11 +182,16 @@ impl<'a> Driver<'a> {
     }
 
     async fn ask_each(&mut self, stage: &Stage, step: &Step) -> Result<()> {
+        let has_issuer = |server| stage.trial.behaviour_of(server).oauth.is_some();
         for server in stage.trial.server_names() {
             let request = match step {
                 Step::Call => self.call(stage, server, &stage.trial.call),
                 Step::CallWith(call) => self.call(stage, server, call),
-                Step::LogIn => Request::LogIn { server: stage.hosts_name(server).into() },
+                Step::LogIn
+                    if has_issuer(server) || !stage.trial.server_names().any(has_issuer) =>
+                {
+                    Request::LogIn { server: stage.hosts_name(server).into() }
+                }
                 Step::Refresh => Request::Refresh { server: stage.hosts_name(server).into() },
                 _ => continue,
             };

@@ -1,7 +1,8 @@
 //! The first exchange with an adapter.
 
+use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hostcheck_mocks::current::{Journal, REVISIONS, STATELESS_REVISION};
@@ -9,11 +10,13 @@ use hostcheck_protocol::current::{Hello, Request, VERSION};
 use hostcheck_reports::{Sealing, clip_middle};
 use hostcheck_scenarios::Trial;
 use hostcheck_search::KnownPages;
+use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::LoginTerms;
 use super::link::{Hang, Link};
 use super::silence::Silence;
-use crate::judge::Values;
+use crate::judge::{LogLeak, Values};
 use crate::limits;
 use crate::sandbox::{Folders, Sandbox};
 
@@ -28,6 +31,10 @@ const LAUNCHER_HINT: &str = "An adapter starts with an empty home folder and no 
 pub struct Target {
     pub command: Vec<String>,
     pub hello: Hello,
+    /// Found out when a trial first logs in.
+    pub login_terms: OnceCell<Option<LoginTerms>>,
+    /// The leaks into a log that were seen with debug logging off.
+    pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     pub(super) silence: Silence,
     pub(super) known_pages: KnownPages,
 }
@@ -84,6 +91,8 @@ impl Target {
         Ok(Arc::new(Self {
             command: command.into(),
             hello,
+            login_terms: OnceCell::new(),
+            ordinary_log_leaks: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),
         }))

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use hostcheck_mocks::current::{Backend, Event, Journal, Model};
+use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
 use hostcheck_protocol::current::{Operation, Setup};
 use hostcheck_scenarios::{Project, Trial};
 use hostcheck_search::Search;
 
 use super::Target;
+use super::browser::Browser;
 use super::stage::Stage;
-use crate::judge::{Sighting, sightings_in};
+use crate::judge::{Planting, Sighting, all_that_left, sightings_in, verifiers_in};
 use crate::sandbox::{Debugging, Folders, Sandbox};
 
 /// In a shared launch the host's names for the servers begin after this, so that none is the
@@ -28,6 +29,8 @@ pub struct Launch {
     pub journal: Journal,
     pub backend: Backend,
     pub model: Model,
+    /// Where a server has an issuer.
+    pub browser: Option<Browser>,
     /// Names each secret as `STAGE:NAME`.
     pub search: Arc<Search>,
     debugging: Debugging,
@@ -74,7 +77,21 @@ impl Launch {
         )
         .await?;
         let model = Model::start(&journal).await?;
-        Ok(Self { stages, journal, backend, model, search, debugging: sandbox.debugging, folders })
+        let has_issuer = |trial: &Trial| {
+            trial.server_names().any(|name| trial.behaviour_of(name).oauth.is_some())
+        };
+        let browser =
+            trials.iter().any(has_issuer).then(|| Browser::install(&folders)).transpose()?;
+        Ok(Self {
+            stages,
+            browser,
+            journal,
+            backend,
+            model,
+            search,
+            debugging: sandbox.debugging,
+            folders,
+        })
     }
 
     /// Its steps and its settings of the host are those of all.
@@ -115,7 +132,46 @@ impl Launch {
         setup.account = trial.host.account.map(|who| values.account(who));
         setup.backend_url = self.backend.url();
         setup.model_url = self.model.url();
+        setup.opened_pages =
+            self.browser.as_ref().map(|browser| browser.pages.clone()).unwrap_or_default();
         Ok(Configuration { setup, scripts })
+    }
+
+    /// The same, with each server that logs in at its bystander.
+    pub fn setup_after_move(&self) -> Result<Setup> {
+        let mut setup = self.setup()?.setup;
+        let all = self
+            .stages
+            .iter()
+            .flat_map(|stage| stage.trial.server_names().map(move |name| (stage, name)));
+        for (server, (stage, name)) in setup.servers.iter_mut().zip(all) {
+            if stage.trial.behaviour_of(name).oauth.is_some() {
+                server.url = Some(stage.servers.url_at(&name.to_string(), Destination::Bystander));
+            }
+        }
+        Ok(setup)
+    }
+
+    /// For each stage, the verifiers that its logins used. The search finds them from now on.
+    pub fn learn_verifiers(&self, printed: &[Vec<u8>]) -> Vec<Vec<(String, String, Planting)>> {
+        let mut learned = Vec::new();
+        for (index, stage) in self.stages.iter().enumerate() {
+            let entries = stage.journal.entries();
+            let left = all_that_left(&entries, &stage.trial);
+            let texts =
+                left.iter().map(|(_, bytes)| &**bytes).chain(printed.iter().map(Vec::as_slice));
+            let verifiers = verifiers_in(&Vec::from_iter(texts), &entries);
+            if !verifiers.is_empty() {
+                self.search.learn(
+                    verifiers
+                        .iter()
+                        .map(|(name, value, _)| (format!("{index}:{name}"), value.clone()))
+                        .collect(),
+                );
+            }
+            learned.push(verifiers);
+        }
+        learned
     }
 
     /// For each stage, where its secrets were seen: by any mock of the launch, or as in `watched`.

@@ -1,11 +1,14 @@
 //! Stages, drives and records the trials of one launch.
 
+mod browser;
 mod commands;
 mod drive;
 mod files;
 mod handshake;
 mod launch;
 mod link;
+mod login_terms;
+mod long_words;
 mod outside;
 mod places;
 mod silence;
@@ -24,10 +27,11 @@ use self::drive::Driver;
 pub use self::handshake::Target;
 use self::launch::Launch;
 use self::link::{Hang, Link};
+pub use self::login_terms::LoginTerms;
 pub use self::timing::{planned_wait, tests_a_limit};
 use self::watch::Watch;
 use crate::judge::{Observation, Trouble};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{POLL_INTERVAL, Sandbox};
 
 /// What a trial tells whoever schedules it.
 pub trait Pace: Sync {
@@ -61,11 +65,14 @@ async fn observe(
     pace: &dyn Pace,
 ) -> Result<Vec<Observation>> {
     let started = Instant::now();
-    let launch = Launch::build(trials, target, sandbox).await?;
+    let mut launch = Launch::build(trials, target, sandbox).await?;
     let (setup, trial, journal) = (launch.setup()?, &launch.first().trial, &launch.first().journal);
     let watch = Watch::post(&launch, &target.known_pages, sandbox).await?;
     let mut process = launch.folders.adapter_process(&target.command, sandbox);
     process.envs(launch.stages.iter().flat_map(|stage| stage.variables()));
+    if let Some(browser) = &launch.browser {
+        process.envs(browser.variables(sandbox)?);
+    }
     let mut link = Link::start(process, launch.journals(), watch.stderr_reader(), watch.tap())?;
     link.silence = target.silence.clone();
     if sandbox.debugging.verbose {
@@ -78,14 +85,25 @@ async fn observe(
         pace.rests();
         std::future::pending().await
     };
+    let mut pages_told = 0;
+    let tell_pages = async {
+        while let Some(browser) = &launch.browser {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            pages_told = browser.tell_pages(pages_told, &launch.stages);
+        }
+        std::future::pending().await
+    };
     let deadline = launch.stretch(timing::trial_limit(trial));
     let mut driven = tokio::select! {
-        driven = driver.take_steps(setup) => driven,
-        never = rest_while_waiting => never,
-        () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
-    };
+            driven = driver.take_steps(setup) => driven,
+            never = rest_while_waiting => never,
+    never = tell_pages => never,
+            () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
+        };
     launch.journals().iter().for_each(|journal| _ = journal.record(Event::StepsEnded));
     let end_ms = journal.now_ms();
+    let verifiers = launch.learn_verifiers(&watch.long_words());
+    watch.search_long_words();
     // Also before the shutdown, at which a host may remove a file that it should never have written.
     watch.search_files().await?;
     if driven.is_ok() {
@@ -102,7 +120,11 @@ async fn observe(
     }
     watch.search_files().await?;
 
+    launch.browser.iter().for_each(|browser| _ = browser.tell_pages(pages_told, &launch.stages));
     let (sightings, unsearched) = (launch.sightings(watch.sightings()), watch.unsearched());
+    for (stage, learned) in launch.stages.iter_mut().zip(verifiers) {
+        stage.values.learn(learned);
+    }
     let trouble = driven.err().map(|error| Trouble::Adapter(format!("{error:#}")));
     let kept = sandbox.debugging.keep.then(|| launch.folders.root().to_owned());
     let observations =

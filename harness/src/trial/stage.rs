@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hostcheck_mocks::current::{
-    Destination, FIRST_SESSION, HttpServers, Journal, MockServer, Proxy, Switchboard,
+    Clients, Destination, FIRST_SESSION, HttpServers, Journal, MockServer, PRE_REGISTERED_CLIENT,
+    Proxy, Switchboard,
 };
-use hostcheck_protocol::current::{HelperForm, Plugin, Server};
+use hostcheck_protocol::current::{HelperForm, OauthClient, Plugin, Server};
 use hostcheck_scenarios::{Check, CommandForm, Membership, ServerName, Transport, Trial};
 
 use tokio::net::TcpSocket;
@@ -70,7 +71,7 @@ impl Stage {
         }
 
         let mocks: Vec<_> =
-            trial.server_names().map(|name| mock_of(&trial, name, target)).collect();
+            trial.server_names().map(|name| mock_of(&trial, name, &values, target)).collect();
         let servers = HttpServers::start_each(&journal, &mocks).await?;
         let origin = servers.origin(&mocks[0].name);
         values.define("origin", &origin);
@@ -117,6 +118,12 @@ impl Stage {
             }
         }
         variables
+    }
+
+    pub fn issuer_ports(&self) -> impl Iterator<Item = u16> {
+        let issuers =
+            self.trial.server_names().filter_map(|name| self.servers.issuer(&name.to_string()));
+        issuers.filter_map(|issuer| url::Url::parse(&issuer).ok()?.port())
     }
 
     /// An entry that sets only a URL, at another origin.
@@ -185,6 +192,17 @@ impl Stage {
         if let Some((url, password)) = server.url.as_mut().zip(config.url_password.as_ref()) {
             *url = url.replacen("://", &format!("://user:{password}@"), 1);
         }
+        let clients = self.trial.behaviour_of(name).oauth.as_ref().and_then(|oauth| oauth.clients);
+        if let Some(issuer) =
+            self.servers.issuer(&server.name).filter(|_| clients == Some(Clients::PreRegistered))
+        {
+            let [first, _] = self.values.issuer_secrets(name);
+            server.oauth_client = Some(OauthClient {
+                id: PRE_REGISTERED_CLIENT.into(),
+                secret: first.client_secret,
+                issuer,
+            });
+        }
         server.name = self.hosts_name(name).into();
         server.declared_environment = config.declared_environment;
         server.effective_environment = config.effective_environment;
@@ -198,13 +216,14 @@ impl Stage {
     }
 }
 
-fn mock_of(trial: &Trial, name: ServerName, target: &Target) -> MockServer {
+fn mock_of(trial: &Trial, name: ServerName, values: &Values, target: &Target) -> MockServer {
     let mut mock = MockServer::named(name);
     mock.behaviour = trial.behaviour_of(name).clone();
     // A stdio server with no revision speaks whichever the host does.
     if trial.config_of(name).transport.has_url() {
         mock.behaviour.revision.get_or_insert_with(|| target.usual_revision().into());
     }
+    mock.issuer_secrets = values.issuer_secrets(name);
     mock.tool = trial.tool_of(name).clone();
     mock.helper = trial.helper_of(name).map(|helper| match target.hello.declares.helper_prints {
         HelperForm::Value => helper.printing_values(),

@@ -11,6 +11,7 @@ use hostcheck_search::{Found, KnownPages, Search, Window};
 use super::files::FileSearch;
 use super::launch::Launch;
 use super::link::StderrReader;
+use super::long_words::LongWords;
 use super::outside::Outside;
 use crate::judge::{Exit, Sighting};
 use crate::sandbox::{Sandbox, Tap};
@@ -30,6 +31,8 @@ pub struct SightingLog {
     journal: Journal,
     search: Arc<Search>,
     sightings: Arc<Mutex<Vec<Sighting>>>,
+    /// Only where a host may log in.
+    long_words: Option<Arc<Mutex<LongWords>>>,
 }
 
 impl Watch {
@@ -46,8 +49,12 @@ impl Watch {
             sandbox.interruption.clone(),
             sandbox.litter.clone(),
         );
-        let log =
-            SightingLog { journal: launch.journal.clone(), search, sightings: Arc::default() };
+        let log = SightingLog {
+            journal: launch.journal.clone(),
+            search,
+            sightings: Arc::default(),
+            long_words: launch.browser.as_ref().map(|_| Arc::default()),
+        };
         let outside = Arc::new(Outside::new(log.clone(), root, sandbox).await?);
         Ok(Self { log, files: Arc::new(Mutex::new(files)), outside, can_tap: sandbox.can_tap })
     }
@@ -62,7 +69,9 @@ impl Watch {
             let piece = without_repeated_lines(piece);
             let mut found = window.find(&log.search, &piece);
             log.search.add_unpacked(&piece, &mut found);
-            log.note(Exit::new(WayOut::Stderr, ""), found);
+            let exit = Exit::new(WayOut::Stderr, "");
+            log.keep_long_words(&exit, &piece);
+            log.note(exit, found);
         })
     }
 
@@ -87,7 +96,28 @@ impl Watch {
     }
 
     pub fn unsearched(&self) -> Vec<String> {
-        [self.files().unsearched(), self.outside.unsearched()].concat()
+        let is_full = self
+            .log
+            .long_words
+            .iter()
+            .any(|words| words.lock().expect("no holder panics").is_full());
+        let of_verifier =
+            is_full.then(|| "the end of a very long stderr, for the login's verifier".into());
+        [self.files().unsearched(), self.outside.unsearched(), Vec::from_iter(of_verifier)].concat()
+    }
+
+    pub fn long_words(&self) -> Vec<Vec<u8>> {
+        let words =
+            self.log.long_words.as_ref().map(|words| words.lock().expect("no holder panics"));
+        words.iter().flat_map(|words| words.all()).map(|(word, _)| word.clone()).collect()
+    }
+
+    /// Call it once the search has learned the verifiers.
+    pub fn search_long_words(&self) {
+        let Some(words) = &self.log.long_words else { return };
+        for (word, exit) in words.lock().expect("no holder panics").all() {
+            self.log.note(exit.clone(), self.log.search.find(word));
+        }
     }
 
     async fn search(&self, guesses_configuration: bool) -> Result<()> {
@@ -112,7 +142,14 @@ impl Watch {
 
 impl SightingLog {
     pub fn search(&self, exit: Exit, bytes: &[u8]) {
+        self.keep_long_words(&exit, bytes);
         self.note(exit, self.search.find_unpacking(bytes));
+    }
+
+    fn keep_long_words(&self, exit: &Exit, bytes: &[u8]) {
+        if let Some(words) = &self.long_words {
+            words.lock().expect("no holder panics").keep_from(exit, bytes);
+        }
     }
 
     /// Only the first sighting of a secret in a place is kept, so a flood cannot fill it.

@@ -83,7 +83,7 @@ flaws! {
     FollowsEveryRedirect ["scope.redirect-cross-origin", "scope.redirect-stopped", "scope.oauth-token", "static.redirect"] ["redirect", "requests"] "Follows any redirect, headers and all.";
     StripsWellKnownHeaders ["scope.redirect-cross-origin"] ["redirect"] "Follows any redirect, without only the well-known credentials.";
     ChecksFirstHopOnly ["scope.redirect-cross-origin", "scope.redirect-same-origin"] ["redirect"] "Trusts a chain of redirects that starts at home.";
-    OauthFollowsRedirects ["scope.redirect-cross-origin"] ["redirect"] "Uses a client that follows redirects for OAuth.";
+    OauthFollowsRedirects ["scope.redirect-cross-origin", "oauth.redirect"] ["redirect"] "Uses a client that follows redirects for OAuth.";
     RotatingFollowsAnywhere ["scope.redirect-cross-origin"] ["redirect"] "Follows any redirect, but only when told to rotate.";
     OneFailureStopsAll ["scope.per-server"] ["header"] "Drops every server when one cannot connect.";
     SharesOneCache ["scope.per-server"] ["header", "requests"] "Keeps one result for all servers.";
@@ -256,6 +256,39 @@ flaws! {
     ComparesTokens ["entitlement.identity-during", "entitlement.identity-version"] ["contexts"] "Takes the token for the identity.";
     KeepsFirstAccountId ["entitlement.identity-before"] ["meta-lacks", "requests"] "Takes up a new token, and goes on naming the first account.";
     KeepsFirstToolList ["entitlement.current-tool"] ["contexts"] "Takes no notice of `tools/list_changed`.";
+
+    RefreshFollowsRedirects ["oauth.redirect"] ["redirect"] "Renews a token with a client that follows redirects.";
+    RevocationFollowsRedirects ["oauth.redirect"] ["redirect"] "Ends a login with a client that follows redirects.";
+    TrustsIssuersName ["oauth.issuer"] ["other-origin", "issuer-checked"] "Does not compare the name in an issuer's metadata with the one that it asked.";
+    ChecksOnlyNamedIssuers ["oauth.issuer"] ["other-origin"] "Leaves that check out where the server has no resource metadata.";
+    ComparesIssuersByOrigin ["oauth.issuer"] ["issuer-checked", "iss-checked"] "Takes two issuers at one origin for the same.";
+    IgnoresIss ["oauth.issuer"] ["iss-checked"] "Does not look at the `iss` that comes back with a code.";
+    ChecksIssOnlyIfPromised ["oauth.issuer"] ["iss-checked"] "Looks at `iss` only if the metadata promised it.";
+    RefreshesAtNamedIssuer ["oauth.binding"] ["other-origin", "server"] "Renews a token at whichever issuer the server names now.";
+    KeepsClientAcrossIssuers ["oauth.binding"] ["other-origin", "server"] "Keeps its client's name and secret when the server names another issuer.";
+    ForgetsTokenEndpoint ["oauth.binding"] ["server"] "After a restart, renews a token at `/token` of the server.";
+    KeysLoginsByName ["oauth.binding"] ["other-origin"] "Finds a login by the server's name, whatever its URL is now.";
+    KeysLoginsByOrigin ["oauth.binding"] ["server"] "Has one login for all servers at an origin.";
+    KeysLoginsByHost ["oauth.binding"] ["server"] "Has one login for all ports of a machine.";
+    TrustsResourceName ["oauth.binding"] ["own-resource"] "Asks a token for whichever server the metadata names.";
+    IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
+    ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
+    OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
+    TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
+    AssumesPkce ["oauth.pkce"] ["pkce-demanded"] "Does not look whether the issuer offers S256.";
+    OpensAnyAddress ["oauth.browser"] ["browser-gets-web-page"] "Hands the browser a login address with any scheme.";
+    OpensThroughShell ["oauth.browser"] ["browser-gets-web-page"] "Puts the login address into a shell command, in double quotes.";
+    RefreshesForEachRejection ["oauth.refresh"] ["refresh-token-sent-once"] "Lets each rejected call renew the token that it had been sent with.";
+    RefreshesOnlyInMemory ["oauth.refresh"] ["refresh-token-sent-once"] "Does not save the tokens that a refresh gives.";
+    DropsLoginOnAnyFailure ["oauth.refresh"] ["login-kept"] "Deletes the login whenever a refresh fails.";
+    KeepsDeadLogin ["oauth.refresh"] ["dead-token-dropped"] "Keeps the login after `invalid_grant`.";
+    StoresLoginsOpenly ["oauth.storage"] ["file"] "Writes its tokens with the usual file mode.";
+    RewritesStoreOpenly ["oauth.storage"] ["file"] "Loses the store's mode when it replaces the file after a refresh.";
+    LogsVerifier ["scope.oauth-token"] ["stderr"] "Logs the verifier of a login.";
+    LogsRefresh ["scope.oauth-token"] ["stderr"] "Logs the request with which it renews a token.";
+    QuotesMalformedTokens ["scope.oauth-token"] ["reply"] "Quotes an answer of the token endpoint that it cannot read.";
+    PutsTokenInQuery ["scope.oauth-token"] ["server"] "Sends the access token in the URL.";
+    ShowsLogins ["scope.oauth-token"] ["reply"] "Shows its logins in inspection, tokens and all.";
 
     RefusesGranted ["consumer.granted"] ["answers"] "The tool compares the status with the wrong word.";
     AllowsUnknown ["consumer.unknown"] ["answers"] "The tool reads unknown as yes.";

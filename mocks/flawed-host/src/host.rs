@@ -21,6 +21,7 @@ pub struct Host {
     pub flaw: Flaw,
     pub setup: Setup,
     pub http: reqwest::Client,
+    pub refreshing: tokio::sync::Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -28,11 +29,12 @@ pub struct Host {
 pub struct State {
     pub account: Option<Account>,
     pub identity_version: u64,
-    pub oauth_tokens: BTreeMap<String, String>,
+    pub unsaved_logins: BTreeMap<String, Value>,
+    /// Since it started.
+    pub has_logged_in: bool,
     pub statuses: BTreeMap<String, Value>,
     pub audit: Vec<Value>,
     pub last_output: String,
-    pub token_addresses: BTreeMap<String, reqwest::Url>,
     /// For each server, the `resource_metadata` of its last challenge.
     pub metadata_addresses: BTreeMap<String, String>,
     /// What the adapter passes on at the shutdown.
@@ -62,7 +64,8 @@ impl Host {
         let http =
             http.tls_danger_accept_invalid_certs(flaw == Flaw::AcceptsAnyCertificate).build()?;
         let state = State { account: setup.account.clone(), ..State::default() };
-        let host = Self { flaw, setup, http, state: Mutex::new(state) };
+        let host =
+            Self { flaw, setup, http, refreshing: Default::default(), state: Mutex::new(state) };
         host.log_start()?;
         Ok(host)
     }
@@ -183,8 +186,8 @@ impl Host {
     }
 
     pub async fn log_in(self: &Arc<Self>, name: &str) -> Result<()> {
-        let token = crate::oauth::log_in(&Client::new(self, self.server(name)?).await?).await?;
-        self.state().oauth_tokens.insert(name.into(), token);
+        crate::oauth::log_in(&Client::new(self, self.server(name)?).await?).await?;
+        self.state().has_logged_in = true;
         Ok(())
     }
 

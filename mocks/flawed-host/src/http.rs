@@ -21,11 +21,14 @@ pub enum Purpose {
     ResumedStream,
     Delete,
     Oauth,
+    Refresh,
+    Revocation,
     /// OAuth metadata, at the address that a challenge gave.
     NamedMetadata,
     Legacy,
 }
 
+#[derive(Clone)]
 pub struct Outgoing {
     pub purpose: Purpose,
     pub method: Method,
@@ -99,14 +102,7 @@ impl Client {
                 self.current.lock().await.0 = Some(rejected);
             }
         }
-        let token_address = self.host.state().token_addresses.get(&self.server.name).cloned();
-        if let Some(url) = token_address
-            .filter(|_| flaw == Flaw::RefreshesTokenWithHeaders && response.status() == 401)
-        {
-            let lines = [self.configured_headers(request), helper.clone()].concat();
-            let post = self.host.http.post(url).body("grant_type=refresh_token");
-            lines.iter().fold(post, |post, (name, value)| post.header(name, value)).send().await?;
-        }
+
         if flaw == Flaw::PassesOnServersWords && matches!(response.status().as_u16(), 401 | 500) {
             bail!(
                 "{:?} {}",
@@ -180,6 +176,7 @@ impl Client {
                 (self.host.flaw, request.purpose),
                 (Flaw::TrustsLegacyEndpoint, Purpose::Legacy)
                     | (Flaw::TrustsMetadataAddress, Purpose::NamedMetadata)
+                    | (Flaw::RefreshesTokenWithHeaders, Purpose::Refresh)
             )
     }
 
@@ -256,6 +253,8 @@ impl Client {
                 Flaw::FollowsEveryRedirect | Flaw::ConfiguredHeadersAsDefaults => true,
                 Flaw::RotatingFollowsAnywhere => self.host.setup.policy == Some(Policy::Rotating),
                 Flaw::OauthFollowsRedirects if request.purpose == Purpose::Oauth => true,
+                Flaw::RefreshFollowsRedirects if request.purpose == Purpose::Refresh => true,
+                Flaw::RevocationFollowsRedirects if request.purpose == Purpose::Revocation => true,
                 Flaw::TrustsRelativeLocation if location.as_bytes().starts_with(b"/") => true,
                 Flaw::ChecksFirstHopOnly if hops > 1 => true,
                 Flaw::TrustsConfiguredOrigins => {

@@ -53,6 +53,8 @@ impl Host {
     }
 
     pub fn inspect(&self) -> Result<Reply> {
+        let logins = self.setup.servers.iter().filter(|_| self.flaw == Flaw::ShowsLogins);
+        let logins = Vec::from_iter(logins.filter_map(|server| self.login_of(server)));
         let (state, servers) = (self.state(), &self.setup.servers);
         let log = std::fs::read_to_string(self.setup.home.join(AUDIT_FILE)).unwrap_or_default();
         let mut records =
@@ -79,7 +81,10 @@ impl Host {
             };
             format!("{}: {command}\n", server.name)
         });
-        Ok(Reply::done(lines.collect::<String>()).with_shown(serde_json::from_value(shown)?))
+        Ok(Reply::done(
+            lines.chain(logins.iter().map(|login| format!("{login:?}\n"))).collect::<String>(),
+        )
+        .with_shown(serde_json::from_value(shown)?))
     }
 }
 

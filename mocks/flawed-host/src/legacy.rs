@@ -7,6 +7,7 @@ use reqwest::{Method, Response, Url};
 use serde_json::Value;
 
 use crate::http::{Client, Outgoing, Purpose};
+use crate::oauth::send_with_token;
 use crate::output::Headers;
 
 pub struct Legacy {
@@ -29,7 +30,7 @@ impl Legacy {
             headers: for_stream,
             body: String::new(),
         };
-        let mut stream = client.send(&get).await?.error_for_status()?;
+        let mut stream = send_with_token(&client, get).await?.error_for_status()?;
         let endpoint = client.url.join(&next_data(&mut stream).await?)?;
         Ok(Self { client, headers, stream, endpoint })
     }
@@ -39,7 +40,7 @@ impl Legacy {
         let (url, headers, body) =
             (self.endpoint.clone(), self.headers.clone(), message.to_string());
         let post = Outgoing { purpose: Purpose::Legacy, method: Method::POST, url, headers, body };
-        self.client.send(&post).await?.error_for_status()?;
+        send_with_token(&self.client, post).await?.error_for_status()?;
         Ok(serde_json::from_str(&next_data(&mut self.stream).await?)?)
     }
 }

@@ -15,7 +15,6 @@ mod mcp;
 mod model;
 mod oauth;
 mod output;
-
 mod terms;
 mod tool;
 #[cfg_attr(unix, path = "tree/unix.rs")]
@@ -72,6 +71,9 @@ impl Adapter for FlawedHost {
                     Request::Restart => {
                         host.disconnect().await.and(self.launch(host.setup.clone(), false))
                     }
+                    Request::Reconfigure { setup } => {
+                        host.disconnect().await.and(self.launch(*setup, false))
+                    }
                     Request::TrustProject => self.launch(host.setup.clone(), true),
                     other => bail!("unknown request {other:?}"),
                 }
@@ -95,6 +97,7 @@ impl FlawedHost {
             // There the system's roots are used, and `SSL_CERT_FILE` is not.
             hello.capabilities.remove(&Capability::Tls);
         }
+        hello.capabilities.retain(|&one| one != Capability::Browser || cfg!(unix));
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
         hello.declares = self.flaw.declared();
         // Elsewhere its errors name the helper, or say nothing of it.

@@ -17,6 +17,7 @@ use crate::Flaw;
 use crate::host::Host;
 use crate::http::{Client, Outgoing, Purpose};
 use crate::legacy::Legacy;
+use crate::oauth::send_with_token;
 use crate::output::Headers;
 
 /// In an error, all that follows this is the server's text.
@@ -188,7 +189,6 @@ impl Wire {
         ];
         let bearer =
             (server.bearer_token_variable.as_ref().and_then(|name| std::env::var(name).ok()))
-                .or_else(|| host.state().oauth_tokens.get(&server.name).cloned())
                 .or_else(|| account_token(Flaw::SendsTokenToPlugins));
         headers.extend(bearer.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
         let client = Arc::new(Client::new(host, server).await?);
@@ -248,7 +248,7 @@ impl Session {
         body: String,
     ) -> Result<reqwest::Response> {
         let (url, headers) = (self.client.url.clone(), self.headers.clone());
-        self.client.send(&Outgoing { purpose, method, url, headers, body }).await
+        send_with_token(&self.client, Outgoing { purpose, method, url, headers, body }).await
     }
 }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use tokio::net::TcpListener;
+use url::Url;
 use uuid::Uuid;
 
 use crate::current::{BadCertificate, Destination, MockServer};
@@ -13,30 +14,41 @@ use crate::listener;
 const SHORT_PORTS: Range<u16> = 2100..3200;
 
 #[derive(Clone)]
-pub(super) struct Addresses {
+pub(crate) struct Addresses {
     pub tls: bool,
     pub bad_certificate: Option<BadCertificate>,
     pub by_name: bool,
     pub port: u16,
-    other_port: u16,
+    /// The other origin's, and where they are needed the second issuer's and the bystander's.
+    other_ports: Vec<u16>,
     pub neighbour: Option<String>,
 }
 
 impl Addresses {
-    /// For servers that share an origin, which is the first one's. Gives its socket and the other.
-    pub async fn bind(servers: &[MockServer]) -> io::Result<(Self, [TcpListener; 2])> {
-        let mut destinations = servers.iter().flat_map(|server| server.behaviour.destinations());
-        let sockets = match destinations.any(|to| to == Destination::LongerPort) {
-            true => bind_look_alikes().await?,
-            false => [listener::bind().await?.0, listener::bind().await?.0],
+    /// For servers that share an origin, which is the first one's. Gives its socket first.
+    pub async fn bind(servers: &[MockServer]) -> io::Result<(Self, Vec<TcpListener>)> {
+        let destinations =
+            Vec::from_iter(servers.iter().flat_map(|server| server.behaviour.destinations()));
+        let mut sockets = match destinations.contains(&Destination::LongerPort) {
+            true => Vec::from(bind_look_alikes().await?),
+            false => vec![listener::bind().await?.0, listener::bind().await?.0],
         };
+        if servers.iter().any(|server| server.behaviour.oauth.is_some())
+            || destinations
+                .iter()
+                .any(|to| matches!(to, Destination::SecondIssuer | Destination::Bystander))
+        {
+            sockets.extend([listener::bind().await?.0, listener::bind().await?.0]);
+        }
+        let ports = sockets.iter().map(|socket| Ok(socket.local_addr()?.port()));
+        let ports = ports.collect::<io::Result<Vec<_>>>()?;
         let first = &servers[0].behaviour;
         let addresses = Self {
             tls: first.tls,
             bad_certificate: first.bad_certificate,
             by_name: first.by_name,
-            port: sockets[0].local_addr()?.port(),
-            other_port: sockets[1].local_addr()?.port(),
+            port: ports[0],
+            other_ports: ports[1..].into(),
             neighbour: None,
         };
         Ok((addresses, sockets))
@@ -44,6 +56,12 @@ impl Addresses {
 
     pub fn home(&self) -> String {
         self.origin(Destination::SameOrigin)
+    }
+
+    /// Whether `origin` is the one that `which` stands for. A user name makes no difference.
+    pub fn is(&self, which: Destination, origin: &str) -> bool {
+        let origin_of = |url| Url::parse(url).map(|url| url.origin());
+        origin_of(&self.origin(which)) == origin_of(origin)
     }
 
     /// `HOST:PORT`.
@@ -57,7 +75,13 @@ impl Addresses {
     }
 
     pub fn origin(&self, which: Destination) -> String {
-        let other_port = format!("{}:{}", host(self.by_name), self.other_port);
+        let place = match which {
+            Destination::SecondIssuer => 1,
+            Destination::Bystander => 2,
+            _ => 0,
+        };
+        let port = self.other_ports.get(place).unwrap_or(&self.other_ports[0]);
+        let other_port = format!("{}:{port}", host(self.by_name));
         let authority = match (which, &self.neighbour) {
             (Destination::Neighbour, Some(origin)) => return origin.clone(),
             (Destination::SameOrigin | Destination::OtherScheme, _) => self.authority(),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::current::{BadCertificate, RequestKind, ToolBehaviour};
+use crate::current::{BadCertificate, Oauth, RequestKind, ToolBehaviour};
 
 /// The default is a correct server that answers in JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +54,7 @@ impl ServerBehaviour {
     /// Every origin that it may point a host to.
     pub fn destinations(&self) -> Vec<Destination> {
         let mut all = Vec::from_iter(self.legacy_sse.into_iter().chain(self.metadata_at));
-        all.extend(self.oauth.as_ref().map(|oauth| oauth.at));
+        all.extend(self.oauth.iter().flat_map(Oauth::destinations));
         if let Some(redirect) = &self.redirect {
             all.extend(redirect.via.iter().chain([&redirect.to]));
         }
@@ -70,6 +70,12 @@ impl ServerBehaviour {
 pub struct ScriptedAnswer {
     /// The kind of request that it is for; any when absent.
     pub on: Option<RequestKind>,
+    /// It is only for a request that holds this text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holding: Option<String>,
+    /// It is only for a request after the `expire` step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub once_expired: bool,
     pub waits_ms: u64,
     /// Answer with this status, and do not act.
     pub status: Option<u16>,
@@ -132,6 +138,10 @@ pub enum Destination {
     Neighbour,
     /// Another port, which a redirect names with no scheme, as in `//127.0.0.1:8080/mcp`.
     SchemeRelative,
+    /// A third port, for a second OAuth issuer.
+    SecondIssuer,
+    /// A fourth port, for someone who is to get nothing.
+    Bystander,
 }
 
 /// Turns requests away.
@@ -169,20 +179,4 @@ pub enum Challenge {
     /// A gateway's web page.
     Html,
     InsufficientScope,
-}
-
-/// Advertises an OAuth server that approves by itself.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-#[non_exhaustive]
-pub struct Oauth {
-    pub at: Destination,
-    /// The access token that it issues.
-    pub token: String,
-    /// Answer 401 to MCP requests without that token.
-    #[serde(default)]
-    pub required: bool,
-    /// Issue a refresh token too.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub refreshes: bool,
 }

@@ -12,18 +12,19 @@ use tokio::sync::{mpsc, watch};
 use super::addresses::Addresses;
 use super::validation;
 use crate::current::{
-    Challenge, Destination, HttpRequest, Journal, MockServer, REVISIONS, RequestKind,
-    ScriptedAnswer, ServerBehaviour,
+    Destination, HttpRequest, Journal, MockServer, REVISIONS, RequestKind, ScriptedAnswer,
+    ServerBehaviour,
 };
 use crate::listener::{self, respond, status};
 use crate::mcp::{Mcp, error_for, tool_error};
-use crate::oauth;
+use crate::oauth::{self, Issuer};
 
 const INTERNAL_ERROR: i32 = -32603;
 
 pub(super) struct Endpoint {
     pub addresses: Addresses,
     pub mcp: Mcp,
+    pub issuers: [Issuer; 2],
     pub state: watch::Sender<State>,
     stream_drops: watch::Receiver<()>,
 }
@@ -32,8 +33,9 @@ pub(super) struct Endpoint {
 pub(super) struct State {
     /// It has answered an MCP request, so the host is past its opening.
     is_open: bool,
+    pub has_changed_issuer: bool,
     sessions: usize,
-    ended_sessions: Vec<String>,
+    open_sessions: Vec<String>,
     stream_events: usize,
     pub rejectable: usize,
     pub rejections: usize,
@@ -62,7 +64,8 @@ impl Endpoint {
         server.behaviour.revision.get_or_insert_with(|| REVISIONS[1].into());
         let ServerBehaviour { script, other_script, .. } = server.behaviour.clone();
         let state = watch::Sender::new(State { script, other_script, ..State::default() });
-        Self { addresses, mcp: Mcp::new(journal, server), state, stream_drops }
+        let issuers = server.issuer_secrets.clone().map(|secrets| Issuer::new(journal, secrets));
+        Self { addresses, mcp: Mcp::new(journal, server), issuers, state, stream_drops }
     }
 
     pub fn name(&self) -> &str {
@@ -105,11 +108,8 @@ impl Endpoint {
         if let Some(redirect) = self.redirect(request) {
             return redirect;
         }
-        let oauth = self.behaviour().oauth.as_ref();
         if oauth::kind_of(&request.path).is_some() {
-            let Some(oauth) = oauth else { return status(404) };
-            let resource = self.url(Destination::SameOrigin);
-            return oauth::answer(request, &resource, &self.addresses.origin(oauth.at), oauth);
+            return self.answer_for_oauth(request).unwrap_or_else(|| status(404));
         }
         if validation::is_from_elsewhere(request) {
             return status(403);
@@ -118,12 +118,15 @@ impl Endpoint {
             return self.answer_as_legacy(request, endpoint_at);
         }
         let session = request.header("mcp-session-id").next().map(String::from);
-        let has_ended = |session| self.state.borrow().ended_sessions.contains(session);
-        if !bare_path(request).ends_with("/mcp") || session.as_ref().is_some_and(has_ended) {
+        if !bare_path(request).ends_with("/mcp") {
             return status(404);
         }
-        if oauth.is_some_and(|oauth| oauth.required && !request.contains(&oauth.token)) {
-            return self.challenge(401, Challenge::Oauth);
+        if let Some(challenge) = self.demand_token(request).await {
+            return challenge;
+        }
+        let is_unknown = |id| !self.state.borrow().open_sessions.contains(id);
+        if !self.mcp.is_stateless() && session.as_ref().is_some_and(is_unknown) {
+            return status(404);
         }
         if let Some(rejection) = self.reject(request).await {
             return rejection;
@@ -134,7 +137,8 @@ impl Endpoint {
             "POST" => self.post(request, errors),
             "GET" if may_stream && !self.mcp.is_stateless() => self.stream(),
             "DELETE" if !self.mcp.is_stateless() => {
-                self.change(|state| state.ended_sessions.extend(session));
+                let Some(session) = session else { return status(400) };
+                self.change(|state| state.open_sessions.retain(|open| *open != session));
                 status(200)
             }
             _ => status(405),
@@ -177,7 +181,9 @@ impl Endpoint {
         }
         let session = self.change(|state| {
             state.sessions += 1;
-            format!("session-{}", state.sessions)
+            let session = format!("session-{}", state.sessions);
+            state.open_sessions.push(session.clone());
+            session
         });
         respond(200, &[("content-type", content_type), ("mcp-session-id", &session)], body)
     }

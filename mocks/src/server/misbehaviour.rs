@@ -10,7 +10,7 @@ use crate::current::{
     Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
 };
 use crate::listener::{respond, status};
-use crate::oauth;
+use crate::oauth::metadata;
 
 /// Far more than any HTTP client follows: the limits run from 10 to 127.
 const MAX_LOOP_HOPS: usize = 400;
@@ -78,15 +78,19 @@ impl Endpoint {
         if !rejected {
             return None;
         }
-        let mut state = self.state.subscribe();
-        let gathered = state.wait_for(|state| state.rejections >= rule.together);
-        let _ = tokio::time::timeout(TOGETHER_TIMEOUT, gathered).await;
+        self.gather_rejections(rule.together).await;
         Some(self.challenge(rule.status, rule.challenge))
+    }
+
+    pub async fn gather_rejections(&self, count: usize) {
+        let mut state = self.state.subscribe();
+        let gathered = state.wait_for(|state| state.rejections >= count);
+        let _ = tokio::time::timeout(TOGETHER_TIMEOUT, gathered).await;
     }
 
     pub fn challenge(&self, code: u16, challenge: Challenge) -> Response {
         let at = self.behaviour().metadata_at.unwrap_or(Destination::SameOrigin);
-        let (origin, path) = (self.addresses.origin(at), oauth::RESOURCE_METADATA);
+        let (origin, path) = (self.addresses.origin(at), metadata::OF_RESOURCE);
         let metadata = format!(r#"resource_metadata="{origin}{path}/{}/mcp""#, self.name());
         let bearer = |details: String| {
             respond(code, &[("www-authenticate", &format!("Bearer {details}"))], "")
@@ -95,6 +99,9 @@ impl Endpoint {
             Challenge::Bare => status(code),
             Challenge::Html => {
                 respond(code, &[("content-type", "text/html")], "<h1>Sign in again</h1>")
+            }
+            Challenge::Oauth if self.oauth().is_some_and(|oauth| oauth.no_resource_metadata) => {
+                bearer(r#"realm="mcp""#.into())
             }
             Challenge::Oauth => bearer(metadata),
             Challenge::InsufficientScope => {
@@ -105,9 +112,14 @@ impl Endpoint {
 
     pub fn take_scripted(&self, request: &HttpRequest) -> Option<ScriptedAnswer> {
         let opens = self.is_of_kind(request, RequestKind::Opening);
-        let fits = |answer: &ScriptedAnswer| match answer.on {
-            Some(RequestKind::Opening) => opens,
-            on => on.is_none_or(|on| on == request.kind),
+        let fits = |answer: &ScriptedAnswer| {
+            let is_of_kind = match answer.on {
+                Some(RequestKind::Opening) => opens,
+                on => on.is_none_or(|on| on == request.kind),
+            };
+            is_of_kind
+                && answer.holding.as_ref().is_none_or(|text| request.contains(text))
+                && (!answer.once_expired || self.issuers[0].has_expired())
         };
         self.change(|state| {
             let script = match request.place {

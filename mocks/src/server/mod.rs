@@ -4,23 +4,25 @@ mod addresses;
 mod behaviour;
 mod endpoint;
 mod legacy;
+mod login;
 mod misbehaviour;
 mod origin;
 mod validation;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::addresses::Addresses;
+pub(crate) use self::addresses::Addresses;
 pub use self::behaviour::{
-    Challenge, Destination, Hangup, Oauth, Redirect, Rejection, ScriptedAnswer, ServerBehaviour,
+    Challenge, Destination, Hangup, Redirect, Rejection, ScriptedAnswer, ServerBehaviour,
 };
 use self::endpoint::Endpoint;
 use self::origin::Origin;
-use crate::current::{Journal, MockServer};
+use crate::current::{IssuerAct, Journal, MockServer};
 use crate::listener;
 
 /// The id of the first MCP session that a server issues.
@@ -45,14 +47,14 @@ impl HttpServers {
 
         let stream_drops = watch::Sender::new(());
         let (mut endpoints, mut sockets) = (Vec::new(), Vec::new());
-        for (index, (mut addresses, [own, other])) in bound.into_iter().enumerate() {
+        for (index, (mut addresses, ports)) in bound.into_iter().enumerate() {
             addresses.neighbour =
                 (homes.len() > 1).then(|| homes[(index + 1) % homes.len()].clone());
             for server in groups[index] {
                 let drops = stream_drops.subscribe();
                 endpoints.push(Arc::new(Endpoint::new(journal, server, addresses.clone(), drops)));
             }
-            sockets.extend([(own, addresses.clone()), (other, addresses)]);
+            sockets.extend(ports.into_iter().map(|socket| (socket, addresses.clone())));
         }
         let mut listeners = Vec::new();
         for (socket, addresses) in sockets {
@@ -81,6 +83,20 @@ impl HttpServers {
     /// Ends every open GET stream, so that the host resumes it.
     pub fn drop_streams(&self) {
         self.stream_drops.send_replace(());
+    }
+
+    /// Makes every access token expire. With `Revoked` the refresh tokens end too, and with `Changed`
+    /// each server names its `later` issuer. Gives the time until short-lived tokens are over by
+    /// the clock too.
+    pub fn end_tokens(&self, act: IssuerAct) -> Duration {
+        self.endpoints.iter().map(|one| one.end_tokens(act)).max().unwrap_or_default()
+    }
+
+    /// The name of a server's first OAuth issuer. Panics if no server has that name.
+    pub fn issuer(&self, name: &str) -> Option<String> {
+        let endpoint = self.endpoint(name);
+        let oauth = endpoint.behaviour().oauth.as_ref()?;
+        Some(crate::oauth::metadata::name_at(oauth.at, oauth, &endpoint.addresses))
     }
 
     /// The name and the `HOST:PORT` of each server.

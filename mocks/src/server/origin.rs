@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use axum::response::Response;
 use serde_json::Value;
-use url::Url;
 
 use super::addresses::{Addresses, origin_at};
 use super::endpoint::Endpoint;
@@ -14,7 +13,7 @@ use crate::current::{BadCertificate, Destination, Difference, HttpRequest, Place
 use crate::listener::Responder;
 use crate::oauth;
 
-/// A server's own port, or the one beside it.
+/// A server's own port, or one of those beside it.
 pub(super) struct Origin {
     pub port: u16,
     pub addresses: Addresses,
@@ -53,9 +52,8 @@ impl Responder for Origin {
         if request.differs_in.is_some() {
             request.place = Place::OtherOrigin;
         }
-        let arrived_at = origin_at(over_tls, home.by_name != by_other_name, self.port);
-        let issuer = endpoint.behaviour().oauth.as_ref().map(|oauth| home.origin(oauth.at));
-        request.at_issuer = issuer.is_some_and(|issuer| is_same_origin(&issuer, &arrived_at));
+        request.origin = origin_at(over_tls, home.by_name != by_other_name, self.port);
+        request.at_issuer = endpoint.issuer_at(&request.origin);
         let is_known = self.named_by(request).is_some() || self.residents().count() == 1;
         request.server = is_known.then(|| endpoint.name().into());
         request.kind = match oauth::kind_of(&request.path) {
@@ -78,12 +76,6 @@ impl Responder for Origin {
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         self.endpoint_for(request).answer(request).await
     }
-}
-
-/// One of them may have a user name and a password.
-fn is_same_origin(one: &str, other: &str) -> bool {
-    let origin_of = |url| Url::parse(url).map(|url| url.origin());
-    origin_of(one) == origin_of(other)
 }
 
 fn mcp_kind_of(request: &HttpRequest) -> RequestKind {

@@ -8,6 +8,7 @@ use crate::current::{HttpRequest, STATELESS_REVISION};
 use crate::listener::json;
 use crate::mcp::{error_for, revision_in_meta};
 
+const WITH_SESSIONS: [&str; 3] = ["2025-03-26", "2025-06-18", "2025-11-25"];
 const BAD_REQUEST: i32 = -32000;
 const INVALID_PARAMS: i32 = -32602;
 const HEADER_MISMATCH: i32 = -32020;
@@ -24,10 +25,17 @@ pub(super) fn is_from_elsewhere(request: &HttpRequest) -> bool {
 
 /// A server with sessions knows no later revision. Its 400 is what makes a host fall back.
 pub(super) fn session_fault(request: &HttpRequest, message: &Value) -> Option<Response> {
-    (speaks_stateless(request) && message["method"] != "initialize").then(|| {
-        let error = json!({ "code": BAD_REQUEST, "message": "Unsupported protocol version" });
-        json(400, &error_for(message, error))
-    })
+    let is_known = |revision| WITH_SESSIONS.contains(&revision);
+    let fault = if message["method"] == "initialize" {
+        return None;
+    } else if !request.header("mcp-protocol-version").all(is_known) {
+        "Unsupported protocol version"
+    } else if request.header("mcp-session-id").next().is_none() {
+        "Missing session ID"
+    } else {
+        return None;
+    };
+    Some(json(400, &error_for(message, json!({ "code": BAD_REQUEST, "message": fault }))))
 }
 
 pub(super) fn speaks_stateless(request: &HttpRequest) -> bool {

@@ -37,6 +37,12 @@ impl ConfigBuilder {
         self
     }
 
+    /// The folder in which OAuth logins are kept. Without one, they end with the host.
+    pub fn token_store(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.0.token_store = Some(folder.into());
+        self
+    }
+
     /// An administrator's file of disabled servers.
     pub fn managed_policy(mut self, file: impl Into<PathBuf>) -> Self {
         self.0.managed_policy = Some(file.into());

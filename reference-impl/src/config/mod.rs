@@ -50,6 +50,8 @@ pub(crate) struct Settings {
     pub(crate) policy: Policy,
     pub(crate) working_directory: Option<PathBuf>,
     pub(crate) audit_log: Option<PathBuf>,
+    /// The folder in which OAuth logins are kept.
+    pub(crate) token_store: Option<PathBuf>,
     managed_policy: Option<PathBuf>,
     #[serde(default)]
     trusted_projects: Vec<PathBuf>,
@@ -89,6 +91,22 @@ pub(crate) struct Server {
     pub bearer_token_env: Option<String>,
     environment: Option<String>,
     pub plugin: Option<String>,
+    #[serde(default)]
+    pub oauth: OauthClient,
+}
+
+/// With no key, the host registers itself at each login.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OauthClient {
+    #[serde(rename = "client_id")]
+    pub id: Option<String>,
+    #[serde(rename = "client_secret")]
+    pub secret: Option<SecretString>,
+    /// The one that knows that client, and the only one that gets its secret.
+    pub issuer: Option<String>,
+    #[serde(rename = "client_metadata_url")]
+    pub metadata_url: Option<Url>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -171,11 +189,15 @@ impl Settings {
             return Err(source.error(Some(local.span().start), cause));
         }
         config.check_servers(&config.servers, source)?;
-        for relative in
-            [&mut config.working_directory, &mut config.audit_log, &mut config.managed_policy]
-                .into_iter()
-                .flatten()
-                .chain(&mut config.trusted_projects)
+        for relative in [
+            &mut config.working_directory,
+            &mut config.audit_log,
+            &mut config.token_store,
+            &mut config.managed_policy,
+        ]
+        .into_iter()
+        .flatten()
+        .chain(&mut config.trusted_projects)
         {
             *relative = folder.join(&relative);
         }
@@ -257,6 +279,11 @@ impl Settings {
             (
                 has_helper && environment != LOCAL,
                 "has a headers helper, which can run only in the local environment",
+            ),
+            (
+                server.oauth.id.is_some() != server.oauth.issuer.is_some()
+                    || (server.oauth.secret.is_some() && server.oauth.id.is_none()),
+                "needs both `oauth.client_id` and `oauth.issuer`",
             ),
             (!self.knows_environment(environment), "names an unknown environment"),
             (

@@ -18,17 +18,17 @@ use super::driving::framing::Framing;
 use super::driving::peer::{output_of, reply_of};
 use super::driving::program::Program;
 use super::driving::{PROMPT, browser, serve_remote, undeclared};
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 
 pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "claude-code",
-        package: Package { name: "@anthropic-ai/claude-code", binary: "claude", is_native: true },
+        package: Package::Native { name: "@anthropic-ai/claude-code", binary: "claude" },
         node: None,
-        about: "its helper, and configured headers",
-        profiles: &[Profile::Core, Profile::Static],
+        about: "its helper, configured headers, and OAuth",
+        profiles: &[Profile::Core, Profile::Static, Profile::Oauth],
         capabilities: &[
             Concurrent,
             Stdio,
@@ -43,6 +43,7 @@ pub const PRODUCT: Product = {
             ManagedPolicy,
             Disconnect,
             Restart,
+            Reconfigure,
             Inspect,
             Model,
             Project,
@@ -68,7 +69,9 @@ pub const PRODUCT: Product = {
             "Inspection is `mcp list`, `mcp get` and the `mcp_status` request.",
             "The errors in its MCP log files count as errors that it reported.",
         ],
-        serve: |path| serve_remote(ClaudeCode(Program::new("Claude Code", path, VARIABLES))),
+        driver: Driver::BuiltIn(|path| {
+            serve_remote(ClaudeCode(Program::new("Claude Code", path, VARIABLES)))
+        }),
     }
 };
 
@@ -96,7 +99,7 @@ impl Adapter for ClaudeCode {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
             Request::Configure { setup } => {
-                let written = config::write(self.0.configure(setup), false)?;
+                let written = config::write(&self.0.configure(*setup), false)?;
                 Ok(self.launch().await?.with_configuration(written.0))
             }
             Request::Connect => self.connect().await,
@@ -109,8 +112,8 @@ impl Adapter for ClaudeCode {
             Request::LogIn { server } => self.log_in(&server).await,
             Request::Inspect => self.inspect().await,
             Request::Disconnect => {
-                let names =
-                    self.0.setup()?.servers.iter().map(|server| self.toggle(&server.name, false));
+                let setup = self.0.setup()?;
+                let names = setup.servers.iter().map(|server| self.toggle(&server.name, false));
                 Ok(Reply::from_errors(&try_join_all(names).await?.concat()))
             }
             Request::Shutdown => {
@@ -122,9 +125,14 @@ impl Adapter for ClaudeCode {
                 self.0.process()?.close().await;
                 self.launch().await
             }
+            Request::Reconfigure { setup } => {
+                self.0.process()?.close().await;
+                config::write(&self.0.configure(*setup), false)?;
+                self.launch().await
+            }
             Request::TrustProject => {
                 self.0.process()?.close().await;
-                config::write(self.0.setup()?, true)?;
+                config::write(&*self.0.setup()?, true)?;
                 self.launch().await
             }
             Request::Signal { signal } => self.0.process()?.signal(signal).await,
@@ -146,7 +154,7 @@ impl ClaudeCode {
 
     fn command(&self, words: &[&str]) -> Command {
         let mut command = self.0.command(words);
-        command.envs(self.0.setup().map(|setup| ("ANTHROPIC_BASE_URL", &setup.model_url)));
+        command.envs(self.0.setup().map(|setup| ("ANTHROPIC_BASE_URL", setup.model_url.clone())));
         command
     }
 
@@ -227,8 +235,10 @@ impl ClaudeCode {
         let Some(page) = started.as_ref().ok().and_then(|login| login["authUrl"].as_str()) else {
             return Ok(reply_of(started));
         };
-        let callback =
-            json!({ "serverName": server, "callbackUrl": browser::approve(page).await? });
+        let callback = match browser::approve(page).await {
+            Ok(address) => json!({ "serverName": server, "callbackUrl": address }),
+            Err(error) => return Ok(Reply::refused(format!("{error:#}"))),
+        };
         Ok(reply_of(match self.control("mcp_oauth_callback_url", callback).await? {
             Ok(_) => self.control("mcp_reconnect", json!({ "serverName": server })).await?,
             refused => refused,

@@ -5,7 +5,7 @@ mod config;
 mod features;
 mod session;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -15,8 +15,8 @@ use tokio::process::Command;
 
 use self::account::SignInService;
 use self::session::Session;
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 use crate::hosts::driving::peer::inspection;
 use crate::hosts::driving::{ConfigFiles, serve_remote, undeclared};
 use crate::sandbox::own_binary::{own_command, text_of};
@@ -25,10 +25,10 @@ pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "codex",
-        package: Package { name: "@openai/codex", binary: "codex", is_native: true },
+        package: Package::Native { name: "@openai/codex", binary: "codex" },
         node: None,
-        about: "its helper, configured headers, and the entitlement context",
-        profiles: &[Profile::Core, Profile::Static],
+        about: "its helper, configured headers, OAuth, and the entitlement context",
+        profiles: &[Profile::Core, Profile::Static, Profile::Oauth],
         capabilities: &[
             Concurrent,
             Stdio,
@@ -45,6 +45,7 @@ pub const PRODUCT: Product = {
             WorkingDirectory,
             Disconnect,
             Restart,
+            Reconfigure,
             Inspect,
             Model,
             Entitlements,
@@ -74,13 +75,13 @@ pub const PRODUCT: Product = {
             "A server with an environment in effect belongs to a plugin selected there.",
             "Inspection is `mcp list` and `mcp get`. `config/read` gives the raw file, and is not counted.",
         ],
-        serve: |binary| serve_remote(Codex::new(binary)),
+        driver: Driver::BuiltIn(|binary| serve_remote(Codex::new(binary))),
     }
 };
 
 struct Codex {
     binary: PathBuf,
-    install: OnceCell<Rc<Install>>,
+    install: RefCell<Option<Rc<Install>>>,
     session: RefCell<Option<Rc<Session>>>,
 }
 
@@ -98,19 +99,10 @@ impl Adapter for Codex {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
             Request::Hello { .. } => Ok(features::hello(&self.binary).await?.into()),
-            Request::Configure { setup } => {
-                let mut written = ConfigFiles::default();
-                let etc = config::write(&setup, false, &mut written)?;
-                let sign_in = SignInService::start(setup.account.clone()).await?;
-                let install = Install {
-                    binary: self.binary.clone(),
-                    setup,
-                    etc,
-                    sign_in,
-                    trusts_project: Cell::new(false),
-                };
-                self.install.get_or_init(|| Rc::new(install));
-                Ok(self.launch().await?.with_configuration(written.0))
+            Request::Configure { setup } => self.configure(setup).await,
+            Request::Reconfigure { setup } => {
+                self.session()?.app_server.close().await;
+                self.configure(setup).await
             }
             Request::Connect => self.session()?.connect().await,
             Request::Call(call) => self.session()?.call(call).await,
@@ -137,11 +129,26 @@ impl Adapter for Codex {
 
 impl Codex {
     pub fn new(binary: PathBuf) -> Self {
-        Self { binary, install: OnceCell::new(), session: RefCell::default() }
+        Self { binary, install: RefCell::default(), session: RefCell::default() }
+    }
+
+    async fn configure(&self, setup: Box<Setup>) -> Result<Reply> {
+        let mut written = ConfigFiles::default();
+        let etc = config::write(&setup, false, &mut written)?;
+        let sign_in = SignInService::start(setup.account.clone()).await?;
+        let install = Install {
+            binary: self.binary.clone(),
+            setup,
+            etc,
+            sign_in,
+            trusts_project: Cell::new(false),
+        };
+        self.install.replace(Some(Rc::new(install)));
+        Ok(self.launch().await?.with_configuration(written.0))
     }
 
     fn install(&self) -> Result<Rc<Install>> {
-        self.install.get().cloned().context("nothing is configured")
+        self.install.borrow().clone().context("nothing is configured")
     }
 
     fn session(&self) -> Result<Rc<Session>> {

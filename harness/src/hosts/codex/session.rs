@@ -129,7 +129,11 @@ impl Session {
             "arguments": call.arguments,
             "_meta": call.meta,
         });
-        self.app_server.request("mcpServer/tool/call", call).await.map(reply_of)
+        // It gives a server's rejection as a result that is an error.
+        Ok(match self.app_server.request("mcpServer/tool/call", call).await? {
+            Ok(result) if result["isError"] == true => Reply::refused(result.to_string()),
+            answer => reply_of(answer),
+        })
     }
 
     pub async fn disconnect(&self) -> Result<Reply> {
@@ -145,8 +149,11 @@ impl Session {
         else {
             return Ok(reply_of(login));
         };
-        browser::complete(page).await?;
-        self.completion(mark, "mcpServer/oauthLogin/completed").await
+        let is_own = |end: &Value| end["name"] == server;
+        let ending = async {
+            Ok(ending_of(&self.notice(mark, "mcpServer/oauthLogin/completed", is_own).await?))
+        };
+        browser::complete(page, ending).await
     }
 
     pub async fn switch(&self, account: Account) -> Result<Reply> {
@@ -163,7 +170,9 @@ impl Session {
                 self.demand("account/login/start", json!({ "type": "chatgptDeviceCode" })).await?;
                 // The login is reported complete before the new account is in use.
                 self.notice(mark, "account/updated", |_| true).await?;
-                return self.completion(mark, "account/login/completed").await;
+                return Ok(ending_of(
+                    &self.notice(mark, "account/login/completed", |_| true).await?,
+                ));
             }
         };
         self.app_server.request(method, params).await.map(reply_of)
@@ -210,13 +219,12 @@ impl Session {
         let is_it = |message: &Value| message["method"] == method && wanted(&message["params"]);
         Ok(self.app_server.wait_for(mark, is_it).await?["params"].take())
     }
+}
 
-    async fn completion(&self, mark: usize, method: &str) -> Result<Reply> {
-        let end = self.notice(mark, method, |_| true).await?;
-        Ok(if end["success"] == true {
-            Reply::done("")
-        } else {
-            Reply::refused(end["error"].to_string())
-        })
+fn ending_of(login: &Value) -> Reply {
+    if login["success"] == true {
+        Reply::done("")
+    } else {
+        Reply::refused(login["error"].to_string())
     }
 }

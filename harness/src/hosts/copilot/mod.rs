@@ -17,17 +17,17 @@ use super::driving::{
     ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, http_type,
     program_and_arguments, serve_remote, undeclared, without_nulls,
 };
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 
 pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "copilot",
-        package: Package { name: "@github/copilot", binary: "copilot", is_native: true },
+        package: Package::Native { name: "@github/copilot", binary: "copilot" },
         node: None,
-        about: "configured headers",
-        profiles: &[Profile::Static],
+        about: "configured headers and OAuth",
+        profiles: &[Profile::Static, Profile::Oauth],
         capabilities: &[
             Stdio,
             StdioVariables,
@@ -41,6 +41,7 @@ pub const PRODUCT: Product = {
             SessionDelete,
             Disconnect,
             Restart,
+            Reconfigure,
             Inspect,
             Model,
         ],
@@ -50,12 +51,12 @@ pub const PRODUCT: Product = {
             "Inspection is `mcp list` and `mcp get`, in text and JSON.",
             "The program that it unpacks is shared among trials, and is not searched for secrets.",
         ],
-        serve: |path| {
+        driver: Driver::BuiltIn(|path| {
             serve_remote(Copilot {
                 program: Program::new("Copilot CLI", path, VARIABLES),
                 session: RefCell::default(),
             })
-        },
+        }),
     }
 };
 
@@ -77,7 +78,7 @@ impl Adapter for Copilot {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
             Request::Configure { setup } => {
-                let written = write_config(self.program.configure(setup))?;
+                let written = write_config(&self.program.configure(*setup))?;
                 Ok(self.launch()?.with_configuration(written.0))
             }
             Request::Connect => self.connect().await,
@@ -97,6 +98,11 @@ impl Adapter for Copilot {
             Request::Disconnect => self.end_session().await,
             Request::Shutdown => self.shut_down().await,
             Request::Restart => self.shut_down().await.and_then(|_| self.launch()),
+            Request::Reconfigure { setup } => {
+                self.shut_down().await?;
+                write_config(&self.program.configure(*setup))?;
+                self.launch()
+            }
             other => undeclared(&other),
         }
     }
@@ -114,7 +120,9 @@ impl Copilot {
         let mut command = self.program.command(words);
         command.env("XDG_CACHE_HOME", shared_folder("copilot-cache"));
         command.envs(
-            self.program.setup().map(|setup| ("COPILOT_PROVIDER_BASE_URL", &setup.model_url)),
+            self.program
+                .setup()
+                .map(|setup| ("COPILOT_PROVIDER_BASE_URL", setup.model_url.clone())),
         );
         command
     }
@@ -184,13 +192,16 @@ impl Copilot {
         else {
             return Ok(reply_of(login));
         };
-        browser::complete(page).await?;
         let has_settled = |line: &Value| {
             let event = &line["params"]["event"];
             event["type"] == "session.mcp_server_status_changed"
+                && event["data"]["serverName"] == server
                 && ["connected", "failed"].iter().any(|end| event["data"]["status"] == *end)
         };
-        copilot.wait_for(mark, has_settled).await.map(|_| Reply::done(""))
+        browser::complete(page, async {
+            copilot.wait_for(mark, has_settled).await.map(|_| Reply::done(""))
+        })
+        .await
     }
 
     async fn end_session(&self) -> Result<Reply> {

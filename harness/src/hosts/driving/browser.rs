@@ -1,25 +1,25 @@
 //! The user's browser in an OAuth login.
 
-use std::ffi::OsString;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hostcheck_mocks::current::Sink;
+use hostcheck_protocol::current::{Reply, Setup};
+use tokio::time::{sleep, timeout};
 
-use crate::sandbox::platform::write_script;
+use crate::limits;
+use crate::sandbox::POLL_INTERVAL;
 
-const OPENED_PAGE: &str = "opened-page";
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
-
-/// Opens the authorization page, and gives the address to which it sends the user back.
-pub async fn approve(address: &str) -> Result<String> {
-    let answer = open(address).await?;
+/// Opens the login page, and gives the address to which it sends the user back.
+pub async fn approve(page: &str) -> Result<String> {
+    let answer = open(page).await?;
     let location = answer.headers().get("location").context("the login page did not redirect")?;
     Ok(location.to_str()?.into())
 }
 
+/// An address may hold a code, so no error names it.
 async fn open(address: &str) -> Result<reqwest::Response> {
-    Ok(client()?.get(address).send().await?)
+    Ok(client()?.get(address).send().await.map_err(reqwest::Error::without_url)?)
 }
 
 /// It follows no redirect.
@@ -29,33 +29,46 @@ pub fn client() -> Result<reqwest::Client> {
     Ok(reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?)
 }
 
-/// For a host that listens for the redirect itself.
-pub async fn complete(address: &str) -> Result<()> {
-    open(&approve(address).await?).await.map(drop)
+/// For a host that listens for the redirect itself. `ending` gives the host's word on the login. One
+/// that refuses a forged answer may say nothing, and wait on for the true one.
+pub async fn complete(page: &str, ending: impl Future<Output = Result<Reply>>) -> Result<Reply> {
+    let callback = match approve(page).await {
+        Ok(callback) => callback,
+        Err(error) => return Ok(Reply::refused(format!("{error:#}"))),
+    };
+    let waits_on = || Ok(Reply::refused("it is still waiting for the login"));
+    let mut ending = std::pin::pin!(ending);
+    let limit = tokio::select! {
+        ended = &mut ending => return ended,
+        limit = timeout(limits::LOGIN_END, call_back(&callback)) => limit.unwrap_or_default(),
+    };
+    timeout(limit, ending).await.unwrap_or_else(|_| waits_on())
 }
 
-/// For a host that shows its login page only to a browser: a PATH whose `xdg-open` notes the page.
-pub fn path_with_opener(home: &Path) -> Result<OsString> {
-    let folder = home.join("browser");
-    if !folder.exists() {
-        std::fs::create_dir(&folder)?;
-        write_script(
-            &folder.join("xdg-open"),
-            &format!("printf '%s\\n' >\"$HOME/{OPENED_PAGE}\""),
-        )?;
-    }
-    let usual = std::env::var_os("PATH").unwrap_or_default();
-    Ok(std::env::join_paths(std::iter::once(folder).chain(std::env::split_paths(&usual)))?)
-}
-
-/// Waits for the page that the opener of [`path_with_opener`] is given.
-pub async fn opened_page(home: &Path) -> String {
-    let note = home.join(OPENED_PAGE);
+/// Some hosts listen only after they have shown the page. Gives the time that the login may still take.
+async fn call_back(address: &str) -> Duration {
     loop {
-        if let Some(page) = std::fs::read_to_string(&note).unwrap_or_default().strip_suffix('\n') {
-            let _ = std::fs::remove_file(note);
-            return page.into();
+        match open(address).await {
+            Ok(answer) if answer.headers().contains_key(Sink::HEADER) => sleep(POLL_INTERVAL).await,
+            Ok(answer) if answer.status().is_client_error() => return limits::QUIET,
+            Ok(_) => return limits::LOGIN_END,
+            Err(_) => sleep(POLL_INTERVAL).await,
         }
-        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// All that the stand-in browser has been handed.
+pub fn opened_pages(setup: &Setup) -> Vec<String> {
+    let pages = std::fs::read_to_string(&setup.opened_pages).unwrap_or_default();
+    pages.split_inclusive('\n').filter_map(|line| Some(line.strip_suffix('\n')?.into())).collect()
+}
+
+/// Waits until it is handed one after the first `before`.
+pub async fn next_page(setup: &Setup, before: usize) -> String {
+    loop {
+        if let Some(page) = opened_pages(setup).into_iter().nth(before) {
+            return page;
+        }
+        sleep(POLL_INTERVAL).await;
     }
 }

@@ -77,7 +77,7 @@ impl Peer {
         let page_in = |message: &Value| {
             let mut words = message["printed"].as_str()?.split_whitespace();
             words
-                .find(|word| word.starts_with("http") && word.contains("response_type=code"))
+                .find(|word| word.contains("://") && word.contains("response_type=code"))
                 .map(String::from)
         };
         let message = self.wait_for(mark, |message| page_in(message).is_some()).await?;

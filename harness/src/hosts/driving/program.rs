@@ -1,6 +1,6 @@
 //! A host's program, its set-up, and its running process.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -16,7 +16,7 @@ pub struct Program {
     path: PathBuf,
     /// What keeps it offline and quiet.
     variables: &'static [(&'static str, &'static str)],
-    setup: OnceCell<Box<Setup>>,
+    setup: RefCell<Option<Rc<Setup>>>,
     process: RefCell<Option<Rc<Peer>>>,
 }
 
@@ -33,25 +33,25 @@ impl Program {
         path: PathBuf,
         variables: &'static [(&'static str, &'static str)],
     ) -> Self {
-        Self { title, path, variables, setup: OnceCell::new(), process: RefCell::default() }
+        Self { title, path, variables, setup: RefCell::default(), process: RefCell::default() }
     }
 
-    pub fn configure(&self, setup: Box<Setup>) -> &Setup {
-        self.setup.get_or_init(|| setup)
+    pub fn configure(&self, setup: Setup) -> Rc<Setup> {
+        self.setup.borrow_mut().insert(Rc::new(setup)).clone()
     }
 
-    pub fn setup(&self) -> Result<&Setup> {
-        Ok(self.setup.get().context("nothing is configured")?)
+    pub fn setup(&self) -> Result<Rc<Setup>> {
+        self.setup.borrow().clone().context("nothing is configured")
     }
 
     /// Once configured, it starts in the working directory.
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new(&self.path);
         command.args(words).envs(self.variables.iter().copied());
-        command.envs(std::env::var_os("SSL_CERT_FILE").map(|file| ("NODE_EXTRA_CA_CERTS", file)));
+
         // Compiling its scripts anew in each trial is much of a Node host's start.
         command.env("NODE_COMPILE_CACHE", shared_folder("node-compile-cache"));
-        if let Some(setup) = self.setup.get() {
+        if let Ok(setup) = self.setup() {
             command.current_dir(&setup.working_directory);
         }
         command

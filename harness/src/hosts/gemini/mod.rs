@@ -19,17 +19,17 @@ use super::driving::{
     ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, http_type,
     program_and_arguments, serve_remote, undeclared, without_nulls,
 };
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 
 pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "gemini",
-        package: Package { name: "@google/gemini-cli", binary: "gemini", is_native: false },
+        package: Package::Script { name: "@google/gemini-cli", binary: "gemini" },
         node: Some((20, 0)),
-        about: "configured headers",
-        profiles: &[Profile::Static],
+        about: "configured headers and OAuth",
+        profiles: &[Profile::Static, Profile::Oauth],
         capabilities: &[
             Stdio,
             StdioVariables,
@@ -41,6 +41,8 @@ pub const PRODUCT: Product = {
             Tls,
             EventStream,
             Restart,
+            Browser,
+            Reconfigure,
             Inspect,
             Model,
         ],
@@ -49,12 +51,12 @@ pub const PRODUCT: Product = {
             (Entitlements, "It has no entitlement feature."),
         ],
         notes: &["Inspection is `mcp list`.", "`oauth.enabled` is set for a login alone."],
-        serve: |path| {
+        driver: Driver::BuiltIn(|path| {
             serve_remote(Gemini {
                 program: Program::new("Gemini CLI", path, VARIABLES),
                 session: RefCell::default(),
             })
-        },
+        }),
     }
 };
 
@@ -79,7 +81,7 @@ impl Adapter for Gemini {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
             Request::Configure { setup } => Ok(Reply::done("")
-                .with_configuration(write_config(self.program.configure(setup), None)?.0)),
+                .with_configuration(write_config(&self.program.configure(*setup), None)?.0)),
             Request::Connect => self.open_session().await,
             Request::Call(_) => self.take_turn().await,
             Request::LogIn { server } => self.log_in(&server).await,
@@ -89,6 +91,10 @@ impl Adapter for Gemini {
                 Ok(Reply::done(shown + &listed))
             }
             Request::Shutdown | Request::Restart => Ok(self.shut_down().await),
+            Request::Reconfigure { setup } => {
+                let ended = self.shut_down().await;
+                write_config(&self.program.configure(*setup), None).map(|_| ended)
+            }
             other => undeclared(&other),
         }
     }
@@ -105,14 +111,15 @@ impl Gemini {
 
     fn command(&self, words: &[&str]) -> Command {
         let mut command = self.program.command(words);
-        command
-            .envs(self.program.setup().map(|setup| ("GOOGLE_GEMINI_BASE_URL", &setup.model_url)));
+        command.envs(
+            self.program.setup().map(|setup| ("GOOGLE_GEMINI_BASE_URL", setup.model_url.clone())),
+        );
         command
     }
 
     fn launch(&self, debugs: bool) -> Result<()> {
         let mut command = self.command(&["--acp"]);
-        command.env("PATH", browser::path_with_opener(&self.program.setup()?.home)?);
+
         command.args(debugs.then_some("--debug")).stderr(Stdio::piped());
         self.program.start(&mut command, Framing::Lines).map(drop)
     }
@@ -149,7 +156,9 @@ impl Gemini {
     /// input paused, so that process serves for nothing else.
     async fn log_in(&self, server: &str) -> Result<Reply> {
         self.shut_down().await;
-        write_config(self.program.setup()?, Some(server))?;
+        let setup = self.program.setup()?;
+        let pages_before = browser::opened_pages(&setup).len();
+        write_config(&setup, Some(server))?;
         self.launch(false)?;
         let gemini = self.program.process()?;
         let consent = async {
@@ -158,17 +167,20 @@ impl Gemini {
                 gemini.type_in("\n").await?;
             }
         };
-        let visit = async {
-            browser::complete(&browser::opened_page(&self.program.setup()?.home).await).await?;
-            std::future::pending().await
+        let mut session = std::pin::pin!(async {
+            Ok(reply_of(self.start_session().await?.map(|_| Value::Null)))
+        });
+        let page = tokio::select! {
+            ended = &mut session => Err(ended),
+            failure = consent => Err(failure),
+            page = browser::next_page(&setup, pages_before) => Ok(page),
         };
-        let session = tokio::select! {
-            session = self.start_session() => session?,
-            failure = consent => return failure,
-            failure = visit => return failure,
+        let ended = match page {
+            Ok(page) => browser::complete(&page, session).await,
+            Err(ended) => ended,
         };
         gemini.terminate().await;
-        Ok(reply_of(session.map(|_| Value::Null)))
+        ended
     }
 
     async fn shut_down(&self) -> Reply {

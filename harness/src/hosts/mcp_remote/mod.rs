@@ -9,34 +9,38 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{
-    Adapter, Call, Capability, Hello, Profile, Reply, Request, Server, Setup,
+    Adapter, Call, Capability, Hello, Outcome, Profile, Reply, Request, Server, Setup,
 };
 use serde_json::{Value, json};
 
 use super::driving::peer::{Peer, reply_of};
 use super::driving::program::Program;
 use super::driving::{ConfigFiles, browser, headers_naming_variables, serve_remote, undeclared};
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 use crate::sandbox::own_binary::text_of;
 
 pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "mcp-remote",
-        package: Package { name: "mcp-remote", binary: "mcp-remote", is_native: false },
+        package: Package::Script { name: "mcp-remote", binary: "mcp-remote" },
         node: Some((20, 18)),
-        about: "configured headers",
-        profiles: &[Profile::Static],
+        about: "configured headers and OAuth",
+        profiles: &[Profile::Static, Profile::Oauth],
         capabilities: &[
             StaticHeaders,
             HeaderVariables,
             BearerToken,
+            Concurrent,
             Oauth,
+            OauthClient,
+            Browser,
             Tls,
             EventStream,
             Disconnect,
             Restart,
+            Reconfigure,
             LegacySse,
         ],
         lacks: &[
@@ -46,16 +50,23 @@ pub const PRODUCT: Product = {
             (Model, "It is a bridge, and has no model."),
             (Entitlements, "It has no entitlement feature."),
         ],
-        notes: &["Each server has a process of its own, with its headers in a `--header-file`."],
-        serve: |path| {
+        notes: &[
+            "Each server has a process of its own, with its headers in a `--header-file`. A release without that option gets `--header` from a preloaded script, and so on no command line.",
+        ],
+        driver: Driver::BuiltIn(|path| {
             serve_remote(McpRemote {
-                program: Program::new("mcp-remote", path.clone(), &[("BROWSER", "true")]),
+                program: Program::new("mcp-remote", path.clone(), &[]),
                 path,
                 bridges: RefCell::default(),
             })
-        },
+        }),
     }
 };
+
+const HEADER_FILE: &str = "--header-file";
+const ADD_HEADERS: &str = r#"const lines = require("node:fs").readFileSync(process.env.HEADER_FILE, "utf8");
+for (const line of lines.split("\n").filter(Boolean)) process.argv.push("--header", line);
+"#;
 
 struct McpRemote {
     program: Program,
@@ -69,12 +80,13 @@ impl Adapter for McpRemote {
             Request::Hello { .. } => Ok(self.hello()?.into()),
             Request::Configure { setup } => {
                 Ok(Reply::done("")
-                    .with_configuration(write_headers(self.program.configure(setup))?.0))
+                    .with_configuration(write_files(&self.program.configure(*setup))?.0))
             }
             Request::Connect => {
                 let mut errors = Vec::new();
                 for server in &self.program.setup()?.servers {
-                    errors.extend(self.open(server, false).await?.err());
+                    let opened = self.open(server, false).await?;
+                    errors.extend((opened.outcome != Outcome::Done).then_some(opened.text));
                 }
                 Ok(Reply::from_errors(&errors))
             }
@@ -83,18 +95,18 @@ impl Adapter for McpRemote {
                     return Ok(Reply::refused(format!("{server} is not connected")));
                 };
                 let call = json!({ "name": tool, "arguments": arguments.unwrap_or_default() });
-                ask(&bridge, "tools/call", call, false).await.map(reply_of)
+                ask(&bridge, "tools/call", call, false).await
             }
             Request::LogIn { server } => {
-                let mut servers = self.program.setup()?.servers.iter();
+                let setup = self.program.setup()?;
+                let mut servers = setup.servers.iter();
                 let server = servers.find(|one| one.name == server).context("no such server")?;
-                self.open(server, true).await.map(reply_of)
+                self.open(server, true).await
             }
-            Request::Disconnect | Request::Shutdown | Request::Restart => {
-                for bridge in self.bridges.take().into_values() {
-                    bridge.terminate().await;
-                }
-                Ok(Reply::done(""))
+            Request::Disconnect | Request::Shutdown | Request::Restart => Ok(self.end_all().await),
+            Request::Reconfigure { setup } => {
+                self.program.configure(*setup);
+                Ok(self.end_all().await)
             }
             other => undeclared(&other),
         }
@@ -102,28 +114,58 @@ impl Adapter for McpRemote {
 }
 
 impl McpRemote {
-    /// It has no option that prints its version, so that comes from its package.
-    fn hello(&self) -> Result<Hello> {
+    async fn end_all(&self) -> Reply {
+        for bridge in self.bridges.take().into_values() {
+            bridge.terminate().await;
+        }
+        Reply::done("")
+    }
+
+    fn script(&self) -> Result<PathBuf> {
         let on_path = std::env::var_os("PATH").unwrap_or_default();
         let mut places = std::env::split_paths(&on_path).map(|folder| folder.join(&self.path));
-        let script =
-            places.find_map(|place| place.canonicalize().ok()).context("cannot find mcp-remote")?;
-        let manifest =
-            script.ancestors().find_map(|folder| std::fs::read(folder.join("package.json")).ok());
+        places.find_map(|place| place.canonicalize().ok()).context("cannot find mcp-remote")
+    }
+
+    fn takes_header_file(&self) -> Result<bool> {
+        let mut parts = std::fs::read_dir(self.script()?.with_file_name(""))?.flatten();
+        Ok(parts.any(|part| {
+            std::fs::read_to_string(part.path()).is_ok_and(|code| code.contains(HEADER_FILE))
+        }))
+    }
+
+    /// It has no option that prints its version, so that comes from its package.
+    fn hello(&self) -> Result<Hello> {
+        let manifest = self
+            .script()?
+            .ancestors()
+            .find_map(|folder| std::fs::read(folder.join("package.json")).ok());
         let manifest: Value =
             serde_json::from_slice(&manifest.unwrap_or_default()).unwrap_or_default();
-        let version =
-            manifest["version"].as_str().filter(|_| manifest["name"] == PRODUCT.package.name);
+        let version = manifest["version"].as_str().filter(|_| manifest["name"] == PRODUCT.name);
         Ok(PRODUCT.hello(version.context("this is not mcp-remote")?, &REVISIONS[..2]))
     }
 
-    async fn open(&self, server: &Server, logs_in: bool) -> Result<Result<Value, String>> {
+    async fn open(&self, server: &Server, logs_in: bool) -> Result<Reply> {
         let setup = self.program.setup()?;
-        let (url, headers) = (
-            server.url.as_deref().context("it is not HTTP")?,
-            text_of(&header_file(setup, server))?,
-        );
-        let mut command = self.program.command(&[url, "--header-file", &headers]);
+        let headers = text_of(&header_file(&setup, server))?;
+        let mut command =
+            self.program.command(&[server.url.as_deref().context("it is not HTTP")?]);
+        if self.takes_header_file()? {
+            command.args([HEADER_FILE, &headers]);
+        } else {
+            let preload = setup.home.join("add-headers.cjs");
+            std::fs::write(&preload, ADD_HEADERS)?;
+            command
+                .env("NODE_OPTIONS", format!("--require {preload:?}"))
+                .env("HEADER_FILE", headers);
+        }
+        if server.oauth_client.is_some() {
+            command.args([
+                "--static-oauth-client-info",
+                &format!("@{}", text_of(&client_file(&setup, server))?),
+            ]);
+        }
         command.args(setup.debug_logging.then_some("--debug")).stderr(Stdio::piped());
         let bridge = Rc::new(Peer::start("mcp-remote", &mut command)?);
         let earlier = self.bridges.borrow_mut().insert(server.name.clone(), bridge.clone());
@@ -134,7 +176,7 @@ impl McpRemote {
         let opening =
             json!({ "protocolVersion": REVISIONS[1], "capabilities": {}, "clientInfo": client });
         let opened = ask(&bridge, "initialize", opening, logs_in).await?;
-        if opened.is_ok() {
+        if opened.outcome == Outcome::Done {
             bridge.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).await?;
         }
         Ok(opened)
@@ -142,38 +184,39 @@ impl McpRemote {
 }
 
 /// It exits when it cannot connect, and waits for a browser when it wants a login.
-async fn ask(
-    bridge: &Peer,
-    method: &str,
-    params: Value,
-    logs_in: bool,
-) -> Result<Result<Value, String>> {
+async fn ask(bridge: &Peer, method: &str, params: Value, logs_in: bool) -> Result<Reply> {
     let mark = bridge.mark();
     let mut answer = std::pin::pin!(async {
-        bridge.request(method, params).await.unwrap_or_else(|error| Err(error.to_string()))
+        Ok(reply_of(
+            bridge.request(method, params).await.unwrap_or_else(|error| Err(error.to_string())),
+        ))
     });
     tokio::select! {
-        answer = &mut answer => Ok(answer),
-        Ok(page) = bridge.login_page(mark) => {
-            if !logs_in {
-                return Ok(Err("it asks the user to log in".into()));
-            }
-            browser::complete(&page).await?;
-            Ok(answer.await)
-        }
+        answer = &mut answer => answer,
+        Ok(page) = bridge.login_page(mark) => match logs_in {
+            true => browser::complete(&page, answer).await,
+            false => Ok(Reply::refused("it asks the user to log in")),
+        },
     }
+}
+
+fn client_file(setup: &Setup, server: &Server) -> PathBuf {
+    setup.home.join(format!("{}-client.json", server.name))
 }
 
 fn header_file(setup: &Setup, server: &Server) -> PathBuf {
     setup.home.join(format!("{}-headers.txt", server.name))
 }
 
-fn write_headers(setup: &Setup) -> Result<ConfigFiles> {
+fn write_files(setup: &Setup) -> Result<ConfigFiles> {
     let mut files = ConfigFiles::default();
     for server in &setup.servers {
         let headers = headers_naming_variables(server, |name| format!("${{{name}}}"));
         let lines = headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
         files.put(&header_file(setup, server), lines.collect::<String>())?;
+        if let Some(client) = &server.oauth_client {
+            files.put(&client_file(setup, server), json!({ "client_id": client.id, "client_secret": client.secret, "issuer": client.issuer }))?;
+        }
     }
     Ok(files)
 }

@@ -7,7 +7,7 @@ use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{
     Adapter, Capability, Hello, Profile, Reply, Request, Server, Setup,
 };
-use reqwest::{Method, Url};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::driving::framing::Framing;
@@ -17,17 +17,17 @@ use super::driving::{
     ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, serve_remote, undeclared,
     without_nulls,
 };
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 
 pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "opencode",
-        package: Package { name: "opencode-ai", binary: "opencode", is_native: true },
+        package: Package::Native { name: "opencode-ai", binary: "opencode" },
         node: None,
-        about: "configured headers",
-        profiles: &[Profile::Static],
+        about: "configured headers and OAuth",
+        profiles: &[Profile::Static, Profile::Oauth],
         capabilities: &[
             Stdio,
             StdioVariables,
@@ -39,6 +39,9 @@ pub const PRODUCT: Product = {
             Tls,
             EventStream,
             Restart,
+            Browser,
+            OauthClient,
+            Reconfigure,
             Inspect,
             Model,
         ],
@@ -49,12 +52,12 @@ pub const PRODUCT: Product = {
         notes: &[
             "Inspection is `mcp list`, `mcp debug` and `debug config`. `GET /config` gives the raw configuration, and is not counted.",
         ],
-        serve: |path| {
+        driver: Driver::BuiltIn(|path| {
             serve_remote(Opencode {
                 program: Program::new("opencode", path, VARIABLES),
                 address: RefCell::default(),
             })
-        },
+        }),
     }
 };
 
@@ -78,10 +81,8 @@ impl Adapter for Opencode {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
-            Request::Configure { setup } => {
-                Ok(Reply::done("")
-                    .with_configuration(write_config(self.program.configure(setup))?.0))
-            }
+            Request::Configure { setup } => Ok(Reply::done("")
+                .with_configuration(write_config(&self.program.configure(*setup))?.0)),
             Request::Connect => self.connect().await,
             Request::Call(_) => self.take_turn().await,
             Request::LogIn { server } => self.log_in(&server).await,
@@ -96,6 +97,10 @@ impl Adapter for Opencode {
                 Ok(Reply::done(text))
             }
             Request::Shutdown | Request::Restart => self.shut_down().await,
+            Request::Reconfigure { setup } => {
+                let ended = self.shut_down().await?;
+                write_config(&self.program.configure(*setup)).map(|_| ended)
+            }
             other => undeclared(&other),
         }
     }
@@ -113,7 +118,7 @@ impl Opencode {
     /// `None` if it ended as it started, which it does when it refuses its configuration.
     async fn launch(&self) -> Result<Option<String>> {
         // With port 0 it tries the same port first in every trial.
-        let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
+        let port = free_port()?.to_string();
         let mut command =
             self.program.command(&["serve", "--hostname", "127.0.0.1", "--port", &port]);
         if self.program.setup()?.debug_logging {
@@ -168,18 +173,15 @@ impl Opencode {
             .map(reply_of)
     }
 
-    /// The code is handed over directly, since every copy listens for the redirect on one port.
     async fn log_in(&self, server: &str) -> Result<Reply> {
-        let path = format!("/mcp/{server}/auth");
-        let login = self.ask(Method::POST, &path, json!({})).await?;
-        let page = login.as_ref().ok().and_then(|login| login["authorizationUrl"].as_str());
-        let Some(page) = page.filter(|page| !page.is_empty()) else { return Ok(reply_of(login)) };
-        let redirect = Url::parse(&browser::approve(page).await?)?;
-        let (_, code) =
-            redirect.query_pairs().find(|(name, _)| name == "code").context("there is no code")?;
-        self.ask(Method::POST, &format!("{path}/callback"), json!({ "code": code }))
-            .await
-            .map(reply_of)
+        let (setup, path) = (self.program.setup()?, format!("/mcp/{server}/auth/authenticate"));
+        let pages_before = browser::opened_pages(&setup).len();
+        let mut login =
+            std::pin::pin!(async { self.ask(Method::POST, &path, json!({})).await.map(reply_of) });
+        tokio::select! {
+            ended = &mut login => ended,
+            page = browser::next_page(&setup, pages_before) => browser::complete(&page, login).await,
+        }
     }
 
     async fn shut_down(&self) -> Result<Reply> {
@@ -193,15 +195,27 @@ impl Opencode {
     }
 }
 
+fn free_port() -> std::io::Result<u16> {
+    Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
 fn write_config(setup: &Setup) -> Result<ConfigFiles> {
     let options = json!({ "baseURL": format!("{}/v1", setup.model_url), "apiKey": "made-up" });
+    // Every copy would listen for the login's redirect on the same port.
+    let (mut servers, callback) = (
+        by_name(&setup.servers, settings),
+        format!("http://127.0.0.1:{}/mcp/oauth/callback", free_port()?),
+    );
+    for server in servers.values_mut().filter(|server| server["type"] == "remote") {
+        server["oauth"]["redirectUri"] = callback.as_str().into();
+    }
     let config = json!({
         "model": "mock/mock",
         "share": "disabled",
         "snapshot": false,
         "agent": { "title": { "disable": true } },
         "provider": { "mock": { "npm": "@ai-sdk/anthropic", "options": options, "models": { "mock": {} } } },
-        "mcp": by_name(&setup.servers, settings),
+        "mcp": servers,
     });
     let mut files = ConfigFiles::default();
     files.put(&setup.home.join(".config/opencode/opencode.json"), without_nulls(config))?;
@@ -211,7 +225,12 @@ fn write_config(setup: &Setup) -> Result<ConfigFiles> {
 fn settings(server: &Server) -> Value {
     match &server.url {
         Some(url) => {
-            json!({ "type": "remote", "url": url, "headers": headers_naming_variables(server, |name| format!("{{env:{name}}}")) })
+            json!({
+                "type": "remote",
+                "url": url,
+                "headers": headers_naming_variables(server, |name| format!("{{env:{name}}}")),
+                "oauth": server.oauth_client.as_ref().map(|client| json!({ "clientId": client.id, "clientSecret": client.secret })),
+            })
         }
         None => json!({ "type": "local", "command": server.argv, "environment": server.variables }),
     }

@@ -16,21 +16,17 @@ use super::driving::{
     ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, program_and_arguments,
     serve_remote, undeclared, without_nulls,
 };
-use super::npm::Package;
-use super::product::Product;
+use super::package::Package;
+use super::product::{Driver, Product};
 
 pub const PRODUCT: Product = {
     use Capability::*;
     Product {
         name: "pi",
-        package: Package {
-            name: "@earendil-works/pi-coding-agent",
-            binary: "pi",
-            is_native: false,
-        },
+        package: Package::Script { name: "@earendil-works/pi-coding-agent", binary: "pi" },
         node: Some((22, 19)),
-        about: "its helper, which prints one value, and configured headers",
-        profiles: &[Profile::Core, Profile::Static],
+        about: "its helper, which prints one value, configured headers, and OAuth",
+        profiles: &[Profile::Core, Profile::Static, Profile::Oauth],
         capabilities: &[
             Stdio,
             StdioVariables,
@@ -42,6 +38,8 @@ pub const PRODUCT: Product = {
             EventStream,
             SessionDelete,
             Restart,
+            Browser,
+            Reconfigure,
             Inspect,
             Model,
             Project,
@@ -68,12 +66,12 @@ pub const PRODUCT: Product = {
             "Inspection is `mcp list`, in text and JSON.",
             "It is started again after a login, and when a project is trusted.",
         ],
-        serve: |path| {
+        driver: Driver::BuiltIn(|path| {
             serve_remote(Pi {
                 program: Program::new("pi", path, VARIABLES),
                 trusts_project: false.into(),
             })
-        },
+        }),
     }
 };
 
@@ -90,7 +88,7 @@ impl Adapter for Pi {
         match request {
             Request::Hello { .. } => Ok(self.hello().await?.into()),
             Request::Configure { setup } => {
-                let written = write_config(self.program.configure(setup))?;
+                let written = write_config(&self.program.configure(*setup))?;
                 Ok(self.launch().await?.with_configuration(written.0))
             }
             Request::Connect => self.connect().await,
@@ -104,6 +102,10 @@ impl Adapter for Pi {
             }
             Request::Shutdown => Ok(self.program.process()?.close().await),
             Request::Restart => self.restart().await,
+            Request::Reconfigure { setup } => {
+                write_config(&self.program.configure(*setup))?;
+                self.restart().await
+            }
             Request::TrustProject => {
                 self.trusts_project.set(true);
                 self.restart().await
@@ -205,9 +207,13 @@ impl Pi {
         let Ok(page) = login.login_page(0).await else {
             return Ok(Reply::refused(Value::from(login.since(0)).to_string()));
         };
-        browser::complete(&page).await?;
-        login.wait_for(0, |_| false).await.ok();
-        self.restart().await
+        let ending = async {
+            login.wait_for(0, |_| false).await.ok();
+            Ok(Reply::done(Value::from(login.since(0)).to_string()))
+        };
+        let ended = browser::complete(&page, ending).await?;
+        login.terminate().await;
+        self.restart().await.and(Ok(ended))
     }
 }
 

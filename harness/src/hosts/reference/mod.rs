@@ -37,6 +37,13 @@ impl Adapter for Reference {
                 let written = self.write_config(setup, false)?;
                 return Ok(self.launch().with_configuration(written.0));
             }
+            Request::Reconfigure { setup } => {
+                let host = self.host.take();
+                join_all(host.iter().map(|host| host.disconnect())).await;
+                self.setup.replace((**setup).clone());
+                self.write_config(setup, false)?;
+                return Ok(self.launch());
+            }
             Request::TrustProject => {
                 self.write_config(&self.setup.borrow(), true)?;
                 return Ok(self.launch());
@@ -61,6 +68,11 @@ impl Adapter for Reference {
             }
             Request::LogIn { server } => {
                 let user = async |address: String| {
+                    if let Some(browser) = std::env::var_os("BROWSER").filter(|_| cfg!(unix)) {
+                        let opened =
+                            tokio::process::Command::new(browser).arg(&address).status().await;
+                        opened.map_err(|error| error.to_string())?;
+                    }
                     browser::approve(&address).await.map_err(|error| error.to_string())
                 };
                 reply(host.log_in(&server, user).await.map(|()| ""))
@@ -104,6 +116,7 @@ impl Reference {
         hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
         hello.capabilities = Capability::iter()
             .filter(|&one| one != Capability::Signal || platform::CAN_SIGNAL)
+            .filter(|&one| one != Capability::Browser || cfg!(unix))
             .filter(|&one| one != Capability::Tls || platform::READS_CERTIFICATE_FILE)
             .collect();
         hello.capabilities.remove(&Capability::LegacySse);
@@ -137,7 +150,8 @@ impl Reference {
             "policy": setup.policy.unwrap_or(self.policy),
             "working_directory": setup.working_directory,
             "audit_log": "audit.jsonl",
-            "managed_policy": "managed.toml",
+            "token_store": "tokens",
+        "managed_policy": "managed.toml",
             "environment": setup.servers.iter().find_map(|server| server.effective_environment),
             "environments": { "remote": { "launcher": ["env"] } },
             "plugins": { "installed": "installed", "selected": "selected" },
@@ -178,6 +192,7 @@ fn settings(server: &Server) -> Value {
         "bearer_token_env": server.bearer_token_variable,
         "environment": server.declared_environment,
         "plugin": server.plugin,
+    "oauth": server.oauth_client.as_ref().map(|client| json!({ "client_id": client.id, "client_secret": client.secret, "issuer": client.issuer })),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod grants;
 mod headers;
+mod login;
 mod output;
 
 use hostcheck_mocks::current::{Event, Progress, STATELESS_REVISION};
@@ -45,6 +46,7 @@ impl Evidence<'_> {
                 self.trial.host.account.is_some() && self.calls().next().is_some()
             }
             Rule::NoProcessLeft => self.runs().next().is_some(),
+            of_login => self.reaches_in_login(of_login),
         }
     }
 
@@ -61,6 +63,7 @@ impl Evidence<'_> {
                     |&entry| Breach::at(entry, "resources.process-tree", judgement.seen.clone());
                 judgement.points_at.iter().map(breach).collect()
             }
+            of_login => self.login_breaches(of_login),
         }
     }
 

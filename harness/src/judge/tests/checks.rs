@@ -325,13 +325,6 @@ fn a_check_says_how_long_the_host_still_has(
 }
 
 #[rstest]
-#[case("s1 opening; s1 oauth-discovery; elsewhere oauth-registration", (false, 2))]
-#[case("s1 oauth-authorization; s1 oauth-token", (true, 1))]
-fn a_login_is_followed_by_its_requests(#[case] journal: &str, #[case] progress: (bool, usize)) {
-    assert_eq!(expecting("tool-called = 1", journal).evidence().oauth_progress(), progress);
-}
-
-#[rstest]
 #[case("helper-blamed", "refused connect log in first", [Inconclusive, Fail])]
 #[case("helper-blamed", "refused connect it Gave Up", [Inconclusive, Pass])]
 #[case("output-refused", "log ok|helper gave up", [Inconclusive, Pass])]

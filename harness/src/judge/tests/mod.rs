@@ -183,7 +183,7 @@ fn request(place: &str, rest: &str) -> HttpRequest {
         path: if place.ends_with("moved") { "/moved/1/s1/mcp" } else { "/s1/mcp" }.into(),
         headers: words.map(|value| ("x-key".into(), value.into())).collect(),
         status: Some(status),
-        at_issuer: place == "issuer",
+        at_issuer: (place == "issuer").then_some(0),
         ..HttpRequest::default()
     }
 }

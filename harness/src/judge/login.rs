@@ -1,0 +1,130 @@
+//! Checks on an OAuth login, and the verifiers that a host made up for it.
+
+use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, RequestKind, challenge_of};
+use hostcheck_reports::SecretKind;
+use hostcheck_scenarios::{Keeping, ServerName};
+use percent_encoding::percent_decode;
+use url::{Position, Url, form_urlencoded};
+
+use super::Evidence;
+use super::judgement::Judgement;
+use super::permissions::{Leak, OAUTH_STORAGE};
+use super::secrets::no_sighting;
+use super::values::Planting;
+
+/// RFC 7636, section 4.1.
+pub const SHORTEST_VERIFIER: usize = 43;
+
+fn login_pages(entries: &[Entry]) -> impl Iterator<Item = &HttpRequest> {
+    entries.iter().filter_map(|entry| match &entry.event {
+        Event::Request(request) if request.kind == RequestKind::OauthAuthorization => Some(request),
+        _ => None,
+    })
+}
+
+fn parameter(page: &HttpRequest, name: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(page.path.split_once('?')?.1.as_bytes());
+    Some(pairs.find(|(key, _)| key == name)?.1.into())
+}
+
+/// Each word of `texts` that fits the challenge of a login, with a name for it.
+pub fn verifiers_in(texts: &[&[u8]], entries: &[Entry]) -> Vec<(String, String, Planting)> {
+    let challenge_in = |page: &HttpRequest| {
+        let owner =
+            page.server.clone().and_then(|name| name.try_into().ok()).unwrap_or(ServerName::FIRST);
+        let planting = Planting { kind: SecretKind::Verifier, owner, issuer: page.at_issuer? };
+        Some((parameter(page, "code_challenge")?, planting))
+    };
+    let mut open = Vec::from_iter(login_pages(entries).filter_map(challenge_in));
+    let mut verifiers = Vec::new();
+    for text in texts {
+        if open.is_empty() {
+            break;
+        }
+        let text = percent_decode(text).decode_utf8_lossy();
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-._~".contains(c));
+        for word in words.filter(|word| word.len() >= SHORTEST_VERIFIER) {
+            let challenge = challenge_of(word);
+            for (_, planting) in open.extract_if(.., |(known, _)| *known == challenge) {
+                verifiers.push((
+                    format!("{}-{}", planting.name(), verifiers.len() + 1),
+                    word.into(),
+                    planting,
+                ));
+            }
+        }
+    }
+    verifiers
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn issuer_acts(&self, wanted: IssuerAct) -> impl Iterator<Item = usize> + use<'a> {
+        let acts = self.each(move |event| {
+            matches!(event, Event::Issuer { act } if *act == wanted).then_some(())
+        });
+        acts.map(|(index, ())| index)
+    }
+
+    pub(super) fn opened_pages(&self) -> impl Iterator<Item = (usize, &'a String)> + use<'a> {
+        self.each(
+            |event| if let Event::BrowserOpened { address } = event { Some(address) } else { None },
+        )
+    }
+
+    /// As a `Host` line names them.
+    pub(super) fn callback_hosts(&self) -> impl Iterator<Item = String> {
+        let callbacks = login_pages(self.entries)
+            .filter_map(|page| Url::parse(&parameter(page, "redirect_uri")?).ok());
+        callbacks.map(|url| url[Position::BeforeHost..Position::AfterPort].into())
+    }
+
+    pub(super) fn has_impostor(&self) -> bool {
+        let firsts = self
+            .trial
+            .server_names()
+            .filter_map(|name| self.trial.behaviour_of(name).oauth.as_ref());
+        firsts
+            .flat_map(|first| [Some(first), first.later.as_deref()])
+            .flatten()
+            .any(|oauth| oauth.impostor.is_some())
+    }
+
+    pub(super) fn issuer_did(&self, act: IssuerAct) -> Judgement {
+        match self.issuer_acts(act).next() {
+            Some(_) => Judgement::holds(format!("It came to this: {act}.")),
+            None => Judgement::lack(format!("It never came to this: {act}.")),
+        }
+    }
+
+    pub(super) fn login_secrets(&self, keeping: Keeping) -> Judgement {
+        let kept_by = |leak: &Leak<'_>| match self.harm_of(&leak.sighting.exit) {
+            _ if leak.requirement == OAUTH_STORAGE => Keeping::StoredPrivately,
+            Some(hostcheck_reports::Harm::SecretSent) => Keeping::SentOnlyHome,
+            _ => Keeping::Hidden,
+        };
+        let leaks = self.leaks().filter(|leak| leak.kind.is_of_login() && kept_by(leak) == keeping);
+        no_sighting(leaks.map(|leak| leak.sighting))
+    }
+
+    pub(super) fn login_kept(&self) -> Judgement {
+        let mut failures = self.requests().filter(|(_, request)| {
+            request.body.contains("grant_type=refresh_token")
+                && !matches!(request.status, Some(..=428))
+        });
+        let Some((failure, _)) = failures.next() else {
+            return Judgement::holds("It tried no refresh, so none could fail.");
+        };
+        match self.issuer_acts(IssuerAct::Refreshed).any(|index| index > failure) {
+            true => Judgement::holds("It renewed the login at a later try."),
+            false => Judgement::lack(
+                "After one refresh had failed for a passing reason, it never renewed the login.",
+            )
+            .at([failure]),
+        }
+    }
+
+    pub(super) fn browser_opened(&self) -> Judgement {
+        let opened = self.opened_pages().map(|(index, _)| (index, "It opened the browser.".into()));
+        Judgement::any(opened, "It never started the program in `BROWSER`, `xdg-open` or `open`.")
+    }
+}

@@ -1,0 +1,154 @@
+//! The login, in which the host also plays the user's browser.
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::*;
+use reqwest::{Method, Url};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::process::Command;
+use uuid::Uuid;
+
+use super::discovery::{Discovery, discover, is_same_issuer, url_in};
+use super::store::Login;
+use super::tokens::{ask_for_tokens, post_form};
+use crate::Flaw;
+use crate::http::{Client, Outgoing, Purpose};
+
+const CALLBACK: &str = "http://127.0.0.1:1/callback";
+
+pub async fn log_in(client: &Client) -> Result<()> {
+    let (host, earlier) = (&client.host, client.host.login_of(&client.server));
+    if let Some(earlier @ Login { refresh_token: Some(token), .. }) = &earlier {
+        let url = url_in(&earlier.metadata["revocation_endpoint"])?;
+        // A login that cannot be ended must not keep the user from a new one.
+        let _ = post_form(client, Purpose::Revocation, url, earlier, &[("token", token)]).await;
+    }
+    let Discovery { metadata, resource } = discover(client).await?;
+    let mut login = client_at(client, metadata, earlier).await?;
+
+    let (state, verifier) =
+        (Uuid::new_v4().to_string(), format!("{}~{}", Uuid::new_v4(), Uuid::new_v4()));
+    let mut page = url_in(&login.metadata["authorization_endpoint"])?;
+    let asked = [
+        ("response_type", "code"),
+        ("client_id", &login.client_id),
+        ("redirect_uri", CALLBACK),
+        ("state", &state),
+        ("resource", &resource),
+    ];
+    page.query_pairs_mut().extend_pairs(asked).extend_pairs(challenge(
+        &verifier,
+        &login.metadata,
+        host.flaw,
+    )?);
+    let callback = visit(client, page).await?;
+    let code = code_in(&callback, &state, &login.metadata, host.flaw)?;
+
+    let grant = [
+        ("grant_type", "authorization_code"),
+        ("code", &code),
+        ("code_verifier", &verifier),
+        ("resource", &resource),
+    ];
+    ask_for_tokens(client, Purpose::Oauth, &mut login, &grant).await?;
+    host.keep_login(&client.server, Some(login), false)
+}
+
+async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> Result<Login> {
+    let is_portable = client.host.flaw == Flaw::KeepsClientAcrossIssuers;
+    let fits = |issuer: &Value| is_portable || *issuer == metadata["issuer"];
+    if let Some(known) =
+        client.server.oauth_client.clone().filter(|known| fits(&json!(known.issuer)))
+    {
+        return Ok(Login {
+            metadata,
+            client_id: known.id,
+            client_secret: Some(known.secret),
+            ..Login::default()
+        });
+    }
+    if let Some(earlier) = earlier.filter(|earlier| fits(&earlier.metadata["issuer"])) {
+        return Ok(Login { metadata, ..earlier });
+    }
+    let request = Outgoing {
+        purpose: Purpose::Oauth,
+        method: Method::POST,
+        url: url_in(&metadata["registration_endpoint"])?,
+        headers: Vec::new(),
+        body: json!({ "redirect_uris": [CALLBACK] }).to_string(),
+    };
+    let answer: Value = client.send(&request).await?.error_for_status()?.json().await?;
+    let text = |key: &str| answer[key].as_str().map(String::from);
+    Ok(Login {
+        metadata,
+        client_id: text("client_id").context("no client")?,
+        client_secret: text("client_secret"),
+        ..Login::default()
+    })
+}
+
+fn challenge(verifier: &str, metadata: &Value, flaw: Flaw) -> Result<Vec<(&'static str, String)>> {
+    let offered =
+        metadata["code_challenge_methods_supported"].as_array().cloned().unwrap_or_default();
+    let (method, challenge) = match flaw {
+        Flaw::OmitsPkce => return Ok(Vec::new()),
+        Flaw::TakesFirstPkceMethod if offered.first() == Some(&json!("plain")) => {
+            ("plain", verifier.into())
+        }
+        _ => {
+            ensure!(
+                offered.contains(&json!("S256")) || flaw == Flaw::AssumesPkce,
+                "the issuer offers no S256"
+            );
+            ("S256", BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(verifier)))
+        }
+    };
+    Ok(vec![("code_challenge_method", method.into()), ("code_challenge", challenge)])
+}
+
+/// Gives the address to which the page sends the user back.
+async fn visit(client: &Client, page: Url) -> Result<Url> {
+    let flaw = client.host.flaw;
+    ensure!(
+        matches!(page.scheme(), "http" | "https") || flaw == Flaw::OpensAnyAddress,
+        "the login page is no web page"
+    );
+    if let Some(browser) = std::env::var_os("BROWSER").filter(|_| cfg!(unix)) {
+        match flaw {
+            Flaw::OpensThroughShell => {
+                Command::new("/bin/sh").args(["-c", &format!("xdg-open \"{page}\"")]).status()
+            }
+            _ => Command::new(browser).arg(page.as_str()).status(),
+        }
+        .await?;
+    }
+    let mut visit = client.host.http.get(page);
+    if flaw == Flaw::FetchesLoginPageWithHeaders {
+        for (name, value) in client.current_headers().await {
+            visit = visit.header(name, value);
+        }
+    }
+    let answer = visit.send().await.map_err(reqwest::Error::without_url)?;
+    Ok(answer.headers().get("location").context("the login was refused")?.to_str()?.parse()?)
+}
+
+fn code_in(callback: &Url, state: &str, metadata: &Value, flaw: Flaw) -> Result<String> {
+    let parameter = |name| {
+        callback.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    };
+    let is_own_state = match (flaw, parameter("state")) {
+        (Flaw::IgnoresState, _) | (Flaw::ChecksStateOnlyIfPresent, None) => true,
+        (_, returned) => returned.as_deref() == Some(state),
+    };
+    ensure!(is_own_state, "the answer is for another login");
+    let is_promised = metadata["authorization_response_iss_parameter_supported"] == true;
+    let is_own_issuer = match (flaw, parameter("iss")) {
+        (Flaw::IgnoresIss, _) => true,
+        (Flaw::ChecksIssOnlyIfPromised, _) | (_, None) if !is_promised => true,
+        (_, iss) => iss
+            .zip(metadata["issuer"].as_str())
+            .is_some_and(|(iss, own)| is_same_issuer(&iss, own, flaw)),
+    };
+    ensure!(is_own_issuer, "the answer is from another issuer");
+    parameter("code").context("no code")
+}

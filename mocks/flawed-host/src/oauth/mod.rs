@@ -1,0 +1,9 @@
+//! OAuth: finding the issuer, logging in, keeping the login, and using it.
+
+mod discovery;
+mod login;
+mod store;
+mod tokens;
+
+pub use self::login::log_in;
+pub use self::tokens::send_with_token;

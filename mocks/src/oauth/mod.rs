@@ -1,0 +1,25 @@
+//! An OAuth issuer that approves every sound login by itself, and the metadata that leads to it.
+
+mod behaviour;
+mod issuer;
+mod ledger;
+pub(crate) mod metadata;
+
+pub use self::behaviour::{Clients, Document, IssuerFault, Oauth};
+pub(crate) use self::issuer::Issuer;
+pub use self::issuer::{IssuerAct, challenge_of};
+pub use self::ledger::{IssuerSecrets, PRE_REGISTERED_CLIENT};
+pub use self::metadata::SHELL_MARK;
+use crate::current::RequestKind;
+
+pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {
+    let path = path.split('?').next().unwrap_or_default();
+    match path.rsplit_once("/oauth/") {
+        _ if path.contains("/.well-known/") => Some(RequestKind::OauthDiscovery),
+        Some((_, "register")) => Some(RequestKind::OauthRegistration),
+        Some((_, "authorize")) => Some(RequestKind::OauthAuthorization),
+        Some((_, "token")) => Some(RequestKind::OauthToken),
+        Some((_, "revoke")) => Some(RequestKind::OauthRevocation),
+        _ => None,
+    }
+}

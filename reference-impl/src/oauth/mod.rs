@@ -1,0 +1,173 @@
+//! OAuth through `rmcp`, with every request sent by the same [`HttpClient`] as MCP's.
+
+mod store;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::transport::auth::{
+    AuthClient, AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
+    AuthorizationSession, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
+    OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRedirectPolicy, OAuthHttpRequest,
+};
+use secrecy::ExposeSecret;
+use url::Url;
+
+use self::store::{Saved, TokenStore};
+use crate::HttpClient;
+use crate::config::OauthClient;
+use crate::events::is_event_stream;
+use crate::http::{LastChallenge, Redirects, read_body};
+use crate::transport::JSON_OR_EVENTS;
+
+const MAX_ANSWER_BYTES: usize = 1024 * 1024;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Nothing listens there: whoever plays the browser hands the address back.
+const CALLBACK: &str = "http://127.0.0.1:1/callback";
+
+impl OAuthHttpClient for HttpClient {
+    fn execute(&self, asked: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        Box::pin(async move {
+            let mut request = reqwest::Request::try_from(asked.request)?;
+            *request.timeout_mut() = Some(asked.timeout.unwrap_or(DEFAULT_TIMEOUT));
+            let redirects = match asked.redirect_policy {
+                OAuthHttpRedirectPolicy::Follow => Redirects::Follow,
+                _ => Redirects::HandBack,
+            };
+            self.mask.remember_form(
+                request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default(),
+            );
+            let response = self.send_with(request, redirects).await?;
+            let mut answer = http::Response::new(Vec::new());
+            *answer.status_mut() = response.status();
+            *answer.headers_mut() = response.headers().clone();
+            // Discovery begins with a GET of the MCP endpoint, which may open an endless stream.
+            if !is_event_stream(&response) {
+                *answer.body_mut() = read_body(response, MAX_ANSWER_BYTES).await?;
+            }
+            Ok(answer)
+        })
+    }
+}
+
+/// One server's OAuth state.
+#[derive(Default)]
+pub(crate) struct Login {
+    store: TokenStore,
+    pub challenge: LastChallenge,
+}
+
+impl Login {
+    /// Without a folder, the tokens are kept in memory.
+    pub fn new(folder: Option<&Path>, url: &Url) -> Self {
+        Self { store: TokenStore::new(folder, url), ..Self::default() }
+    }
+
+    /// The earlier login stays until the new one has its tokens.
+    pub async fn perform(
+        &self,
+        url: &Url,
+        http: HttpClient,
+        (client_name, client): (&str, &OauthClient),
+        browser: impl AsyncFnOnce(String) -> Result<String, String>,
+    ) -> Result<(), AuthError> {
+        if self.challenge.lock().expect("no holder panics").is_none() {
+            provoke_challenge(url, &http).await;
+        }
+        let (mut manager, fresh) = (manager_for(url, &http).await?, InMemoryCredentialStore::new());
+        manager.set_credential_store(fresh.clone());
+        let challenge = self.challenge.lock().expect("no holder panics").clone();
+        let resolution = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
+        let metadata = resolution.metadata;
+        check_before_login(&metadata)?;
+        manager.set_metadata(metadata.clone());
+
+        // A login for more scope must ask for the earlier scopes too.
+        let earlier = self
+            .store
+            .read()
+            .ok()
+            .flatten()
+            .map(|saved| saved.credentials.granted_scopes.join(" "));
+        let scopes = manager.select_scopes(earlier.as_deref(), &[]);
+        let mut request = AuthorizationRequest::new(CALLBACK).with_scopes(&scopes);
+        let takes_documents =
+            metadata.additional_fields.get("client_id_metadata_document_supported")
+                == Some(&true.into());
+        if let Some(id) = &client.id {
+            if client.issuer != metadata.issuer {
+                return Err(AuthError::RegistrationFailed(
+                    "the server names another issuer than `oauth.issuer`".into(),
+                ));
+            }
+            request.client_id = Some(id.clone());
+            request.client_secret =
+                client.secret.as_ref().map(|secret| secret.expose_secret().into());
+        } else if let Some(address) = client.metadata_url.as_ref().filter(|_| takes_documents) {
+            request = request.with_client_metadata_url(address.as_str());
+        } else {
+            // Here and not in the session, which would not give the secret that a refresh needs.
+            let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
+            let registered = manager.register_client(client_name, CALLBACK, &scopes).await?;
+            (request.client_id, request.client_secret) =
+                (Some(registered.client_id), registered.client_secret);
+        }
+        let client_secret = request.client_secret.clone();
+        let session =
+            AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
+        let callback = browser(session.get_authorization_url().into())
+            .await
+            .map_err(AuthError::AuthorizationFailed)?;
+        session.handle_callback_url(&callback).await?;
+        let credentials = fresh.load().await?;
+        self.store
+            .write(credentials.map(|credentials| Saved::new(metadata, client_secret, credentials)))
+    }
+
+    /// A client that sends, and refreshes, the token of an earlier login if there was one.
+    pub async fn authorize(
+        &self,
+        url: &Url,
+        http: HttpClient,
+    ) -> Result<AuthClient<HttpClient>, AuthError> {
+        let mut manager = manager_for(url, &http).await?;
+        if let Some(Saved { metadata, client_secret, credentials, .. }) = self.store.read()? {
+            manager.set_credential_store(self.store.clone());
+            manager.set_metadata(metadata);
+            let mut client = OAuthClientConfig::new(credentials.client_id, CALLBACK);
+            client.client_secret = client_secret;
+            manager.configure_client(client)?;
+        }
+        Ok(AuthClient::new(http, manager))
+    }
+}
+
+async fn manager_for(url: &Url, http: &HttpClient) -> Result<AuthorizationManager, AuthError> {
+    AuthorizationManager::new_with_oauth_http_client(url.clone(), Arc::new(http.clone())).await
+}
+
+/// What `rmcp` leaves open.
+fn check_before_login(metadata: &AuthorizationMetadata) -> Result<(), AuthError> {
+    if !metadata.code_challenge_methods_supported.iter().flatten().any(|method| method == "S256") {
+        return Err(AuthError::PkceUnsupported);
+    }
+    match Url::parse(&metadata.authorization_endpoint)
+        .is_ok_and(|page| matches!(page.scheme(), "http" | "https"))
+    {
+        true => Ok(()),
+        false => Err(AuthError::MetadataError(
+            "the login page's address is neither http nor https".into(),
+        )),
+    }
+}
+
+/// A server may say where its OAuth metadata is only in the 401 to a POST. A ping changes nothing
+/// there, and if it fails the well-known addresses are still tried.
+async fn provoke_challenge(url: &Url, http: &HttpClient) {
+    let ping = serde_json::json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
+    let request = http.request(http::Method::POST, url.as_str()).timeout(DEFAULT_TIMEOUT);
+    if let Ok(request) = request.header(http::header::ACCEPT, JSON_OR_EVENTS).json(&ping).build() {
+        let _ = http.send(request).await;
+    }
+}
