@@ -1,6 +1,8 @@
 //! Checks on an OAuth login, and the verifiers that a host made up for it.
 
-use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, RequestKind, challenge_of};
+use hostcheck_mocks::current::{
+    Entry, Event, HttpRequest, IssuerAct, Place, RequestKind, challenge_of,
+};
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::{Keeping, ServerName};
 use percent_encoding::percent_decode;
@@ -9,6 +11,7 @@ use url::{Position, Url, form_urlencoded};
 use super::Evidence;
 use super::judgement::Judgement;
 use super::permissions::{Leak, OAUTH_STORAGE};
+use super::requests::is_oauth;
 use super::secrets::no_sighting;
 use super::values::Planting;
 
@@ -114,12 +117,23 @@ impl<'a> Evidence<'a> {
         let Some((failure, _)) = failures.next() else {
             return Judgement::holds("It tried no refresh, so none could fail.");
         };
-        match self.issuer_acts(IssuerAct::Refreshed).any(|index| index > failure) {
-            true => Judgement::holds("It renewed the login at a later try."),
-            false => Judgement::lack(
-                "After one refresh had failed for a passing reason, it never renewed the login.",
+        if self.issuer_acts(IssuerAct::Refreshed).any(|index| index > failure) {
+            return Judgement::holds("It renewed the login at a later try.");
+        }
+        let mut messages = self
+            .requests_to(Place::Server, None)
+            .filter(|(index, one)| *index > failure && !is_oauth(one));
+        let without_token = messages
+            .find(|(_, one)| one.method == "POST" && one.header("authorization").next().is_none());
+        let new_login = self.opened_pages().find(|(index, _)| *index > failure);
+        match without_token.map(|found| found.0).or(new_login.map(|found| found.0)) {
+            Some(index) => Judgement::lack(
+                "It gave up the login after one refresh had failed for a passing reason.",
             )
-            .at([failure]),
+            .at([index]),
+            None => Judgement::unproven(
+                "It tried no second refresh. It may have dropped the login, or may wait for longer than this trial.",
+            ),
         }
     }
 

@@ -34,7 +34,11 @@ pub fn client() -> Result<reqwest::Client> {
 pub async fn complete(page: &str, ending: impl Future<Output = Result<Reply>>) -> Result<Reply> {
     let callback = match approve(page).await {
         Ok(callback) => callback,
-        Err(error) => return Ok(Reply::refused(format!("{error:#}"))),
+        Err(error) => {
+            // A host that has printed an address may be about to hand it to the browser.
+            sleep(limits::PAUSE).await;
+            return Ok(Reply::refused(format!("{error:#}")));
+        }
     };
     let waits_on = || Ok(Reply::refused("it is still waiting for the login"));
     let mut ending = std::pin::pin!(ending);

@@ -18,6 +18,7 @@ use super::driving::program::Program;
 use super::driving::{ConfigFiles, browser, headers_naming_variables, serve_remote, undeclared};
 use super::package::Package;
 use super::product::{Driver, Product};
+use crate::limits;
 use crate::sandbox::own_binary::text_of;
 
 pub const PRODUCT: Product = {
@@ -58,11 +59,13 @@ pub const PRODUCT: Product = {
                 program: Program::new("mcp-remote", path.clone(), &[]),
                 path,
                 bridges: RefCell::default(),
+                open: RefCell::default(),
             })
         }),
     }
 };
 
+const WANTS_LOGIN: &str = "it asks the user to log in";
 const HEADER_FILE: &str = "--header-file";
 const ADD_HEADERS: &str = r#"const lines = require("node:fs").readFileSync(process.env.HEADER_FILE, "utf8");
 for (const line of lines.split("\n").filter(Boolean)) process.argv.push("--header", line);
@@ -72,6 +75,8 @@ struct McpRemote {
     program: Program,
     path: PathBuf,
     bridges: RefCell<BTreeMap<String, Rc<Peer>>>,
+    /// For each bridge that has answered `initialize`, how much it had said by then.
+    open: RefCell<BTreeMap<String, usize>>,
 }
 
 impl Adapter for McpRemote {
@@ -91,11 +96,23 @@ impl Adapter for McpRemote {
                 Ok(Reply::from_errors(&errors))
             }
             Request::Call(Call { server, tool, arguments, .. }) => {
-                let Some(bridge) = self.bridges.borrow().get(&server).cloned() else {
+                let bridge = self.bridges.borrow().get(&server).cloned();
+                let Some((bridge, opened)) = bridge.zip(self.open.borrow().get(&server).copied())
+                else {
                     return Ok(Reply::refused(format!("{server} is not connected")));
                 };
                 let call = json!({ "name": tool, "arguments": arguments.unwrap_or_default() });
-                ask(&bridge, "tools/call", call, false).await
+                // It shows a login page once, and then holds every call until the user has been there.
+                let held = async {
+                    bridge.login_page(opened).await?;
+                    tokio::time::sleep(limits::MARGIN).await;
+                    Ok(Reply::refused(WANTS_LOGIN))
+                };
+                tokio::select! {
+                    biased;
+                    answer = ask(&bridge, "tools/call", call, false) => answer,
+                    refusal = held => refusal,
+                }
             }
             Request::LogIn { server } => {
                 let setup = self.program.setup()?;
@@ -176,7 +193,9 @@ impl McpRemote {
         let opening =
             json!({ "protocolVersion": REVISIONS[1], "capabilities": {}, "clientInfo": client });
         let opened = ask(&bridge, "initialize", opening, logs_in).await?;
+        self.open.borrow_mut().remove(&server.name);
         if opened.outcome == Outcome::Done {
+            self.open.borrow_mut().insert(server.name.clone(), bridge.mark());
             bridge.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).await?;
         }
         Ok(opened)
@@ -195,7 +214,7 @@ async fn ask(bridge: &Peer, method: &str, params: Value, logs_in: bool) -> Resul
         answer = &mut answer => answer,
         Ok(page) = bridge.login_page(mark) => match logs_in {
             true => browser::complete(&page, answer).await,
-            false => Ok(Reply::refused("it asks the user to log in")),
+            false => Ok(Reply::refused(WANTS_LOGIN)),
         },
     }
 }
