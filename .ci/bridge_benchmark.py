@@ -1,5 +1,6 @@
-"""What the bridge adds to a call, and how much memory it holds after many."""
+"""What the bridge adds to a call, and its memory after many, of which one in ten is cancelled."""
 
+import itertools
 import socket
 import statistics
 import subprocess
@@ -11,7 +12,10 @@ from typing import IO
 
 CALLS = 100_000
 CALL = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"probe"}}'
+HANGS = CALL.replace(b"probe", b"hang").replace(b'"id":1', b'"id":2')
+CANCEL = b'{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}'
 RESULT = b'{"jsonrpc":"2.0","id":1,"result":{"content":[]}}'
+hanging = threading.Semaphore(0)
 
 
 def message(first_line: bytes, body: bytes) -> bytes:
@@ -29,9 +33,12 @@ def read_body(stream: IO[bytes]) -> bytes:
 
 
 def answer_calls(connection: socket.socket) -> None:
-    stream = connection.makefile("rb")
-    while read_body(stream):
-        connection.sendall(message(b"HTTP/1.1 200 OK", RESULT))
+    with connection, connection.makefile("rb") as stream:
+        while body := read_body(stream):
+            if body == HANGS:
+                hanging.release()
+            else:
+                connection.sendall(message(b"HTTP/1.1 200 OK", RESULT))
 
 
 def serve(listener: socket.socket) -> None:
@@ -41,7 +48,7 @@ def serve(listener: socket.socket) -> None:
 
 def median_ms(call: Callable[[], bytes]) -> float:
     times = []
-    for _ in range(CALLS):
+    for _ in range(CALLS * 9 // 10):
         started = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - started)
@@ -63,15 +70,23 @@ def direct_ms(port: int) -> float:
 def bridged_ms_and_mib(port: int) -> tuple[float, float]:
     command = ["hostcheck-reference", "bridge", f"http://127.0.0.1:{port}/mcp"]
     command += ["--helper", """echo '{"X-Key": "made-up"}'"""]
+    numbers = itertools.count()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bridge:
 
         def call() -> bytes:
             assert bridge.stdin and bridge.stdout
+            if next(numbers) % 9 == 0:
+                bridge.stdin.write(HANGS + b"\n")
+                bridge.stdin.flush()
+                hanging.acquire()
+                bridge.stdin.write(CANCEL + b"\n")
             bridge.stdin.write(CALL + b"\n")
             bridge.stdin.flush()
             return bridge.stdout.readline()
 
         taken_ms = median_ms(call)
+        descriptors = len(list(Path(f"/proc/{bridge.pid}/fd").iterdir()))
+        print(f"bridge: {descriptors} descriptors after {CALLS} calls")
         status = Path(f"/proc/{bridge.pid}/status").read_text()
     return taken_ms, int(status.partition("VmHWM:")[2].split()[0]) / 1024
 

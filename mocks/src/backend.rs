@@ -22,7 +22,8 @@ const STRANGERS_ACCESS: &str = r#"{"programs":[{"program":"cyber","state":"activ
 /// A held answer that nobody releases goes out after this long.
 const MAX_HOLD: Duration = Duration::from_secs(8);
 const TRICKLE_PIECES: usize = 20;
-const CHUNK_BYTES: usize = 16 * 1024;
+/// Each chunk waits for a turn, so many small ones would outlast a host's limit on a busy machine.
+const CHUNK_BYTES: usize = 192 * 1024;
 
 /// The default grants `tac1` at once.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -52,7 +52,10 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn under(self, mask: &Mask) -> Self {
-        let whole = format!("{self} {self:?}");
-        if mask.apply(&whole) == whole { self } else { Self::Masked(mask.apply(&self.to_string())) }
+        if !mask.finds_in(&format!("{self} {self:?}")) {
+            self
+        } else {
+            Self::Masked(mask.apply(&self.to_string()))
+        }
     }
 }

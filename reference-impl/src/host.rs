@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ClientConfig, Implementation,
@@ -67,7 +68,10 @@ impl Host {
 
     /// The same, with the application's name, client builder and audit sink.
     pub fn embedded(Config(config): Config, embedding: Embedding) -> Result<Self, Error> {
-        let audit_log = config.audit_log.as_ref().map(AuditLog::new);
+        let audit_log = config
+            .audit_log
+            .as_ref()
+            .map(|path| AuditLog::new(path).keeping(config.audit_files_kept));
         let accounts = Accounts::new(config.account.clone());
         let broker = config.entitlements.as_ref().map(|entitlements| {
             Broker::embedded(
@@ -83,7 +87,7 @@ impl Host {
                 |url| Boundaries {
                     resources: resources(&config, server),
                     observability: Observability::embedded(audit_log.clone(), &embedding),
-                    ..Boundaries::new(config.policy, url)
+                    ..Boundaries::new(config.policy.unwrap_or_default(), url)
                 },
             ),
             login: server
@@ -270,6 +274,24 @@ impl Host {
     /// Waits for the helper here, so that its failure is reported as itself and not as a
     /// transport's or OAuth's.
     async fn http_client(&self, name: &str, url: &Url) -> Result<HttpClient, Error> {
+        let http = self.client_for(name, url, configured_headers(self.server(name)?.0)?)?;
+        if let Some(helper) = http.helper() {
+            helper.headers().await?;
+        }
+        Ok(http)
+    }
+
+    /// For a transport that is not `rmcp`'s, which takes the bearer token by itself.
+    pub(crate) fn client_with_bearer(&self, name: &str, url: &Url) -> Result<HttpClient, Error> {
+        let (server, _) = self.server(name)?;
+        let mut headers = configured_headers(server)?;
+        if let Some(variable) = &server.bearer_token_env {
+            headers.insert(AUTHORIZATION, header_from(variable, "Bearer ")?);
+        }
+        self.client_for(name, url, headers)
+    }
+
+    fn client_for(&self, name: &str, url: &Url, headers: HeaderMap) -> Result<HttpClient, Error> {
         let (server, state) = self.server(name)?;
         let enabled = self.check_enabled(name);
         let placement = Placement {
@@ -280,11 +302,9 @@ impl Host {
         let helper = helper
             .map(|(command, boundaries)| HeadersHelper::admit(command, boundaries, placement));
         enabled?;
-        let mut http =
-            HttpClient::embedded(url, &self.embedding)?.with_headers(configured_headers(server)?);
+        let mut http = HttpClient::embedded(url, &self.embedding)?.with_headers(headers);
         (http.challenge, http.mask) = (state.login.challenge.clone(), state.mask.clone());
         let Some(helper) = helper.transpose()? else { return Ok(http) };
-        helper.headers().await?;
         Ok(http.with_helper(helper))
     }
 
@@ -346,13 +366,17 @@ fn start(mut command: Command, server: &Server, mask: &Mask) -> std::io::Result<
 fn configured_headers(server: &Server) -> Result<HeaderMap, Error> {
     let mut headers = server.headers.clone();
     for (name, variable) in &server.header_env {
-        let text = std::env::var(variable).map_err(|_| Error::MissingVariable(variable.clone()))?;
-        let mut value =
-            HeaderValue::try_from(text).map_err(|_| Error::InvalidVariable(variable.clone()))?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
+        headers.insert(name, header_from(variable, "")?);
     }
     Ok(headers)
+}
+
+fn header_from(variable: &str, prefix: &str) -> Result<HeaderValue, Error> {
+    let text = std::env::var(variable).map_err(|_| Error::MissingVariable(variable.into()))?;
+    let mut value = HeaderValue::try_from(format!("{prefix}{text}"))
+        .map_err(|_| Error::InvalidVariable(variable.into()))?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 fn resources(config: &Settings, server: &Server) -> Resources {

@@ -8,7 +8,7 @@ use reqwest::{Request, RequestBuilder, Response};
 use url::Url;
 
 use crate::Embedding;
-use crate::helper::{HeadersHelper, HelperFailure, Policy, Scope};
+use crate::helper::{HeadersHelper, HelperFailure, Policy, Scope, is_empty_credential};
 use crate::masking::Mask;
 use crate::network::Network;
 
@@ -34,6 +34,8 @@ pub(crate) enum Redirects {
     FollowInScope,
     /// Also within another origin, where a request carries nothing of the server's.
     Follow,
+    /// The same as in scope, but never to what looks like a gateway's login page.
+    FollowUnlessToLogin,
     /// The caller decides, as OAuth's code does: a token request must never be repeated elsewhere.
     HandBack,
 }
@@ -54,10 +56,19 @@ pub enum HttpError {
     Status(StatusCode),
     #[error("the answer is larger than {0} bytes")]
     TooLarge(usize),
-    #[error("{0}")]
+    #[error("{}", with_causes(.0))]
     Network(reqwest::Error),
     #[error("cannot set up TLS: {0}")]
     Tls(String),
+}
+
+/// reqwest's own words are only "error sending request".
+fn with_causes(error: &reqwest::Error) -> String {
+    let causes =
+        std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let mut words = Vec::from_iter(causes.map(ToString::to_string));
+    words.dedup();
+    words.join(": ")
 }
 
 impl From<reqwest::Error> for HttpError {
@@ -122,9 +133,7 @@ impl HttpClient {
                 _ => self.execute(request).await,
             };
         }
-        for (name, value) in self.configured.iter() {
-            request.headers_mut().entry(name).or_insert_with(|| value.clone());
-        }
+        self.add_configured(&mut request);
         let Some(helper) = self.helper() else {
             return self.follow(request, &self.scope, redirects).await;
         };
@@ -141,6 +150,25 @@ impl HttpClient {
             }
             None => Ok(response),
         }
+    }
+
+    pub(crate) fn add_configured(&self, request: &mut Request) {
+        for (name, value) in self.configured.iter() {
+            request.headers_mut().entry(name).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// Sends a request that has all its headers.
+    pub(crate) async fn send_as_it_is(
+        &self,
+        request: Request,
+        redirects: Redirects,
+    ) -> Result<Response, HttpError> {
+        self.follow(request, &self.scope, redirects).await
+    }
+
+    pub(crate) fn has_empty_header(&self) -> bool {
+        self.configured.values().any(is_empty_credential)
     }
 
     async fn execute(&self, request: Request) -> Result<Response, HttpError> {
@@ -171,6 +199,10 @@ impl HttpClient {
             }
             let target = header(LOCATION).and_then(|location| response.url().join(location).ok());
             let target = target.filter(|target| scope.may_redirect_to(target));
+            let is_to_login = |target: &Url| names_login(target) && !names_login(response.url());
+            let target = target.filter(|target| {
+                redirects != Redirects::FollowUnlessToLogin || !is_to_login(target)
+            });
             let target = target.ok_or(HttpError::RedirectStopped(status))?;
             if redirects == Redirects::HandBack {
                 return Ok(response);
@@ -181,6 +213,13 @@ impl HttpClient {
             *request.url_mut() = target;
         }
     }
+}
+
+fn names_login(url: &Url) -> bool {
+    const WORDS: [&str; 8] =
+        ["login", "logon", "signin", "sso", "saml", "auth", "oauth", "authorize"];
+    let path = url.path().to_lowercase().replace(['-', '_'], "");
+    path.split(|c: char| !c.is_ascii_alphabetic()).any(|word| WORDS.contains(&word))
 }
 
 /// The others drop the method and the body, which an MCP request cannot do without.

@@ -17,9 +17,9 @@ type Failure = Box<dyn std::error::Error>;
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
-    /// The host's configuration
-    #[arg(long, global = true, value_name = "FILE", default_value = "hostcheck-reference.toml")]
-    config: PathBuf,
+    /// The host's configuration [default: hostcheck-reference.toml, except for the bridge]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Print JSON in place of text
     #[arg(long, global = true)]
     json: bool,
@@ -74,13 +74,15 @@ async fn main() -> ExitCode {
 async fn run(cli: Cli) -> Result<ExitCode, Failure> {
     let command = match cli.command {
         Command::OfHost(command) => command,
-        Command::Bridge(options) => return options.serve().await.map(|()| ExitCode::SUCCESS),
+        Command::Bridge(options) => {
+            return options.serve(cli.config.as_deref()).await.map(|()| ExitCode::SUCCESS);
+        }
         Command::ToolServer => {
             ToolServer::default().serve_stdio().await?;
             return Ok(ExitCode::SUCCESS);
         }
     };
-    let host = Host::new(Config::load(&cli.config)?)?;
+    let host = Host::new(Config::load(&cli.config.unwrap_or("hostcheck-reference.toml".into()))?)?;
     let view = perform(&host, command).await;
     host.disconnect().await;
     let view = view?;

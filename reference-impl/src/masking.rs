@@ -19,10 +19,18 @@ impl Mask {
     pub fn remember(&self, value: &str) {
         let mut known = self.0.lock().expect("no holder panics");
         // The whole value, and the token in `Bearer TOKEN` or `name=TOKEN; other=…`.
-        let parts = [value].into_iter().chain(value.split([' ', ';', '=', '\n']));
-        for part in parts.filter(|part| part.len() >= SHORTEST_BYTES) {
+        let words = value.split([' ', ';', '\n']).map(|word| match word.split_once('=') {
+            Some((_, token)) if !token.trim_matches('=').is_empty() => token,
+            _ => word,
+        });
+        for part in [value].into_iter().chain(words).filter(|part| part.len() >= SHORTEST_BYTES) {
             if known.iter().all(|one| one.expose_secret() != part) {
+                let in_address =
+                    String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes()));
                 known.push_front(part.into());
+                if in_address != part {
+                    known.push_front(in_address.into());
+                }
             }
         }
         known.truncate(MOST_REMEMBERED);
@@ -39,6 +47,14 @@ impl Mask {
             matches!(&**name, "code" | "code_verifier" | "refresh_token" | "client_secret")
         });
         secret.for_each(|(_, value)| self.remember(&value));
+    }
+
+    pub fn finds_in(&self, text: &str) -> bool {
+        self.0
+            .lock()
+            .expect("no holder panics")
+            .iter()
+            .any(|secret| text.contains(secret.expose_secret()))
     }
 
     pub fn apply(&self, text: &str) -> String {

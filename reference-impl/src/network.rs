@@ -42,7 +42,11 @@ impl Network {
         }
         let builder = match &self.0.builder {
             Some(own) => (own.0)(),
-            None => usual_builder()?,
+            None => usual_builder()?.user_agent(concat!(
+                env!("CARGO_PKG_NAME"),
+                "/",
+                env!("CARGO_PKG_VERSION")
+            )),
         };
         // reqwest would carry all but a few well-known headers across origins.
         let builder = builder.redirect(reqwest::redirect::Policy::none());

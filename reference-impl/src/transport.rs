@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
@@ -15,7 +17,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpPostResponse,
 };
 
-use crate::events::{Events, MAX_MESSAGE_BYTES, events_of, is_event_stream};
+use crate::events::{MAX_MESSAGE_BYTES, events_of, is_event_stream};
 use crate::helper::scope_challenge;
 use crate::http::read_body;
 use crate::{HttpClient, HttpError};
@@ -24,6 +26,7 @@ pub(crate) const SESSION: &str = "mcp-session-id";
 pub(crate) const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
 
 type Result<T> = std::result::Result<T, StreamableHttpError<HttpError>>;
+type Events = BoxStream<'static, std::result::Result<sse_stream::Sse, sse_stream::Error>>;
 type ProtocolHeaders = HashMap<HeaderName, HeaderValue>;
 
 impl From<HttpError> for StreamableHttpError<HttpError> {
@@ -92,7 +95,10 @@ impl StreamableHttpClient for HttpClient {
             return succeeded(response).and(Ok(StreamableHttpPostResponse::Accepted));
         };
         if is_event_stream(&response) {
-            return Ok(StreamableHttpPostResponse::Sse(events_of(succeeded(response)?), session));
+            return Ok(StreamableHttpPostResponse::Sse(
+                events_for_rmcp(succeeded(response)?),
+                session,
+            ));
         }
 
         let answer = serde_json::from_slice::<ServerJsonRpcMessage>(
@@ -148,8 +154,12 @@ impl StreamableHttpClient for HttpClient {
         if response.status() == StatusCode::METHOD_NOT_ALLOWED {
             return Err(StreamableHttpError::ServerDoesNotSupportSse);
         }
-        succeeded(response).map(events_of)
+        succeeded(response).map(events_for_rmcp)
     }
+}
+
+fn events_for_rmcp(response: Response) -> Events {
+    events_of(response).map_err(|error| sse_stream::Error::Body(error.into())).boxed()
 }
 
 pub(crate) fn header(response: &Response, name: &str) -> Option<String> {

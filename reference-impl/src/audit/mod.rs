@@ -15,7 +15,7 @@ pub(crate) use self::recorder::Recorder;
 
 /// The version that each record carries.
 pub const FORMAT: u32 = 1;
-/// A log of this size becomes `PATH.1`, in place of the one before.
+/// A log of this size becomes `PATH.1`, the next one `PATH.2`, and so on.
 pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
 /// A host that was stopped while it held the lock must not stop the others.
@@ -29,6 +29,8 @@ const LOCK_INTERVAL: Duration = Duration::from_millis(1);
 #[serde(transparent)]
 pub struct AuditLog {
     path: PathBuf,
+    #[serde(skip)]
+    files_kept: Option<usize>,
 }
 
 /// One line of the log.
@@ -91,7 +93,36 @@ pub struct AuditTrail {
 impl AuditLog {
     /// The log at `path`. Its folder must exist.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into() }
+        Self { path: path.into(), files_kept: None }
+    }
+
+    /// Deletes the oldest full files beyond this many. With `None`, nothing is ever deleted.
+    pub fn keeping(self, full_files: Option<usize>) -> Self {
+        Self { files_kept: full_files, ..self }
+    }
+
+    /// The numbers of the full files, oldest first.
+    fn full_files(&self) -> io::Result<Vec<u64>> {
+        let start = format!("{}.", self.path.file_name().unwrap_or_default().display());
+        let mut numbers = Vec::new();
+        for entry in fs::read_dir(self.path.with_file_name("."))? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            numbers.extend(name.strip_prefix(&start).and_then(|number| number.parse::<u64>().ok()));
+        }
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    fn full_file(&self, number: u64) -> PathBuf {
+        self.path.with_added_extension(number.to_string())
+    }
+
+    fn rotate(&self) -> io::Result<()> {
+        let mut numbers = self.full_files()?;
+        numbers.push(numbers.last().map_or(1, |last| last.saturating_add(1)));
+        fs::rename(&self.path, self.full_file(numbers[numbers.len() - 1]))?;
+        let surplus = self.files_kept.map_or(0, |kept| numbers.len().saturating_sub(kept));
+        numbers[..surplus].iter().try_for_each(|&number| fs::remove_file(self.full_file(number)))
     }
 
     /// Returns once the record is on disk.
@@ -103,7 +134,7 @@ impl AuditLog {
     /// other's flush would run out of patience on a slow disk.
     fn write_in_turn(&self, _turn: File, event: AuditEvent) -> io::Result<File> {
         if fs::metadata(&self.path).is_ok_and(|file| file.len() >= MAX_FILE_BYTES) {
-            fs::rename(&self.path, self.path.with_added_extension("1"))?;
+            self.rotate()?;
         }
         let mut file = File::options().create(true).read(true).append(true).open(&self.path)?;
         let mut last = [b'\n'];
@@ -118,12 +149,17 @@ impl AuditLog {
         Ok(file)
     }
 
-    /// Reads `PATH.1` and then `PATH`. A log that does not exist yet is empty.
+    /// Reads the full files and then `PATH`. A log that does not exist yet is empty.
     pub fn read(&self) -> io::Result<AuditTrail> {
         // A reader without the right to lock can still read.
         let _turn = self.lock(READERS_PATIENCE).ok();
         let mut trail = AuditTrail::default();
-        for path in [self.path.with_added_extension("1"), self.path.clone()] {
+        let full = match self.full_files() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            full => full?,
+        };
+        for path in full.into_iter().map(|number| self.full_file(number)).chain([self.path.clone()])
+        {
             let bytes = match fs::read(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 bytes => bytes?,

@@ -1,61 +1,140 @@
 //! A stdio MCP server that passes every message on to an HTTP server, and back.
 
+mod gateway;
+mod input;
+mod message;
+mod output;
 mod relay;
 mod routing;
+mod session;
+mod streams;
+mod trouble;
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use self::gateway::Gateway;
+use self::output::Output;
 use self::relay::Relay;
-use crate::HttpClient;
-use crate::events::MAX_MESSAGE_BYTES;
+use crate::entitlement::Dialect;
+use crate::helper::Policy;
+use crate::{Config, Error, Host, HttpClient};
 
-/// For the answers that are still due when the input ends, and again for the session's DELETE.
-const PARTING: Duration = Duration::from_secs(2);
+/// For the answers that are still due when the input ends.
+const LAST_ANSWERS: Duration = Duration::from_secs(60);
+
+type Notes = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// Gives any host that can start a stdio server the boundaries of an [`HttpClient`].
 pub struct Bridge {
     url: Url,
     http: HttpClient,
+    context_key: String,
+    notes: Notes,
+    stop: CancellationToken,
 }
 
 impl Bridge {
     /// A bridge to the server at `url`. Its helper runs at the first message.
     pub fn new(url: Url, http: HttpClient) -> Self {
-        Self { url, http }
+        Self {
+            url,
+            http,
+            context_key: Dialect::default().context_key,
+            notes: Arc::new(|_| {}),
+            stop: CancellationToken::new(),
+        }
     }
 
-    /// Passes lines of JSON-RPC on until `input` ends, and then closes the MCP session.
+    /// A bridge to the configured server with this name, or else with this URL. Without a policy
+    /// here or in the configuration, it is [`Policy::Rotating`].
+    pub fn from_config(
+        mut config: Config,
+        server: &str,
+        policy: Option<Policy>,
+    ) -> Result<Self, Error> {
+        config.0.policy = policy.or(config.0.policy).or(Some(Policy::Rotating));
+        let host = Host::new(config)?;
+        let has_url = |name: &&str| {
+            host.server(name)
+                .is_ok_and(|(known, _)| known.url.is_some() && known.url == server.parse().ok())
+        };
+        let name = host.servers().find(|name| *name == server).or(host.servers().find(has_url));
+        // An address may hold a key, so the error does not repeat it.
+        let name = name.ok_or(Error::NotConfigured("a server with that name or URL"))?;
+        let (settings, _) = host.server(name)?;
+        let url = settings.url.clone().ok_or(Error::NotConfigured("`url`"))?;
+        let mut bridge = Self::new(url.clone(), host.client_with_bearer(name, &url)?);
+        if let Some(entitlements) = &host.config.entitlements {
+            bridge.context_key.clone_from(&entitlements.dialect.context_key);
+        }
+        Ok(bridge)
+    }
+
+    /// `note` is told, in one line, when the bridge reconnects or reruns its helper. No line holds
+    /// a header's value.
+    pub fn with_notes(self, note: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { notes: Arc::new(note), ..self }
+    }
+
+    /// Once `stop` is cancelled, it waits for no answer, and only ends the MCP session.
+    pub fn with_stop(self, stop: CancellationToken) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// Passes lines of JSON-RPC on until `input` ends and all is answered, and then closes the MCP
+    /// session.
     pub async fn serve(
         self,
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Send + 'static,
     ) -> io::Result<()> {
-        let relay = Relay::new(self.url, self.http, Box::pin(output));
-        let mut lines = FramedRead::new(input, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
-        // In one task, so that messages start on their way in the order in which they came.
-        let mut exchanges = FuturesUnordered::new();
-        let mut listening = Box::pin(relay.listen());
-        let ending = loop {
-            tokio::select! {
-                line = lines.next() => match line {
-                    Some(Ok(line)) => exchanges.push(relay.pass_on(line)),
-                    Some(Err(error)) => break Err(io::Error::other(error)),
-                    None => break Ok(()),
-                },
-                Some(()) = exchanges.next() => {}
-                never = &mut listening => match never {},
-            }
+        if self.http.has_empty_header() {
+            return Err(io::Error::other("a configured header holds an empty credential"));
+        }
+        let (output, writing) = Output::new(output, self.http.mask.clone(), self.notes);
+        let relay = Relay::new(Gateway::new(self.url, self.http), output, self.context_key);
+        let stop = self.stop.child_token();
+        let relaying = async {
+            let ending = tokio::select! {
+                ending = take_all(input, &relay) => ending,
+                never = relay.listen() => match never {},
+                () = stop.cancelled() => Ok(()),
+            };
+            relay.close().await;
+            drop(relay);
+            ending
         };
-        drop(listening);
-        let _ = tokio::time::timeout(PARTING, exchanges.count()).await;
-        let _ = tokio::time::timeout(PARTING, relay.close()).await;
-        ending
+        let writing = async {
+            let _ = stop.run_until_cancelled(writing).await;
+            stop.cancel();
+        };
+        tokio::join!(relaying, writing).0
     }
+}
+
+async fn take_all(input: impl AsyncRead + Unpin, relay: &Relay) -> io::Result<()> {
+    let mut lines = std::pin::pin!(input::lines_of(input));
+    // In one task, so that messages start on their way in the order in which they came.
+    let mut exchanges = FuturesUnordered::new();
+    let ending = loop {
+        tokio::select! {
+            line = lines.next() => match line {
+                Some(Ok(line)) => exchanges.push(relay.take(line)),
+                Some(Err(error)) => break Err(error),
+                None => break Ok(()),
+            },
+            Some(()) = exchanges.next() => {}
+        }
+    };
+    relay.input_has_ended.cancel();
+    let _ = tokio::time::timeout(LAST_ANSWERS, exchanges.count()).await;
+    ending
 }

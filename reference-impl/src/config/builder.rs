@@ -21,7 +21,7 @@ pub struct ServerConfig(Server);
 impl ConfigBuilder {
     /// What a helper may do about `Authorization`, redirects and reruns.
     pub fn policy(mut self, policy: Policy) -> Self {
-        self.0.policy = policy;
+        self.0.policy = Some(policy);
         self
     }
 

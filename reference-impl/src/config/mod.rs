@@ -46,10 +46,11 @@ pub struct Config(pub(crate) Settings);
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settings {
     format: u32,
-    #[serde(default)]
-    pub(crate) policy: Policy,
+    pub(crate) policy: Option<Policy>,
     pub(crate) working_directory: Option<PathBuf>,
     pub(crate) audit_log: Option<PathBuf>,
+    /// How many full files of the audit log are kept. All, by default.
+    pub(crate) audit_files_kept: Option<usize>,
     /// The folder in which OAuth logins are kept.
     pub(crate) token_store: Option<PathBuf>,
     managed_policy: Option<PathBuf>,

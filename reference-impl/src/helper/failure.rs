@@ -25,6 +25,8 @@ pub enum HelperFailure {
     ReservedName,
     #[error("the headers helper named a header twice")]
     DuplicateName,
+    #[error("the headers helper printed an empty credential")]
+    EmptyValue,
     #[error("the headers helper was cancelled")]
     Cancelled,
     #[error("the headers helper's output was discarded, because the audit log cannot be written")]
@@ -36,7 +38,9 @@ impl HelperFailure {
     /// `output_limit`, `invalid_output` or `cancelled`.
     pub fn class(self) -> &'static str {
         match self {
-            Self::ReservedName | Self::DuplicateName => Self::InvalidOutput.into(),
+            Self::ReservedName | Self::DuplicateName | Self::EmptyValue => {
+                Self::InvalidOutput.into()
+            }
             Self::Audit => Self::Cancelled.into(),
             other => other.into(),
         }

@@ -25,6 +25,10 @@ impl Lifetime {
         Self { cached_for: "connection", reruns_after_rejection: policy == Policy::Rotating }
     }
 
+    pub(crate) fn reruns(&self) -> bool {
+        self.reruns_after_rejection
+    }
+
     /// Whether this answer to a request calls for a rerun. A lack of scope is OAuth's to mend.
     pub(crate) fn reruns_after(
         &self,
@@ -88,6 +92,14 @@ impl Cache {
         let headers =
             attempt.result.clone().await.or_else(|failure| attempt.earlier.clone().ok_or(failure));
         Lease { headers, attempt }
+    }
+
+    pub fn holds(&self, lease: &Lease) -> bool {
+        self.0
+            .lock()
+            .expect("no holder panics")
+            .as_ref()
+            .is_some_and(|attempt| Arc::ptr_eq(attempt, &lease.attempt))
     }
 
     /// Runs again, unless another holder of the same lease already has: they share one rerun.

@@ -24,6 +24,7 @@ pub(crate) use self::lifetime::scope_challenge;
 use self::lifetime::{Cache, Run};
 pub use self::lifetime::{Lease, Lifetime};
 pub use self::observability::{Observability, Status};
+pub(crate) use self::ownership::is_empty_credential;
 pub use self::ownership::{Headers, Ownership};
 pub use self::resources::Resources;
 pub use self::scope::{Placement, Scope};
@@ -110,7 +111,7 @@ impl HeadersHelper {
 
     /// Reruns the helper on purpose. After an error the earlier headers stay in use.
     pub async fn refresh(&self) -> Result<(), HelperFailure> {
-        self.cache.replace(&self.lease().await, || self.run()).await.map(drop)
+        self.renew(&self.lease().await).await.map(drop)
     }
 
     /// Ends a run in progress and starts no other, so that a connection's last requests need not
@@ -139,8 +140,17 @@ impl HeadersHelper {
         }
         let (mut rejected, mut renewed) = (own.clone(), own.clone());
         lease.headers().ok()?.apply(&mut rejected);
-        self.cache.replace(lease, || self.run()).await.ok()?.apply(&mut renewed);
+        self.renew(lease).await.ok()?.apply(&mut renewed);
         (renewed != rejected).then_some(renewed)
+    }
+
+    /// Reruns the helper, unless another holder of `lease` already has.
+    pub(crate) async fn renew(&self, lease: &Lease) -> Result<Arc<Headers>, HelperFailure> {
+        self.cache.replace(lease, || self.run()).await
+    }
+
+    pub(crate) fn is_current(&self, lease: &Lease) -> bool {
+        self.cache.holds(lease)
     }
 
     fn run(&self) -> Run {

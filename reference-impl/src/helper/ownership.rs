@@ -97,10 +97,21 @@ impl Headers {
         }
     }
 
+    /// What `$(failing-command)` leaves in a helper's output.
+    pub(crate) fn has_empty_value(&self) -> bool {
+        self.0.values().any(is_empty_credential)
+    }
+
     /// The header names, in lower case.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(HeaderName::as_str)
     }
+}
+
+pub(crate) fn is_empty_credential(value: &HeaderValue) -> bool {
+    ["", "bearer", "basic"]
+        .iter()
+        .any(|word| value.as_bytes().trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// Reads an object as a list, since a map would hide a name that is given twice.

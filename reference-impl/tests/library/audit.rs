@@ -64,9 +64,20 @@ fn a_lock_that_is_never_given_up_is_an_error_and_no_hang() {
 }
 
 #[test]
-fn the_log_stays_bounded() {
+fn nothing_is_deleted_without_a_limit() {
     let folder = tempfile::tempdir().unwrap();
     let log = AuditLog::new(folder.path().join("audit.jsonl"));
+    let origins = Vec::from_iter((0..24).map(|number| format!("{number}{}", "o".repeat(600_000))));
+    origins.iter().for_each(|origin| log.append(run_at(origin.clone())).unwrap());
+    let read = log.read().unwrap().records.into_iter().map(|record| record.event);
+    assert!(read.eq(origins.into_iter().map(run_at)));
+    assert!(folder.path().join("audit.jsonl.11").exists());
+}
+
+#[test]
+fn a_limit_keeps_the_log_bounded() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = AuditLog::new(folder.path().join("audit.jsonl")).keeping(Some(1));
     (0..50).for_each(|_| log.append(run_at("o".repeat(100_000))).unwrap());
     let sizes = fs::read_dir(&folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
     assert!(sizes.sum::<u64>() < 2 * (MAX_FILE_BYTES + 101_000));

@@ -1,5 +1,11 @@
 //! `hostcheck-reference bridge`, as a host that speaks stdio meets it.
 
+#[cfg(target_os = "linux")]
+mod faults;
+mod manual;
+mod messages;
+mod tokens;
+
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -20,8 +26,12 @@ struct Bridge {
 
 impl Bridge {
     fn start(server: &MockServer, options: &[&str], variables: &[(&str, &str)]) -> Self {
+        Self::at(&server.uri(), options, variables)
+    }
+
+    fn at(server: &str, options: &[&str], variables: &[(&str, &str)]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hostcheck-reference"));
-        command.args(["bridge", &server.uri()]).args(options).envs(variables.iter().copied());
+        command.args(["bridge", server]).args(options).envs(variables.iter().copied());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         let mut process = command.spawn().unwrap();
         Self { lines: BufReader::new(process.stdout.take().unwrap()).lines(), process }
@@ -29,8 +39,11 @@ impl Bridge {
 
     async fn tell(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        let input = self.process.stdin.as_mut().unwrap();
-        input.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+        self.write(format!("{message}\n").as_bytes()).await;
+    }
+
+    async fn write(&mut self, bytes: &[u8]) {
+        self.process.stdin.as_mut().unwrap().write_all(bytes).await.unwrap();
     }
 
     async fn hear(&mut self) -> Value {
@@ -145,13 +158,14 @@ async fn a_helpers_failure_is_named_and_nothing_is_sent() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn it_ends_with_its_input_and_leaves_no_helper() {
+async fn it_ends_at_a_signal_and_leaves_no_helper() {
     let (server, folder) = (serving(done).await, tempfile::tempdir().unwrap());
     let file = folder.path().join("id");
     let helper = format!("echo $$ > '{}'; exec sleep 60", file.display());
     let mut bridge = Bridge::start(&server, &["--helper", &helper], &[]);
     bridge.tell(json!({ "id": 1, "method": "initialize" })).await;
     let id = crate::helper::written_to(&file).await;
+    duct::cmd!("sh", "-c", format!("kill {}", bridge.process.id().unwrap())).run().unwrap();
     bridge.end().await;
     crate::helper::assert_ends(&id).await;
 }
