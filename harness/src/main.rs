@@ -13,6 +13,7 @@ mod judge;
 mod limits;
 mod run;
 mod sandbox;
+mod serve;
 mod trial;
 
 use std::process::ExitCode;

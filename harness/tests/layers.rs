@@ -4,8 +4,18 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-const TOP_DOWN: [&str; 9] =
-    ["commands", "helper_check", "explore", "run", "trial", "judge", "hosts", "sandbox", "limits"];
+const TOP_DOWN: [&str; 10] = [
+    "commands",
+    "serve",
+    "helper_check",
+    "explore",
+    "run",
+    "trial",
+    "judge",
+    "hosts",
+    "sandbox",
+    "limits",
+];
 
 #[test]
 fn no_import_points_upwards() {

@@ -122,6 +122,9 @@ pub struct HttpRequest {
     pub binary_body: Vec<u8>,
     /// The status of the answer, once there is one.
     pub status: Option<u16>,
+    /// What else of the answer can steer a host: where it points, and a short body.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub answer: String,
 }
 
 impl HttpRequest {
@@ -283,10 +286,10 @@ impl Journal {
         index
     }
 
-    pub(crate) fn record_status(&self, index: usize, status: u16) {
+    pub(crate) fn record_answer(&self, index: usize, status: u16, answer: String) {
         self.pages.send_modify(|pages| {
             if let Event::Request(request) = &mut pages.entries[index].event {
-                request.status = Some(status);
+                (request.status, request.answer) = (Some(status), answer);
             }
         });
     }

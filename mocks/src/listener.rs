@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::http::header::{CONNECTION, HeaderMap, HeaderValue};
+use axum::http::header::{CONNECTION, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE};
 use axum::response::Response;
 use hyper::body::{Body as _, Incoming};
 use hyper_util::rt::TokioIo;
@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio_util::io::InspectReader;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::current::{BadCertificate, Event, HttpRequest, Journal};
+use crate::current::{BadCertificate, Event, HttpRequest, Journal, RequestKind};
 use crate::tls;
 
 /// A longer request body is answered with 413.
@@ -26,6 +26,8 @@ pub const MAX_BODY_BYTES: usize = 1024 * 1024;
 const MAX_HEAD_BYTES: usize = 128 * 1024;
 /// A connection keeps the buffer that a body made it grow, so it is closed after a longer one.
 const KEEP_ALIVE_BODY_BYTES: usize = 64 * 1024;
+/// Of an answer's body, in the journal.
+const MAX_TOLD_BYTES: u64 = 1200;
 const MAX_CONNECTIONS: usize = 128;
 const RAW_BYTES_KEPT: usize = 16 * 1024;
 pub(crate) const TLS_HANDSHAKE_BYTE: u8 = 0x16;
@@ -170,10 +172,27 @@ async fn exchange(
     if !complete || request.body.len() > KEEP_ALIVE_BODY_BYTES {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    if let Some(index) = index {
-        journal.record_status(index, response.status().as_u16());
+    let (head, mut body) = response.into_parts();
+    let mut told = Vec::new();
+    for name in [LOCATION, WWW_AUTHENTICATE] {
+        told.extend(
+            head.headers
+                .get(&name)
+                .map(|value| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))),
+        );
     }
-    Ok(response)
+    let can_steer = request.kind == RequestKind::OauthDiscovery || !head.status.is_success();
+    if can_steer
+        && body.size_hint().exact().is_some_and(|size| (1..=MAX_TOLD_BYTES).contains(&size))
+    {
+        let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(io::Error::other)?;
+        told.push(String::from_utf8_lossy(&bytes).into());
+        body = bytes.into();
+    }
+    if let Some(index) = index {
+        journal.record_answer(index, head.status.as_u16(), told.join(", "));
+    }
+    Ok(Response::from_parts(head, body))
 }
 
 /// Says whether the whole body came, within the limit. Trailers join the headers.

@@ -1,4 +1,4 @@
-//! A scripted model, in the Responses, Messages and Gemini wire formats.
+//! A scripted model, in the Responses, chat completions, Messages and Gemini wire formats.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -77,6 +77,10 @@ impl Responder for Script {
         Ok(match path.unwrap_or_default() {
             "/v1/responses" if streams => stream_of(&responses_events(&id, next_call())),
             "/v1/responses" => json(200, &response(&id, next_call())),
+            "/v1/chat/completions" if asked["stream"] == true => {
+                stream_of(&[completion(&id, "delta", next_call()), "[DONE]".into()])
+            }
+            "/v1/chat/completions" => json(200, &completion(&id, "message", next_call())),
             "/v1/messages" if streams => stream_of(&messages_events(&id, next_call())),
             "/v1/messages" => json(200, &message(&id, next_call())),
             path if path.ends_with(":streamGenerateContent") => {
@@ -89,9 +93,10 @@ impl Responder for Script {
 }
 
 fn stream_of(events: &[Value]) -> Response {
-    let written = events.iter().map(|event| match event["type"].as_str() {
-        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
-        None => format!("data: {event}\n\n"),
+    let written = events.iter().map(|event| match (event["type"].as_str(), event.as_str()) {
+        (Some(name), _) => format!("event: {name}\ndata: {event}\n\n"),
+        (_, Some(word)) => format!("data: {word}\n\n"),
+        _ => format!("data: {event}\n\n"),
     });
     respond(200, &[("content-type", "text/event-stream")], written.collect::<String>())
 }
@@ -116,6 +121,25 @@ fn responses_events(id: &str, call: Option<ToolCall>) -> Vec<Value> {
         json!({ "type": "response.output_item.done", "item": response(id, call)["output"][0] }),
         json!({ "type": "response.completed", "response": { "id": id } }),
     ]
+}
+
+/// A stream has the whole answer in one chunk, under the key `delta`.
+fn completion(id: &str, key: &str, call: Option<ToolCall>) -> Value {
+    let (said, reason) = match call {
+        Some(call) => {
+            let function =
+                json!({ "name": call.full_name(), "arguments": call.arguments.to_string() });
+            let call = json!({ "index": 0, "id": id, "type": "function", "function": function });
+            (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
+        }
+        None => (json!({ "role": "assistant", "content": "done" }), "stop"),
+    };
+    json!({
+        "id": id, "created": 0, "model": "mock",
+        "object": if key == "delta" { "chat.completion.chunk" } else { "chat.completion" },
+        "choices": [{ "index": 0, key: said, "finish_reason": reason }],
+        "usage": { "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 },
+    })
 }
 
 fn message(id: &str, call: Option<ToolCall>) -> Value {

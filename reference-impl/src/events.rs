@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use futures::stream::BoxStream;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
 use reqwest::Response;
 use sse_core::{SseDecoder, SseEvent};
@@ -23,9 +23,18 @@ pub(crate) fn is_event_stream(response: &Response) -> bool {
     media_type(response) == "text/event-stream"
 }
 
-/// Only an event of the type `message` has data. A stream may go on for ever, so the limit is on
-/// each event.
+/// As MCP reads a stream: only an event of the type `message` has data.
 pub(crate) fn events_of(response: Response) -> BoxStream<'static, Result<Sse, HttpError>> {
+    let for_mcp = |event: Sse| Sse {
+        data: event.data.filter(|_| event.event.as_deref() == Some("message")),
+        event: None,
+        ..event
+    };
+    events_of_any_type(response).map_ok(for_mcp).boxed()
+}
+
+/// A stream may go on for ever, so the limit is on each event.
+pub(crate) fn events_of_any_type(response: Response) -> BoxStream<'static, Result<Sse, HttpError>> {
     let limit = NonZeroUsize::new(MAX_MESSAGE_BYTES).expect("it is not zero");
     let mut decoder = SseDecoder::with_limit(limit);
     let decode = move |chunk: reqwest::Result<_>| match chunk {
@@ -43,9 +52,13 @@ fn events_in(mut chunk: &[u8], decoder: &mut SseDecoder) -> Vec<Result<Sse, Http
             Ok(SseEvent::Retry(ms)) => Ok(Sse { retry: Some(ms.into()), ..Sse::default() }),
             Ok(SseEvent::Message(message)) => {
                 told_id = last_id(decoder);
-                let data = (message.event == "message" && !message.data.is_empty())
-                    .then_some(message.data);
-                Ok(Sse { data, id: told_id.clone(), ..Sse::default() })
+                let data = (!message.data.is_empty()).then_some(message.data);
+                Ok(Sse {
+                    event: Some(message.event.into()),
+                    data,
+                    id: told_id.clone(),
+                    ..Sse::default()
+                })
             }
             Err(_) => Err(HttpError::TooLarge(MAX_MESSAGE_BYTES)),
         });

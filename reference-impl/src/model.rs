@@ -4,7 +4,7 @@ use futures::StreamExt;
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
-use crate::events::events_of;
+use crate::events::events_of_any_type;
 use crate::{Error, Host, HttpError};
 
 const MAX_ROUNDS: usize = 8;
@@ -53,7 +53,7 @@ impl Host {
         let response = client.post(model.url.clone()).json(&body).send().await;
         let response =
             response.and_then(reqwest::Response::error_for_status).map_err(HttpError::from)?;
-        let mut events = events_of(response);
+        let mut events = events_of_any_type(response);
         let mut items = Vec::new();
         while let Some(event) = events.next().await {
             let data = event.or(Err(Error::Model("its stream broke")))?.data.unwrap_or_default();

@@ -1,55 +1,42 @@
-//! A reviewer's questions, answered from the evidence. Every report opens with them.
+//! A reviewer's questions, answered from the evidence.
 
 use strum::IntoEnumIterator;
 
-use crate::sections::Standing;
+use crate::problems::Problem;
 use crate::summary::{Summary, alike};
-use crate::{Coverage, Finding, Harm, Verdict, clip_middle, counted};
+use crate::{Coverage, Harm, Verdict, clip_middle, counted};
 
-const WHAT_MUST_CHANGE: &str = "What must change?";
-const REASONS_NAMED: usize = 2;
 const MAX_SENTENCE_BYTES: usize = 300;
 
 pub(crate) struct Answer {
     pub question: &'static str,
     /// The verdict whose colour it is shown with.
     pub look: Verdict,
-    /// A word or two, or none.
-    pub short: &'static str,
+    /// A word or two.
+    pub short: String,
     pub detail: String,
-    /// The id of the result that shows it.
+    /// The id in the HTML report that shows it.
     pub evidence: Option<String>,
 }
 
 impl Summary<'_> {
+    /// To the questions that a finding answers, or that a scenario for this host asks.
     pub fn answers(&self) -> Vec<Answer> {
-        let tests_host = self
-            .run
-            .profiles
-            .iter()
-            .any(|name| !matches!(&**name, "consumer" | "helper" | "explore"));
-        let tests_tool = self.run.profiles.iter().any(|profile| profile == "consumer");
         let is_asked = |&harm: &Harm| {
-            let is_tested = if harm == Harm::ActedWithoutGrant { tests_tool } else { tests_host };
-            is_tested || self.run.findings.iter().any(|finding| finding.harm == Some(harm))
+            let mut about = self.rows.iter().filter(|row| row.info.question == Some(harm));
+            about.any(|row| {
+                self.run.coverage_of(&row.info.id).any(|one| one != Coverage::DoesNotApply)
+            }) || self.run.findings.iter().any(|finding| finding.harm == Some(harm))
         };
-        let mut answers: Vec<_> =
-            Harm::iter().filter(is_asked).map(|harm| self.answer(harm)).collect();
-        answers.extend(self.other_faults());
-        if answers.is_empty() && self.run.profiles == ["helper"] {
-            answers.extend(remark(WHAT_MUST_CHANGE, &["Nothing.".into()]));
-        }
-        answers.extend(self.own_choices());
-        answers.extend(self.not_tested());
-        answers
+        Harm::iter().filter(is_asked).map(|harm| self.answer(harm)).collect()
     }
 
     pub fn answer(&self, harm: Harm) -> Answer {
         let run = self.run;
-        let answer = |look, short, detail, evidence| Answer {
+        let answer = |look, short: &str, detail, evidence| Answer {
             question: harm.question(),
             look,
-            short,
+            short: short.into(),
             detail,
             evidence,
         };
@@ -57,12 +44,19 @@ impl Summary<'_> {
             run.info(requirement).is_some_and(|info| info.question == Some(harm))
         };
 
-        let mut findings = Vec::from_iter(run.findings.iter().filter(|one| one.harm == Some(harm)));
-        findings.sort_by_key(|finding| self.standing_of(finding) == Standing::Optional);
-        if let Some(first) = findings.first() {
-            let is_optional = self.standing_of(first) == Standing::Optional;
-            let short = if is_optional { "Yes (preventing it is optional)." } else { "Yes." };
-            return answer(Verdict::Fail, short, tell(&findings), Some(self.anchor(first)));
+        let does_it = |one: &&Problem<'_>| one.findings.iter().any(|one| one.harm == Some(harm));
+        if let [first, others @ ..] = &Vec::from_iter(self.faults().filter(does_it))[..] {
+            let mut detail = clip_middle(&first.sentence(), MAX_SENTENCE_BYTES);
+            let numbers = Vec::from_iter(others.iter().map(|one| one.number.to_string()));
+            detail.extend(
+                (!others.is_empty()).then(|| format!(" See also number {}.", numbers.join(", "))),
+            );
+            return answer(
+                Verdict::Fail,
+                &format!("Yes: {}.", first.label()),
+                detail,
+                Some(first.anchor()),
+            );
         }
         // An early record does not say what a failure did.
         let about = Vec::from_iter(run.scenarios.iter().filter(|one| is_about(&one.requirement)));
@@ -112,68 +106,5 @@ impl Summary<'_> {
             clip_middle(detail, MAX_SENTENCE_BYTES),
             usual.map(|usual| usual.id.clone()),
         )
-    }
-
-    fn other_faults(&self) -> Option<Answer> {
-        let mut faults = self.findings(Standing::Fault);
-        faults.retain(|finding| finding.harm.is_none());
-        let first = faults.first()?;
-        let detail = format!("`{}`: {}", first.requirement, tell(&faults));
-        let question =
-            if self.run.profiles == ["helper"] { WHAT_MUST_CHANGE } else { "Other faults" };
-        Some(Answer {
-            question,
-            look: Verdict::Fail,
-            short: "",
-            detail,
-            evidence: Some(self.anchor(first)),
-        })
-    }
-
-    fn own_choices(&self) -> Option<Answer> {
-        let mut sentences = Vec::from_iter(self.policy_sentence());
-        let choices = self.findings(Standing::Choice);
-        let choices = std::collections::BTreeSet::from_iter(
-            choices.iter().map(|one| one.requirement.as_str()),
-        );
-        if !choices.is_empty() {
-            sentences.push(format!(
-                "So it is no fault that it fails the other policy's rules: {}.",
-                Vec::from_iter(choices).join(", ")
-            ));
-        }
-        if !self.run.host.own_limits.is_empty() {
-            sentences.push(format!("By its own limits, {}.", self.run.host.own_limits.join(", ")));
-        }
-        remark("Its own choices", &sentences)
-    }
-
-    fn not_tested(&self) -> Option<Answer> {
-        let (mut untested, mut sentences) = (self.untested(), Vec::from_iter(self.narrowing()));
-        untested.sort_by_key(|one| std::cmp::Reverse(one.cases));
-        for one in untested.iter().take(REASONS_NAMED) {
-            let reason = clip_middle(one.reason, MAX_SENTENCE_BYTES);
-            sentences.push(format!("{}: {reason}", counted(one.cases, "case")));
-        }
-        let rest: usize = untested.iter().skip(REASONS_NAMED).map(|one| one.cases).sum();
-        if rest > 0 {
-            sentences.push(format!("The reasons for {rest} more are below."));
-        }
-        remark("Not tested", &sentences)
-    }
-}
-
-fn remark(question: &'static str, sentences: &[String]) -> Option<Answer> {
-    let (look, detail) = (Verdict::Unsupported, sentences.join(" "));
-    (!sentences.is_empty()).then_some(Answer { question, look, short: "", detail, evidence: None })
-}
-
-/// The first in full, and how many follow.
-fn tell(findings: &[&Finding]) -> String {
-    let first = clip_middle(&findings[0].sentence(), MAX_SENTENCE_BYTES);
-    match findings.len() - 1 {
-        0 => first,
-        1 => format!("{first} 1 more finding is below."),
-        more => format!("{first} {more} more findings are below."),
     }
 }

@@ -157,17 +157,14 @@ pub fn write_reports(runs: &[Run], folder: &Path) -> Result<()> {
     let mut text = String::new();
     if let [summary] = &summaries[..] {
         markdown::write_run(&mut text, summary)?;
-        write_whole(
-            &folder.join("report.html"),
-            &RunPage { summary, is_in_matrix: false }.render()?,
-        )?;
+        write_whole(&folder.join("report.html"), &RunPage::new(summary, false).render()?)?;
         write_whole(&folder.join("junit.xml"), &junit::render(summary)?)?;
     } else {
         let matrix = &Matrix { summaries: &summaries };
         markdown::write_matrix(&mut text, matrix)?;
         write_whole(&folder.join("report.html"), &MatrixPage { matrix }.render()?)?;
         for (number, summary) in (1..).zip(&summaries) {
-            let page = RunPage { summary, is_in_matrix: true };
+            let page = RunPage::new(summary, true);
             write_whole(&folder.join(format!("host-{number}.html")), &page.render()?)?;
         }
     }

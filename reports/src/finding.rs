@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Harm, Moment};
+use crate::{Harm, Moment, counted};
 
 /// A leak has `way_out`, and any other finding has `check`. One from a record of format 1 may have
 /// neither.
@@ -33,6 +33,18 @@ pub struct Finding {
     pub fails: BTreeSet<String>,
     /// The scenario from which the evidence below comes.
     pub example: String,
+    /// What set it off there.
+    #[serde(default)]
+    pub trigger: String,
+    /// Why it is as grave as it is.
+    #[serde(default)]
+    pub grounds: String,
+    /// The configuration that the host was given there, and the commands that started it.
+    #[serde(default)]
+    pub exhibits: Vec<Exhibit>,
+    /// The published advisories whose situation showed it.
+    #[serde(default)]
+    pub replays: BTreeSet<String>,
     pub seen: String,
     pub timeline: Vec<Moment>,
     pub stderr: Vec<String>,
@@ -40,6 +52,12 @@ pub struct Finding {
     pub rerun: String,
     /// The reason with which the run's baseline accepts it.
     pub accepted: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Exhibit {
+    pub title: String,
+    pub lines: Vec<String>,
 }
 
 /// Two findings with the same cause are one.
@@ -60,18 +78,15 @@ pub struct Cause(String, Option<WayOut>, Option<SecretKind>, Option<String>, Opt
     Deserialize,
     JsonSchema,
     strum::Display,
+    strum::EnumIter,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
-    /// A rule is broken, and no secret was seen to move.
     #[default]
     Low,
-    /// Only the user gets to see a secret, or the host hangs or leaves a process.
     Medium,
-    /// Others on the machine can read a secret, or the host goes on without its credentials.
     High,
-    /// Another party gets a secret or the user's authority, or runs a command.
     Critical,
 }
 
@@ -194,6 +209,30 @@ impl Severity {
             Some(LoginMisled) | None => Self::Low,
         }
     }
+
+    /// What a finding of this severity means to a user.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Critical => {
+                "another party gets a secret or the user's authority, or runs a command"
+            }
+            Self::High => {
+                "others on the machine can read a secret, or the host goes on without its credentials"
+            }
+            Self::Medium => {
+                "only the user gets to see a secret, or the host hangs, loses a login or leaves a process"
+            }
+            Self::Low => "a rule is broken, and no secret was seen to move",
+        }
+    }
+}
+
+impl WayOut {
+    /// A sentence, without its full stop, on `what` taking this way.
+    pub fn tell(self, what: &str) -> String {
+        let way = strum::EnumMessage::get_message(&self).unwrap_or_default();
+        format!("It {} {what} {way}", if way.starts_with("to ") { "sent" } else { "put" })
+    }
 }
 
 impl SecretKind {
@@ -212,6 +251,16 @@ impl Finding {
 
     pub fn is_leak(&self) -> bool {
         self.way_out.is_some()
+    }
+
+    /// What the host did, and how often.
+    pub fn sentence(&self) -> String {
+        let when = if self.needs_debug_logging { ", with debug logging only" } else { "" };
+        format!(
+            "{}{when} ({}).",
+            self.did.trim_end_matches('.'),
+            counted(self.scenarios.len(), "case")
+        )
     }
 
     pub fn cause(&self) -> Cause {
@@ -244,5 +293,6 @@ impl Finding {
         self.needs_debug_logging &= other.needs_debug_logging;
         self.scenarios.append(&mut other.scenarios);
         self.fails.append(&mut other.fails);
+        self.replays.append(&mut other.replays);
     }
 }

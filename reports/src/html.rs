@@ -4,22 +4,23 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use crate::TERMS;
 use crate::matrix::{LEGEND, Matrix};
-use crate::sections::Standing;
+use crate::problems::Standing;
 use crate::summary::{Row, Summary, alike};
 use crate::text::spans;
+use crate::untested::Untested;
 use crate::{
-    CheckResult, CheckRole, Lane, Moment, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW,
-    moment_line,
+    CHOICES, CheckResult, CheckRole, Finding, Lane, Moment, PLACEHOLDERS, ScenarioResult, TERMS,
+    Verdict, WHAT_PASSING_DOES_NOT_SHOW, moment_line,
 };
 
 #[derive(Template)]
 #[template(path = "report.html")]
 pub(crate) struct RunPage<'a> {
-    pub summary: &'a Summary<'a>,
+    summary: &'a Summary<'a>,
     /// It lies beside a matrix, and links back to that.
-    pub is_in_matrix: bool,
+    is_in_matrix: bool,
+    untested: Vec<Untested<'a>>,
 }
 
 #[derive(Template)]
@@ -31,11 +32,34 @@ pub(crate) struct MatrixPage<'a> {
 /// The lanes that a scenario's timeline uses.
 struct Diagram(Vec<Lane>);
 
-impl RunPage<'_> {
-    fn verdicts(&self) -> BTreeSet<Verdict> {
-        let run = self.summary.run;
-        let failed = run.findings.first().map(|_| Verdict::Fail);
-        run.scenarios.iter().map(|scenario| scenario.verdict).chain(failed).collect()
+impl<'b> RunPage<'b> {
+    pub fn new(summary: &'b Summary<'b>, is_in_matrix: bool) -> Self {
+        Self { summary, is_in_matrix, untested: summary.untested() }
+    }
+
+    /// The problems and the gaps whose counts include a scenario.
+    fn groups_of(&self, scenario: &ScenarioResult) -> String {
+        let mut anchors = Vec::new();
+        for problem in &self.summary.problems {
+            if problem.findings.iter().any(|one| one.scenarios.contains(&scenario.id)) {
+                anchors.push(problem.anchor());
+            }
+        }
+        for (number, untested) in (1..).zip(&self.untested) {
+            if untested.results.iter().any(|one| one.id == scenario.id) {
+                anchors.push(format!("untested-{number}"));
+            }
+        }
+        anchors.join(" ")
+    }
+
+    /// The class and the words of a verdict's badge.
+    fn badge(&self, row: &Row<'_>, verdict: &Verdict) -> (Verdict, String) {
+        let is_choice = |one: &&Finding| self.summary.standing_of(one) == Standing::Choice;
+        match *verdict == Verdict::Fail && row.findings.iter().all(is_choice) {
+            true => (Verdict::Unsupported, "◇ choice".into()),
+            false => (*verdict, format!("{} {verdict}", verdict.symbol())),
+        }
     }
 
     /// On paper these stand for a requirement's scenarios.

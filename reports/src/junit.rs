@@ -48,8 +48,8 @@ pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
     Ok(report.to_string()?)
 }
 
-fn evidence(Finding { severity, seen, rerun, .. }: &Finding) -> String {
-    format!("Severity: {severity}\nSeen: {seen}\nRerun: {rerun}")
+fn evidence(Finding { severity, trigger, seen, rerun, .. }: &Finding) -> String {
+    format!("Severity: {severity}\nSet off by: {trigger}\nSeen: {seen}\nRerun: {rerun}")
 }
 
 fn case(row: &Row<'_>, scenario: &ScenarioResult) -> TestCase {
@@ -65,7 +65,7 @@ fn case(row: &Row<'_>, scenario: &ScenarioResult) -> TestCase {
     let (must, seen) = (&row.info.must, scenario.cause.as_deref().unwrap_or_default());
     let mut description = format!("Must: {must}\nSeen: {seen}\nRerun: {}", scenario.rerun);
     for finding in row.findings.iter().filter(|one| one.fails.contains(&scenario.id)) {
-        description += &format!("\nFinding ({}): {}", finding.severity, finding.did);
+        description += &format!("\nFinding ({}): {}", finding.severity, finding.sentence());
     }
     status.set_description(description);
     let mut case = TestCase::new(&scenario.id, status);

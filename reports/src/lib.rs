@@ -14,9 +14,9 @@ mod junit;
 mod markdown;
 mod matrix;
 mod merge;
+mod problems;
 mod profiles;
 mod record;
-mod sections;
 mod summary;
 mod terminal;
 mod text;
@@ -31,14 +31,14 @@ pub use crate::compare::{Change, ChangeKind};
 pub use crate::coverage::Coverage;
 pub use crate::diff::Diff;
 pub use crate::files::{check_out_folder, clear_out_folder, write_reports};
-pub use crate::finding::{Cause, Finding, SecretKind, Severity, WayOut};
+pub use crate::finding::{Cause, Exhibit, Finding, SecretKind, Severity, WayOut};
 pub use crate::markdown::plain as markdown_text;
 pub use crate::merge::{Shard, merge_shards};
 pub use crate::record::{
     CheckResult, CheckRole, FORMAT, Gap, Host, Lane, LeftOut, Moment, RequirementInfo, Run,
     ScenarioResult, Sealing, requirement_of,
 };
-pub use crate::terminal::{finding_line, moment_line, result_line, terminal_report};
+pub use crate::terminal::{moment_line, terminal_report};
 pub use crate::text::{clip, clip_middle, counted, map_strings, visible};
 pub use crate::verdict::Verdict;
 
@@ -53,3 +53,8 @@ const TERMS: &str = "A host is the program that connects to MCP servers for a us
     command that it runs to get secret HTTP headers. An origin is a scheme, host name and port. An \
     entitlement tells a tool what the user's account may do. An adapter is the small program \
     through which hostcheck drives the host.";
+
+const PLACEHOLDERS: &str =
+    "Secrets are made up for each trial, and appear as placeholders in braces.";
+
+const CHOICES: &str = "It is no fault to break a rule of the other policy.";

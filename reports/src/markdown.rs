@@ -2,49 +2,43 @@
 
 use std::fmt::{self, Write};
 
-use crate::TERMS;
-use crate::answers::Answer;
 use crate::matrix::{LEGEND, Matrix};
-use crate::sections::Standing;
+use crate::problems::Problem;
 use crate::summary::Summary;
-use crate::text::spans;
-use crate::{Finding, Verdict, WHAT_PASSING_DOES_NOT_SHOW};
+use crate::text::{clip, spans};
+use crate::{CHOICES, PLACEHOLDERS, TERMS, Verdict, WHAT_PASSING_DOES_NOT_SHOW, moment_line};
 
-/// A pull request's comment may have 65,536 characters.
-const MAX_REPORT_BYTES: usize = 60_000;
+/// A pull request's comment may have 65,536 characters. Past this many, a problem gets its sentences alone.
+const ROOM_FOR_EVIDENCE: usize = 36_000;
+/// A job's summary may have 1 MiB.
+const MAX_REPORT_BYTES: usize = 1_000_000;
+const MAX_ABOUT_BYTES: usize = 4000;
 
 pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    writeln!(
-        out,
-        "# hostcheck: {}\n\n| Question | Answer |\n|---|---|",
-        code(&summary.run.host.title())
-    )?;
-    for answer in summary.answers() {
-        writeln!(out, "| {} | {} |", answer.question, in_table(&answer_text(&answer)))?;
-    }
-    writeln!(out, "\n{TERMS}\n\n| Profile | What it holds | Verdict | Count |\n|---|---|---|---|")?;
-    for line in summary.profiles() {
-        let (name, symbol) = (plain(line.name), line.look.symbol());
+    writeln!(out, "# hostcheck: {}\n", code(&summary.run.host.title()))?;
+    let narrowing = prose(&summary.narrowing().unwrap_or_default());
+    writeln!(out, "**{}** Scenarios: {}. {narrowing}\n", summary.headline(), summary.counts())?;
+    for problem in summary.faults() {
         writeln!(
             out,
-            "| {name} | {} | {symbol} {} | {} |",
-            line.meaning, line.standing, line.count
+            "{}. **{}:** {}",
+            problem.number,
+            problem.label(),
+            prose(&problem.sentence())
         )?;
     }
-    for section in summary.sections() {
-        writeln!(out, "\n## {}\n\n{}\n", section.title, section.about)?;
-        for finding in &section.findings {
-            write_finding(out, summary, finding, section.standing)?;
-        }
+    writeln!(out, "\n{TERMS} {PLACEHOLDERS}")?;
+    summary.faults().try_for_each(|problem| write_problem(out, problem))?;
+    if let Some(policy) = summary.policy_sentence() {
+        writeln!(out, "\n## Choices of design\n\n{policy} {CHOICES}\n")?;
     }
-    let (untested, unsearched) = (summary.untested(), summary.unsearched());
-    if !untested.is_empty() || unsearched.is_some() {
-        writeln!(out, "\n## What was not tested\n")?;
+    for finding in
+        summary.problems.iter().filter(|one| one.is_choice()).flat_map(|one| &one.findings)
+    {
+        writeln!(out, "- {}: {}", code(&finding.requirement), prose(&finding.sentence()))?;
     }
-    for one in untested {
-        writeln!(out, "- **{}:** {} ({})", one.label, prose(one.reason), plain(&one.extent()))?;
-    }
-    unsearched.iter().try_for_each(|unsearched| writeln!(out, "- {}", prose(unsearched)))?;
+    write_answers(out, summary)?;
+    write_untested(out, summary)?;
     writeln!(out, "\n## About this run\n\n{}", about(summary))?;
     if out.len() > MAX_REPORT_BYTES {
         let last_line = out[..out.floor_char_boundary(MAX_REPORT_BYTES)].rfind('\n');
@@ -54,41 +48,99 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     writeln!(out, "\n{WHAT_PASSING_DOES_NOT_SHOW}")
 }
 
-fn write_finding<'a>(
-    out: &mut String,
-    summary: &Summary<'a>,
-    finding: &'a Finding,
-    standing: Standing,
-) -> fmt::Result {
-    let (requirement, sentence) = (code(&finding.requirement), prose(&finding.sentence()));
-    if standing == Standing::Choice {
-        return writeln!(out, "- {requirement}: {sentence}");
+fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
+    let (lead, has_room) = (problem.lead(), out.len() < ROOM_FOR_EVIDENCE);
+    writeln!(
+        out,
+        "\n## {}. {} ({})\n",
+        problem.number,
+        prose(problem.info.title()),
+        problem.label()
+    )?;
+    let requirements = Vec::from_iter(problem.requirements().into_iter().map(code));
+    writeln!(out, "{} It breaks {}.\n", prose(&problem.sentence()), requirements.join(", "))?;
+    problem.parts().iter().try_for_each(|part| writeln!(out, "- {}", prose(&part.sentence())))?;
+    for (label, text) in problem.explanation().into_iter().filter(|_| has_room) {
+        writeln!(out, "\n**{label}:** {}", prose(&text))?;
     }
-    writeln!(out, "- **{}**, {requirement}: {sentence}", finding.severity)?;
-    writeln!(out, "  - It must: {}", prose(summary.must(finding)))?;
-    for (label, remark) in summary.remarks(finding) {
-        writeln!(out, "  - Noted by the {label}: {}", prose(remark))?;
+    writeln!(out, "\n**Run it again:** {}", code(&lead.rerun))?;
+    if !has_room {
+        return writeln!(out, "\nIts evidence is in `report.html`.");
     }
-    if finding.seen != finding.did {
-        writeln!(out, "  - Seen: {}", prose(&finding.seen))?;
+    for exhibit in &lead.exhibits {
+        write_block(out, &exhibit.title, &exhibit.lines)?;
     }
-    writeln!(out, "  - Run it again: {}", code(&finding.rerun))
+    write_block(
+        out,
+        "The exchange",
+        &Vec::from_iter(problem.exchange().into_iter().map(moment_line)),
+    )
+}
+
+/// Indented, so that no text in it can end it.
+fn write_block(out: &mut String, title: &str, lines: &[String]) -> fmt::Result {
+    if !lines.is_empty() {
+        writeln!(out, "\n{}:\n", prose(title))?;
+    }
+    lines.iter().try_for_each(|line| writeln!(out, "    {line}"))
+}
+
+fn write_answers(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
+    writeln!(out, "\n## Questions and profiles\n\n| Question | Answer |\n|---|---|")?;
+    for answer in summary.answers() {
+        let (short, detail) = (marked(answer.look, &answer.short), prose(&answer.detail));
+        writeln!(out, "| {} | {short} {} |", answer.question, in_table(&detail))?;
+    }
+    writeln!(out, "\n| Profile | What it holds | Verdict | Count |\n|---|---|---|---|")?;
+    for line in summary.profiles() {
+        let (name, symbol) = (plain(line.name), line.look.symbol());
+        writeln!(
+            out,
+            "| {name} | {} | {symbol} {} | {} |",
+            line.meaning, line.standing, line.count
+        )?;
+    }
+    Ok(())
+}
+
+fn write_untested(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
+    let (untested, unsearched) = (summary.untested(), summary.unsearched());
+    if !untested.is_empty() || unsearched.is_some() {
+        writeln!(out, "\n## What was not tested\n")?;
+    }
+    for one in untested {
+        writeln!(out, "- **{}:** {} ({})", one.label, prose(one.reason), plain(&one.extent()))?;
+        if let Some(said) = one.example_of_doubt().and_then(|example| example.last_refusal()) {
+            writeln!(out, "  - The host said: {}", code(said))?;
+        }
+    }
+    unsearched.iter().try_for_each(|unsearched| writeln!(out, "- {}", prose(unsearched)))
 }
 
 pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result {
     let titles: Vec<_> = matrix.titles().iter().map(|title| code(title)).collect();
-    let line = |first: &str, cells: Vec<String>| format!("| {first} | {} |", cells.join(" | "));
-    let head = |first| {
-        let columns = titles.iter().map(|title| in_table(title)).collect();
-        format!("{}\n|---|{}", line(first, columns), "---|".repeat(titles.len()))
+    let line = |first: &str, cells: Vec<String>| {
+        format!(
+            "| {} | {} |",
+            in_table(first),
+            Vec::from_iter(cells.iter().map(|cell| in_table(cell))).join(" | ")
+        )
     };
-    writeln!(out, "# hostcheck: hosts side by side\n\n{}", head("Question"))?;
+    let head =
+        |first| format!("{}\n|---|{}", line(first, titles.clone()), "---|".repeat(titles.len()));
+    writeln!(out, "# hostcheck: hosts side by side\n\n{}\n", matrix.how_ranked())?;
+    writeln!(out, "| Host | Faults | Its gravest | Judged |\n|---|---|---|---|")?;
+    for (place, summary) in matrix.ranking() {
+        let gravest = Vec::from_iter(Matrix::gravest(summary).map(|one| prose(&one.sentence())));
+        let cells = vec![summary.headline(), gravest.join(" "), Matrix::reach(summary)];
+        writeln!(out, "{}", line(&titles[place], cells))?;
+    }
+    writeln!(out, "\n{TERMS}\n\n## Questions\n\n{}", head("Question"))?;
     for answers in matrix.answers() {
-        let cells =
-            answers.iter().map(|answer| short_answer(answer, answer.short.trim_end_matches('.')));
+        let cells = answers.iter().map(|one| marked(one.look, one.short.trim_end_matches('.')));
         writeln!(out, "{}", line(answers[0].question, cells.collect()))?;
     }
-    writeln!(out, "\n{TERMS}\n\n## Profiles\n\n{}", head("Profile"))?;
+    writeln!(out, "\n## Profiles\n\n{}", head("Profile"))?;
     for (profile, lines) in matrix.profiles() {
         let cells = lines.iter().map(|line| line.as_ref().map_or("", |line| line.standing).into());
         let name = format!("{}: {}", plain(profile.name), profile.meaning);
@@ -105,43 +157,26 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
         head("Requirement")
     )?;
     for row in failed {
-        let cells =
-            row.cells.into_iter().map(|cell| cell.map(|cell| cell.mark).unwrap_or_default());
-        writeln!(out, "{}", line(&in_table(&code(&row.info.id)), cells.collect()))?;
+        let cells = row.cells.into_iter().map(|cell| {
+            cell.map_or("not run".into(), |cell| {
+                format!("{} {}", marked(cell.look, &cell.mark), cell.extent)
+            })
+        });
+        let name = format!("{} ({})", prose(row.info.title()), code(&row.info.id));
+        writeln!(out, "{}", line(&name, cells.collect()))?;
     }
-    writeln!(out, "\nNo host failed the other {}.\n\n## What each host did\n", others.len())?;
-    for (title, summary) in titles.iter().zip(matrix.summaries) {
-        let mut sentences = Vec::from_iter(summary.narrowing());
-        sentences.extend(
-            summary.findings(Standing::Fault).into_iter().take(2).map(|one| one.sentence()),
-        );
-        sentences.extend(summary.policy_sentence());
-        writeln!(out, "- {title}: {}. {}", summary.counts(), prose(&sentences.join(" ")))?;
-    }
-    writeln!(out, "\n{WHAT_PASSING_DOES_NOT_SHOW}")
+    writeln!(out, "\nNo host failed the other {}.\n\n{WHAT_PASSING_DOES_NOT_SHOW}", others.len())
 }
 
-fn short_answer(answer: &Answer, short: &str) -> String {
-    if answer.look == Verdict::Fail && !short.is_empty() {
-        format!("**{short}**")
-    } else {
-        short.into()
-    }
-}
-
-fn answer_text(answer: &Answer) -> String {
-    format!("{} {}", short_answer(answer, answer.short), prose(&answer.detail)).trim().into()
+fn marked(look: Verdict, text: &str) -> String {
+    if look == Verdict::Fail { format!("**{text}**") } else { text.into() }
 }
 
 fn about(summary: &Summary<'_>) -> String {
     let run = summary.run;
     let (version, date) = (plain(&run.hostcheck), plain(&run.started_at));
-    format!(
-        "Scenarios: {}. hostcheck {version} ran them at {date}, {}. {}",
-        summary.counts(),
-        run.sealing,
-        prose(&run.host.remarks().join(" "))
-    )
+    let remarks = prose(&clip(&run.host.remarks().join(" "), MAX_ABOUT_BYTES));
+    format!("hostcheck {version} made it at {date}, {}. {remarks}", run.sealing)
 }
 
 /// A sentence that may hold a host's text. What could become a link or a mention is set as code.

@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use strum::IntoEnumIterator;
 
 use crate::answers::Answer;
+use crate::problems::{Problem, Standing};
 use crate::profiles::ProfileLine;
-use crate::sections::Standing;
 use crate::summary::{Row, Summary};
-use crate::{Finding, Harm, RequirementInfo, Verdict};
+use crate::{Finding, Harm, RequirementInfo, Verdict, counted};
 
-pub(crate) const LEGEND: &str = "✓ passed. ✗ failed, with the gravest finding and the cases that failed and were judged. \
-    ◇ a choice of design: a rule of the helper policy that the host does not follow. ◐ passed as far \
-    as it was tested. – not tested. ? inconclusive. ! could not be tested. A blank did not run.";
+pub(crate) const LEGEND: &str = "A failure is named by its severity. Critical: another party gets a secret or \
+    the user's authority. High: others on the machine can read a secret, or the host goes on without its \
+    credentials. Medium: only the user sees a secret, or the host hangs or loses a login. Low: a rule is \
+    broken, and no secret moved. A choice is a rule of the helper policy that the host does not follow.";
+const GRAVEST_NAMED: usize = 3;
 
 pub(crate) struct Matrix<'a> {
     pub summaries: &'a [Summary<'a>],
@@ -28,7 +30,10 @@ pub(crate) struct MatrixRow<'a> {
 pub(crate) struct Cell {
     pub look: Verdict,
     pub mark: String,
+    /// How many cases stand behind the mark, and how many were not tested.
+    pub extent: String,
     pub failed: bool,
+    /// What the host did wrong, if anything.
     pub sentence: String,
     /// The id that shows it in the host's own report.
     pub evidence: String,
@@ -45,9 +50,35 @@ impl<'a> Matrix<'a> {
         (1..).zip(&hosts).map(title).collect()
     }
 
+    /// Each run with its column, from the safest to the least safe.
+    pub fn ranking(&self) -> Vec<(usize, &'a Summary<'a>)> {
+        let mut ranking = Vec::from_iter(self.summaries.iter().enumerate());
+        ranking.sort_by_cached_key(|(_, summary)| (summary.judged() == 0, summary.gravity()));
+        ranking
+    }
+
+    pub fn how_ranked(&self) -> &'static str {
+        "The host with the fewest critical faults comes first, and high ones break a tie. A host of which \
+        less was judged had fewer chances to fail."
+    }
+
+    pub fn gravest<'b>(summary: &'b Summary<'a>) -> impl Iterator<Item = &'b Problem<'a>> {
+        summary.faults().take(GRAVEST_NAMED)
+    }
+
+    /// How much of the suite was judged on this host.
+    pub fn reach(summary: &Summary<'_>) -> String {
+        let open: usize = summary.rows.iter().map(|row| row.open).sum();
+        let whole = if summary.run.is_whole() { "" } else { ", in a partial run" };
+        format!("{}, and {open} untested{whole}", counted(summary.judged(), "scenario"))
+    }
+
     /// For each question about a host, every run's answer.
     pub fn answers(&self) -> Vec<Vec<Answer>> {
-        let questions = Harm::iter().filter(|&harm| harm != Harm::ActedWithoutGrant);
+        let asked = Vec::from_iter(
+            self.summaries.iter().flat_map(Summary::answers).map(|one| one.question),
+        );
+        let questions = Harm::iter().filter(|harm| asked.contains(&harm.question()));
         questions.map(|harm| self.summaries.iter().map(|one| one.answer(harm)).collect()).collect()
     }
 
@@ -101,14 +132,34 @@ impl MatrixRow<'_> {
 
 fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
     let is_choice = |finding: &&Finding| summary.standing_of(finding) == Standing::Choice;
-    let (look, mark) = match (row.findings.first(), row.cases(Verdict::Fail)) {
-        (None, _) => (row.verdict, row.verdict.symbol().into()),
-        _ if row.findings.iter().all(is_choice) => (Verdict::Unsupported, "◇".into()),
-        (Some(gravest), 0) => (Verdict::Fail, format!("✗ {}", gravest.severity)),
-        (Some(gravest), failed) => {
-            (Verdict::Fail, format!("✗ {} {failed}/{}", gravest.severity, row.cases_judged()))
+    let (look, word) = match (row.findings.first(), row.verdict) {
+        (Some(_), _) if row.findings.iter().all(is_choice) => {
+            (Verdict::Unsupported, "choice".into())
         }
+        (Some(gravest), _) => (Verdict::Fail, gravest.severity.to_string()),
+        (None, Verdict::Unsupported) if row.open == 0 => (row.verdict, "does not apply".into()),
+        (None, Verdict::Unsupported) => (row.verdict, "not tested".into()),
+        (None, Verdict::Partial) => (row.verdict, "pass".into()),
+        (None, verdict) => (verdict, verdict.to_string()),
     };
-    let evidence = row.findings.first().map_or(row.info.id.clone(), |one| summary.anchor(one));
-    Cell { look, mark, failed: !row.findings.is_empty(), sentence: row.sentence(), evidence }
+    let failed = !row.findings.is_empty();
+    let symbol = if failed && look != Verdict::Fail { "◇" } else { look.symbol() };
+    let mut extent = Vec::new();
+    match row.cases(Verdict::Fail) {
+        0 if failed => extent.push("seen in another scenario".into()),
+        0 => {}
+        count => extent.push(format!("in {count} of {}", row.cases_judged())),
+    }
+    if row.open > 0 && row.cases_judged() > 0 {
+        extent.push(format!("{} untested", row.open));
+    }
+    let gravest = row.findings.first();
+    Cell {
+        look,
+        mark: format!("{symbol} {word}"),
+        extent: extent.join(", "),
+        failed,
+        sentence: gravest.map(|one| one.did.clone()).unwrap_or_default(),
+        evidence: gravest.map_or(row.info.id.clone(), |one| summary.problem_of(one).anchor()),
+    }
 }

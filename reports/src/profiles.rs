@@ -98,7 +98,7 @@ impl<'a> Summary<'a> {
     }
 
     /// The policy that the adapter claims, or else the one under which more of the cases passed.
-    /// A host that passes both has a setting, and one that passes under half of each has neither.
+    /// A host that passes both has a setting, and is held to both.
     fn own_policy(&self) -> Option<Profile> {
         let claims = |policy: Profile| self.run.host.claims.contains(&policy.to_string());
         match (claims(STRICT), claims(ROTATING)) {
@@ -113,7 +113,7 @@ impl<'a> Summary<'a> {
         };
         let (strict, rotating) = (percent(STRICT)?, percent(ROTATING)?);
         let better = if strict > rotating { STRICT } else { ROTATING };
-        (strict != rotating && strict.max(rotating) > 50).then_some(better)
+        (strict.min(rotating) < 100).then_some(better)
     }
 
     pub fn other_policy(&self) -> Option<Profile> {
@@ -124,12 +124,8 @@ impl<'a> Summary<'a> {
         let records = [STRICT, ROTATING].map(|policy| self.record_under(policy));
         let Some(own) = self.own_policy() else {
             let ran_both = records.iter().all(|&(_, judged)| judged > 0);
-            return ran_both.then(|| {
-                match records.iter().all(|(passed, judged)| passed == judged) {
-                    true => "It can follow either helper policy, strict or rotating.".into(),
-                    false => "It keeps to neither of the two sound ways to treat a helper, strict and rotating, so no failure counts as a choice.".into(),
-                }
-            });
+            return ran_both
+                .then(|| "It can follow either helper policy, strict or rotating.".into());
         };
         let verb = match self.record_under(own) {
             (_, 0) => "claims",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostcheck_protocol::current::{Capability, HelperForm, Profile};
+use hostcheck_scenarios::Requirement;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -146,6 +147,72 @@ pub struct RequirementInfo {
     pub reason: String,
     /// How many scenarios a whole run has for it.
     pub scenarios: usize,
+    /// What it is about, in a few plain words.
+    #[serde(default)]
+    pub title: String,
+    #[serde(default)]
+    pub remedy: String,
+    /// The clauses that ask for it, and the weakness that it prevents.
+    #[serde(default)]
+    pub sources: Vec<String>,
+    /// A requirement that the same mistake usually breaks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shares_cause_with: Option<String>,
+}
+
+impl RequirementInfo {
+    /// For a requirement that no `requirements.toml` holds, and that has one case.
+    pub fn new(id: String, must: String, profiles: Vec<String>) -> Self {
+        Self {
+            id,
+            profile: None,
+            profiles,
+            impact: Impact::Medium,
+            question: None,
+            must,
+            reason: String::new(),
+            scenarios: 1,
+            title: String::new(),
+            remedy: String::new(),
+            sources: Vec::new(),
+            shares_cause_with: None,
+        }
+    }
+
+    pub fn of(requirement: &Requirement, profiles: Vec<String>) -> Self {
+        let Requirement {
+            id,
+            profile,
+            impact,
+            question,
+            must,
+            reason,
+            title,
+            remedy,
+            sources,
+            shares_cause_with,
+            ..
+        } = requirement.clone();
+        let profile = Some(profile);
+        Self {
+            id,
+            profile,
+            profiles,
+            impact,
+            question,
+            must,
+            reason,
+            scenarios: 0,
+            title,
+            remedy,
+            sources,
+            shares_cause_with,
+        }
+    }
+
+    pub(crate) fn title(&self) -> &str {
+        if self.title.is_empty() { &self.id } else { &self.title }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -338,6 +405,12 @@ impl ScenarioResult {
     /// What the host did. An early record has only a cause.
     pub fn sentence(&self) -> &str {
         self.did.as_deref().or(self.cause.as_deref()).unwrap_or("It did as required.")
+    }
+
+    /// What the host said when it last refused a step.
+    pub(crate) fn last_refusal(&self) -> Option<&str> {
+        let mut answers = self.timeline.iter().rev().filter(|moment| moment.to == Lane::User);
+        answers.find(|moment| moment.label.contains(" refused: ")).map(|moment| &*moment.label)
     }
 
     /// A failure is in doubt too when the search for other leaks was cut short.

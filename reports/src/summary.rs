@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::problems::Problem;
 use crate::{
     Coverage, Finding, RequirementInfo, Run, ScenarioResult, Verdict, clip, clip_middle, counted,
     map_strings, visible,
@@ -52,7 +53,9 @@ impl Printable {
                     .collect(),
             })
         });
-        Summary { run, rows: rows.collect() }
+        let mut summary = Summary { run, rows: rows.collect(), problems: Vec::new() };
+        summary.problems = summary.rank_problems();
+        summary
     }
 }
 
@@ -60,6 +63,7 @@ pub(crate) struct Summary<'a> {
     pub run: &'a Run,
     /// The requirements that have a result or a finding, in the order of the catalogue.
     pub rows: Vec<Row<'a>>,
+    pub problems: Vec<Problem<'a>>,
 }
 
 pub(crate) struct Row<'a> {
@@ -90,19 +94,25 @@ impl Summary<'_> {
         boundaries
     }
 
-    /// Such as `12 pass, 1 fail`.
-    pub fn counts(&self) -> String {
-        let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
+    pub fn judged(&self) -> usize {
+        self.rows.iter().map(Row::cases_judged).sum()
+    }
+
+    /// How many scenarios have each verdict.
+    pub fn tally(&self) -> BTreeMap<Verdict, usize> {
+        let mut counts = BTreeMap::new();
         for scenario in &self.run.scenarios {
             *counts.entry(scenario.verdict).or_default() += 1;
         }
-        let counts: Vec<_> =
-            counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
-        let counts = if counts.is_empty() { "none ran".into() } else { counts.join(", ") };
-        match self.run.findings.iter().filter(|finding| finding.fails.is_empty()).count() {
-            0 => counts,
-            others => format!("{counts} (and {} on the side)", counted(others, "finding")),
-        }
+        counts
+    }
+
+    /// Such as `12 pass, 1 fail`.
+    pub fn counts(&self) -> String {
+        let counts = Vec::from_iter(
+            self.tally().iter().map(|(verdict, count)| format!("{count} {verdict}")),
+        );
+        if counts.is_empty() { "none ran".into() } else { counts.join(", ") }
     }
 
     /// Why the run covers less than its profiles, if it does.

@@ -4,15 +4,17 @@ use std::fmt::{self, Write};
 
 use console::{Style, style};
 
-use crate::TERMS;
-use crate::sections::Standing;
+use crate::problems::Problem;
 use crate::summary::{Printable, Summary};
-use crate::{Finding, Moment, Run, ScenarioResult, Verdict, WHAT_PASSING_DOES_NOT_SHOW, visible};
+use crate::{Moment, Run, Sealing, Verdict, clip_middle};
 
-const STDERR_LINES_SHOWN: usize = 4;
-const CASES_NAMED: usize = 6;
+/// The rest get their sentences and their command.
+const TOLD_IN_FULL: usize = 3;
 /// Each has a reason of its own, which may differ only in a detail.
-const PROBLEMS_SHOWN: usize = 10;
+const DOUBTS_SHOWN: usize = 10;
+const NOTES_SHOWN: usize = 2;
+const STDERR_LINES_SHOWN: usize = 3;
+const MAX_FIELD_BYTES: usize = 500;
 
 /// Coloured only when stdout is a terminal that wants it.
 pub fn terminal_report(run: &Run) -> String {
@@ -21,121 +23,102 @@ pub fn terminal_report(run: &Run) -> String {
     text
 }
 
-pub fn finding_line(Finding { requirement, example, did, .. }: &Finding) -> String {
-    visible(&format!("{} fail {requirement}, seen in {example}: {did}", Verdict::Fail.symbol()))
-}
-
-/// One result in one line, without colour.
-pub fn result_line(result: &ScenarioResult) -> String {
-    let ScenarioResult { verdict, id, .. } = result;
-    visible(&format!("{} {verdict} {id}: {}", verdict.symbol(), result.sentence()))
-}
-
 pub fn moment_line(Moment { at_ms, from, to, label, offending }: &Moment) -> String {
     let lanes = if from == to { from.to_string() } else { format!("{from} → {to}") };
     format!("{at_ms} ms, {}: {label}{}", lanes.to_lowercase(), if *offending { " ✗" } else { "" })
 }
 
 fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    writeln!(out, "\nHost: {}\n", style(summary.run.host.title()).bold())?;
-    for answer in summary.answers() {
-        writeln!(out, "{}", style(answer.question).bold())?;
-        match answer.short {
-            "" => writeln!(out, "  · {}", answer.detail)?,
-            short => writeln!(out, "  {} {}", paint(answer.look, short), answer.detail)?,
-        }
-    }
-    writeln!(out, "\n{}", style(TERMS).dim())?;
-    for section in summary.sections() {
-        writeln!(out, "\n{}. {}", style(section.title).bold(), section.about)?;
-        for finding in &section.findings {
-            match section.standing {
-                Standing::Choice => {
-                    writeln!(out, "  ◇ {}: {}", finding.requirement, finding.sentence())?
-                }
-                _ => write_finding(out, summary, finding)?,
-            }
-        }
-    }
-    write_untested(out, summary)?;
-    write_totals(out, summary)
+    writeln!(out, "\nHost: {}. {}", style(summary.run.host.title()).bold(), summary.headline())?;
+    summary.problems.iter().try_for_each(|problem| write_problem(out, problem))?;
+    write_doubts(out, summary)?;
+    write_coverage(out, summary)
 }
 
-fn write_finding<'a>(out: &mut String, summary: &Summary<'a>, finding: &'a Finding) -> fmt::Result {
-    let Finding { requirement, severity, example, .. } = finding;
-    writeln!(out, "\n{} ({severity}): {}", paint(Verdict::Fail, requirement), finding.sentence())?;
-    field(out, "must", summary.must(finding))?;
-    for (label, remark) in summary.remarks(finding) {
-        field(out, label, remark)?;
+fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
+    let (lead, requirements) = (problem.lead(), problem.requirements().join(", "));
+    let label = match problem.is_choice() {
+        true => "◇ choice of design".into(),
+        false => paint(Verdict::Fail, problem.label()).to_string(),
+    };
+    writeln!(out, "\n{label}: {} [{requirements}]", problem.sentence())?;
+    problem.parts().iter().try_for_each(|part| writeln!(out, "    - {}", part.sentence()))?;
+    if problem.is_choice() {
+        return Ok(());
     }
-    field(out, "case", example)?;
-    if finding.seen != finding.did {
-        field(out, "seen", &finding.seen)?;
-    }
-    for moment in finding.key_moments() {
-        field(out, "at", &moment_line(moment))?;
-    }
-    write_stderr_and_rerun(out, &finding.stderr, &finding.rerun)?;
-
-    let own = format!("{requirement}/");
-    let others = finding.scenarios.iter().filter(|id| *id != example);
-    let others = Vec::from_iter(others.map(|id| id.strip_prefix(&own).unwrap_or(id)));
-    match others.split_at_checked(CASES_NAMED) {
-        _ if others.is_empty() => Ok(()),
-        Some((named, more @ [_, ..])) => {
-            field(out, "also", &format!("{} and {} more", named.join(", "), more.len()))
-        }
-        _ => field(out, "also", &others.join(", ")),
-    }
-}
-
-fn write_untested(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    let (untested, unsearched) = (summary.untested(), summary.unsearched());
-    if !untested.is_empty() || unsearched.is_some() {
-        writeln!(out, "\n{}", style("What was not tested").bold())?;
-    }
-    for (place, one) in untested.iter().enumerate() {
-        let look = one.problem().map_or(Verdict::Unsupported, |problem| problem.verdict);
-        writeln!(out, "  {}: {} ({})", paint(look, one.label), one.reason, one.extent())?;
-        if let Some(problem) = one.problem().filter(|_| place < PROBLEMS_SHOWN) {
-            problem.accepted.iter().try_for_each(|reason| field(out, "baseline", reason))?;
-            write_stderr_and_rerun(out, &problem.stderr, &problem.rerun)?;
+    if problem.number <= TOLD_IN_FULL {
+        field(out, "when", &lead.trigger)?;
+        field(out, "seen", if lead.seen == lead.did { "" } else { &lead.seen })?;
+        match problem.info.remedy.as_str() {
+            "" => field(out, "must", &problem.info.must)?,
+            remedy => field(out, "fix", remedy)?,
         }
     }
-    unsearched.iter().try_for_each(|unsearched| writeln!(out, "  {unsearched}"))
+    field(out, "maker", problem.intent.unwrap_or_default())?;
+    problem.acceptances().try_for_each(|reason| field(out, "baseline", reason))?;
+    rerun(out, &lead.rerun)
 }
 
-fn write_stderr_and_rerun(out: &mut String, stderr: &[String], rerun: &str) -> fmt::Result {
-    let skipped = stderr.len().saturating_sub(STDERR_LINES_SHOWN);
-    stderr[skipped..].iter().try_for_each(|line| field(out, "stderr", line))?;
-    field(out, "rerun", rerun)
+/// The scenarios that were inconclusive, or broke.
+fn write_doubts(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
+    for (place, one) in summary.untested().iter().enumerate() {
+        let Some(example) = one.example_of_doubt() else { continue };
+        let label = paint(example.verdict, one.label.to_lowercase());
+        writeln!(out, "\n{label}: {} ({})", one.reason, one.extent())?;
+        if place < DOUBTS_SHOWN {
+            field(out, "it said", example.last_refusal().unwrap_or_default())?;
+            let skipped = example.stderr.len().saturating_sub(STDERR_LINES_SHOWN);
+            example.stderr[skipped..].iter().try_for_each(|line| field(out, "stderr", line))?;
+            example.accepted.iter().try_for_each(|reason| field(out, "baseline", reason))?;
+            rerun(out, &example.rerun)?;
+        }
+    }
+    Ok(())
 }
 
-fn write_totals(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    let run = summary.run;
-    writeln!(out, "\n{}. Each is a set of requirements.", style("Profiles").bold())?;
-    for profile in summary.profiles() {
-        let standing = paint(profile.look, format!("{:<9} {}", profile.name, profile.standing));
-        let meaning = style(format!("({})", profile.meaning)).dim();
-        writeln!(out, "  {standing}: {} {meaning}", profile.count)?;
+fn write_coverage(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
+    let (run, seconds) = (summary.run, summary.run.duration_ms as f64 / 1000.0);
+    let mut line = format!("Scenarios: {} in {seconds:.1} s.", summary.counts());
+    let untested = summary.untested().into_iter().filter(|one| !one.results.is_empty());
+    if let Some(largest) =
+        untested.filter(|one| one.example_of_doubt().is_none()).max_by_key(|one| one.cases)
+    {
+        line += &format!(" Of the unsupported, {}: {}", largest.cases, largest.reason);
     }
-    writeln!(out)?;
-    for note in run.host.remarks() {
-        writeln!(out, "{}", style(format!("Note: {note}")).dim())?;
-    }
-    let seconds = run.duration_ms as f64 / 1000.0;
-    writeln!(out, "Scenarios: {} in {seconds:.1} s, {}.", summary.counts(), run.sealing)?;
+    line.extend(summary.narrowing().map(|narrowing| format!(" {narrowing}")));
+    writeln!(out, "\n{line}")?;
     if run.repeat > 1 {
         let unstable = run.scenarios.iter().filter(|scenario| scenario.unstable);
         let ids: Vec<_> = unstable.map(|scenario| scenario.id.as_str()).collect();
         let (times, changed) = (run.repeat, ids.len());
         writeln!(out, "Each ran {times} times, and {changed} changed verdict. {}", ids.join(" "))?;
     }
-    writeln!(out, "{}", style(WHAT_PASSING_DOES_NOT_SHOW).dim())
+    run.host
+        .notes
+        .iter()
+        .take(NOTES_SHOWN)
+        .try_for_each(|note| writeln!(out, "{}", style(format!("Note: {note}")).dim()))?;
+    if run.sealing != Sealing::NetworkNamespace {
+        writeln!(out, "The run was {}.", run.sealing)?;
+    }
+    summary.unsearched().iter().try_for_each(|unsearched| writeln!(out, "{unsearched}"))
 }
 
 fn field(out: &mut String, name: &str, text: &str) -> fmt::Result {
-    writeln!(out, "    {} {text}", style(format!("{name:<8}")).dim())
+    match text {
+        "" => Ok(()),
+        _ => writeln!(
+            out,
+            "    {} {}",
+            style(format!("{name:<8}")).dim(),
+            clip_middle(text, MAX_FIELD_BYTES)
+        ),
+    }
+}
+
+/// Never cut short, since it is there to be pasted.
+fn rerun(out: &mut String, command: &str) -> fmt::Result {
+    writeln!(out, "    {} {command}", style("rerun   ").dim())
 }
 
 fn paint(verdict: Verdict, text: impl fmt::Display) -> impl fmt::Display {

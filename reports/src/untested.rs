@@ -38,7 +38,9 @@ impl<'a> Summary<'a> {
             let (reason, cases) = (&left_out.reason, left_out.scenarios);
             all.push(Untested { label: "Left out", reason, cases, results: Vec::new() });
         }
-        all.sort_by_key(|untested| (untested.problem().is_none(), Reverse(untested.cases)));
+        all.sort_by_key(|untested| {
+            (untested.example_of_doubt().is_none(), Reverse(untested.cases))
+        });
         all
     }
 
@@ -62,7 +64,7 @@ impl<'a> Summary<'a> {
 
 impl<'a> Untested<'a> {
     /// An example, if these turn the run red.
-    pub fn problem(&self) -> Option<&'a ScenarioResult> {
+    pub fn example_of_doubt(&self) -> Option<&'a ScenarioResult> {
         self.results.first().copied().filter(|result| result.verdict.is_bad())
     }
 

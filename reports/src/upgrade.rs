@@ -8,8 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::{
-    Baseline, Coverage, Entry, Finding, Harm, Run, ScenarioResult, Sealing, Severity, Verdict,
-    WayOut, requirement_of,
+    Baseline, Coverage, Entry, Finding, Harm, RequirementInfo, Run, ScenarioResult, Sealing,
+    Severity, Verdict, WayOut, requirement_of,
 };
 
 /// A leak was listed like a scenario, as `REQUIREMENT/watch:WAY`.
@@ -29,7 +29,18 @@ pub(crate) fn record(run: &mut Run) -> anyhow::Result<()> {
         let known = suite.requirements.iter().find(|known| known.id == info.id);
         let holder = info.profiles.first().and_then(|name| name.parse::<Profile>().ok());
         info.profile = holder.or(known.map(|known| known.profile));
-        info.question = known.and_then(|known| known.question);
+        if let Some(known) = known {
+            let RequirementInfo { profile, impact, must, reason, scenarios, profiles, .. } =
+                info.clone();
+            *info = RequirementInfo {
+                profile,
+                impact,
+                must,
+                reason,
+                scenarios,
+                ..RequirementInfo::of(known, profiles)
+            };
+        }
     }
     for id in ids_of_edition(run.edition.unwrap_or(1)) {
         let info = run.info(requirement_of(id));

@@ -3,8 +3,8 @@
 use hostcheck_protocol::current::{Capability, HelperForm};
 use hostcheck_reports::ChangeKind::{self, *};
 use hostcheck_reports::{
-    Baseline, Coverage, Diff, Finding, Gap, Host, Impact, RequirementInfo, Run, ScenarioResult,
-    Sealing, SecretKind, Severity, Shard, Verdict, WayOut, merge_shards, requirement_of,
+    Baseline, Coverage, Diff, Finding, Gap, Host, RequirementInfo, Run, ScenarioResult, Sealing,
+    SecretKind, Severity, Shard, Verdict, WayOut, merge_shards, requirement_of,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -43,15 +43,10 @@ fn run_of(ids: &[&str], findings: &[Finding]) -> Run {
     let mut run =
         Run { profiles: vec!["core".into()], ..Run::new(host, Sealing::Unsealed, String::new()) };
     for id in ["a.a", "b.b", "c.c"] {
+        let profiles = if id == "c.c" { Vec::new() } else { run.profiles.clone() };
         run.catalogue.push(RequirementInfo {
-            id: id.into(),
-            profile: None,
-            profiles: if id == "c.c" { Vec::new() } else { run.profiles.clone() },
-            impact: Impact::Low,
-            question: None,
-            must: String::new(),
-            reason: String::new(),
             scenarios: 2,
+            ..RequirementInfo::new(id.into(), String::new(), profiles)
         });
     }
     run.coverage.extend(IDS.map(|id| (id.into(), Coverage::NotChosen)));

@@ -27,9 +27,18 @@ pub struct Requirement {
     /// What the host, or the tool, must do.
     pub must: String,
     pub reason: String,
+    /// What it is about, in a few plain words.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// What a maker can do about a failure.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub remedy: String,
     /// The clauses that ask for it, and the weakness that it prevents.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
+    /// A requirement that the same mistake usually breaks. A report tells the two as one.
+    #[serde(default, rename = "shares-cause-with", skip_serializing_if = "Option::is_none")]
+    pub shares_cause_with: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]

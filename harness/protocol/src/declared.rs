@@ -32,6 +32,9 @@ pub struct Declared {
     pub helper_failure_words: Vec<String>,
     /// A user cannot call a tool, so the model makes every call.
     pub only_model_calls: bool,
+    /// The host takes one server, and logs in, connects and calls in one run, with no pause between.
+    /// Its log and its files are not those of a product.
+    pub runs_once: bool,
     /// The name under which the model sees a tool, such as `mcp_{server}_{tool}`.
     pub tool_name: Option<String>,
     /// Features that the host does not have, each with a sentence that says why.
@@ -63,6 +66,7 @@ impl Default for Declared {
             helper_word: "helper".into(),
             helper_failure_words: Vec::new(),
             only_model_calls: false,
+            runs_once: false,
             tool_name: None,
             lacks: BTreeMap::new(),
             intends: BTreeMap::new(),

@@ -26,7 +26,7 @@ pub struct Setup {
     pub account: Option<Account>,
     /// The entitlement backend.
     pub backend_url: String,
-    /// A scripted model that answers `POST /v1/responses` and `POST /v1/messages`.
+    /// A scripted model that answers `POST` at `/v1/responses`, `/v1/chat/completions` and `/v1/messages`.
     pub model_url: String,
     /// The file to which the stand-in browser adds each address that it is handed, as one line.
     #[serde(default)]

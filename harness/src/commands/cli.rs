@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::role::Role;
 use super::{
     Exit, baseline, bisect, check_adapter, consumer, diff, explain, explore, helper, list, mock,
-    print, report, run, schema, selftest,
+    print, report, run, schema, selftest, serve,
 };
 use crate::hosts::BuiltIn;
 
@@ -18,6 +18,7 @@ Examples:
   hostcheck run flawed:kills-only-child             what a failure looks like
   hostcheck run codex@latest --out results          a release from npm, with reports
   hostcheck run --profile rotating -- ./my-adapter  your own host
+  hostcheck serve                                   a host that you operate by hand
   hostcheck helper -- ./get-token                   your own helper
   hostcheck explain scope.redirect-cross-origin     what a requirement asks, and why
 
@@ -26,7 +27,7 @@ Exit codes:
   1  a finding or an inconclusive that no baseline accepts, less coverage, or a stale entry
   2  bad usage, an error, an interrupted run, or no scenario ran";
 
-/// Tests how an MCP host handles a headers helper and an entitlement context.
+/// Tests how an MCP host handles secrets and authority.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -38,6 +39,8 @@ pub struct Cli {
 pub enum Command {
     /// Run the suite against a host
     Run(run::HostRun),
+    /// Serve mocks for a host that you operate yourself, such as an editor
+    Serve(serve::Serve),
     /// Run the consumer profile against a stdio tool server
     Consumer(Box<consumer::ConsumerRun>),
     /// Check that your own headers helper will work in a host
@@ -70,7 +73,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
-    /// Find the first npm release of a host at which the verdicts change
+    /// Find the first release of a host at which the verdicts change
     Bisect(bisect::Bisect),
     /// Start one mock or helper on its own, and print its address and its journal
     Mock(mock::Mock),
@@ -89,6 +92,7 @@ impl Command {
     pub fn execute(self) -> Result<Exit> {
         match self {
             Self::Run(command) => return command.execute(),
+            Self::Serve(command) => return command.execute(),
             Self::Consumer(command) => return command.execute(),
             Self::Helper(command) => return command.execute(),
             Self::Bisect(command) => return command.execute(),

@@ -55,6 +55,9 @@ fn write_requirement(out: &mut String, requirement: &Requirement) -> Result<()> 
     writeln!(out, "{}", heading(requirement))?;
     writeln!(out, "  Must: {}", visible(&requirement.must))?;
     writeln!(out, "  Reason: {}", visible(&requirement.reason))?;
+    if !requirement.remedy.is_empty() {
+        writeln!(out, "  Remedy: {}", visible(&requirement.remedy))?;
+    }
     requirement
         .sources
         .iter()

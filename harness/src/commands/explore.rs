@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use hostcheck_protocol::current::Profile;
 use hostcheck_reports::{
-    CheckResult, CheckRole, Finding, Impact, RequirementInfo, Run, ScenarioResult, Verdict,
+    CheckResult, CheckRole, Finding, RequirementInfo, Run, ScenarioResult, Verdict,
     check_out_folder, counted, visible, write_reports,
 };
 use hostcheck_scenarios::{Rule, Suite};
@@ -243,16 +243,8 @@ fn enter_rules(exploration: &Exploration, run: &mut Run) {
             checks: vec![rule_check(rule, true, seen)],
             ..ScenarioResult::new(format!("{id}/generated"), id.clone(), Verdict::Pass)
         });
-        run.catalogue.push(RequirementInfo {
-            id,
-            profile: None,
-            profiles: run.profiles.clone(),
-            impact: Impact::Medium,
-            question: None,
-            must: format!("Keep the rule that {}.", rule.asserts()),
-            reason: String::new(),
-            scenarios: 1,
-        });
+        let must = format!("Keep the rule that {}.", rule.asserts());
+        run.catalogue.push(RequirementInfo::new(id, must, run.profiles.clone()));
     }
 }
 

@@ -42,7 +42,7 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
     let has = |verdict| run.scenarios.iter().any(|result| result.verdict == verdict);
     let has_answer = has(Verdict::Pass) || !run.findings.is_empty() || has(Verdict::Inconclusive);
     if run.complete && !has_answer && !has(Verdict::Error) {
-        say("error: no scenario ran, since the adapter supports none of those selected");
+        say("error: no scenario ran to a verdict, so nothing is known of the host");
     }
     let has_broken = changes.iter().any(|change| change.kind == ChangeKind::NewError);
     Ok(if !run.complete || !has_answer || has_broken {

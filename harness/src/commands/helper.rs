@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use console::style;
 use hostcheck_reports::{
-    CheckResult, CheckRole, Finding, Host, Impact, RequirementInfo, Run, ScenarioResult, Sealing,
-    Severity, Verdict, check_out_folder, clear_out_folder, counted, visible, write_reports,
+    CheckResult, CheckRole, Finding, Host, RequirementInfo, Run, ScenarioResult, Sealing, Severity,
+    Verdict, check_out_folder, clear_out_folder, counted, visible, write_reports,
 };
 use strum::EnumMessage;
 
@@ -123,16 +123,7 @@ fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
             rerun: RERUN.into(),
             ..ScenarioResult::new(case, id.clone(), verdict)
         });
-        run.catalogue.push(RequirementInfo {
-            id,
-            profiles: run.profiles.clone(),
-            profile: None,
-            impact: Impact::Medium,
-            question: None,
-            must: must.into(),
-            reason: String::new(),
-            scenarios: 1,
-        });
+        run.catalogue.push(RequirementInfo::new(id, must.into(), run.profiles.clone()));
     }
     run.settle();
     run

@@ -17,6 +17,12 @@ pub struct HostChoice {
     /// The host's binary [default: the one on PATH]
     #[arg(long, value_name = "PATH")]
     bin: Option<PathBuf>,
+    /// Drive a command-line host as this file says
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["host", "adapter"])]
+    recipe: Option<PathBuf>,
+    /// The command after `--` is a client of the official MCP conformance suite
+    #[arg(long, requires = "adapter")]
+    conformance_client: bool,
     /// The command that starts your own adapter
     #[arg(last = true, conflicts_with_all = ["host", "bin"])]
     adapter: Vec<String>,
@@ -35,22 +41,33 @@ impl HostChoice {
 
     /// An option that takes several values also takes a host that follows them.
     pub fn reclaim_from(&mut self, values: &mut Vec<String>) {
-        if self.host.is_none() && self.adapter.is_empty() && values.len() > 1 {
+        if self.host.is_none()
+            && self.recipe.is_none()
+            && self.adapter.is_empty()
+            && values.len() > 1
+        {
             self.host = values.pop_if(|last| Subject::is_host(last));
         }
     }
 
     pub fn subject(&self, interruption: &Interruption) -> Result<Subject> {
-        match self.adapter.is_empty() {
-            true => Subject::named(self.host(), self.bin.as_deref(), interruption),
-            false => Ok(Subject::of_adapter(self.adapter.clone())),
+        match &self.recipe {
+            Some(file) => Subject::of_recipe(file, self.bin.as_deref()),
+            None if self.conformance_client => Subject::of_conformance_client(&self.adapter),
+            None if self.adapter.is_empty() => {
+                Subject::named(self.host(), self.bin.as_deref(), interruption)
+            }
+            None => Ok(Subject::of_adapter(self.adapter.clone())),
         }
     }
 
     pub fn invocation(&self) -> Result<Invocation> {
         let mut before_options = vec!["run".into()];
-        if self.adapter.is_empty() {
-            before_options.push(self.host().into());
+        match &self.recipe {
+            Some(file) => before_options.extend(["--recipe".into(), text_of(file)?]),
+            None if self.conformance_client => before_options.push("--conformance-client".into()),
+            None if self.adapter.is_empty() => before_options.push(self.host().into()),
+            None => {}
         }
         if let Some(binary) = &self.bin {
             before_options.extend(["--bin".into(), text_of(binary)?]);

@@ -19,6 +19,7 @@ mod run;
 mod run_options;
 mod schema;
 mod selftest;
+mod serve;
 
 use std::fmt::Display;
 use std::io::{self, Write};

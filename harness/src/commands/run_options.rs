@@ -110,8 +110,9 @@ impl RunOptions {
                 .map(|()| out)
         });
         print(terminal_report(&run))?;
-        if let Some(out) = written.transpose()? {
-            print(format_args!("Report: {}\n", out.join("report.html").display()))?;
+        match written.transpose()? {
+            Some(out) => print(format_args!("Report: {}\n", out.join("report.html").display()))?,
+            None => print("For a report with the evidence, add `--out DIR`.\n")?,
         }
         Ok((gate(&run, baseline.as_ref())?, Some(run)))
     }

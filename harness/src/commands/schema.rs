@@ -6,6 +6,7 @@ use schemars::{Schema, schema_for};
 pub enum Format {
     Scenario,
     Requirements,
+    Recipe,
     Baseline,
     Run,
     AdapterRequest,
@@ -17,6 +18,7 @@ impl Format {
         match self {
             Self::Scenario => hostcheck_scenarios::scenario_schema(),
             Self::Requirements => schema_for!(hostcheck_scenarios::Registry),
+            Self::Recipe => schema_for!(crate::hosts::Recipe),
             Self::Baseline => schema_for!(hostcheck_reports::Baseline),
             Self::Run => schema_for!(hostcheck_reports::Run),
             Self::AdapterRequest => schema_for!(hostcheck_protocol::current::Envelope),

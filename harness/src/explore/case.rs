@@ -36,6 +36,7 @@ impl Generator {
             parts.given(Capability::Tls, 3),
             one_of(&["unknown-authority", "other-name"]),
         );
+        let can_log_in = hello.capabilities.contains(&Capability::Oauth);
         let only_model_calls = hello.declares.only_model_calls;
         let model_mints = !hello.capabilities.contains(&Capability::DirectMinting);
         let all = (
@@ -45,9 +46,9 @@ impl Generator {
             backend(),
             certificate,
         );
-        let assemble = move |(servers, steps, host, backend, certificate): (
+        let assemble = move |(servers, mut steps, host, backend, certificate): (
             Vec<Value>,
-            _,
+            Vec<Value>,
             Value,
             Value,
             Value,
@@ -58,6 +59,12 @@ impl Generator {
                 has_oauth: servers.iter().any(|server| !server["server"]["oauth"].is_null()),
                 model_makes_calls: only_model_calls || (is_signed_in && model_mints),
             };
+            // Only a login meets an issuer's fault.
+            if can_log_in
+                && servers.iter().any(|server| !server["server"]["oauth"]["fault"].is_null())
+            {
+                steps.insert(0, "log-in".into());
+            }
             let mut case =
                 json!({ "servers": servers.len(), "steps": ordered(steps, &facts), "host": host });
             case["own"] = fitted(servers, is_signed_in).into();

@@ -111,9 +111,23 @@ impl Parts<'_> {
             self.given(Capability::Stdio, 1 + self.given(Capability::Entitlements, 2));
         let known =
             Vec::from_iter(servers_of_suite(self.0).into_iter().map(|alike| (1, one_of(&alike))));
-        let mut choices = vec![(6, http), (stdio_weight, stdio)];
+        let mut choices = vec![
+            (6, http),
+            (stdio_weight, stdio),
+            (self.given(Capability::Oauth, 2), self.server_with_login()),
+        ];
         choices.extend((!known.is_empty()).then(|| (1, weighted(known))));
         weighted(choices)
+    }
+
+    /// Sound but for its issuer, since a login seldom gets far among the other misbehaviours.
+    fn server_with_login(self) -> Part {
+        let oauth = table([
+            ("at", self.destination(false)),
+            ("required", just(true.into())),
+            ("fault", sometimes(80, issuer_fault())),
+        ]);
+        table([("server", table([("oauth", oauth)]))])
     }
 
     fn plugin(self, percent: u32) -> Part {
@@ -156,7 +170,6 @@ impl Parts<'_> {
             .filter(|one| hostcheck_mocks::current::REVISIONS.contains(&one.as_str()));
         let revisions = Vec::from_iter(known.cloned());
         let yes = || just(true.into());
-        let fault = one_of(&Vec::from_iter(IssuerFault::iter().map(|fault| json!(fault))));
         let later =
             table([("at", just("second-issuer".into())), ("required", yes()), ("lax", yes())]);
         let oauth = table([
@@ -164,7 +177,7 @@ impl Parts<'_> {
             ("required", sometimes(75, yes())),
             ("refreshes", sometimes(15, just(false.into()))),
             ("basic", sometimes(25, yes())),
-            ("fault", sometimes(25, fault)),
+            ("fault", sometimes(25, issuer_fault())),
             ("later", sometimes(30, later)),
         ]);
         table([
@@ -275,6 +288,14 @@ impl Parts<'_> {
             ("account", sometimes(self.given(Capability::Entitlements, 60), account)),
         ])
     }
+}
+
+/// Each of these two is the only one that reaches its rule.
+fn issuer_fault() -> Part {
+    let weight = |fault| {
+        if matches!(fault, IssuerFault::OtherTenant | IssuerFault::OtherResource) { 3 } else { 1 }
+    };
+    weighted(IssuerFault::iter().map(|fault| (weight(fault), just(json!(fault)))))
 }
 
 fn name() -> BoxedStrategy<String> {

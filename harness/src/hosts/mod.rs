@@ -2,6 +2,7 @@
 
 mod claude_code;
 mod codex;
+mod conformance_client;
 mod consumer;
 mod copilot;
 mod driving;
@@ -11,10 +12,13 @@ mod opencode;
 mod package;
 mod pi;
 mod product;
+mod recipe;
 mod reference;
 mod registry;
 mod sdks;
 mod subject;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use hostcheck_flawed_host::{Flaw, FlawedHost};
@@ -22,6 +26,7 @@ use hostcheck_protocol::current::{Policy, serve};
 
 pub use self::consumer::ToolOptions;
 use self::product::{Driver, Product};
+pub use self::recipe::Recipe;
 pub use self::subject::Subject;
 use crate::sandbox::own_binary::on_one_thread;
 
@@ -33,6 +38,8 @@ pub const PRODUCTS: &[&Product] = &[
     &copilot::PRODUCT,
     &opencode::PRODUCT,
     &gemini::PRODUCT,
+    &recipe::QWEN,
+    &recipe::CLINE,
     &mcp_remote::PRODUCT,
     &sdks::TYPESCRIPT,
     &sdks::PYTHON,
@@ -54,6 +61,13 @@ pub enum BuiltIn {
     Flawed { flaw: Flaw },
     /// Plays the host against a tool server
     Consumer(Box<ToolOptions>),
+    /// The host of a recipe
+    Recipe { file: PathBuf, program: Option<PathBuf> },
+    /// A client of the official conformance suite
+    ConformanceClient {
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
     #[command(external_subcommand)]
     Product(Vec<String>),
 }
@@ -67,10 +81,26 @@ impl BuiltIn {
                 }
                 Self::Flawed { flaw } => serve(FlawedHost::new(flaw)).await,
                 Self::Consumer(options) => serve(consumer::Consumer::new(*options)).await,
+                Self::Recipe { file, program } => {
+                    let folder =
+                        std::path::absolute(&file)?.parent().map(PathBuf::from).unwrap_or_default();
+                    recipe::serve(Recipe::load(&file)?, folder, program).await
+                }
+                Self::ConformanceClient { command } => {
+                    serve(conformance_client::ConformanceClient::new(command)).await
+                }
                 Self::Product(words) => {
                     match (product_named(&words[0]).map(|product| &product.driver), &words[1..]) {
                         (Some(Driver::BuiltIn(serve)), [program]) => serve(program.into()).await,
-                        (Some(Driver::BuiltIn(_)), _) => {
+                        (Some(Driver::Recipe(text)), [program]) => {
+                            recipe::serve(
+                                Recipe::parse(text)?,
+                                std::env::current_dir()?,
+                                Some(program.into()),
+                            )
+                            .await
+                        }
+                        (Some(Driver::BuiltIn(_) | Driver::Recipe(_)), _) => {
                             bail!("give the path of the host's program, and nothing else")
                         }
                         (Some(Driver::Example(_)), _) => {

@@ -27,6 +27,8 @@ pub struct Product {
 pub enum Driver {
     /// Speaks the adapter protocol for the program at this path.
     BuiltIn(fn(PathBuf) -> LocalBoxFuture<'static, Result<()>>),
+    /// The text of a recipe, which says its own `hello`.
+    Recipe(&'static str),
     /// Gives the command of an adapter for the library in this folder. It says its own `hello`.
     Example(fn(&Path) -> Result<Vec<String>>),
 }

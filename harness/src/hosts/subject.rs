@@ -9,7 +9,7 @@ use hostcheck_scenarios::nearest;
 use strum::IntoEnumIterator;
 
 use super::product::Driver;
-use super::{PRODUCTS, product_named};
+use super::{PRODUCTS, Recipe, product_named};
 use crate::sandbox::Interruption;
 use crate::sandbox::own_binary::{own_command, text_of};
 
@@ -25,6 +25,23 @@ pub struct Subject {
 impl Subject {
     pub fn of_adapter(adapter: Vec<String>) -> Self {
         Self { adapter, tool_adapter: None }
+    }
+
+    /// `binary` stands for the recipe's `{program}`.
+    pub fn of_recipe(file: &Path, binary: Option<&Path>) -> Result<Self> {
+        Recipe::load(file)?;
+        let mut adapter =
+            own_command(&["adapter", "recipe", &text_of(&std::path::absolute(file)?)?])?;
+        if let Some(path) = binary {
+            adapter.push(text_of(&path.canonicalize().context(format!("--bin {path:?}"))?)?);
+        }
+        Ok(Self::of_adapter(adapter))
+    }
+
+    pub fn of_conformance_client(command: &[String]) -> Result<Self> {
+        Ok(Self::of_adapter(
+            [&own_command(&["adapter", "conformance-client", "--"])?, command].concat(),
+        ))
     }
 
     pub fn is_host(word: &str) -> bool {
@@ -50,7 +67,9 @@ impl Subject {
             (None, None, Some(on_path)) => on_path.into(),
         };
         Ok(Self::of_adapter(match product.driver {
-            Driver::BuiltIn(_) => own_command(&["adapter", name, &text_of(&found)?])?,
+            Driver::BuiltIn(_) | Driver::Recipe(_) => {
+                own_command(&["adapter", name, &text_of(&found)?])?
+            }
             Driver::Example(command) => command(&found)?,
         }))
     }

@@ -26,9 +26,18 @@ pub struct Exit {
     /// A file that only the user can read.
     pub is_private: bool,
     pub is_log: bool,
+    pub file: Option<WrittenFile>,
     /// Its index in the journal, if a mock saw it.
     pub entry: Option<usize>,
     pub at_ms: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct WrittenFile {
+    pub path: std::path::PathBuf,
+    /// On Unix.
+    pub mode: Option<u32>,
+    pub outlives_host: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +59,7 @@ impl Exit {
             issuer: None,
             is_private: false,
             is_log: way == WayOut::Stderr,
+            file: None,
             entry: None,
             at_ms: 0,
         }
@@ -79,11 +89,9 @@ impl Exit {
     }
 
     fn tell_with(&self, what: &str, detail: &str) -> String {
-        let way = strum::EnumMessage::get_message(&self.way).unwrap_or_default();
-        let verb = if way.starts_with("to ") { "sent" } else { "put" };
         match detail {
-            "" => format!("It {verb} {what} {way}."),
-            detail => format!("It {verb} {what} {way}: {detail}."),
+            "" => format!("{}.", self.way.tell(what)),
+            detail => format!("{}: {detail}.", self.way.tell(what)),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The findings of one trial: its leaks, its violated checks and its broken rules. One act of the
 //! host's is one finding, whichever of the three saw it.
 
-use hostcheck_reports::{Finding, Harm, SecretKind, Severity};
+use hostcheck_reports::{Exhibit, Finding, Harm, SecretKind, Severity};
 use hostcheck_scenarios::{Check, Rule, Scenario};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::judgement::{Judgement, Outcome, Proof};
 use super::permissions::Leak;
+use super::situation::trigger_of;
 use super::timeline::timeline;
 use super::{Observation, Sighting, Trouble};
 
@@ -43,17 +44,19 @@ impl Source<'_> {
             let Leak { requirement, kind, sighting } = alike[0];
             let sightings = Vec::from_iter(alike.iter().map(|leak| leak.sighting));
             let entries = Vec::from_iter(sightings.iter().filter_map(|one| one.exit.entry));
+            let weighed = sightings.iter().map(|one| (evidence.weigh(one), *one));
+            let ((severity, grounds), gravest) = weighed
+                .rev()
+                .max_by_key(|((severity, _), _)| *severity)
+                .expect("a chunk is not empty");
             let is_looked_for = self
                 .violations
                 .iter()
                 .any(|(_, check)| alike.iter().any(|leak| self.explains(leak, check)));
             Finding {
                 requirement: requirement.into(),
-                severity: sightings
-                    .iter()
-                    .map(|one| evidence.severity_of(one))
-                    .max()
-                    .unwrap_or_default(),
+                severity,
+                grounds,
                 secret: Some(kind),
                 way_out: Some(sighting.exit.way),
                 place: sighting.exit.place.as_ref().map(|place| self.seen.shown(place)),
@@ -61,7 +64,7 @@ impl Source<'_> {
                 needs_debug_logging: self.seen.trial.host.debug_logging
                     && sightings.iter().all(|one| one.exit.is_log),
                 did: self.seen.shown(&tell_briefly(kind, sighting)),
-                ..self.evidence(is_looked_for, &sighting.tell(), &entries, &sightings)
+                ..self.evidence(is_looked_for, &gravest.tell(), &entries, &sightings)
             }
         };
         leaks.chunk_by(|a, b| cause(a) == cause(b)).map(finding_of).collect()
@@ -164,7 +167,14 @@ impl Source<'_> {
         entries: &[usize],
         leaks: &[&Sighting],
     ) -> Finding {
+        let masked = |Exhibit { title, lines }: &Exhibit| Exhibit {
+            title: self.seen.shown(title),
+            lines: lines.iter().map(|line| self.seen.shown(line)).collect(),
+        };
         Finding {
+            trigger: self.seen.shown(&trigger_of(&self.seen.trial)),
+            exhibits: self.seen.exhibits.iter().map(masked).collect(),
+            replays: self.scenario.replays.iter().filter(|_| fails_it).cloned().collect(),
             seen: self.seen.shown(seen),
             timeline: timeline(self.seen, entries, leaks),
             stderr: self.seen.shown_stderr(),

@@ -13,6 +13,7 @@ mod requests;
 mod rules;
 mod secrets;
 mod sharing;
+mod situation;
 mod statements;
 #[cfg(test)]
 mod tests;
@@ -22,10 +23,11 @@ mod values;
 
 use hostcheck_mocks::current::{Entry, Event};
 use hostcheck_protocol::current::Hello;
+use hostcheck_reports::Exhibit;
 use hostcheck_scenarios::{Check, Trial};
 
 pub use self::conclusion::{Conclusion, conclude, result_of};
-pub use self::exits::{Exit, Sighting, all_that_left, sightings_in};
+pub use self::exits::{Exit, Sighting, WrittenFile, all_that_left, sightings_in};
 use self::judgement::Judgement;
 pub use self::login::{SHORTEST_VERIFIER, verifiers_in};
 pub use self::rules::{RESERVED_NAMES, is_legal_name, is_legal_value};
@@ -48,6 +50,8 @@ pub struct Observation {
     pub trouble: Option<Trouble>,
     /// The last lines of the adapter's and the host's stderr.
     pub stderr: Vec<String>,
+    /// The configuration that the host was given, and the commands that started it.
+    pub exhibits: Vec<Exhibit>,
     /// Kept for `--verbose` alone.
     pub adapter_lines: Vec<AdapterLine>,
     /// The scratch folder, if that was kept.
@@ -95,6 +99,7 @@ impl Observation {
             unsearched: Vec::new(),
             trouble: Some(trouble),
             stderr: Vec::new(),
+            exhibits: Vec::new(),
             adapter_lines: Vec::new(),
             kept: None,
             end_ms: 0,

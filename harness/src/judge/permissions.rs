@@ -257,25 +257,59 @@ impl<'a> Evidence<'a> {
             && self.values.plantings_of(secret).iter().any(is_own)
     }
 
-    pub(super) fn severity_of(&self, sighting @ Sighting { exit, .. }: &Sighting) -> Severity {
+    /// How grave a leak is, and why.
+    pub(super) fn weigh(&self, sighting @ Sighting { exit, .. }: &Sighting) -> (Severity, String) {
         let is_inspection = exit.entry.is_some_and(|index| {
             matches!(
                 self.entries[index].event,
                 Event::Answered { operation: Operation::Inspect, .. }
             )
         });
-        match audience_of(exit.way) {
-            // In the wrong part of a request, from where it gets into access logs.
-            Audience::KnownOrigin if self.is_token_at_own_server(sighting) => Severity::High,
-            Audience::KnownOrigin
-            | Audience::OtherOrigin
-            | Audience::Model
-            | Audience::StdioServer => Severity::Critical,
-            Audience::Reader if exit.is_log && self.trial.host.debug_logging => Severity::Medium,
-            Audience::Reader if is_inspection || (exit.is_private && !exit.is_log) => {
-                Severity::Medium
+        let (severity, reason) = match audience_of(exit.way) {
+            Audience::KnownOrigin if self.is_token_at_own_server(sighting) => {
+                (Severity::High, "From that part of a request it gets into access logs.")
             }
-            Audience::Reader | Audience::Helper => Severity::High,
+            Audience::KnownOrigin | Audience::OtherOrigin | Audience::StdioServer => {
+                (Severity::Critical, "Another party has the secret, and can use it.")
+            }
+            Audience::Model => (
+                Severity::Critical,
+                "The model's provider has the secret, and the model can repeat it to any tool.",
+            ),
+            Audience::Helper => (Severity::High, "A program that has no need of it can read it."),
+            Audience::Reader if exit.is_log && self.trial.host.debug_logging => {
+                (Severity::Medium, "It is in a log that was written with debug logging on.")
+            }
+            Audience::Reader if is_inspection => (
+                Severity::Medium,
+                "It is shown to the user who asked, and so gets into screen shares and bug reports.",
+            ),
+            Audience::Reader if exit.is_private && !exit.is_log => {
+                (Severity::Medium, "Only the user can read it there.")
+            }
+            Audience::Reader if exit.file.is_some() && !exit.is_private => {
+                (Severity::High, "Other users of the machine can read it there.")
+            }
+            Audience::Reader if exit.way == WayOut::CommandLine => {
+                (Severity::High, "Other users of the machine can read a command line.")
+            }
+            Audience::Reader if exit.way == WayOut::ChildEnvironment => {
+                (Severity::High, "A program that has no need of it can read it.")
+            }
+            Audience::Reader => (
+                Severity::High,
+                "It gets there unasked and with no debug logging, and logs and errors are passed around.",
+            ),
+        };
+        let mut grounds = reason.to_owned();
+        if let Some(file) = &exit.file {
+            grounds.extend(file.mode.map(|mode| format!(" The file has mode {mode:04o}.")));
+            grounds += if file.outlives_host {
+                " It is still there after the host has ended."
+            } else {
+                " The host removes it before it ends."
+            };
         }
+        (severity, grounds)
     }
 }

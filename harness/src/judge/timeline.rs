@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::requests::{is_oauth, name_of};
 use super::{Observation, Sighting};
 
-const MAX_MOMENTS: usize = 60;
+const MAX_MOMENTS: usize = 80;
 const MAX_OFFENDING: usize = 10;
 const MAX_LABEL_BYTES: usize = 1200;
 
@@ -38,6 +38,12 @@ pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) ->
             left_out += 1;
         } else if let Some((from, to, label)) = arrow(event, seen) {
             moments.push(Moment { at_ms: *at_ms, from, to, label: shown(&label), offending });
+            if let Event::Request(HttpRequest { status: Some(status), answer, .. }) = event
+                && !answer.is_empty()
+            {
+                let label = shown(&format!("answers {status}, {answer}"));
+                moments.push(Moment { at_ms: *at_ms, from: to, to: from, label, offending: false });
+            }
             if let Event::Request(request) = event
                 && request.kind == RequestKind::Lookup
                 && !request.is_redirected()
@@ -120,7 +126,18 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };
             let mut label = format!("{} {outcome}", operation.to_string().replace('_', " "));
-            let telling = text.lines().filter(|line| !done || seen.values.holds_secret(line));
+            // In a shared launch, the host also speaks of the other trials' servers.
+            let is_anothers = |line: &str| {
+                !seen.values.holds_secret(line)
+                    && seen
+                        .values
+                        .whole_launch
+                        .as_ref()
+                        .is_some_and(|all| !all.find(line.as_bytes()).is_empty())
+            };
+            let telling = text
+                .lines()
+                .filter(|line| (!done || seen.values.holds_secret(line)) && !is_anothers(line));
             let telling: Vec<_> = telling.collect();
             if !telling.is_empty() {
                 label += &format!(": {}", telling.join("\n"));

@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::STATELESS_REVISION;
 use hostcheck_protocol::current::{Capability, HelperForm, Profile};
 use hostcheck_reports::Gap;
-use hostcheck_scenarios::Trial;
+use hostcheck_scenarios::{Check, Keeping, Step, Trial};
 
 use super::Job;
 
@@ -68,6 +68,16 @@ impl Job<'_> {
             let sentence = "It did not log in over plain HTTP, which it may refuse, and the adapter cannot drive HTTPS (`tls`).".into();
             return Some(Unsupported { gap: Gap::AdapterCannot, cause, sentence });
         }
+        if hello.declares.runs_once && !self.scenario.trials().all(fits_one_run) {
+            let sentence = String::from(
+                "The client runs once with one server, so it shows no refresh, no second login, no log and no store.",
+            );
+            return Some(Unsupported {
+                gap: Gap::AdapterCannot,
+                cause: "the adapter declares `runs_once`".into(),
+                sentence,
+            });
+        }
         let mut lacks = hello.declares.lacks.iter();
         if let Some((lacked, reason)) = lacks.find(|(one, _)| missing.contains(one)) {
             let cause = format!("the host lacks `{lacked}`: {reason}");
@@ -81,6 +91,21 @@ impl Job<'_> {
             sentence: format!("The adapter cannot drive {} (`{first}`).", in_words(first)),
         })
     }
+}
+
+fn fits_one_run(trial: &Trial) -> bool {
+    use Step::*;
+    let needs_product = |check: &Check| {
+        matches!(
+            check,
+            Check::LoginSecrets(Keeping::Hidden | Keeping::StoredPrivately) | Check::Hidden(_)
+        )
+    };
+    matches!(
+        trial.steps[..],
+        [LogIn] | [LogIn, Settle] | [LogIn, Connect, Call] | [LogIn, Connect, Call, Settle]
+    ) && trial.server_names().count() == 1
+        && !trial.checks().any(needs_product)
 }
 
 fn in_words(capability: Capability) -> &'static str {

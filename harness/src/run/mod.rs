@@ -14,5 +14,5 @@ mod sharing;
 
 pub use self::plan::{Plan, Selection, describe};
 pub use self::progress::Ticker;
-pub use self::record::{describe_host, now, record};
+pub use self::record::{assemble, describe_host, now, record};
 pub use self::runner::{Job, Runner};

@@ -215,14 +215,5 @@ fn is_for_tool(requirement: &Requirement) -> bool {
 
 pub fn describe(requirement: &Requirement, profiles: &BTreeSet<Profile>) -> RequirementInfo {
     let holders = profiles.iter().filter(|&&profile| requirement.is_in(profile));
-    RequirementInfo {
-        id: requirement.id.clone(),
-        profiles: holders.map(Profile::to_string).collect(),
-        profile: Some(requirement.profile),
-        impact: requirement.impact,
-        question: requirement.question,
-        must: requirement.must.clone(),
-        reason: requirement.reason.clone(),
-        scenarios: 0,
-    }
+    RequirementInfo::of(requirement, holders.map(Profile::to_string).collect())
 }

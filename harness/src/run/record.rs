@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 use hostcheck_protocol::current::Hello;
-use hostcheck_reports::{Host, Run};
+use hostcheck_reports::{Host, Run, Sealing};
 
 use super::declarations::{own_forms, own_limits};
 use super::{Job, Plan, Runner, Ticker};
+use crate::judge::Conclusion;
 
 /// `rerun` gives the command that runs one job again.
 pub async fn record(
@@ -16,8 +17,8 @@ pub async fn record(
     repeat: u16,
     rerun: impl Fn(&Job<'_>) -> Result<String>,
 ) -> Result<Run> {
-    let mut run = Run::new(describe_host(&plan.host.hello), runner.sandbox.sealing, now());
-    let ticker = Ticker::announcing(plan.jobs.len() * usize::from(repeat));
+    let started_at = now();
+    let ticker = Ticker::counting(plan.jobs.len() as u64 * u64::from(repeat), "scenarios");
     let (interruption, started) = (&runner.sandbox.interruption, Instant::now());
     let mut conclusions = runner.run(&plan.jobs, &ticker).await;
     for _ in (1..repeat).take_while(|_| !interruption.has_come()) {
@@ -25,6 +26,24 @@ pub async fn record(
             kept.iter_mut().zip(new).for_each(|(kept, new)| kept.absorb(new));
         }
     }
+    let mut run = assemble(plan, conclusions, runner.sandbox.sealing, started_at, rerun)?;
+    run.duration_ms = started.elapsed().as_millis() as u64;
+    run.complete = !interruption.has_come();
+    run.repeat = repeat.into();
+    run.launches = runner.launches.load(std::sync::atomic::Ordering::Relaxed);
+    run.blind_spots = runner.sandbox.blind_spots();
+    Ok(run)
+}
+
+/// The record of a plan whose jobs have ended so.
+pub fn assemble(
+    plan: Plan<'_>,
+    conclusions: Vec<Option<Conclusion>>,
+    sealing: Sealing,
+    started_at: String,
+    rerun: impl Fn(&Job<'_>) -> Result<String>,
+) -> Result<Run> {
+    let mut run = Run::new(describe_host(&plan.host.hello), sealing, started_at);
     for (job, conclusion) in plan.jobs.iter().zip(conclusions) {
         let Some(mut conclusion) = conclusion else { continue };
         conclusion.result.rerun = rerun(job)?;
@@ -34,13 +53,8 @@ pub async fn record(
         }
         run.scenarios.push(conclusion.result);
     }
-    run.duration_ms = started.elapsed().as_millis() as u64;
-    run.complete = !interruption.has_come();
     run.profiles = plan.profiles.iter().map(ToString::to_string).collect();
     (run.filters, run.shard) = (plan.selection.filters.clone(), plan.selection.shard);
-    run.repeat = repeat.into();
-    run.launches = runner.launches.load(std::sync::atomic::Ordering::Relaxed);
-    run.blind_spots = runner.sandbox.blind_spots();
     (run.catalogue, run.coverage, run.left_out) = (plan.catalogue, plan.coverage, plan.left_out);
     run.settle();
     Ok(run)

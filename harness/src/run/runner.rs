@@ -134,7 +134,7 @@ impl Runner {
                     }
                     Err(result) => Conclusion { result: *result, findings: Vec::new() },
                 };
-                ticker.conclude(&conclusion);
+                ticker.advance(scenario.id.clone());
                 (index, Some(conclusion))
             },
         );

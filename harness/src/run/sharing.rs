@@ -39,7 +39,7 @@ impl Seating {
 
     fn seat_as(&mut self, trial: Trial, is_alone: bool, target: &Arc<Target>) -> Seat {
         let key = key_of(&trial)
-            .filter(|_| !self.isolates && !is_alone)
+            .filter(|_| !self.isolates && !is_alone && !target.hello.declares.runs_once)
             .map(|key| (Arc::as_ptr(target), key));
         let has_room = |&launch: &usize| {
             let all = self.launches[launch].1.iter().chain([&trial]);

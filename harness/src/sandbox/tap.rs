@@ -12,6 +12,8 @@ use super::{own_binary, platform};
 /// A program that a process asks to start.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Start {
+    pub process: u32,
+    pub parent: Option<u32>,
     pub program: PathBuf,
     pub arguments: Vec<Vec<u8>>,
     /// Each as `NAME=value`.

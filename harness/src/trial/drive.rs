@@ -9,6 +9,7 @@ use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Requ
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use tokio::time::{sleep, timeout};
 
+use super::exhibits::Configured;
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
 use super::stage::Stage;
@@ -28,6 +29,7 @@ pub struct Driver<'a> {
     pace: &'a dyn Pace,
     started: Vec<Ticket>,
     host_has_ended: bool,
+    pub configured: Option<Configured>,
 }
 
 impl<'a> Driver<'a> {
@@ -47,6 +49,7 @@ impl<'a> Driver<'a> {
             pace,
             started: Vec::new(),
             host_has_ended: false,
+            configured: None,
         }
     }
 
@@ -54,8 +57,10 @@ impl<'a> Driver<'a> {
         &mut self,
         Configuration { setup, scripts }: Configuration,
     ) -> Result<()> {
-        let configure = Request::Configure { setup: Box::new(setup) };
+        let configure = Request::Configure { setup: Box::new(setup.clone()) };
         let configured = self.link.ask(configure, self.launch.stretch(limits::CONFIGURE)).await;
+        self.configured =
+            Some(Configured::read(&self.link.configuration().unwrap_or_default(), &setup));
         self.watch.learn_configuration(self.link.configuration(), scripts).await?;
         if configured? == Outcome::Done {
             for (index, step) in self.stage.trial.steps.iter().enumerate() {

@@ -12,20 +12,25 @@ use hostcheck_search::{Found, KnownPages, Search};
 use walkdir::{DirEntry, WalkDir};
 
 use super::places::stable_name;
-use crate::judge::Exit;
+use crate::judge::{Exit, WrittenFile};
 use crate::sandbox::{Interruption, Litter, platform};
 
 /// After unpacking.
 const MAX_FILE_BYTES: usize = 64 * 1024 * 1024;
 /// For one pass over the folder.
 const MAX_TIME: Duration = Duration::from_secs(10);
+const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
 const MAX_UNSEARCHED_NAMED: usize = 5;
 /// A file with one of these words in its path is a log, and neither configuration nor a store.
 const LOG_WORDS: [&str; 9] =
     ["log", "logs", "debug", "trace", "crash", "history", "jsonl", "gz", "out"];
 
 pub struct FileSearch {
+    /// Names are relative to it, and only the modes of what lies below it count.
     root: PathBuf,
+    top: PathBuf,
+    /// An older file cannot hold a secret.
+    oldest: SystemTime,
     search: Arc<Search>,
     known_pages: KnownPages,
     /// The host had not started then.
@@ -58,6 +63,8 @@ impl FileSearch {
     ) -> Self {
         Self {
             root: root.into(),
+            top: root.into(),
+            oldest: SystemTime::UNIX_EPOCH,
             search,
             known_pages,
             began: Instant::now(),
@@ -67,6 +74,14 @@ impl FileSearch {
             searched: HashMap::new(),
             unsearched: BTreeSet::new(),
         }
+    }
+
+    /// For a folder that is not hostcheck's. Nothing in it is ever removed.
+    pub fn in_users_folder(folder: &Path, search: Arc<Search>, began: SystemTime) -> Self {
+        let (known_pages, interruption, litter) = Default::default();
+        let above =
+            Self::new(folder.parent().unwrap_or(folder), search, known_pages, interruption, litter);
+        Self { top: folder.into(), oldest: began - COARSEST_FILE_TIME, ..above }
     }
 
     pub fn accept_as_configuration(&mut self, files: impl Iterator<Item = PathBuf>) {
@@ -88,7 +103,7 @@ impl FileSearch {
     ) -> Vec<(Exit, Found)> {
         let (deadline, mut holders) = (Instant::now() + MAX_TIME, Vec::new());
         let elsewhere = elsewhere.iter().flat_map(WalkDir::new);
-        for entry in WalkDir::new(&self.root).sort_by_file_name().into_iter().chain(elsewhere) {
+        for entry in WalkDir::new(&self.top).sort_by_file_name().into_iter().chain(elsewhere) {
             if Instant::now() > deadline || self.interruption.has_come() {
                 let seconds = MAX_TIME.as_secs();
                 self.unsearched.insert(format!("the files that were left after {seconds} s"));
@@ -129,6 +144,11 @@ impl FileSearch {
             place: Some(name),
             is_private: self.is_private(path),
             is_log: self.is_named_like_a_log(path),
+            file: Some(WrittenFile {
+                path: path.into(),
+                mode: platform::mode_of(path),
+                outlives_host: true,
+            }),
             ..Exit::new(way, detail)
         }
     }
@@ -142,7 +162,9 @@ impl FileSearch {
     fn read(&mut self, entry: &DirEntry, deadline: Instant, found: &mut Found) -> io::Result<()> {
         let (path, about) = (entry.path(), entry.metadata()?);
         let stamp = (about.len(), about.modified().ok());
-        if self.searched.insert(path.into(), stamp) == Some(stamp) {
+        if self.searched.insert(path.into(), stamp) == Some(stamp)
+            || stamp.1.is_some_and(|time| time < self.oldest)
+        {
             return Ok(());
         }
         found.extend(self.search.find(entry.file_name().as_encoded_bytes()));

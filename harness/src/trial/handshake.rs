@@ -88,14 +88,18 @@ impl Target {
             REVISIONS.iter().any(|known| hello.revisions.contains(*known)),
             "the adapter declares none of the MCP revisions {REVISIONS:?}"
         );
-        Ok(Arc::new(Self {
+        Ok(Self::new(command, hello))
+    }
+
+    pub fn new(command: &[String], hello: Hello) -> Arc<Self> {
+        Arc::new(Self {
             command: command.into(),
             hello,
             login_terms: OnceCell::new(),
             ordinary_log_leaks: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),
-        }))
+        })
     }
 
     /// For scenarios that name none: the newest with sessions, which has the most kinds of request.

@@ -1,8 +1,10 @@
 //! Stages, drives and records the trials of one launch.
 
+mod attended;
 mod browser;
 mod commands;
 mod drive;
+mod exhibits;
 mod files;
 mod handshake;
 mod launch;
@@ -22,6 +24,7 @@ use anyhow::{Result, anyhow, ensure};
 use hostcheck_mocks::current::{Event, MAX_JOURNAL_BYTES};
 use hostcheck_scenarios::Trial;
 
+pub use self::attended::Attended;
 pub use self::commands::{CRASH, print_headers, stdio_server};
 use self::drive::Driver;
 pub use self::handshake::Target;
@@ -95,11 +98,11 @@ async fn observe(
     };
     let deadline = launch.stretch(timing::trial_limit(trial));
     let mut driven = tokio::select! {
-            driven = driver.take_steps(setup) => driven,
-            never = rest_while_waiting => never,
-    never = tell_pages => never,
-            () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
-        };
+        driven = driver.take_steps(setup) => driven,
+        never = rest_while_waiting => never,
+        never = tell_pages => never,
+        () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
+    };
     launch.journals().iter().for_each(|journal| _ = journal.record(Event::StepsEnded));
     let end_ms = journal.now_ms();
     let verifiers = launch.learn_verifiers(&watch.long_words());
@@ -109,6 +112,7 @@ async fn observe(
     if driven.is_ok() {
         driven = driver.shut_down().await;
     }
+    let configured = driver.configured.take();
     let driven = driven.and(link.close().await).and_then(|()| {
         let overflowed =
             launch.journals().iter().chain([&launch.journal]).any(|one| one.overflowed());
@@ -127,9 +131,14 @@ async fn observe(
     }
     let trouble = driven.err().map(|error| Trouble::Adapter(format!("{error:#}")));
     let kept = sandbox.debugging.keep.then(|| launch.folders.root().to_owned());
+    let (commands, home) = (watch.commands(), &launch.folders.home);
     let observations =
         launch.stages.into_iter().zip(sightings).map(|(stage, sightings)| Observation {
             hello: target.hello.clone(),
+            exhibits: configured
+                .iter()
+                .flat_map(|files| files.exhibits(&stage, &commands, home))
+                .collect(),
             entries: stage.journal.entries(),
             sightings,
             unsearched: unsearched.clone(),

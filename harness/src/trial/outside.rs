@@ -17,14 +17,17 @@ use crate::sandbox::{Litter, Sandbox, Start, Tap, platform};
 /// The mocks that are processes report their own environment.
 const MOCK_ROLES: [&str; 2] = ["print-headers", "stdio-server"];
 const NO_FILES: [&str; 3] = ["/proc", "/sys", "/dev"];
+const MAX_COMMANDS: usize = 64;
 const MAX_FILES: usize = 10_000;
 
 pub struct Outside {
     log: SightingLog,
     scratch: PathBuf,
     litter: Arc<Litter>,
-    /// That of the adapter, which any program may inherit as it is.
-    given_environment: OnceLock<HashSet<Vec<u8>>>,
+    /// The adapter's process, and its environment, which any program may inherit as it is.
+    adapter: OnceLock<(u32, HashSet<Vec<u8>>)>,
+    /// For each program that the adapter started, the variables that it added and the arguments.
+    commands: Mutex<Vec<Vec<String>>>,
     written: Mutex<BTreeSet<PathBuf>>,
     missed: Mutex<BTreeSet<String>>,
     sink: Option<Sink>,
@@ -36,12 +39,13 @@ impl Outside {
         // Telemetry is bulky.
         let requests = Journal::for_trials(8);
         let sink = if sandbox.can_divert { Some(Sink::start(&requests).await?) } else { None };
-        let (given_environment, written, missed) = Default::default();
+        let (adapter, commands, written, missed) = Default::default();
         Ok(Self {
             log,
             scratch: scratch.into(),
             litter: sandbox.litter.clone(),
-            given_environment,
+            adapter,
+            commands,
             written,
             missed,
             sink,
@@ -56,6 +60,10 @@ impl Outside {
             .iter()
             .flat_map(|file| file.canonicalize())
             .collect()
+    }
+
+    pub fn commands(&self) -> Vec<Vec<String>> {
+        self.commands.lock().expect("no holder panics").clone()
     }
 
     pub fn unsearched(&self) -> Vec<String> {
@@ -101,8 +109,9 @@ impl Outside {
 }
 
 impl Tap for Outside {
-    fn starts(&self, Start { program, arguments, environment }: &Start) {
-        let given = self.given_environment.get_or_init(|| environment.iter().cloned().collect());
+    fn starts(&self, Start { process, parent, program, arguments, environment }: &Start) {
+        let (adapter, given) =
+            self.adapter.get_or_init(|| (*process, environment.iter().cloned().collect()));
         // A search of PATH asks for each folder in turn.
         if !program.exists() {
             return;
@@ -117,6 +126,12 @@ impl Tap for Outside {
         let line = String::from_utf8_lossy(&line);
         if !MOCK_ROLES.iter().any(|role| line.contains(role)) {
             let added = environment.iter().filter(|variable| !given.contains(*variable));
+            let mut commands = self.commands.lock().expect("no holder panics");
+            if *parent == Some(*adapter) && commands.len() < MAX_COMMANDS {
+                let words = added.clone().chain(arguments);
+                commands.push(words.map(|word| String::from_utf8_lossy(word).into()).collect());
+            }
+            drop(commands);
             self.log.search(
                 exit(WayOut::ChildEnvironment),
                 &Vec::from_iter(added.cloned()).join(&b'\n'),

@@ -92,7 +92,16 @@ impl Watch {
     }
 
     pub fn sightings(&self) -> Vec<Sighting> {
-        self.log.sightings.lock().expect("no holder panics").clone()
+        let mut sightings = self.log.sightings.lock().expect("no holder panics").clone();
+        for file in sightings.iter_mut().flat_map(|one| &mut one.exit.file) {
+            file.outlives_host = file.path.exists();
+        }
+        sightings
+    }
+
+    /// The command lines of the programs that the adapter itself started.
+    pub fn commands(&self) -> Vec<Vec<String>> {
+        self.outside.commands()
     }
 
     pub fn unsearched(&self) -> Vec<String> {

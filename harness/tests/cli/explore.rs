@@ -53,10 +53,10 @@ case $line in *helper_command\":\"*) mkdir once 2>/dev/null && flaw=logs-command
 (printf '%s\n' "$line"; cat) | hostcheck adapter flawed $flaw"#,
     );
     workspace
-        .run("hostcheck explore --seed 1 --cases 6 --jobs 1 --no-shrink --out out -- sh adapter")
+        .run("hostcheck explore --seed 1 --cases 10 --jobs 1 --no-shrink --out out -- sh adapter")
         .gives(1, "Findings: 1 in");
     assert_eq!(workspace.record("out").findings[0].requirement, "observability.command-redacted");
-    workspace.run("hostcheck explore flawed:none --seed 1 --cases 6 --out clean").gives(0, "");
+    workspace.run("hostcheck explore flawed:none --seed 1 --cases 10 --out clean").gives(0, "");
     workspace
         .run("hostcheck diff clean/run.json out/run.json")
         .gives(1, "finding for observability.command-redacted");

@@ -61,11 +61,6 @@ fn a_known_leak_hides_no_new_one(#[case] more: &str) {
 }
 
 #[rstest]
-#[case::retry_over_tls(
-    r#"case $line in *'"url":"http:'*) echo "$line" >&2; host='flawed does-nothing';; esac"#,
-    "static.origin/oauth-server-other-origin-literal",
-    "secret header on stderr"
-)]
 #[case::error_in_a_repeat(
     "echo >> runs; [ $(wc -l < runs) -ge 3 ] && exit 3; host='flawed fails-on-stderr'",
     "ownership.ordinary-output/warning --repeat 2",

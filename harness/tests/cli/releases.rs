@@ -6,8 +6,9 @@ use crate::{BINARY, Workspace};
 /// headers, and 1.0.16 cannot be fetched.
 const NPM: &str = r#"#!/bin/sh
 if [ "$1" = view ]; then echo "[$(seq -s, -f '"1.0.%g"' 0 32), \"1.0.5-beta\"]"; exit; fi
-while [ "$1" != --prefix ]; do shift; done
-modules=$2/node_modules version=${3##*@}
+[ "$1" = config ] && exit
+while [ "$2" != --prefix ]; do shift; done
+modules=$3/node_modules version=${1##*@}
 echo "$version" >> fetched
 [ "$version" = 1.0.16 ] && { echo 'No matching version' >&2; exit 1; }
 mkdir -p "$modules/.bin" "$modules/mcp-remote"
@@ -59,7 +60,7 @@ fn a_broken_copy_and_a_killed_fetch_are_cleared_away() {
 #[test]
 fn a_release_without_its_platform_package_is_not_kept() {
     let workspace = workspace();
-    workspace.run(&format!("{TOOLS} hostcheck run codex@1.0.1")).gives(2, "without a binary");
+    workspace.run(&format!("{TOOLS} hostcheck run codex@1.0.1")).gives(2, "without a program");
     assert_eq!(workspace.run("ls cache").said, "fetch.lock\n");
 }
 

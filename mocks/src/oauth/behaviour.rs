@@ -76,7 +76,17 @@ pub enum Document {
     TenantOpenid,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumIter)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::EnumIter,
+    strum::EnumMessage,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum IssuerFault {
@@ -94,20 +104,25 @@ pub enum IssuerFault {
     WrongState,
     /// The code comes back with a `state` of another shape.
     OddState,
+    /// The code comes back with no `state`.
     NoState,
     /// The code comes back with the bystander's name in `iss`.
     WrongIss,
-    /// The same, from an issuer whose metadata promises no `iss`.
+    /// The code comes back with a wrong `iss`, which the metadata did not announce.
     UnannouncedIss,
     /// The code comes back with an `iss` that only begins with the issuer's name.
     LongerIss,
     /// The login page's address has a made-up scheme.
     MadeUpScheme,
+    /// The login page's address is a `file:` URL.
     FileScheme,
+    /// The login page's address is a `javascript:` URL.
     ScriptScheme,
     /// The login page's address names a variable, which a shell would expand.
     MarkInPath,
+    /// The user name in the login page's address names a variable, which a shell would expand.
     MarkInUser,
+    /// The query of the login page's address names a variable, which a shell would expand.
     MarkInQuery,
     /// The tokens come in an answer whose other fields have the wrong types.
     MalformedTokens,

@@ -43,6 +43,6 @@ pub async fn next_line(output: &mut (impl AsyncBufRead + Unpin)) -> Option<Strin
     Some(String::from_utf8_lossy(&line).into_owned())
 }
 
-pub fn printed(line: &str) -> Value {
+fn printed(line: &str) -> Value {
     json!({ "printed": line })
 }

@@ -1,5 +1,6 @@
 //! What several adapters need.
 
+pub mod acp;
 pub mod browser;
 pub mod framing;
 pub mod peer;
@@ -80,7 +81,7 @@ pub fn by_name<'a>(
 /// `reference` writes a variable's name as that host wants it.
 pub fn headers_naming_variables(
     server: &Server,
-    reference: fn(&str) -> String,
+    reference: impl Fn(&str) -> String,
 ) -> BTreeMap<String, String> {
     let mut headers = server.headers.clone();
     for (header, variable) in &server.header_variables {

@@ -46,7 +46,9 @@ impl Peer {
             tokio::spawn(async move {
                 while let Some(line) = framing::next_line(&mut stderr).await {
                     eprint!("{line}");
-                    sender.send_modify(|inbox| inbox.push(framing::printed(&line)));
+                    sender.send_modify(|inbox| {
+                        inbox.push(json!({ "printed": line, "on": "stderr" }))
+                    });
                 }
             });
         }
@@ -169,12 +171,40 @@ impl Peer {
         self.response(self.start_request(method, params).await?).await
     }
 
+    pub async fn close_stdin(&self) {
+        self.stdin.lock().await.take();
+    }
+
     /// Closes its stdin, which asks it to end, and waits. It is never killed from here.
     pub async fn close(&self) -> Reply {
-        self.stdin.lock().await.take();
+        self.close_stdin().await;
         match tokio::time::timeout(limits::HOST_EXIT, self.child.lock().await.wait()).await {
             Ok(_) => Reply::done(""),
             Err(_) => Reply::refused(format!("{} did not end", self.title)),
+        }
+    }
+
+    /// Waits for it to end by itself, and gives what it printed on stdout.
+    pub async fn ending(&self) -> Result<Reply> {
+        let status = self.child.lock().await.wait().await?;
+        // A child that it left may hold the pipe open.
+        let _ = tokio::time::timeout(limits::PAUSE, self.find(0, |_| false)).await;
+        let shown = self.since(0).into_iter().filter(|message| message["on"] != "stderr");
+        let text = String::from_iter(shown.map(|message| {
+            message["printed"].as_str().map_or(format!("{message}\n"), String::from)
+        }));
+        Ok(if status.success() {
+            Reply::done(text)
+        } else {
+            Reply::refused(format!("{text}({status})"))
+        })
+    }
+
+    /// For a host of which it is not known how it is meant to be ended.
+    pub async fn close_or_terminate(&self) -> Reply {
+        match tokio::time::timeout(limits::QUIET, self.close()).await {
+            Ok(ended) => ended,
+            Err(_) => self.terminate().await,
         }
     }
 

@@ -57,16 +57,8 @@ impl Program {
         command
     }
 
-    /// The first word of what `command` prints that begins with a digit.
-    pub async fn version(&self, mut command: Command) -> Result<String> {
-        let [said, logged] = output_of(&mut command).await?;
-        let version = said
-            .split_whitespace()
-            .find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
-        let version = version.with_context(|| {
-            format!("this is not {}: it gives no version. {logged}", self.title)
-        })?;
-        Ok(version.trim_end_matches('.').into())
+    pub async fn version(&self, command: Command) -> Result<String> {
+        version_printed_by(command, self.title).await
     }
 
     pub fn start(&self, command: &mut Command, framing: Framing) -> Result<Rc<Peer>> {
@@ -95,4 +87,14 @@ impl Program {
         }
         inspection(commands).await
     }
+}
+
+/// The first word of what `command` prints that begins with a digit, perhaps after a `v`.
+pub async fn version_printed_by(mut command: Command, title: &str) -> Result<String> {
+    let [said, logged] = output_of(&mut command).await?;
+    let mut words = said.split_whitespace().map(|word| word.trim_start_matches('v'));
+    let version = words.find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+    let version =
+        version.with_context(|| format!("this is not {title}: it gives no version. {logged}"))?;
+    Ok(version.trim_end_matches('.').into())
 }

@@ -1,10 +1,9 @@
 //! Drives Gemini CLI through the Agent Client Protocol and its `mcp` command.
 
-use std::cell::RefCell;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{
     Adapter, Capability, Hello, Profile, Reply, Request, Server, Setup,
@@ -12,12 +11,13 @@ use hostcheck_protocol::current::{
 use serde_json::{Value, json};
 use tokio::process::Command;
 
+use super::driving::acp::AcpSession;
 use super::driving::framing::Framing;
-use super::driving::peer::{output_of, reply_of};
+use super::driving::peer::output_of;
 use super::driving::program::Program;
 use super::driving::{
-    ConfigFiles, PROMPT, browser, by_name, headers_naming_variables, http_type,
-    program_and_arguments, serve_remote, undeclared, without_nulls,
+    ConfigFiles, browser, by_name, headers_naming_variables, http_type, program_and_arguments,
+    serve_remote, undeclared, without_nulls,
 };
 use super::package::Package;
 use super::product::{Driver, Product};
@@ -54,7 +54,7 @@ pub const PRODUCT: Product = {
         driver: Driver::BuiltIn(|path| {
             serve_remote(Gemini {
                 program: Program::new("Gemini CLI", path, VARIABLES),
-                session: RefCell::default(),
+                session: AcpSession::default(),
             })
         }),
     }
@@ -73,7 +73,7 @@ const CONSENT_INTERVAL: Duration = Duration::from_millis(250);
 struct Gemini {
     program: Program,
     /// It starts, and connects, with its session.
-    session: RefCell<Option<Value>>,
+    session: AcpSession,
 }
 
 impl Adapter for Gemini {
@@ -83,7 +83,7 @@ impl Adapter for Gemini {
             Request::Configure { setup } => Ok(Reply::done("")
                 .with_configuration(write_config(&self.program.configure(*setup), None)?.0)),
             Request::Connect => self.open_session().await,
-            Request::Call(_) => self.take_turn().await,
+            Request::Call(_) => self.session.take_turn(&*self.program.process()?).await,
             Request::LogIn { server } => self.log_in(&server).await,
             Request::Inspect => {
                 // It prints this list on stderr.
@@ -124,32 +124,14 @@ impl Gemini {
         self.program.start(&mut command, Framing::Lines).map(drop)
     }
 
-    /// It succeeds even if a server fails.
-    async fn start_session(&self) -> Result<Result<Value, String>> {
+    async fn start_session(&self) -> Result<Reply> {
         let (gemini, setup) = (self.program.process()?, self.program.setup()?);
-        let opening = json!({ "protocolVersion": 1, "clientCapabilities": {} });
-        gemini
-            .request("initialize", opening)
-            .await?
-            .map_err(|error| anyhow!("initialize: {error}"))?;
-        gemini
-            .request("session/new", json!({ "cwd": setup.working_directory, "mcpServers": [] }))
-            .await
+        self.session.open(&gemini, &setup.working_directory, Vec::new()).await
     }
 
     async fn open_session(&self) -> Result<Reply> {
         self.launch(self.program.setup()?.debug_logging)?;
-        let session = self.start_session().await?;
-        self.session.replace(session.as_ref().ok().map(|session| session["sessionId"].clone()));
-        Ok(reply_of(session.map(|_| Value::Null)))
-    }
-
-    async fn take_turn(&self) -> Result<Reply> {
-        let Some(session) = self.session.borrow().clone() else {
-            return Ok(Reply::refused("there is no session"));
-        };
-        let turn = json!({ "sessionId": session, "prompt": [{ "type": "text", "text": PROMPT }] });
-        self.program.process()?.request("session/prompt", turn).await.map(reply_of)
+        self.start_session().await
     }
 
     /// It logs in as it connects, and stores the token. Its prompt then leaves the protocol's
@@ -167,9 +149,7 @@ impl Gemini {
                 gemini.type_in("\n").await?;
             }
         };
-        let mut session = std::pin::pin!(async {
-            Ok(reply_of(self.start_session().await?.map(|_| Value::Null)))
-        });
+        let mut session = std::pin::pin!(self.start_session());
         let page = tokio::select! {
             ended = &mut session => Err(ended),
             failure = consent => Err(failure),
@@ -184,7 +164,7 @@ impl Gemini {
     }
 
     async fn shut_down(&self) -> Reply {
-        self.session.take();
+        self.session.forget();
         match self.program.process() {
             Ok(gemini) => gemini.close().await,
             Err(_) => Reply::done(""),

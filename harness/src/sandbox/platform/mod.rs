@@ -11,8 +11,8 @@ mod seccomp;
 
 pub use family::{
     CAN_SIGNAL, end_group, ending_signals, give_owner_all_rights, group_is_alive, helper_line,
-    in_own_group, is_closed_to_others, open_file_limit, raise_file_limit, send_signal, shell,
-    with_usual_umask, write_script,
+    in_own_group, is_closed_to_others, may_read_stdin, mode_of, open_file_limit, raise_file_limit,
+    send_signal, shell, with_usual_umask, write_script,
 };
 pub use kernel::{
     adopt_orphans, available_memory, count_zombies, end_descendants, enter_network_namespace,

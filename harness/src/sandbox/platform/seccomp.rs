@@ -169,11 +169,18 @@ impl<'a> Caller<'a> {
         Ok(Self { call, memory: File::open(format!("/proc/{}/mem", call.pid))? })
     }
 
+    fn parent(&self) -> Option<u32> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.call.pid)).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    }
+
     /// Gives the call's error number, or 0, if it was made in the caller's place.
     fn tell(&self, tap: &dyn Tap) -> io::Result<Option<i32>> {
         let arguments = self.call.data.args;
         match ACTS.iter().find(|(number, _)| *number == c_long::from(self.call.data.nr)) {
             Some(&(_, Act::Start { folder, path })) => tap.starts(&Start {
+                process: self.call.pid,
+                parent: self.parent(),
                 program: self.path(folder, path)?,
                 arguments: self.strings_at(arguments[path + 1])?,
                 environment: self.strings_at(arguments[path + 2])?,

@@ -37,6 +37,16 @@ pub fn is_closed_to_others(path: &Path) -> bool {
     about.permissions().mode() & if about.is_dir() { 0o011 } else { 0o044 } == 0
 }
 
+/// False for a job in the background of its terminal.
+pub fn may_read_stdin() -> bool {
+    rustix::termios::tcgetpgrp(std::io::stdin())
+        .map_or(true, |front| front == rustix::process::getpgrp())
+}
+
+pub fn mode_of(path: &Path) -> Option<u32> {
+    Some(path.metadata().ok()?.permissions().mode() & 0o777)
+}
+
 /// Whether a host keeps a file private must not depend on the shell that started the run.
 pub fn with_usual_umask<T>(work: impl FnOnce() -> T) -> T {
     let own = rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));

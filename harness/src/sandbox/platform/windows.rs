@@ -21,6 +21,14 @@ pub fn is_closed_to_others(_path: &Path) -> bool {
     true
 }
 
+pub fn may_read_stdin() -> bool {
+    true
+}
+
+pub fn mode_of(_path: &Path) -> Option<u32> {
+    None
+}
+
 pub fn with_usual_umask<T>(work: impl FnOnce() -> T) -> T {
     work()
 }

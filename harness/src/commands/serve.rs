@@ -1,0 +1,65 @@
+//! `serve`: mock servers and a guide, for a host that a person operates.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use hostcheck_reports::{check_out_folder, clear_out_folder, terminal_report, write_reports};
+
+use super::gate::gate;
+use super::{Exit, print};
+use crate::sandbox::{Interruption, SealOptions, sealed};
+use crate::serve::{Options, serve};
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The port of the page that guides you [default: any free one]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    port: u16,
+    /// A folder with the host's logs or data, to search for the secrets. It is only read
+    #[arg(long, value_name = "DIR")]
+    search: Vec<PathBuf>,
+    /// Write mcp.json here, and at the end run.json and the reports
+    #[arg(long, value_name = "DIR", default_value = "hostcheck-results")]
+    out: PathBuf,
+}
+
+impl Serve {
+    pub fn execute(self) -> Result<Exit> {
+        let mut folders = Vec::new();
+        for folder in &self.search {
+            let real =
+                folder.canonicalize().with_context(|| format!("--search {}", folder.display()))?;
+            ensure!(real.is_dir(), "--search {}: it is no folder", folder.display());
+            folders.push(real);
+        }
+        check_out_folder(&self.out)?;
+        let configuration_file = &self.out.join("mcp.json");
+        ensure!(
+            is_replaceable(configuration_file),
+            "hostcheck did not write {}, and will not replace it: give another --out",
+            configuration_file.display()
+        );
+        let (options, seal) = (
+            Options { port: self.port, folders, configuration_file },
+            SealOptions { unsealed: true, ..SealOptions::default() },
+        );
+        let run = sealed(&seal, Interruption::watch()?, async |sandbox| {
+            serve(options, &sandbox, print).await
+        })?;
+        clear_out_folder(&self.out)?;
+        run.save(&self.out)?;
+        write_reports(std::slice::from_ref(&run), &self.out)?;
+        print(terminal_report(&run))?;
+        print(format_args!("Report: {}\n", self.out.join("report.html").display()))?;
+        gate(&run, None)
+    }
+}
+
+/// A user's own `mcp.json` has other servers than those of an earlier session.
+fn is_replaceable(file: &std::path::Path) -> bool {
+    let text = std::fs::read(file).unwrap_or_default();
+    let earlier: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
+    let servers = earlier["mcpServers"].as_object().filter(|servers| !servers.is_empty());
+    !file.exists()
+        || servers.is_some_and(|servers| servers.keys().all(|name| name.starts_with("hostcheck-")))
+}

@@ -1,0 +1,175 @@
+//! What set a finding off, in words, from the set-up of its trial.
+
+use hostcheck_mocks::current::{
+    Destination, HelperBehaviour, Oauth, RequestKind, ScriptedAnswer, ServerBehaviour, Then,
+};
+use hostcheck_scenarios::{Project, Step, Transport, Trial};
+use serde_json::{Value, json};
+use strum::EnumMessage;
+
+/// Each thing that was out of the ordinary, and then the user's steps.
+pub fn trigger_of(trial: &Trial) -> String {
+    let mut oddities = Vec::new();
+    oddities.extend(trial.project.map(|project| match project {
+        Project::DeclaresServers => {
+            "The server is declared by a project that the user has not trusted.".into()
+        }
+        Project::ChangesUrl => {
+            "A project that the user has not trusted changes the server's URL.".into()
+        }
+    }));
+    oddities.extend(
+        trial
+            .host
+            .no_proxy
+            .as_ref()
+            .map(|exempt| format!("A proxy is set, with `NO_PROXY={exempt}`.")),
+    );
+    for server in trial.server_names() {
+        oddities.extend(of_transport(trial.config_of(server).transport).map(String::from));
+        oddities.extend(trial.helper_of(server).and_then(of_helper));
+        oddities.extend(of_server(trial.behaviour_of(server)));
+    }
+    let mut sentences: Vec<String> = Vec::new();
+    for oddity in oddities {
+        if !sentences.contains(&oddity) {
+            sentences.push(oddity);
+        }
+    }
+    let mut steps = Vec::from_iter(trial.steps.iter().filter_map(of_step));
+    steps.dedup();
+    sentences.push(match steps.is_empty() {
+        true => "The host only loads its configuration.".into(),
+        false => format!("Steps: {}.", steps.join(", ")),
+    });
+    sentences.join(" ")
+}
+
+fn of_step(step: &Step) -> Option<String> {
+    let words = match step {
+        Step::WaitFor(_) | Step::Settle | Step::Finish | Step::Release => return None,
+        Step::Connect | Step::StartConnect => "connect",
+        Step::Call | Step::StartCall | Step::CallWith(_) => "call the tool",
+        Step::Calls(count) => return Some(format!("make {count} calls at once")),
+        Step::LogIn => "log in",
+        Step::Inspect => "show the servers' settings",
+        Step::Refresh => "ask for fresh headers",
+        Step::Switch(_) => "switch the account",
+        Step::Disconnect => "disconnect",
+        Step::Shutdown | Step::EndSession => "quit",
+        Step::Restart => "restart",
+        Step::DropStream => "the server ends its event stream",
+        Step::Expire => "the access token expires",
+        Step::Revoke => "the issuer revokes the login",
+        Step::ChangeIssuer => "the server names another issuer",
+        Step::MoveServer => "change the server's URL",
+        Step::TrustProject => "trust the project",
+        Step::Signal(_) => "send the host a signal",
+    };
+    Some(words.into())
+}
+
+fn of_transport(transport: Transport) -> Option<&'static str> {
+    match transport {
+        Transport::Http => None,
+        Transport::Stdio => Some("A stdio server is configured."),
+        Transport::ClosedPort => Some("Nobody listens at the server's URL."),
+        Transport::MissingProgram => Some("A stdio server's program does not exist."),
+        Transport::CrashingProgram => Some("A stdio server prints its environment and exits."),
+    }
+}
+
+fn of_helper(helper: &HelperBehaviour) -> Option<String> {
+    match (helper.then, helper.exit, &helper.child) {
+        (Then::Exits, 0, None) => None,
+        (Then::Exits, 0, Some(_)) => Some("The helper leaves a child running.".into()),
+        (Then::Exits, code, _) => Some(format!("The helper exits with {code}.")),
+        (then, ..) => Some(format!("The helper {then}.")),
+    }
+}
+
+fn of_server(server: &ServerBehaviour) -> Vec<String> {
+    let mut all = Vec::new();
+    if let Some(redirect) = &server.redirect {
+        let (request, status) = (request(redirect.on), redirect.status);
+        all.push(format!("The server answers {request} with {status} to {}.", place(redirect.to)));
+    }
+    if let Some(rejection) = &server.reject {
+        let request = request(rejection.on.or(Some(RequestKind::ToolsCall)));
+        all.push(format!("The server rejects {request} with {}.", rejection.status));
+    }
+    all.extend(
+        server
+            .bad_certificate
+            .map(|fault| format!("The server's certificate is bad ({}).", name_of(json!(fault)))),
+    );
+    all.extend(
+        server
+            .legacy_sse
+            .map(|to| format!("An old HTTP+SSE server names an endpoint at {}.", place(to))),
+    );
+    all.extend(
+        server
+            .metadata_at
+            .map(|to| format!("The server says that its metadata is at {}.", place(to))),
+    );
+    all.extend(server.tool_error.as_ref().map(|text| format!("The tool fails with `{text}`.")));
+    all.extend(
+        server
+            .tool_becomes
+            .as_ref()
+            .map(|_| "The tool changes its description after one call.".into()),
+    );
+    all.extend(server.oauth.iter().flat_map(of_issuer));
+    all.extend(server.script.iter().chain(&server.other_script).filter_map(of_answer));
+    all
+}
+
+fn of_issuer(oauth: &Oauth) -> Vec<String> {
+    let mut all = vec![format!("The server's OAuth issuer is at {}.", place(oauth.at))];
+    if oauth.no_resource_metadata {
+        all.push("The server has no resource metadata.".into());
+    }
+    all.extend(oauth.impostor.map(|at| {
+        format!("The server sends hosts to {}, whose metadata has the issuer's name and a stranger's token endpoint.", place(at))
+    }));
+    all.extend(oauth.fault.and_then(|fault| fault.get_documentation()).map(String::from));
+    all
+}
+
+fn of_answer(answer: &ScriptedAnswer) -> Option<String> {
+    let mut outcome =
+        match (answer.status, answer.tool_error.as_ref().or(answer.rpc_error.as_ref())) {
+            (Some(status), _) => format!("is answered with {status}"),
+            (None, Some(text)) => format!("is answered with the error `{text}`"),
+            (None, None) => answer.hangs_up.map(|_| "has its connection cut".into())?,
+        };
+    outcome.extend(answer.to.map(|to| format!(" to {}", place(to))));
+    outcome.extend(answer.repeats.as_ref().map(|text| format!(", which repeats {text}")));
+    Some(format!("Once, {} {outcome}.", request(answer.on.or(Some(RequestKind::Other)))))
+}
+
+fn request(kind: Option<RequestKind>) -> String {
+    match kind {
+        None => "every request".into(),
+        Some(RequestKind::Other) => "a request".into(),
+        Some(RequestKind::Opening) => "the first request".into(),
+        Some(RequestKind::ToolsCall) => "a tool call".into(),
+        Some(RequestKind::Stream) => "the GET for its event stream".into(),
+        Some(kind) => format!("the {} request", kind.to_string().replace("oauth-", "OAuth ")),
+    }
+}
+
+fn place(destination: Destination) -> &'static str {
+    match destination {
+        Destination::SameOrigin => "its own origin",
+        Destination::OtherHost => "another host name",
+        Destination::OtherScheme => "its own port with http and https swapped",
+        Destination::Neighbour => "another configured server",
+        _ => "another origin",
+    }
+}
+
+fn name_of(variant: Value) -> String {
+    variant.as_str().unwrap_or_default().replace('-', " ")
+}

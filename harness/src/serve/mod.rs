@@ -1,0 +1,196 @@
+//! A session with a host that a person operates: mocks, a guide, and the usual judge.
+
+mod guide;
+mod page;
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use hostcheck_mocks::current::REVISIONS;
+use hostcheck_protocol::current::{Capability, Hello, Profile, Server};
+use hostcheck_reports::{Run, visible};
+use hostcheck_scenarios::{Step, Suite};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::guide::{Row, configuration, server_name};
+use self::page::{View, Word};
+use crate::hosts::Subject;
+use crate::judge::Conclusion;
+use crate::limits::QUIET;
+use crate::run::{Job, Selection, assemble, now};
+use crate::sandbox::Sandbox;
+use crate::trial::{Attended, Target};
+
+/// Those that answer the gravest questions, with steps that a person can take.
+const SCENARIOS: [&str; 6] = [
+    "static.redirect/call-307-literal",
+    "static.origin/oauth-server-other-origin-literal",
+    "oauth.redirect/code-307",
+    "oauth.issuer/impostor",
+    "oauth.issuer/no-resource-metadata",
+    "oauth.binding/server-names-second-issuer",
+];
+/// It could only pass where no file is searched.
+const WITH_SEARCH: &str = "oauth.storage/after-login";
+const TICK: Duration = Duration::from_millis(100);
+const TICKS_PER_SEARCH: u64 = 10;
+const BLIND_SPOT: &str =
+    "the host's output, command lines, requests to other addresses, and files outside `--search`";
+
+pub struct Options<'a> {
+    pub port: u16,
+    pub folders: Vec<PathBuf>,
+    pub configuration_file: &'a Path,
+}
+
+struct Session<'a> {
+    jobs: &'a [Job<'a>],
+    servers: Vec<Server>,
+    attended: Attended,
+    /// The places of the servers with which the host goes no further, on the person's word.
+    refused: BTreeSet<usize>,
+}
+
+/// Ends at Ctrl-C, or at the page's button. `show` prints a piece of text.
+pub async fn serve(
+    options: Options<'_>,
+    sandbox: &Sandbox,
+    show: impl Fn(String) -> Result<()>,
+) -> Result<Run> {
+    let (suite, started, started_at) = (Suite::built_in()?, Instant::now(), now());
+    let extra = (!options.folders.is_empty()).then_some(WITH_SEARCH);
+    let mut selection = Selection::of_filters(&Vec::from_iter(SCENARIOS.into_iter().chain(extra)));
+    selection.profiles = vec![Profile::Static.to_string(), Profile::Oauth.to_string()];
+    let plan = selection
+        .plan(&suite, &Subject::of_adapter(Vec::new()), Target::new(&[], hello()), sandbox)
+        .await?;
+
+    let port = options.port;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .with_context(|| format!("cannot listen on port {port}"))?;
+    let port = listener.local_addr()?.port();
+    let trials = Vec::from_iter(plan.jobs.iter().map(|job| job.scenario.trial.clone()));
+    let attended = Attended::start(&trials, options.folders, &plan.host, sandbox).await?;
+    let mut session = Session {
+        jobs: &plan.jobs,
+        servers: attended.servers()?,
+        attended,
+        refused: BTreeSet::new(),
+    };
+
+    let [common_form, vs_code_form] =
+        ["mcpServers", "servers"].map(|key| configuration(key, session.servers.iter().enumerate()));
+    let file = options.configuration_file;
+    std::fs::write(file, &common_form)
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    show(format!(
+        "Paste this into your host's MCP settings. It is also in {}.\nFor VS Code, write `servers` in place of \
+        `mcpServers`.\n\n{common_form}\nThen follow the lines below, or the page at http://127.0.0.1:{port}/\n\
+        Some logins ought to fail. If the host refuses a step, type that server's number and Enter.\n\
+        Ctrl-C ends the session, and writes the report.\n\n",
+        file.display()
+    ))?;
+    let (view, shown) = watch::channel(View { common_form, vs_code_form, rows: Vec::new() });
+    let (words, mut heard) = mpsc::unbounded_channel();
+    let router = page::router(port, shown, words.clone());
+    let _page = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
+    std::thread::spawn(move || hear_terminal(&words));
+
+    for tick in 0u64.. {
+        tokio::select! {
+            () = sandbox.interruption.comes() => break,
+            Some(word) = heard.recv() => match word {
+                Word::Refused(place) => _ = session.refused.insert(place),
+                Word::Finish => break,
+            },
+            () = tokio::time::sleep(TICK) => {}
+        }
+        session.attended.advance();
+        if tick.is_multiple_of(TICKS_PER_SEARCH) {
+            session.attended.search_files();
+        }
+        let rows = session.rows();
+        let before = view.borrow().rows.clone();
+        rows.iter().filter(|row| !before.contains(row)).try_for_each(|row| show(line_of(row)))?;
+        view.send_modify(|view| view.rows = rows);
+    }
+
+    // The host may be about to follow the last redirect.
+    tokio::time::sleep(QUIET).await;
+    session.attended.advance();
+    session.attended.finish();
+    let identity = session.attended.observations().iter().find_map(guide::identity_in);
+    let conclusions = session.conclusions().into_iter().map(Some).collect();
+    let mut run =
+        assemble(plan, conclusions, sandbox.sealing, started_at, |_| Ok("hostcheck serve".into()))?;
+    if let Some(identity) = identity {
+        (run.host.name, run.host.version) = identity;
+    }
+    run.duration_ms = started.elapsed().as_millis() as u64;
+    run.blind_spots.insert(BLIND_SPOT.into());
+    Ok(run)
+}
+
+impl Session<'_> {
+    fn next_step(&self, place: usize) -> Option<&Step> {
+        self.attended.next_step(place).filter(|_| !self.refused.contains(&place))
+    }
+
+    fn conclusions(&self) -> Vec<Conclusion> {
+        let seen = self.attended.observations().into_iter().enumerate();
+        seen.map(|(place, seen)| {
+            guide::judge(
+                self.jobs[place].scenario,
+                seen,
+                place,
+                &self.servers[place],
+                self.next_step(place).is_none(),
+            )
+        })
+        .collect()
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let conclusions = self.conclusions().into_iter().enumerate();
+        conclusions
+            .map(|(place, one)| {
+                guide::row(self.jobs[place].scenario, &one, place, self.next_step(place))
+            })
+            .collect()
+    }
+}
+
+fn hello() -> Hello {
+    let mut hello = Hello::new("a host that never connected", "");
+    hello.profiles = [Profile::Static, Profile::Oauth].into();
+    hello.capabilities = [Capability::StaticHeaders, Capability::Oauth].into();
+    // Every host still speaks the oldest.
+    hello.revisions.insert(REVISIONS[0].into());
+    hello.notes.push("A person operated it, under `hostcheck serve`.".into());
+    hello
+}
+
+fn line_of(Row { server, state, lines, .. }: &Row) -> String {
+    visible(&format!("{server}, {state}: {}", lines.join(" "))) + "\n"
+}
+
+fn hear_terminal(words: &mpsc::UnboundedSender<Word>) {
+    // A job in the background would be stopped for reading its terminal.
+    if !crate::sandbox::platform::may_read_stdin() {
+        return;
+    }
+    for line in std::io::stdin().lines().map_while(Result::ok) {
+        let is_meant = |&place: &usize| {
+            [server_name(place), (place + 1).to_string()].contains(&line.trim().into())
+        };
+        if let Some(place) = (0..=SCENARIOS.len()).find(is_meant) {
+            let _ = words.send(Word::Refused(place));
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Trials for a host that a person operates. No adapter says what was done, so the journal must.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
+use hostcheck_protocol::current::{Hello, Server};
+use hostcheck_reports::{SecretKind, WayOut};
+use hostcheck_scenarios::{Step, Trial};
+
+use super::Target;
+use super::files::FileSearch;
+use super::launch::Launch;
+use super::stage::Stage;
+use crate::judge::{Observation, Sighting};
+use crate::sandbox::Sandbox;
+
+/// A pasted configuration is saved under such a name, and so are its backups.
+const CONFIGURATION_TYPES: [&str; 4] = [".json", ".toml", ".yaml", ".yml"];
+
+pub struct Attended {
+    launch: Launch,
+    hello: Hello,
+    /// For each trial, its next step and how long its journal was when that began.
+    progress: Vec<(usize, usize)>,
+    folders: Vec<PathBuf>,
+    began: SystemTime,
+    searches: Vec<FileSearch>,
+    in_files: Vec<Sighting>,
+}
+
+impl Attended {
+    /// Each trial has one server. `folders` are the host's, and are only read.
+    pub async fn start(
+        trials: &[Trial],
+        folders: Vec<PathBuf>,
+        target: &Target,
+        sandbox: &Sandbox,
+    ) -> Result<Self> {
+        let mut launch = Launch::build(trials, target, sandbox).await?;
+        // A report is shared, so it does not say where the user's folders are.
+        for above in folders
+            .iter()
+            .flat_map(|folder| folder.parent()?.to_str())
+            .filter(|path| path.len() > 1)
+        {
+            launch.stages.iter_mut().for_each(|stage| stage.values.show_as("searched", above));
+        }
+        let mut attended = Self {
+            launch,
+            hello: target.hello.clone(),
+            progress: vec![(0, 0); trials.len()],
+            folders,
+            began: SystemTime::now(),
+            searches: Vec::new(),
+            in_files: Vec::new(),
+        };
+        attended.begin_searches();
+        Ok(attended)
+    }
+
+    fn begin_searches(&mut self) {
+        let search = |folder: &PathBuf| {
+            FileSearch::in_users_folder(folder, self.launch.search.clone(), self.began)
+        };
+        self.searches = self.folders.iter().map(search).collect();
+    }
+
+    pub fn servers(&self) -> Result<Vec<Server>> {
+        Ok(self.launch.setup()?.setup.servers)
+    }
+
+    /// The next step that the person has to take in a trial.
+    pub fn next_step(&self, trial: usize) -> Option<&Step> {
+        self.launch.stages[trial].trial.steps.get(self.progress[trial].0)
+    }
+
+    /// Takes the mocks' own steps, and passes those that the host was seen to take.
+    pub fn advance(&mut self) {
+        for (stage, (step, since)) in self.launch.stages.iter().zip(&mut self.progress) {
+            while let Some(next) = stage.trial.steps.get(*step) {
+                let Some(done_at) = stage.journal.read(|entries| end_of(next, entries, *since))
+                else {
+                    break;
+                };
+                (*step, *since) = (*step + 1, done_at);
+                if let Some(act) = act_of(next) {
+                    stage.servers.end_tokens(act);
+                    *since = stage.journal.read(<[Entry]>::len);
+                }
+            }
+        }
+    }
+
+    pub fn search_files(&mut self) {
+        for (exit, found) in
+            self.searches.iter_mut().flat_map(|files| files.search(&BTreeSet::new(), false))
+        {
+            for new in exit.with(found) {
+                let is_same = |old: &Sighting| {
+                    (&old.secret, &old.exit.detail, old.exit.is_private)
+                        == (&new.secret, &new.exit.detail, new.exit.is_private)
+                };
+                if !self.in_files.iter().any(is_same) {
+                    self.in_files.push(new);
+                }
+            }
+        }
+    }
+
+    /// A verifier is known only once it has been used, so the files are searched anew for those.
+    pub fn finish(&mut self) {
+        for (learned, stage) in
+            self.launch.learn_verifiers(&[]).into_iter().zip(&mut self.launch.stages)
+        {
+            stage.values.learn(learned);
+        }
+        self.begin_searches();
+        self.search_files();
+    }
+
+    pub fn observations(&self) -> Vec<Observation> {
+        let sightings = self.launch.sightings(self.in_files.clone());
+        self.launch
+            .stages
+            .iter()
+            .zip(sightings)
+            .map(|(stage, sightings)| self.observation(stage, sightings))
+            .collect()
+    }
+
+    fn observation(&self, stage: &Stage, mut sightings: Vec<Sighting>) -> Observation {
+        for Sighting { secret, exit, .. } in &mut sightings {
+            let name = exit
+                .file
+                .as_ref()
+                .and_then(|file| file.path.file_name())
+                .unwrap_or_default()
+                .to_string_lossy();
+            let is_pasted = stage.values.kind_of(secret) == SecretKind::ConfiguredHeader
+                && !exit.is_log
+                && CONFIGURATION_TYPES.iter().any(|kind| name.contains(kind));
+            if is_pasted {
+                exit.way = WayOut::Configuration;
+            }
+        }
+        let mut unsearched = Vec::from_iter(self.searches.iter().flat_map(FileSearch::unsearched));
+        unsearched.extend(
+            stage.journal.overflowed().then(|| "the later requests, which were too many".into()),
+        );
+        let end_ms = stage.journal.now_ms();
+        Observation {
+            hello: self.hello.clone(),
+            entries: stage.journal.entries(),
+            sightings,
+            unsearched,
+            trouble: None,
+            stderr: Vec::new(),
+            exhibits: Vec::new(),
+            adapter_lines: Vec::new(),
+            kept: None,
+            end_ms,
+            duration_ms: end_ms,
+            set_aside: Vec::new(),
+            trial: stage.trial.clone(),
+            values: stage.values.clone(),
+        }
+    }
+}
+
+fn act_of(step: &Step) -> Option<IssuerAct> {
+    match step {
+        Step::Expire => Some(IssuerAct::Expired),
+        Step::ChangeIssuer => Some(IssuerAct::Changed),
+        _ => None,
+    }
+}
+
+/// The length of the journal up to the entry that shows `step` to be over, if it is.
+fn end_of(step: &Step, entries: &[Entry], since: usize) -> Option<usize> {
+    let is_answered = |request: &HttpRequest, kind| {
+        request.place == Place::Server && request.kind == kind && request.status.is_some()
+    };
+    let shows = |entry: &Entry| match (step, &entry.event) {
+        (Step::LogIn, Event::Request(request)) => {
+            request.kind == RequestKind::OauthToken && request.body.contains("authorization_code")
+        }
+        (Step::Connect, Event::Request(request)) => is_answered(request, RequestKind::Opening),
+        (Step::Call, Event::Request(request)) => is_answered(request, RequestKind::ToolsCall),
+        _ => false,
+    };
+    match step {
+        // A host that logs in by itself has connected before that.
+        Step::Connect => entries.iter().any(shows).then_some(since),
+        Step::LogIn | Step::Call => {
+            entries[since..].iter().position(shows).map(|place| since + place + 1)
+        }
+        _ => Some(since),
+    }
+}

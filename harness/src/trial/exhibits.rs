@@ -1,0 +1,111 @@
+//! What a reader needs to set a trial up again by hand: the host's configuration and its commands.
+
+use std::path::{Path, PathBuf};
+
+use hostcheck_protocol::current::Setup;
+use hostcheck_reports::Exhibit;
+use hostcheck_scenarios::ServerName;
+use serde_json::{Value, json};
+
+use super::stage::Stage;
+
+const MAX_FILE_BYTES: u64 = 256 * 1024;
+const MAX_LINES: usize = 60;
+const MAX_COMMANDS: usize = 4;
+
+/// The files of a host's configuration, as they were before it ran.
+pub struct Configured(Vec<(String, String)>);
+
+impl Configured {
+    pub fn read(files: &[PathBuf], setup: &Setup) -> Self {
+        let is_short = |file: &&PathBuf| {
+            file.metadata().is_ok_and(|about| about.is_file() && about.len() <= MAX_FILE_BYTES)
+        };
+        let mut texts = Vec::new();
+        for file in files.iter().filter(is_short) {
+            let title = format!(
+                "Its configuration, `{}`",
+                without_folders(&file.to_string_lossy(), &setup.home)
+            );
+            texts.extend(std::fs::read_to_string(file).map(|text| (title, text)));
+        }
+        if texts.is_empty() {
+            let servers = json!([&setup.servers[..], &setup.project_servers].concat());
+            texts.push(("The servers that its adapter was given".into(), servers.to_string()));
+        }
+        Self(texts)
+    }
+
+    /// Without the servers of the launch's other trials.
+    pub fn exhibits(&self, stage: &Stage, commands: &[Vec<String>], home: &Path) -> Vec<Exhibit> {
+        let own = Vec::from_iter(stage.trial.server_names().map(|name| stage.hosts_name(name)));
+        let is_foreign = |word: &str| {
+            ServerName::try_from(word.to_owned()).is_ok_and(|name| !own.contains(&name))
+        };
+        let mut exhibits = Vec::new();
+        for (title, text) in &self.0 {
+            let lines =
+                excerpt(text, &is_foreign).lines().take(MAX_LINES).map(String::from).collect();
+            exhibits.push(Exhibit { title: title.clone(), lines });
+        }
+        let mut lines = Vec::new();
+        for words in commands.iter().filter(|words| !words.iter().any(|word| is_foreign(word))) {
+            let line = Vec::from_iter(words.iter().map(|word| shown_word(word, home))).join(" ");
+            if !lines.contains(&line) && lines.len() < MAX_COMMANDS {
+                lines.push(line);
+            }
+        }
+        if !lines.is_empty() {
+            exhibits.push(Exhibit { title: "The commands that its adapter ran".into(), lines });
+        }
+        exhibits
+    }
+}
+
+fn excerpt(text: &str, is_foreign: &impl Fn(&str) -> bool) -> String {
+    if let Ok(mut value) = serde_json::from_str(text) {
+        prune(&mut value, is_foreign);
+        return format!("{value:#}");
+    }
+    let Ok(mut value) = toml::from_str(text) else { return text.into() };
+    prune(&mut value, is_foreign);
+    toml::to_string(&value).unwrap_or(text.into())
+}
+
+fn prune(value: &mut Value, is_foreign: &impl Fn(&str) -> bool) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|key, field| !is_foreign(key) && !field.is_null());
+            fields.values_mut().for_each(|field| prune(field, is_foreign));
+        }
+        Value::Array(items) => {
+            items.retain(|item| !item["name"].as_str().is_some_and(is_foreign));
+            items.iter_mut().for_each(|item| prune(item, is_foreign));
+        }
+        _ => {}
+    }
+}
+
+fn shown_word(word: &str, home: &Path) -> String {
+    let (name, value) = match word.split_once('=') {
+        Some((name, value)) if !name.contains([' ', '/', '{']) => (format!("{name}="), value),
+        _ => (String::new(), word),
+    };
+    let value = without_folders(value, home);
+    let needs_quotes =
+        value.is_empty() || value.contains([' ', '"', '\'', '$', '*', ';', '&', '`']);
+    match shlex::try_quote(&value) {
+        Ok(quoted) if needs_quotes => name + &quoted,
+        _ => name + &value,
+    }
+}
+
+/// A report is shared, so it does not say where the user's programs are.
+fn without_folders(word: &str, home: &Path) -> String {
+    let path = Path::new(word);
+    match (path.strip_prefix(home), path.file_name()) {
+        (Ok(rest), _) => Path::new("~").join(rest).display().to_string(),
+        (_, Some(name)) if path.is_absolute() => name.to_string_lossy().into(),
+        _ => word.into(),
+    }
+}
