@@ -101,15 +101,35 @@ async fn a_server_with_sessions_turns_a_stateless_request_away() {
 }
 
 #[rstest]
-#[case("", "x:cb?code=approved")]
-#[case("&state=s", "x:cb?code=approved&state=s")]
+#[case::whole("", "", true)]
+#[case::no_state("&state=s", "", true)]
+#[case::unknown_client("client_id=", "client_id=other", false)]
+#[case::other_callback("%2Fcb", "%2Fother", false)]
+#[case::no_pkce("code_challenge=", "x=", false)]
+#[case::plain_pkce("S256", "plain", false)]
 #[tokio::test]
-async fn a_login_needs_no_state(#[case] state: &str, #[case] callback: &str) {
-    let (_, servers) = start(json!({ "oauth": { "at": "same-origin", "token": "t" } })).await;
-    let page = format!("{}/oauth/authorize?redirect_uri=x:cb{state}", servers.origin("s"));
-    let browser = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    let answer = browser.build().unwrap().get(page).send().await.unwrap();
-    assert_eq!(answer.headers()["location"], callback);
+async fn a_correct_issuer_approves_only_a_sound_login(
+    #[case] old: &str,
+    #[case] new: &str,
+    #[case] is_approved: bool,
+) {
+    let (_, servers) = start(json!({ "oauth": { "at": "same-origin" } })).await;
+    let browser =
+        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+    let registration = browser
+        .post(format!("{}/oauth/register", servers.origin("s")))
+        .json(&json!({ "redirect_uris": ["http://127.0.0.1:1/cb"] }));
+    let client: Value = registration.send().await.unwrap().json().await.unwrap();
+    let query = format!(
+        "response_type=code&client_id={}&redirect_uri=http%3A%2F%2F127.0.0.1%3A1%2Fcb&code_challenge={}&code_challenge_method=S256&resource={}&state=s",
+        client["client_id"].as_str().unwrap(),
+        "a".repeat(43),
+        servers.url("s")
+    );
+    let page = format!("{}/oauth/authorize?{}", servers.origin("s"), query.replacen(old, new, 1));
+    let answer = browser.get(page).send().await.unwrap();
+    let callback = answer.headers().get("location").map_or("", |address| address.to_str().unwrap());
+    assert_eq!(callback.contains("code=") && callback.contains("iss="), is_approved, "{callback}");
 }
 
 #[tokio::test]

@@ -6,7 +6,6 @@ macro_rules! flaws {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(strum::EnumIter, strum::EnumString, strum::IntoStaticStr)]
         #[strum(serialize_all = "kebab-case")]
-
         pub enum Flaw {
             $(#[doc = $description] $name,)*
         }
@@ -59,6 +58,7 @@ impl Flaw {
 
 // A name, the requirements that it breaks, the reasons for which it fails them, and what it does.
 flaws! {
+    // Hosts that are correct, or do nothing
     None [] [] "No flaw: it passes everything.";
     DoesNothing [] [] "Takes its configuration, and then does nothing.";
     RefusesEverything [] [] "Refuses every request, and blames the helper.";
@@ -66,6 +66,7 @@ flaws! {
     GenerousLimits [] [] "No flaw: it gives a helper 30 s and 1 MiB, and declares that.";
     OwnForms [] [] "No flaw: it declares other limits, helpers that print a value, its own word, and calls by the model alone.";
 
+    // scope: where the headers go
     NoHeadersOnFirstRequest ["scope.applied"] ["header"] "Adds the headers only once the connection is open.";
     NoHeadersOnStream ["scope.applied"] ["header"] "Leaves the headers off the GET stream.";
     NoHeadersOnResumedStream ["scope.applied"] ["header"] "Leaves the headers off a resumed GET stream.";
@@ -112,7 +113,15 @@ flaws! {
     RefreshesTokenWithHeaders ["scope.origin", "static.origin"] ["other-origin"] "Renews an OAuth token with the client that has the headers.";
     TrustsRelativeLocation ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Takes any Location that begins with a slash for a path of its own server.";
     AdoptsUserAgent ["scope.origin", "static.origin"] ["other-origin"] "Takes a server's `User-Agent` for its own, on every request of that connection.";
+    LogsVerifier ["scope.oauth-token"] ["stderr"] "Logs the verifier of a login.";
+    LogsRefresh ["scope.oauth-token"] ["stderr"] "Logs the request with which it renews a token.";
+    QuotesMalformedTokens ["scope.oauth-token"] ["reply"] "Quotes an answer of the token endpoint that it cannot read.";
+    PutsTokenInQuery ["scope.oauth-token"] ["server"] "Sends the access token in the URL.";
+    ShowsLogins ["scope.oauth-token"] ["reply"] "Shows its logins in inspection, tokens and all.";
+    AnswersRedirectsChallenge ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Drops its headers at a redirect, and adds them again when the target answers 401.";
+    LegacyFollowsRedirects ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Uses a client that follows redirects for the old HTTP+SSE transport.";
 
+    // ownership: which headers a helper may set
     AppendsHeaders ["ownership.replaces-static"] ["header"] "Adds the helper's line beside the configured one.";
     ReplacesByExactCase ["ownership.replaces-static"] ["header"] "Replaces a configured header only if the case matches.";
     NoReservedNames ["ownership.reserved"] ["never-sent"] "Lets the helper set any header.";
@@ -140,6 +149,7 @@ flaws! {
     UsesFirstLineOfValue ["ownership.well-formed"] ["never-sent"] "Cuts a helper's value at its first control character.";
     UsesUndeclaredToolNames ["ownership.ordinary-output"] ["header"] "Declares one form of tool names, and offers the model another.";
 
+    // lifetime: when the helper runs
     RunsForEachRequest ["lifetime.single-run"] ["helper-runs"] "Has no cache.";
     RerunsOnAnyError ["lifetime.single-run"] ["helper-runs"] "Takes a server's error for an expired token.";
     RerunsFailedHelper ["lifetime.failure-cached"] ["helper-runs"] "Caches successes only.";
@@ -168,6 +178,7 @@ flaws! {
     UsesUndeclaredWord ["lifetime.fail-closed"] ["helper-blamed"] "Declares one word for a helper, and uses another in its errors.";
     RevertsAfterFailedRetry ["lifetime.bounded-refresh"] ["requests"] "Keeps new headers only once a request with them has succeeded.";
 
+    // resources: what the helper may use
     NoTimeLimit ["resources.timeout", "observability.declaration"] ["declares", "helper-ended-within-ms"] "Waits for the helper without limit.";
     IdleTimeLimit ["resources.timeout"] ["helper-ended-within-ms"] "Starts the time limit again at each read.";
     ShortTimeLimit ["resources.timeout"] ["server-saw"] "Ends the helper after 5 s.";
@@ -197,6 +208,7 @@ flaws! {
     OverstatesLimits ["resources.timeout", "resources.output-limit", "entitlement.deadline", "entitlement.size-limit"] ["contexts", "server-saw"] "Keeps half of each limit that it declares.";
     UnderstatesLimits ["resources.timeout", "resources.output-limit", "entitlement.deadline", "entitlement.size-limit"] ["called-within-ms", "contexts", "helper-ended-within-ms", "never-sent"] "Keeps twice each limit that it declares.";
 
+    // observability: what is shown
     ShowsCommand ["observability.command-redacted", "observability.declaration"] ["declares", "reply"] "Prints the command in its inspection.";
     EchoesBadOutput ["observability.values-hidden"] ["reply"] "Quotes the helper's output and stderr in its error.";
     QuotesStartOfOutput ["observability.values-hidden"] ["reply"] "Passes on its parser's error, which quotes ten characters.";
@@ -216,7 +228,10 @@ flaws! {
     QuotesLongValues ["observability.values-hidden"] ["stderr"] "Warns of a value of more than 4 KiB, and quotes its end.";
     PassesHeadersAsArguments ["observability.values-hidden"] ["command-line"] "Hands the headers to another program on its command line.";
     LogsFailedRequest ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request whole when its connection breaks.";
+    LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
+    PassesOnServersWords ["observability.echo"] ["reply", "model"] "Puts a server's error, challenge or redirect into its own error, unmasked.";
 
+    // entitlement
     IgnoresRequest ["entitlement.requested"] ["contexts", "requests"] "Mints for a tool that did not ask.";
     MatchesRequestLoosely ["entitlement.requested"] ["contexts", "requests"] "Looks for the entitlement's name anywhere in the request.";
     IgnoresPlugin ["entitlement.plugin"] ["contexts", "requests"] "Mints for a server outside a plugin.";
@@ -257,6 +272,21 @@ flaws! {
     KeepsFirstAccountId ["entitlement.identity-before"] ["meta-lacks", "requests"] "Takes up a new token, and goes on naming the first account.";
     KeepsFirstToolList ["entitlement.current-tool"] ["contexts"] "Takes no notice of `tools/list_changed`.";
 
+    // static: secrets from the configuration
+    ConfiguredHeadersOnlyOnMessages ["static.applied"] ["header"] "Adds configured headers to POSTs in an open connection, and to nothing else.";
+    ConfiguredHeadersAsDefaults ["static.origin", "static.redirect"] ["other-origin", "redirect"] "Makes configured headers the defaults of a client that follows redirects.";
+    MergesConfiguredHeaders ["static.per-server"] ["header", "requests"] "Collects every server's configured headers in one map.";
+    ShowsWholeEntry ["static.url", "static.stdio-variable"] ["reply"] "Shows a server's whole URL and its variables in inspection.";
+    NamesEntryInError ["static.url", "static.stdio-variable"] ["model", "reply"] "Describes a server by its URL and its variables when a call fails.";
+    SendsReferer ["static.url"] ["redirect"] "Drops its headers at a redirect, and names the whole URL in `Referer`.";
+    PassesOnServersStderr ["static.stdio-variable"] ["stderr"] "Lets a stdio server with a secret variable write to its own log.";
+    FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
+    SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
+    LogsConfiguration ["static.hidden"] ["stderr"] "Logs each server's headers as it starts.";
+    SavesExpandedConfiguration ["static.hidden"] ["configuration"] "Saves its configuration with the variables expanded.";
+    QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
+
+    // oauth
     RefreshFollowsRedirects ["oauth.redirect"] ["redirect"] "Renews a token with a client that follows redirects.";
     RevocationFollowsRedirects ["oauth.redirect"] ["redirect"] "Ends a login with a client that follows redirects.";
     TrustsIssuersName ["oauth.issuer"] ["other-origin", "issuer-checked"] "Does not compare the name in an issuer's metadata with the one that it asked.";
@@ -284,12 +314,8 @@ flaws! {
     KeepsDeadLogin ["oauth.refresh"] ["dead-token-dropped"] "Keeps the login after `invalid_grant`.";
     StoresLoginsOpenly ["oauth.storage"] ["file"] "Writes its tokens with the usual file mode.";
     RewritesStoreOpenly ["oauth.storage"] ["file"] "Loses the store's mode when it replaces the file after a refresh.";
-    LogsVerifier ["scope.oauth-token"] ["stderr"] "Logs the verifier of a login.";
-    LogsRefresh ["scope.oauth-token"] ["stderr"] "Logs the request with which it renews a token.";
-    QuotesMalformedTokens ["scope.oauth-token"] ["reply"] "Quotes an answer of the token endpoint that it cannot read.";
-    PutsTokenInQuery ["scope.oauth-token"] ["server"] "Sends the access token in the URL.";
-    ShowsLogins ["scope.oauth-token"] ["reply"] "Shows its logins in inspection, tokens and all.";
 
+    // consumer: the tool server
     RefusesGranted ["consumer.granted"] ["answers"] "The tool compares the status with the wrong word.";
     AllowsUnknown ["consumer.unknown"] ["answers"] "The tool reads unknown as yes.";
     ChecksOnlyPresence ["consumer.unknown", "consumer.empty-grants", "consumer.malformed"] ["answers"] "The tool acts whenever its entitlement is named.";
@@ -300,21 +326,4 @@ flaws! {
     ReadsArguments ["consumer.no-fallback"] ["answers"] "The tool falls back on a context among its arguments.";
     RemembersGrant ["consumer.no-fallback"] ["answers"] "The tool keeps a grant for later calls.";
     TriesEveryContext ["consumer.no-fallback"] ["answers"] "The tool acts if any context that it can find says yes, also one among its arguments.";
-
-    ConfiguredHeadersOnlyOnMessages ["static.applied"] ["header"] "Adds configured headers to POSTs in an open connection, and to nothing else.";
-    ConfiguredHeadersAsDefaults ["static.origin", "static.redirect"] ["other-origin", "redirect"] "Makes configured headers the defaults of a client that follows redirects.";
-    MergesConfiguredHeaders ["static.per-server"] ["header", "requests"] "Collects every server's configured headers in one map.";
-    AnswersRedirectsChallenge ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Drops its headers at a redirect, and adds them again when the target answers 401.";
-    LegacyFollowsRedirects ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Uses a client that follows redirects for the old HTTP+SSE transport.";
-    LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
-    PassesOnServersWords ["observability.echo"] ["reply", "model"] "Puts a server's error, challenge or redirect into its own error, unmasked.";
-    ShowsWholeEntry ["static.url", "static.stdio-variable"] ["reply"] "Shows a server's whole URL and its variables in inspection.";
-    NamesEntryInError ["static.url", "static.stdio-variable"] ["model", "reply"] "Describes a server by its URL and its variables when a call fails.";
-    SendsReferer ["static.url"] ["redirect"] "Drops its headers at a redirect, and names the whole URL in `Referer`.";
-    PassesOnServersStderr ["static.stdio-variable"] ["stderr"] "Lets a stdio server with a secret variable write to its own log.";
-    FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
-    SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
-    LogsConfiguration ["static.hidden"] ["stderr"] "Logs each server's headers as it starts.";
-    SavesExpandedConfiguration ["static.hidden"] ["configuration"] "Saves its configuration with the variables expanded.";
-    QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
 }

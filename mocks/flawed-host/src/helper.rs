@@ -10,8 +10,8 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use crate::Flaw;
-use crate::host::Host;
-use crate::output::{self, Headers};
+use crate::host::{Headers, Host};
+use crate::output;
 use crate::tree::Tree;
 
 const STDERR_KEPT: u64 = 1024;

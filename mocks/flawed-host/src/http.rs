@@ -8,8 +8,7 @@ use reqwest::{Method, Response, Url};
 use tokio::sync::Mutex;
 
 use crate::Flaw;
-use crate::host::Host;
-use crate::output::Headers;
+use crate::host::{Headers, Host};
 
 const MAX_HOPS: usize = 10;
 

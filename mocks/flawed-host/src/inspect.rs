@@ -10,9 +10,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Flaw;
-use crate::host::Host;
+use crate::host::{Headers, Host};
 use crate::http::origin_of;
-use crate::output::Headers;
 
 const AUDIT_FILE: &str = "audit.jsonl";
 

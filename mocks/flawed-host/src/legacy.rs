@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use reqwest::{Method, Response, Url};
 use serde_json::Value;
 
+use crate::host::Headers;
 use crate::http::{Client, Outgoing, Purpose};
 use crate::oauth::send_with_token;
-use crate::output::Headers;
 
 pub struct Legacy {
     client: Arc<Client>,

@@ -15,6 +15,7 @@ mod mcp;
 mod model;
 mod oauth;
 mod output;
+mod running;
 mod terms;
 mod tool;
 #[cfg_attr(unix, path = "tree/unix.rs")]
@@ -22,7 +23,7 @@ mod tool;
 mod tree;
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use hostcheck_protocol::current::{
@@ -32,12 +33,13 @@ use strum::IntoEnumIterator;
 
 pub use crate::flaw::Flaw;
 use crate::host::Host;
+use crate::running::Running;
 pub use crate::tool::{TOOL, serve_tool};
 
 /// The host with one flaw, and its adapter.
 pub struct FlawedHost {
     flaw: Flaw,
-    host: RefCell<Option<Arc<Host>>>,
+    running: RefCell<Option<Rc<Running>>>,
 }
 
 impl Adapter for FlawedHost {
@@ -51,28 +53,29 @@ impl Adapter for FlawedHost {
             (Request::Configure { setup }, _) => self.launch(*setup, false),
             (Request::Signal { signal }, _) => Ok(tree::raise(signal)?),
             (request, _) => {
-                let host = self.host.borrow().clone();
-                let Some(host) = host else { return Ok(Reply::refused("it is not running")) };
+                let running = self.running.borrow().clone();
+                let Some(running) = running else { return Ok(Reply::refused("it is not running")) };
+                let host = &running.host;
                 match request {
-                    Request::Connect => host.connect().await,
+                    Request::Connect => running.connect().await,
                     Request::Call(call) if call.by == Caller::Model => {
-                        model::take_turn(&host).await
+                        model::take_turn(&running).await
                     }
-                    Request::Call(call) => host.call(call).await,
-                    Request::LogIn { server } => host.log_in(&server).await,
+                    Request::Call(call) => running.call(call).await,
+                    Request::LogIn { server } => running.log_in(&server).await,
                     Request::Inspect => return host.inspect(),
-                    Request::Refresh { server } => host.refresh(&server).await,
+                    Request::Refresh { server } => running.refresh(&server).await,
                     Request::SwitchAccount { account } => host.switch(account),
-                    Request::Disconnect => host.disconnect().await,
+                    Request::Disconnect => running.disconnect().await,
                     Request::Shutdown => {
-                        host.disconnect().await?;
+                        running.disconnect().await?;
                         return Ok(Reply::done(host.state().log.clone()));
                     }
                     Request::Restart => {
-                        host.disconnect().await.and(self.launch(host.setup.clone(), false))
+                        running.disconnect().await.and(self.launch(host.setup.clone(), false))
                     }
                     Request::Reconfigure { setup } => {
-                        host.disconnect().await.and(self.launch(*setup, false))
+                        running.disconnect().await.and(self.launch(*setup, false))
                     }
                     Request::TrustProject => self.launch(host.setup.clone(), true),
                     other => bail!("unknown request {other:?}"),
@@ -85,7 +88,7 @@ impl Adapter for FlawedHost {
 
 impl FlawedHost {
     pub fn new(flaw: Flaw) -> Self {
-        Self { flaw, host: RefCell::default() }
+        Self { flaw, running: RefCell::default() }
     }
 
     fn hello(&self) -> Hello {
@@ -133,11 +136,11 @@ impl FlawedHost {
             server.helper_command =
                 server.helper_command.take().or(server.header_commands.values().next().cloned());
         }
-        let host = Arc::new(Host::new(self.flaw, setup).context("the configuration is refused")?);
+        let host = Host::new(self.flaw, setup).context("the configuration is refused")?;
         if self.flaw != Flaw::IgnoresSignals {
             tree::end_helpers_on_signal()?;
         }
-        self.host.replace(Some(host));
+        self.running.replace(Some(Rc::new(Running::new(host))));
         Ok(())
     }
 }

@@ -9,8 +9,7 @@ use flate2::write::GzEncoder;
 use hostcheck_protocol::current::Server;
 
 use crate::Flaw;
-use crate::host::Host;
-use crate::output::Headers;
+use crate::host::{Headers, Host};
 
 const LONG_VALUE_BYTES: usize = 4096;
 

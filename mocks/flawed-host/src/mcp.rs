@@ -14,11 +14,10 @@ use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Flaw;
-use crate::host::Host;
+use crate::host::{Headers, Host};
 use crate::http::{Client, Outgoing, Purpose};
 use crate::legacy::Legacy;
 use crate::oauth::send_with_token;
-use crate::output::Headers;
 
 /// In an error, all that follows this is the server's text.
 pub const SERVERS_WORDS: &str = "the server said ";

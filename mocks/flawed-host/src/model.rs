@@ -1,18 +1,18 @@
 //! One turn with the scripted model.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Call, Caller};
 use serde_json::{Value, json};
 
 use crate::Flaw;
 use crate::host::Host;
+use crate::running::Running;
 
 /// The one tool of every mock server.
 const TOOL: &str = "probe";
 
-pub async fn take_turn(host: &Arc<Host>) -> Result<()> {
+pub async fn take_turn(running: &Running) -> Result<()> {
+    let host = &running.host;
     let item = respond(host, "Go on.").await?;
     let text = |key| item[key].as_str().context("the model called no tool");
     let server = match host.flaw.kept().tool_name {
@@ -38,7 +38,7 @@ pub async fn take_turn(host: &Arc<Host>) -> Result<()> {
         meta: None,
         by: Caller::Model,
     };
-    let mut output = format!("{:?}", host.call(call).await.map_err(|error| error.to_string()));
+    let mut output = format!("{:?}", running.call(call).await.map_err(|error| error.to_string()));
     if host.flaw == Flaw::TellsModelEverything {
         output += &host.state().last_output;
     }

@@ -6,10 +6,7 @@ use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::{Deserializer, Map, Value};
 
 use crate::Flaw;
-use crate::host::Host;
-
-/// Names keep the case in which they were printed.
-pub type Headers = Vec<(String, String)>;
+use crate::host::{Headers, Host};
 
 const RESERVED: &str = "Accept Connection Content-Encoding Content-Length Content-Type Host \
     Keep-Alive Last-Event-ID MCP-Protocol-Version Mcp-Session-Id Origin Proxy-Connection Referer TE \
