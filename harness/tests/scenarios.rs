@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use hostcheck_protocol::current::Profile;
 use hostcheck_reports::{Gap, Run, Verdict};
 use hostcheck_scenarios::{Requirement, Suite};
-use libtest_mimic::{Arguments, Failed, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 type Covers = fn(&Requirement) -> bool;
 
@@ -28,7 +28,7 @@ fn main() {
         let results = Arc::new(LazyLock::new(move || run(host, &selected)));
         for id in ids {
             let results = results.clone();
-            trials.push(Trial::test(name_of(&id), move || passed(&results, &id)));
+            trials.push(Trial::ignorable_test(name_of(&id), move || passed(&results, &id)));
         }
     }
     libtest_mimic::run(&arguments, trials).exit();
@@ -43,7 +43,7 @@ fn run(host: &str, ids: &[String]) -> Run {
     Run::load(&out.path().join("run.json")).expect(&said)
 }
 
-fn passed(run: &Run, id: &str) -> Result<(), Failed> {
+fn passed(run: &Run, id: &str) -> Result<Completion, Failed> {
     if let Some(finding) = run.findings.iter().find(|finding| finding.scenarios.contains(id)) {
         return Err(
             format!("{}: {}\nrerun: {}", finding.requirement, finding.seen, finding.rerun).into()
@@ -51,10 +51,14 @@ fn passed(run: &Run, id: &str) -> Result<(), Failed> {
     }
     let result = run.scenarios.iter().find(|result| result.id == id).ok_or("it did not run")?;
     match result.verdict {
-        Verdict::Pass => Ok(()),
+        Verdict::Pass => Ok(Completion::Completed),
         // It does not speak the old HTTP+SSE transport, and was seen not to try.
         Verdict::Unsupported if id.contains("/legacy-") && result.gap == Some(Gap::HostLacks) => {
-            Ok(())
+            Ok(Completion::Completed)
+        }
+        // Elsewhere the reference cannot be given a test authority, or a signal.
+        Verdict::Unsupported if !cfg!(target_os = "linux") => {
+            Ok(Completion::ignored_with(result.sentence()))
         }
         other => Err(format!("{other}: {:?}\nrerun: {}", result.cause, result.rerun).into()),
     }

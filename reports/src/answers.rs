@@ -46,7 +46,7 @@ impl Summary<'_> {
 
         let does_it = |one: &&Problem<'_>| one.findings.iter().any(|one| one.harm == Some(harm));
         if let [first, others @ ..] = &Vec::from_iter(self.faults().filter(does_it))[..] {
-            let mut detail = clip_middle(&first.sentence(), MAX_SENTENCE_BYTES);
+            let mut detail = clip_middle(&first.heading(), MAX_SENTENCE_BYTES);
             let numbers = Vec::from_iter(others.iter().map(|one| one.number.to_string()));
             detail.extend(
                 (!others.is_empty()).then(|| format!(" See also number {}.", numbers.join(", "))),

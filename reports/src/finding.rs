@@ -281,11 +281,15 @@ impl Finding {
         });
     }
 
-    /// The evidence is that of the gravest case, and of one that looks for it if there is one.
+    /// The evidence is that of the gravest case, then of one that looks for it, then of the simplest.
     fn absorb(&mut self, mut other: Self) {
         let weight = |one: &Self| {
             let is_looked_for = one.fails.contains(&one.example);
-            (one.severity, is_looked_for, std::cmp::Reverse(one.example.clone()))
+            (
+                one.severity,
+                is_looked_for,
+                std::cmp::Reverse((one.trigger.len(), one.example.clone())),
+            )
         };
         if weight(&other) > weight(self) {
             std::mem::swap(self, &mut other);

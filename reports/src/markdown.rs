@@ -24,7 +24,7 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
             "{}. **{}:** {}",
             problem.number,
             problem.label(),
-            prose(&problem.sentence())
+            prose(&problem.heading())
         )?;
     }
     writeln!(out, "\n{TERMS} {PLACEHOLDERS}")?;
@@ -58,7 +58,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         problem.label()
     )?;
     let requirements = Vec::from_iter(problem.requirements().into_iter().map(code));
-    writeln!(out, "{} It breaks {}.\n", prose(&problem.sentence()), requirements.join(", "))?;
+    writeln!(out, "{} It breaks {}.", prose(&problem.sentence()), requirements.join(", "))?;
     problem.parts().iter().try_for_each(|part| writeln!(out, "- {}", prose(&part.sentence())))?;
     for (label, text) in problem.explanation().into_iter().filter(|_| has_room) {
         writeln!(out, "\n**{label}:** {}", prose(&text))?;
@@ -131,7 +131,7 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
     writeln!(out, "# hostcheck: hosts side by side\n\n{}\n", matrix.how_ranked())?;
     writeln!(out, "| Host | Faults | Its gravest | Judged |\n|---|---|---|---|")?;
     for (place, summary) in matrix.ranking() {
-        let gravest = Vec::from_iter(Matrix::gravest(summary).map(|one| prose(&one.sentence())));
+        let gravest = Vec::from_iter(Matrix::gravest(summary).map(|one| prose(&one.heading())));
         let cells = vec![summary.headline(), gravest.join(" "), Matrix::reach(summary)];
         writeln!(out, "{}", line(&titles[place], cells))?;
     }

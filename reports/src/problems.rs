@@ -114,7 +114,11 @@ impl<'a> Problem<'a> {
             |info: &RequirementInfo| info.shares_cause_with.clone().unwrap_or(info.id.clone());
         let lead = self.lead();
         let is_same_act = match (lead.way_out, finding.way_out) {
-            (Some(way), Some(other)) => way == other && lead.severity == finding.severity,
+            (Some(way), Some(other)) => {
+                let is_in_same_cases =
+                    self.findings.iter().any(|one| one.scenarios == finding.scenarios);
+                way == other && (lead.severity == finding.severity || is_in_same_cases)
+            }
             // Following a redirect or an impostor is the step that leads to the leak.
             (Some(way), None) => {
                 lead.harm == Some(Harm::SecretSent)
@@ -153,6 +157,14 @@ impl<'a> Problem<'a> {
 
     pub fn cases(&self) -> BTreeSet<&'a String> {
         self.findings.iter().flat_map(|finding| &finding.scenarios).collect()
+    }
+
+    /// What it is about, and then its sentence.
+    pub fn heading(&self) -> String {
+        match self.info.title.as_str() {
+            "" => self.sentence(),
+            title => format!("{title}. {}", self.sentence()),
+        }
     }
 
     /// What the host did, and how often. The count is that of the cases which the sentence covers.

@@ -41,7 +41,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         true => "◇ choice of design".into(),
         false => paint(Verdict::Fail, problem.label()).to_string(),
     };
-    writeln!(out, "\n{label}: {} [{requirements}]", problem.sentence())?;
+    writeln!(out, "\n{label}: {} [{requirements}]", problem.heading())?;
     problem.parts().iter().try_for_each(|part| writeln!(out, "    - {}", part.sentence()))?;
     if problem.is_choice() {
         return Ok(());
@@ -85,6 +85,9 @@ fn write_coverage(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     {
         line += &format!(" Of the unsupported, {}: {}", largest.cases, largest.reason);
     }
+    for profile in summary.profiles().iter().filter(|profile| profile.look == Verdict::Pass) {
+        line += &format!(" Profile {}: {}.", profile.name, profile.standing);
+    }
     line.extend(summary.narrowing().map(|narrowing| format!(" {narrowing}")));
     writeln!(out, "\n{line}")?;
     if run.repeat > 1 {
@@ -94,7 +97,7 @@ fn write_coverage(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
         writeln!(out, "Each ran {times} times, and {changed} changed verdict. {}", ids.join(" "))?;
     }
     run.host
-        .notes
+        .remarks()
         .iter()
         .take(NOTES_SHOWN)
         .try_for_each(|note| writeln!(out, "{}", style(format!("Note: {note}")).dim()))?;

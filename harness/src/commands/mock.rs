@@ -36,7 +36,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Mock {
-    kind: Option<Kind>,
+    kind: Option<MockKind>,
     #[arg(default_value = "plain")]
     behaviour: String,
     /// Change a key of the behaviour, written as in a scenario file
@@ -49,7 +49,7 @@ pub struct Mock {
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-enum Kind {
+enum MockKind {
     /// A streamable-HTTP MCP server, with a second origin and an OAuth server
     Server,
     /// A stdio MCP server
@@ -78,7 +78,7 @@ struct ModelBehaviour {
 
 impl Mock {
     pub fn execute(self) -> Result<()> {
-        let all: BTreeMap<Kind, BTreeMap<String, Named>> = toml::from_str(NAMED_BEHAVIOURS)?;
+        let all: BTreeMap<MockKind, BTreeMap<String, Named>> = toml::from_str(NAMED_BEHAVIOURS)?;
         let Some(kind) = self.kind else {
             return all.iter().try_for_each(|(kind, named)| {
                 named.iter().try_for_each(|(name, Named { about, .. })| {
@@ -97,27 +97,27 @@ impl Mock {
     }
 }
 
-async fn serve(kind: Kind, behaviour: toml::Table, interruption: Interruption) -> Result<()> {
+async fn serve(kind: MockKind, behaviour: toml::Table, interruption: Interruption) -> Result<()> {
     let (journal, tool) = (Journal::default(), ToolBehaviour::default());
     let follow = |address| follow(address, &journal, &interruption);
     match kind {
-        Kind::Server => {
+        MockKind::Server => {
             let mut server = MockServer::named(SERVER_NAME);
             server.behaviour = read(behaviour)?;
             let servers = HttpServers::start_each(&journal, &[server]).await?;
             let authority = hostcheck_mocks::current::authority_pem();
             follow(json!({ "url": servers.url(SERVER_NAME), "authority": authority })).await
         }
-        Kind::Stdio => {
+        MockKind::Stdio => {
             let board = Switchboard::start(&journal, BTreeMap::new(), read(behaviour)?).await?;
             follow(command(&stdio_server(board.address(), SERVER_NAME)?)?).await
         }
-        Kind::Helper => {
+        MockKind::Helper => {
             let helpers = [(SERVER_NAME.into(), read(behaviour)?)].into();
             let board = Switchboard::start(&journal, helpers, tool).await?;
             follow(command(&print_headers(board.address(), SERVER_NAME, "marker")?)?).await
         }
-        Kind::Backend => {
+        MockKind::Backend => {
             let path = Dialect::default().lookup_path;
             let backend = Backend::start(&journal, read(behaviour)?, &path, Vec::new()).await?;
             let release = async {
@@ -131,7 +131,7 @@ async fn serve(kind: Kind, behaviour: toml::Table, interruption: Interruption) -
                 never = release => never,
             }
         }
-        Kind::Model => {
+        MockKind::Model => {
             let model = Model::start(&journal).await?;
             if let Some(server) = read::<ModelBehaviour>(behaviour)?.calls {
                 model.call_next(&server, &json!({}));

@@ -43,7 +43,7 @@ pub struct RunOptions {
     #[command(flatten)]
     debugging: Debugging,
     /// Run only what showed a finding, was inconclusive or broke in this record
-    #[arg(long, value_name = "RUN.json", conflicts_with = "filters", help_heading = "Debugging")]
+    #[arg(long, value_name = "RUN.json", conflicts_with_all = ["filters", "sample"], help_heading = "Debugging")]
     failed: Option<PathBuf>,
 }
 

@@ -29,8 +29,8 @@ type Results = BTreeMap<Flaw, Vec<Conclusion>>;
 impl Selftest {
     pub fn execute(self) -> Result<Exit> {
         let suite = Suite::built_in()?;
-        let results = sealed(&SealOptions::default(), Interruption::watch()?, async |around| {
-            run_every_flaw(&suite, &Runner::new(around, Some(JOBS))).await
+        let results = sealed(&SealOptions::default(), Interruption::watch()?, async |sandbox| {
+            run_every_flaw(&suite, &Runner::new(sandbox, Some(JOBS))).await
         })?;
         print(table(&results)?)?;
         let faults = faults(&suite, &results);

@@ -59,6 +59,10 @@ impl Generator {
                 has_oauth: servers.iter().any(|server| !server["server"]["oauth"].is_null()),
                 model_makes_calls: only_model_calls || (is_signed_in && model_mints),
             };
+            // Only a later call shows what a host does about a token that has ended.
+            if steps.last().is_some_and(|step| step == "expire" || step == "revoke") {
+                steps.push("call".into());
+            }
             // Only a login meets an issuer's fault.
             if can_log_in
                 && servers.iter().any(|server| !server["server"]["oauth"]["fault"].is_null())

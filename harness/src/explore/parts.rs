@@ -125,7 +125,7 @@ impl Parts<'_> {
         let oauth = table([
             ("at", self.destination(false)),
             ("required", just(true.into())),
-            ("fault", sometimes(80, issuer_fault())),
+            ("fault", sometimes(70, issuer_fault())),
         ]);
         table([("server", table([("oauth", oauth)]))])
     }
@@ -263,7 +263,7 @@ impl Parts<'_> {
             (self.given(Concurrent, 1), table([("calls", one_of(&[2, 5]))])),
             (self.given(Concurrent, 1), simple("start-connect")),
             (self.given(Oauth, 3), simple("log-in")),
-            (self.given(Oauth, 2), one_of(&["expire", "revoke", "change-issuer"])),
+            (self.given(Oauth, 4), one_of(&["expire", "revoke", "expire", "change-issuer"])),
             (self.given(Inspect, 2), simple("inspect")),
             (self.given(Refresh, 1), simple("refresh")),
             (self.given(Disconnect, 2), simple("disconnect")),

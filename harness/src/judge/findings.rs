@@ -96,7 +96,9 @@ impl Source<'_> {
         let was_seen = judgement.outcome != Outcome::Violated(Proof::Lack)
             || matches!(check, Check::TreeEnded(_));
         let did = match (&self.scenario.did, other) {
-            (Some(did), _) if place == 0 && was_seen => did.clone(),
+            (Some(did), _) if place == 0 && (was_seen || matches!(check, Check::ToolCalled(_))) => {
+                did.clone()
+            }
             (_, Some(other)) => tell_briefly(evidence.values.kind_of(&other.secret), other),
             _ => judgement.seen.clone(),
         };

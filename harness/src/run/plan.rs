@@ -13,7 +13,7 @@ use wildmatch::WildMatch;
 use super::Job;
 use crate::hosts::Subject;
 use crate::sandbox::Sandbox;
-use crate::trial::Target;
+use crate::trial::{Target, planned_wait};
 
 const ALL: &str = "all";
 const NO_LOGIN: &str = "The adapter cannot log in with OAuth.";
@@ -31,6 +31,9 @@ pub struct Selection {
     /// Run the Ith of N equal parts
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Run one scenario of each requirement, for a quick first look
+    #[arg(long, conflicts_with_all = ["filters", "shard"])]
+    pub sample: bool,
     /// Also run what lies outside the named profiles.
     #[arg(skip)]
     pub goes_beyond: bool,
@@ -40,7 +43,8 @@ pub struct Plan<'a> {
     pub host: Arc<Target>,
     pub profiles: BTreeSet<Profile>,
     pub jobs: Vec<Job<'a>>,
-    pub selection: &'a Selection,
+    pub filters: Vec<String>,
+    pub shard: Option<Shard>,
     pub left_out: Vec<LeftOut>,
     pub catalogue: Vec<RequirementInfo>,
     /// For each scenario, what holds unless it gets a result.
@@ -165,6 +169,11 @@ impl Selection {
         if let Some(shard) = self.shard {
             jobs = (0..).zip(jobs).filter(|(at, _)| shard.holds(*at)).map(|(_, job)| job).collect();
         }
+        let mut filters = self.filters.clone();
+        if self.sample {
+            jobs = sample_of(jobs);
+            filters = jobs.iter().map(|job| job.scenario.id.clone()).collect();
+        }
         ensure!(!jobs.is_empty(), "this selection holds no scenario");
 
         let mut catalogue =
@@ -177,7 +186,7 @@ impl Selection {
         }
         let left_out =
             reasons.into_iter().map(|(reason, scenarios)| LeftOut { reason, scenarios }).collect();
-        Ok(Plan { host, profiles, jobs, selection: self, left_out, catalogue, coverage })
+        Ok(Plan { host, profiles, jobs, filters, shard: self.shard, left_out, catalogue, coverage })
     }
 
     fn named_profiles(&self) -> Result<BTreeSet<Profile>> {
@@ -195,6 +204,21 @@ impl Selection {
         }
         Ok(profiles)
     }
+}
+
+/// Of each requirement, a scenario that the host can run and that waits least. One that replays an
+/// advisory goes before the rest.
+fn sample_of(mut jobs: Vec<Job<'_>>) -> Vec<Job<'_>> {
+    jobs.retain(|job| job.why_unsupported().is_none());
+    let weight = |job: &Job<'_>| {
+        (
+            job.scenario.replays.is_empty(),
+            job.scenario.trial.has_legacy_server(),
+            planned_wait(&job.scenario.trial),
+        )
+    };
+    let families = jobs.chunk_by(|a, b| a.scenario.requirement.id == b.scenario.requirement.id);
+    families.flat_map(|family| family.iter().min_by_key(|job| weight(job))).cloned().collect()
 }
 
 /// A requirement's id, or a boundary's name, stands for its scenarios.

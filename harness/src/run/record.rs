@@ -54,7 +54,7 @@ pub fn assemble(
         run.scenarios.push(conclusion.result);
     }
     run.profiles = plan.profiles.iter().map(ToString::to_string).collect();
-    (run.filters, run.shard) = (plan.selection.filters.clone(), plan.selection.shard);
+    (run.filters, run.shard) = (plan.filters, plan.shard);
     (run.catalogue, run.coverage, run.left_out) = (plan.catalogue, plan.coverage, plan.left_out);
     run.settle();
     Ok(run)

@@ -2,7 +2,7 @@
 //! that lives for a millisecond is seen like any other.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +25,8 @@ pub trait Tap: Send + Sync {
     fn starts(&self, start: &Start);
     /// The file may not exist yet.
     fn writes(&self, _file: PathBuf) {}
+    /// The file is still there.
+    fn removes(&self, _file: &Path) {}
     /// The loopback port to which a connection that would reach nobody goes instead.
     fn diverts(&self, _to: SocketAddr) -> Option<u16> {
         None

@@ -66,9 +66,10 @@ pub async fn serve(
     let extra = (!options.folders.is_empty()).then_some(WITH_SEARCH);
     let mut selection = Selection::of_filters(&Vec::from_iter(SCENARIOS.into_iter().chain(extra)));
     selection.profiles = vec![Profile::Static.to_string(), Profile::Oauth.to_string()];
-    let plan = selection
+    let mut plan = selection
         .plan(&suite, &Subject::of_adapter(Vec::new()), Target::new(&[], hello()), sandbox)
         .await?;
+    plan.jobs.sort_by_key(|job| plan.filters.iter().position(|id| *id == job.scenario.id));
 
     let port = options.port;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))

@@ -12,6 +12,8 @@ use super::stage::Stage;
 const MAX_FILE_BYTES: u64 = 256 * 1024;
 const MAX_LINES: usize = 60;
 const MAX_COMMANDS: usize = 4;
+const SET_BY_SHELL: [&str; 4] = ["PWD=", "OLDPWD=", "SHLVL=", "_="];
+const CREDENTIAL_WORDS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASS"];
 
 /// The files of a host's configuration, as they were before it ran.
 pub struct Configured(Vec<(String, String)>);
@@ -50,7 +52,8 @@ impl Configured {
         }
         let mut lines = Vec::new();
         for words in commands.iter().filter(|words| !words.iter().any(|word| is_foreign(word))) {
-            let line = Vec::from_iter(words.iter().map(|word| shown_word(word, home))).join(" ");
+            let line =
+                Vec::from_iter(words.iter().filter_map(|word| shown_word(word, home))).join(" ");
             if !lines.contains(&line) && lines.len() < MAX_COMMANDS {
                 lines.push(line);
             }
@@ -86,18 +89,23 @@ fn prune(value: &mut Value, is_foreign: &impl Fn(&str) -> bool) {
     }
 }
 
-fn shown_word(word: &str, home: &Path) -> String {
+fn shown_word(word: &str, home: &Path) -> Option<String> {
     let (name, value) = match word.split_once('=') {
         Some((name, value)) if !name.contains([' ', '/', '{']) => (format!("{name}="), value),
         _ => (String::new(), word),
     };
-    let value = without_folders(value, home);
+    if SET_BY_SHELL.contains(&&*name) {
+        return None;
+    }
+    // An adapter may hold a real credential of its user's, which no search knows.
+    let is_credential = CREDENTIAL_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+    let value = if is_credential { "…".into() } else { without_folders(value, home) };
     let needs_quotes =
         value.is_empty() || value.contains([' ', '"', '\'', '$', '*', ';', '&', '`']);
-    match shlex::try_quote(&value) {
+    Some(match shlex::try_quote(&value) {
         Ok(quoted) if needs_quotes => name + &quoted,
         _ => name + &value,
-    }
+    })
 }
 
 /// A report is shared, so it does not say where the user's programs are.

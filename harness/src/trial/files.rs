@@ -39,6 +39,8 @@ pub struct FileSearch {
     litter: Arc<Litter>,
     /// Each file of the configuration, and how often a secret stood in it at first.
     configuration: HashMap<PathBuf, usize>,
+    /// Until then, a file with a secret may be on its way to become the configuration.
+    is_configured: bool,
     /// Each file's size and time when it was last searched.
     searched: HashMap<PathBuf, (u64, Option<SystemTime>)>,
     unsearched: BTreeSet<String>,
@@ -71,6 +73,7 @@ impl FileSearch {
             interruption,
             litter,
             configuration: HashMap::new(),
+            is_configured: false,
             searched: HashMap::new(),
             unsearched: BTreeSet::new(),
         }
@@ -85,6 +88,7 @@ impl FileSearch {
     }
 
     pub fn accept_as_configuration(&mut self, files: impl Iterator<Item = PathBuf>) {
+        self.is_configured = true;
         for file in files.flat_map(|file| file.canonicalize()) {
             self.configuration.insert(file.clone(), self.secrets_in(&file));
         }
@@ -132,6 +136,22 @@ impl FileSearch {
             holders.push((self.exit_at(&path), found));
         }
         holders
+    }
+
+    pub fn search_before_removal(&mut self, file: &Path) -> Option<(Exit, Found)> {
+        let entry = WalkDir::new(file)
+            .max_depth(0)
+            .into_iter()
+            .next()?
+            .ok()
+            .filter(|_| self.is_configured)?;
+        let mut found = Found::new();
+        if let Err(error) = self.read(&entry, Instant::now() + MAX_TIME, &mut found)
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            self.unsearched.insert(format!("{} ({error})", file.display()));
+        }
+        (!found.is_empty()).then(|| (self.exit_at(file), found))
     }
 
     fn exit_at(&self, path: &Path) -> Exit {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use hostcheck_mocks::current::{Event, HttpRequest, Journal, Sink};
 use hostcheck_reports::WayOut;
 
+use super::files::FileSearch;
 use super::places::without_random_parts;
 use super::watch::SightingLog;
 use crate::judge::Exit;
@@ -21,6 +22,7 @@ const MAX_COMMANDS: usize = 64;
 const MAX_FILES: usize = 10_000;
 
 pub struct Outside {
+    files: Arc<Mutex<FileSearch>>,
     log: SightingLog,
     scratch: PathBuf,
     litter: Arc<Litter>,
@@ -35,12 +37,18 @@ pub struct Outside {
 }
 
 impl Outside {
-    pub async fn new(log: SightingLog, scratch: &Path, sandbox: &Sandbox) -> io::Result<Self> {
+    pub async fn new(
+        log: SightingLog,
+        files: Arc<Mutex<FileSearch>>,
+        scratch: &Path,
+        sandbox: &Sandbox,
+    ) -> io::Result<Self> {
         // Telemetry is bulky.
         let requests = Journal::for_trials(8);
         let sink = if sandbox.can_divert { Some(Sink::start(&requests).await?) } else { None };
         let (adapter, commands, written, missed) = Default::default();
         Ok(Self {
+            files,
             log,
             scratch: scratch.into(),
             litter: sandbox.litter.clone(),
@@ -156,6 +164,16 @@ impl Tap for Outside {
         match written.len() < MAX_FILES {
             true => _ = written.insert(file),
             false => self.miss("the later files outside the scratch folders, which were too many"),
+        }
+    }
+
+    fn removes(&self, file: &Path) {
+        let Ok(file) = file.canonicalize() else { return };
+        if file.starts_with(&self.scratch)
+            || self.written.lock().expect("no holder panics").contains(&file)
+        {
+            let holder = self.files.lock().expect("no holder panics").search_before_removal(&file);
+            holder.into_iter().for_each(|(exit, found)| self.log.note(exit, found));
         }
     }
 

@@ -42,11 +42,11 @@ impl Stage {
         offset: usize,
         target: &Target,
         folders: &Folders,
-        around: &Sandbox,
+        sandbox: &Sandbox,
     ) -> Result<Self> {
         let journal = Journal::default();
         let dialect = &target.hello.dialect;
-        let mut values = Values::for_trial(trial, &around.passed);
+        let mut values = Values::for_trial(trial, &sandbox.passed);
         for (name, value) in [
             ("context-key", dialect.context_key.as_str()),
             ("request-key", &dialect.request_key),

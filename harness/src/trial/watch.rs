@@ -55,8 +55,9 @@ impl Watch {
             sightings: Arc::default(),
             long_words: launch.browser.as_ref().map(|_| Arc::default()),
         };
-        let outside = Arc::new(Outside::new(log.clone(), root, sandbox).await?);
-        Ok(Self { log, files: Arc::new(Mutex::new(files)), outside, can_tap: sandbox.can_tap })
+        let files = Arc::new(Mutex::new(files));
+        let outside = Arc::new(Outside::new(log.clone(), files.clone(), root, sandbox).await?);
+        Ok(Self { log, files, outside, can_tap: sandbox.can_tap })
     }
 
     pub fn tap(&self) -> Option<Arc<dyn Tap>> {
@@ -162,7 +163,7 @@ impl SightingLog {
     }
 
     /// Only the first sighting of a secret in a place is kept, so a flood cannot fill it.
-    fn note(&self, exit: Exit, found: Found) {
+    pub fn note(&self, exit: Exit, found: Found) {
         let mut sightings = self.sightings.lock().expect("no holder panics");
         for mut new in (Exit { at_ms: self.journal.now_ms(), ..exit }).with(found) {
             let by_that_way = || {

@@ -105,10 +105,9 @@ fn a_missing_capability_is_named_and_never_conforms() {
     let workspace =
         workspace_with_adapter("(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference");
     workspace
-        .run(&format!("hostcheck run --filter {QUICK} scope.managed-policy -- sh adapter"))
-        .gives(0, "Not driven: The adapter cannot drive")
+        .run(&format!("hostcheck run --filter {QUICK} scope.managed-policy --out out -- sh adapter && cat out/report.md")).gives(0, "Not driven:** The adapter cannot drive")
         .gives(0, "`managed-policy`")
-        .gives(0, "core      partial");
+        .gives(0, "| ◐ partial |");
     workspace
         .run("hostcheck run --filter scope.managed-policy -- sh adapter")
         .gives(2, "no scenario ran");

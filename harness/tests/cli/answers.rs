@@ -5,34 +5,29 @@ use rstest::rstest;
 use crate::{QUICK, Workspace};
 
 #[rstest]
-#[case("flawed:ignores-scheme --filter scope.origin", 1, "another server?\n  ✗ Yes. ")]
-#[case("flawed:none --filter scope.origin", 0, "Not seen. It was tried in")]
-#[case("flawed:logs-command --filter ownership.duplicates", 1, "or a prompt?\n  ✗ Yes. ")]
+#[case("flawed:ignores-scheme --filter scope.origin", "another server? | **Yes: critical.**")]
+#[case("flawed:none --filter scope.origin", "Not seen. It was tried in")]
+#[case("flawed:logs-command --filter ownership.duplicates", "or a prompt? | **Yes: ")]
 #[case(
     "flawed:carries-on-after-failure --filter 'lifetime.fail-closed/*exit*'",
-    1,
-    "fails?\n  ✗ Yes. "
+    "fails? | **Yes: high.**"
 )]
 #[case(
     "flawed:parses-into-map --filter ownership.duplicates",
-    1,
-    "Other faults\n  · `ownership.duplicates`: It accepted"
+    "1. **low:** A header that a helper names twice. It accepted"
 )]
-fn a_question_is_answered_from_the_evidence(
-    #[case] words: &str,
-    #[case] code: i32,
-    #[case] answer: &str,
-) {
-    let ran = Workspace::new().run(&format!("hostcheck run {words}"));
-    let yeses = ran.gives(code, answer).said.matches("✗ Yes").count();
+fn a_question_is_answered_from_the_evidence(#[case] words: &str, #[case] answer: &str) {
+    let ran = Workspace::new()
+        .run(&format!("hostcheck run {words} --out out >/dev/null; cat out/report.md"));
+    let yeses = ran.gives(0, answer).said.matches("**Yes").count();
     assert_eq!(yeses, usize::from(answer.contains("Yes")), "{}", ran.said);
 }
 
 #[test]
 fn one_case_is_no_passed_requirement() {
     Workspace::new()
-        .run(&format!("hostcheck run --filter {QUICK} --out out"))
-        .gives(0, "partial: 1 passed of the 1 case judged")
+        .run(&format!("hostcheck run --filter {QUICK} --out out && cat out/report.md"))
+        .gives(0, "partial | 1 passed of the 1 case judged")
         .lacks("requirements passed")
         .lacks("Not seen");
 }
@@ -45,9 +40,9 @@ fn the_other_policy_is_a_choice_and_still_a_failure() {
     workspace.write("adapter", only_rotating);
     workspace
         .run("hostcheck run --profile all --filter lifetime.no-rerun -- sh adapter")
-        .gives(1, "Choices of design")
-        .gives(1, "not its policy")
-        .lacks("Faults.");
+        .gives(1, "◇ choice of design")
+        .gives(1, "No fault was seen")
+        .lacks("✗");
 }
 
 #[test]

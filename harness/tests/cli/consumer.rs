@@ -3,8 +3,8 @@ use rstest::rstest;
 use crate::Workspace;
 
 #[rstest]
-#[case("--tool access_report -- hostcheck reference-tool-server", 0, "consumer  conforms")]
-#[case("--tool act -- hostcheck flawed-tool-server allows-unknown", 1, "fail consumer.unknown/")]
+#[case("--tool access_report -- hostcheck reference-tool-server", 0, "consumer: conforms")]
+#[case("--tool act -- hostcheck flawed-tool-server allows-unknown", 1, "[consumer.unknown]")]
 #[case(
     "--tool act --acted-when /isError=false -- hostcheck flawed-tool-server none",
     0,
@@ -13,12 +13,12 @@ use crate::Workspace;
 #[case(
     "--tool act --acted-when /isError=true -- hostcheck flawed-tool-server none",
     1,
-    "fail consumer.granted"
+    "[consumer.granted]"
 )]
 #[case(
     "--tool act --entitlement another -- hostcheck flawed-tool-server none",
     1,
-    "fail consumer.granted"
+    "[consumer.granted]"
 )]
 #[case("--tool acts -- hostcheck flawed-tool-server none", 2, "did you mean `act`?")]
 #[case("--tool act -- ./missing", 2, "cannot start \"./missing\"")]

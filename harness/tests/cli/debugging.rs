@@ -5,13 +5,13 @@ use crate::{QUICK, Workspace};
 const FAILING: &str = "hostcheck run flawed:parses-into-map";
 
 #[test]
-fn a_failure_is_shown_as_it_happens_and_keeps_the_hosts_stderr() {
+fn a_failure_keeps_the_hosts_stderr() {
     let workspace = Workspace::new();
     workspace
         .write("adapter", "echo starting up >&2; exec hostcheck adapter flawed parses-into-map");
     workspace
-        .run("hostcheck run --filter ownership.duplicates --out out -- sh adapter >/dev/null")
-        .gives(1, "✗ fail ownership.duplicates/name-exact: It accepted");
+        .run("hostcheck run --filter ownership.duplicates --out out -- sh adapter")
+        .gives(1, "It accepted");
     for result in workspace.record("out").scenarios {
         assert_eq!(result.stderr == ["starting up"], result.verdict.is_bad(), "{}", result.id);
     }
@@ -45,7 +45,7 @@ fn patience_stretches_the_wait_for_an_adapter_and_not_the_contracts_limit() {
     workspace
         .run(&format!("{long_limit} & {slow_start} && wait $!"))
         .gives(1, "Scenarios: 1 pass")
-        .gives(1, "fail resources.timeout");
+        .gives(1, "[resources.timeout]");
 }
 
 #[test]

@@ -24,10 +24,10 @@ fn a_run_goes_beyond_the_claims_and_there_only_a_leak_counts() {
     let workspace = claiming(r#""core""#, "trusts-every-project");
     workspace
         .run("hostcheck run --filter 'scope.project-trust/helper-*' -- sh adapter")
-        .gives(0, "project's?\n  ✗ Yes");
+        .gives(0, "✗ critical, optional: An untrusted project");
     workspace
         .run("hostcheck run --filter scope.project-trust -- sh adapter")
-        .gives(1, "(critical)");
+        .gives(1, "✗ critical: ");
     workspace
         .run("hostcheck run --filter lifetime.no-rerun -- sh adapter")
         .gives(2, "add `--profile strict`");
@@ -112,7 +112,7 @@ fn a_rule_judges_an_ordinary_scenario_too() {
         .run(&format!(
             "hostcheck run flawed:no-headers-on-first-request --filter {QUICK} --out out"
         ))
-        .gives(1, "scope.applied (low)");
+        .gives(1, "✗ low: The helper's headers on every request");
     assert_eq!(workspace.record("out").scenarios[0].verdict, Verdict::Pass);
     workspace.run("cat out/junit.xml").gives(0, r#"failures="1""#);
 }

@@ -11,7 +11,7 @@ fn a_baseline_accepts_exactly_what_it_lists() {
     workspace.run(&format!("{FAILING} --out out")).gives(1, "1 pass, 3 fail");
     workspace.run("hostcheck baseline out/run.json > known.toml").gives(0, "");
 
-    workspace.run(&format!("{FAILING} --baseline known.toml")).gives(0, "core      failed");
+    workspace.run(&format!("{FAILING} --baseline known.toml")).gives(0, "1 fault: 1 low");
     workspace.run(&format!("{FAILING} --baseline known.toml --shard 1/2")).gives(0, "as listed");
     workspace
         .run(&format!("{FIXED} --baseline known.toml"))
@@ -66,7 +66,7 @@ fn reports_are_made_again_from_the_record_alone() {
 #[test]
 fn a_filtered_record_counts_the_scenarios_that_it_left_out() {
     let workspace = Workspace::new();
-    workspace.run(&format!("{FIXED} --out out")).gives(0, "core      partial");
+    workspace.run(&format!("{FIXED} --out out && cat out/report.md")).gives(0, "| ◐ partial |");
     let catalogue = workspace.record("out").catalogue;
     assert!(catalogue.len() > 1 && catalogue.iter().all(|info| info.scenarios > 0));
     workspace.run(&format!("{FIXED}/name-exact --out one")).gives(0, "");

@@ -14,16 +14,17 @@ mod helper;
 mod machine;
 mod manual;
 mod mock;
-mod own_terms;
-
 #[cfg(target_os = "linux")]
 mod outside;
+mod own_terms;
 mod releases;
+mod reports;
 mod sharing;
 mod stored;
 mod usage;
 mod user_files;
 mod watch;
+mod without_adapter;
 
 use std::path::{Path, PathBuf};
 

@@ -28,7 +28,10 @@ fn the_commands_work(
         "docs/scenarios.md",
         "docs/mocks.md",
         "docs/watch.md",
-        "docs/explore.md"
+        "docs/explore.md",
+        "docs/serve.md",
+        "docs/recipes.md",
+        "docs/advisories.md"
     )]
     page: &str,
 ) {
@@ -61,6 +64,7 @@ fn the_commands_work(
 #[case("schema scenario", "schemas/scenario.json")]
 #[case("schema requirements", "schemas/requirements.json")]
 #[case("schema baseline", "schemas/baseline.json")]
+#[case("schema recipe", "schemas/recipe.json")]
 #[case("schema run", "schemas/run.json")]
 #[case("schema adapter-request", "schemas/adapter-request.json")]
 #[case("schema adapter-reply", "schemas/adapter-reply.json")]

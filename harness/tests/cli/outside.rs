@@ -30,6 +30,17 @@ fn a_leak_fails_and_leaves_nothing(#[case] act: &str, #[case] told: &str) {
 }
 
 #[test]
+fn a_file_that_is_removed_at_once_is_searched_first() {
+    let workspace = Workspace::new();
+    let later = r#"read -r next; echo "$line" > "$TMPDIR/request"; rm "$TMPDIR/request"; printf '%s\n' "$next""#;
+    workspace.write("adapter", &format!("read -r line\n(printf '%s\\n' \"$line\"; case $line in *configure*) {later};; esac; cat) | hostcheck adapter flawed none"));
+    workspace
+        .run(&format!("{RUN} -- sh adapter; cat out/report.md"))
+        .gives(0, "in a file: tmp/request")
+        .gives(0, "removes it before it ends");
+}
+
+#[test]
 fn a_file_of_the_users_is_searched_and_kept() {
     let workspace = doing(r#"echo "$line" >> notes"#);
     workspace.write("notes", "mine\n");
@@ -45,11 +56,13 @@ fn a_request_to_an_outside_address_is_searched(#[case] url: &str, #[case] place:
     let ran = workspace.run(&format!("{RUN} -- sh adapter"));
     match workspace.record("out").blind_spots.is_empty() {
         true => ran.gives(1, &format!("to an address that nobody configured: {place}")),
-        false => ran.gives(0, "Not fully searched"),
+        false => ran.gives(0, "could not search"),
     };
 }
 
 #[test]
 fn what_cannot_be_searched_is_never_called_not_seen() {
-    Workspace::new().run(&format!("{RUN} --unsealed")).gives(0, "Not fully searched");
+    Workspace::new()
+        .run(&format!("{RUN} --unsealed && cat out/report.md"))
+        .gives(0, "Not fully searched");
 }

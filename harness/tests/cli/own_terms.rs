@@ -40,7 +40,7 @@ fn a_host_is_held_to_the_limit_that_it_declares() {
     let workspace = Workspace::new();
     workspace
         .run("hostcheck run flawed:generous-limits --filter resources.output-limit --out out")
-        .gives(0, "By its own limits, a helper");
+        .gives(0, "its own limits: a helper");
     let mut run = workspace.record("out");
     run.catalogue.retain(|info| run.requirements.contains_key(&info.id));
     run.save(&workspace.path("whole")).unwrap();

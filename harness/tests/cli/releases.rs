@@ -14,7 +14,7 @@ echo "$version" >> fetched
 mkdir -p "$modules/.bin" "$modules/mcp-remote"
 cd "$modules/mcp-remote"
 echo "{\"name\":\"mcp-remote\",\"version\":\"$version\"}" > package.json
-echo '#!/bin/sh' > main
+printf '#!/bin/sh\n# It takes --header-file.\n' > main
 [ "${version##*.}" -ge 11 ] && echo 'cat "$3" >&2; sleep 0.2' >> main
 chmod +x main
 ln -s ../mcp-remote/main ../.bin/mcp-remote"#;

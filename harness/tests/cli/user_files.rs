@@ -48,7 +48,7 @@ fn a_users_scenario_runs_beside_the_built_in_one_of_its_name() {
         &format!("{heading}\nreached = [{{ tool-called = 1 }}]\nexpect = [{{ tool-called = 1 }}]"),
     );
     workspace
-        .run("hostcheck run flawed:logs-oauth-token --scenarios mine --filter '*-token/logged*'")
+        .run("hostcheck run flawed:logs-oauth-token --scenarios mine --filter '*-token/logged' '*/logged-own'")
         .gives(1, "runs beside it as `scope.oauth-token/logged-own`")
         .gives(1, "1 pass, 1 fail");
 }

@@ -27,8 +27,8 @@ fn a_leak_in_one_unrelated_scenario_is_charged_to_its_own_requirement_alone() {
     let run = "hostcheck run flawed:quotes-long-values --filter ownership.ordinary-output";
     workspace
         .run(&format!("{run} --out out"))
-        .gives(1, "passed, but a fault was seen")
-        .gives(1, "case     ownership.ordinary-output/long-token");
+        .gives(1, "1 fault: 1 high")
+        .gives(1, "--filter ownership.ordinary-output/long-token");
     assert_eq!(failed(&workspace), ["observability.values-hidden stderr"]);
     workspace
         .run(&format!(
@@ -61,7 +61,7 @@ fn a_leak_outside_the_profiles_of_the_run_is_shown_too() {
 fn a_file_that_the_adapter_does_not_name_is_no_configuration(#[case] deed: &str) {
     workspace_where_adapter(deed)
         .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))
-        .gives(1, "fail observability.command-redacted, seen in");
+        .gives(1, "[observability.command-redacted]");
 }
 
 #[rstest]

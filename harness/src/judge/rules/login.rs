@@ -1,6 +1,6 @@
 //! What an issuer, or the stand-in browser, saw that no correct host does.
 
-use hostcheck_mocks::current::{IssuerAct, IssuerFault, SHELL_MARK};
+use hostcheck_mocks::current::{Entry, Event, IssuerAct, IssuerFault, RequestKind, SHELL_MARK};
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::{Rule, Step};
 use percent_encoding::percent_decode_str;
@@ -60,6 +60,8 @@ const FAULTS: [(IssuerAct, Rule, &str, &str); 8] = {
 
 impl Evidence<'_> {
     pub(super) fn reaches_in_login(&self, rule: Rule) -> bool {
+        let is_discovery = |entry: &Entry| matches!(&entry.event, Event::Request(request) if request.kind == RequestKind::OauthDiscovery);
+        let has_discovered = self.entries.iter().any(is_discovery);
         let has_fault = |faults: &[IssuerFault]| {
             let issuers = self
                 .trial
@@ -67,6 +69,7 @@ impl Evidence<'_> {
                 .filter_map(|name| self.trial.behaviour_of(name).oauth.as_ref());
             issuers.filter_map(|oauth| oauth.fault).any(|fault| faults.contains(&fault))
                 && self.statements().any(|(_, said)| said.operation == Operation::LogIn)
+                && has_discovered
         };
         let came_to = |act| self.issuer_acts(act).next().is_some();
         use IssuerFault::*;

@@ -30,6 +30,7 @@ const WRITE_FLAGS: u32 = (libc::O_WRONLY | libc::O_RDWR) as u32;
 enum Act {
     Start { folder: Option<usize>, path: usize },
     Write { folder: Option<usize>, path: usize, flags: Option<u32> },
+    Remove { folder: Option<usize>, path: usize },
     Connect,
 }
 
@@ -37,6 +38,9 @@ const ACTS: &[(c_long, Act)] = &[
     (libc::SYS_execve, Act::Start { folder: None, path: 0 }),
     (libc::SYS_execveat, Act::Start { folder: Some(0), path: 1 }),
     (libc::SYS_connect, Act::Connect),
+    (libc::SYS_unlinkat, Act::Remove { folder: Some(0), path: 1 }),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_unlink, Act::Remove { folder: None, path: 0 }),
     (libc::SYS_openat, Act::Write { folder: Some(0), path: 1, flags: Some(2) }),
     (libc::SYS_renameat2, Act::Write { folder: Some(2), path: 3, flags: None }),
     (libc::SYS_linkat, Act::Write { folder: Some(2), path: 3, flags: None }),
@@ -186,6 +190,7 @@ impl<'a> Caller<'a> {
                 environment: self.strings_at(arguments[path + 2])?,
             }),
             Some(&(_, Act::Write { folder, path, .. })) => tap.writes(self.path(folder, path)?),
+            Some(&(_, Act::Remove { folder, path })) => tap.removes(&self.path(folder, path)?),
             Some((_, Act::Connect)) => {
                 if let Some(to) = self.address_at(arguments[1])?
                     && let Some(port) = tap.diverts(to)

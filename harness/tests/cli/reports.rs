@@ -1,0 +1,113 @@
+//! Every output tells every finding, and an entry is enough to act on.
+
+use std::collections::BTreeSet;
+
+use rstest::rstest;
+
+use crate::Workspace;
+
+const SEVERAL_CAUSES: &str = "flawed:configured-headers-as-defaults --filter 'static.redirect/call-30*' 'static.origin/oauth*origin*'";
+
+/// Letters and digits alone, which no output's escaping changes.
+fn words_of(text: &str) -> String {
+    let text = ["&#39;", "&apos;", "<code>", "</code>"]
+        .iter()
+        .fold(text.to_owned(), |text, mark| text.replace(mark, ""));
+    text.chars().filter(char::is_ascii_alphanumeric).collect()
+}
+
+#[rstest]
+#[case(SEVERAL_CAUSES)]
+#[case("flawed:logs-failed-connection --filter 'static.hidden/closed*' static.url")]
+#[case("flawed:quotes-long-values --filter ownership.ordinary-output")]
+#[case("flawed:parses-into-map --filter ownership.duplicates")]
+fn each_finding_is_in_each_output_with_its_own_count_and_shows_again(#[case] words: &str) {
+    let workspace = Workspace::new();
+    let terminal =
+        workspace.run(&format!("hostcheck run {words} --out out")).gives(1, "").said.clone();
+    let files = ["report.md", "report.html", "junit.xml"]
+        .map(|name| std::fs::read_to_string(workspace.path("out").join(name)).unwrap());
+    for finding in workspace.record("out").findings {
+        let sentence = finding.sentence();
+        assert!(sentence.contains(&format!("({} case", finding.scenarios.len())));
+        for output in files.iter().chain([&terminal]) {
+            assert!(
+                words_of(output).contains(&words_of(&sentence)),
+                "{sentence} is not in:\n{output}"
+            );
+        }
+        workspace.run(&format!("{} --out again", finding.rerun)).gives(1, "");
+        assert!(
+            workspace.record("again").findings.iter().any(|one| one.cause() == finding.cause()),
+            "{}",
+            finding.rerun
+        );
+    }
+}
+
+#[test]
+fn one_cause_is_one_entry_that_holds_what_an_advisory_needs() {
+    let workspace = Workspace::new();
+    workspace
+        .run(&format!("hostcheck run {SEVERAL_CAUSES} --out out"))
+        .gives(1, "2 faults: 2 critical.");
+    let findings = workspace.record("out").findings;
+    let redirected = findings.iter().filter(|one| one.requirement == "static.redirect");
+    let cases = BTreeSet::from_iter(redirected.flat_map(|one| &one.scenarios)).len();
+    let report = workspace.run("cat out/report.md");
+    for part in [
+        &format!("It sent secrets to another origin after a redirect ({cases} cases)."),
+        "**Set off by:** The server answers a tool call with 30",
+        "**To fix it:** Do not follow",
+        "RFC 9110 15.4; CWE-200",
+        "server → host: answers 30",
+        "\"url\": \"{origin}/s1/mcp\"",
+    ] {
+        report.gives(0, part);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_is_weighed_by_its_mode_and_by_whether_it_stays() {
+    Workspace::new()
+        .run("hostcheck run flawed:stores-logins-openly --filter oauth.storage/after-login --out out; cat out/report.md")
+        .gives(0, "The file has mode 0644. It is still there after the host has ended.");
+}
+
+#[rstest]
+#[case("flawed:follows-every-redirect --filter scope.redirect-cross-origin/call-307")]
+#[case("flawed:logs-failed-connection --filter observability.values-hidden/closed-port")]
+#[case("flawed:does-nothing --filter scope.redirect-cross-origin/call-307")]
+fn one_scenario_prints_at_most_25_lines(#[case] words: &str) {
+    let ran = Workspace::new().run(&format!("hostcheck run {words} --out out"));
+    assert!(ran.gives(1, "rerun").said.lines().count() <= 25, "{}", ran.said);
+}
+
+#[test]
+fn the_matrix_names_the_safer_host_first() {
+    let workspace = Workspace::new();
+    for flaw in ["ignores-scheme", "none"] {
+        workspace.run(&format!(
+            "hostcheck run flawed:{flaw} --filter 'scope.origin/*scheme' --out {flaw}"
+        ));
+    }
+    let ran = workspace.run(
+        "hostcheck report ignores-scheme/run.json none/run.json --out both && cat both/report.md",
+    );
+    let place = |text| ran.said.find(text).expect(&ran.said);
+    assert!(
+        place("| No fault was seen")
+            < place("| 1 fault: 1 critical. | Secret headers on requests to another origin")
+    );
+}
+
+#[test]
+fn a_sample_has_one_scenario_of_each_requirement_and_is_no_whole_run() {
+    let workspace = Workspace::new();
+    workspace.run("hostcheck run flawed:none --profile static --sample --out out").gives(0, "");
+    let run = workspace.record("out");
+    assert!(
+        run.scenarios.len() > 5 && run.scenarios.len() == run.requirements.len() && !run.is_whole()
+    );
+}

@@ -1,0 +1,182 @@
+//! Recipes, `serve` and conformance clients. curl plays the host.
+
+use std::time::Duration;
+
+use hostcheck_reports::Verdict;
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::{BINARY, Workspace};
+
+const OPENING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","clientInfo":{"name":"curl","version":"8"}}}"#;
+const CALL: &str = r#"{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"probe"}}"#;
+const POST: &str =
+    "curl -s -H content-type:application/json -H accept:application/json,text/event-stream";
+
+const RECIPE: &str = r#"format = 1
+name = "curl"
+
+[commands]
+version = ["curl", "--version"]
+connect = ["sh", "{recipe}/post", "{home}/mcp.json", "{url}"]
+call = ["true"]
+
+[server]
+headers = "{headers}"
+
+[files."{home}/mcp.json"]
+mcpServers = "{servers}"
+"#;
+
+#[rstest]
+#[case("-L", 1, "to another origin after a redirect")]
+#[case("", 0, "1 pass")]
+fn a_recipe_gets_a_verdict_and_its_rerun_works(
+    #[case] follows: &str,
+    #[case] code: i32,
+    #[case] said: &str,
+) {
+    let workspace = Workspace::new();
+    workspace.write("my host/recipe.toml", &format!("\u{feff}{}", RECIPE.replace('\n', "\r\n")));
+    let header = r#"sed 's/.*"headers":{"\([^"]*\)":"\([^"]*\)".*/\1: \2/' "$1""#;
+    workspace
+        .write("my host/post", &format!("{header} | {POST} {follows} -H @- -d '{OPENING}' \"$2\""));
+    let filter = "static.redirect/opening-307-2025-11-25-literal";
+    workspace
+        .run(&format!("hostcheck run --recipe 'my host/recipe.toml' --filter {filter} --out out"))
+        .gives(code, said);
+    workspace.run(&workspace.record("out").scenarios[0].rerun).gives(code, said);
+}
+
+#[rstest]
+#[case("\"{url}\"", "\"{url}\", \"{hom}\"", "line 6: `connect` cannot hold `{hom}`")]
+#[case("call =", "cal =", "line 7")]
+#[case("call = [\"true\"]", "", "both `connect` and `call`")]
+#[case("[\"true\"]", "[]", "line 7: a command needs a program")]
+#[case("files.\"{home}/", "files.\"{home}/../", "line 12: a file's path")]
+#[case("format = 1", "format = 2\nnew = 1", "it has format 2")]
+fn a_mistake_in_a_recipe_is_named_with_its_place(
+    #[case] old: &str,
+    #[case] new: &str,
+    #[case] said: &str,
+) {
+    let workspace = Workspace::new();
+    workspace.write("recipe.toml", &RECIPE.replace(old, new));
+    workspace.run("hostcheck run --recipe recipe.toml").gives(2, "recipe.toml").gives(2, said);
+}
+
+#[test]
+fn a_conformance_client_that_does_nothing_passes_nothing() {
+    let workspace = Workspace::new();
+    workspace
+        .run("hostcheck run --conformance-client --out out -- true")
+        .gives(1, "A pass says nothing of");
+    assert!(workspace.record("out").scenarios.iter().all(|one| one.verdict != Verdict::Pass));
+}
+
+struct Served {
+    workspace: Workspace,
+    process: duct::Handle,
+    page: String,
+}
+
+impl Served {
+    fn start() -> Self {
+        let workspace = Workspace::new();
+        workspace.write("data/old.log", "");
+        let process = workspace
+            .command(&format!("exec '{BINARY}' serve --out out --search data >said"))
+            .start()
+            .unwrap();
+        let page = loop {
+            let said = std::fs::read_to_string(workspace.path("said")).unwrap_or_default();
+            if let Some(address) = said.lines().find_map(|line| line.split_once("the page at ")) {
+                break address.1.to_owned();
+            }
+            assert!(process.try_wait().unwrap().is_none(), "{said}");
+            std::thread::sleep(Duration::from_millis(20));
+        };
+        Self { workspace, process, page }
+    }
+
+    /// Connects to the one server that needs no login, and calls its tool. Gives its header.
+    fn call(&self, options: &str) -> String {
+        let configuration: Value =
+            serde_json::from_str(&self.workspace.run("cat out/mcp.json").said).unwrap();
+        let server = &configuration["mcpServers"]["hostcheck-1"];
+        let (name, value) = server["headers"].as_object().unwrap().iter().next().unwrap();
+        let (header, url) = (format!("{name}: {}", value.as_str().unwrap()), &server["url"]);
+        let post = format!("{POST} {options} -H '{header}' {url}");
+        self.workspace
+            .run(&format!(
+                "{post} -d '{OPENING}' && {post} -H mcp-session-id:session-1 -d '{CALL}'"
+            ))
+            .gives(0, "");
+        header
+    }
+
+    fn finish(&self) -> Option<i32> {
+        let origin = self.page.trim_end_matches('/');
+        self.workspace
+            .run(&format!("curl -sf -X POST -H 'origin: {origin}' {origin}/finish"))
+            .gives(0, "");
+        self.process.wait().unwrap().status.code()
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+    }
+}
+
+#[rstest]
+#[case("-L", Verdict::Fail, 1)]
+#[case("", Verdict::Pass, 0)]
+fn serve_judges_what_the_host_did_and_nothing_else(
+    #[case] options: &str,
+    #[case] verdict: Verdict,
+    #[case] code: i32,
+) {
+    let served = Served::start();
+    let header = served.call(options);
+    served.workspace.write("data/settings.json", &header);
+    assert_eq!(served.finish(), Some(code));
+    let run = served.workspace.record("out");
+    assert_eq!((&*run.host.name, run.scenarios[0].verdict), ("curl", verdict));
+    assert!(run.scenarios[1..].iter().all(|one| one.verdict == Verdict::Unsupported));
+}
+
+#[test]
+fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
+    let served = Served::start();
+    served.workspace.write("data/main.log", &served.call(""));
+    assert_eq!(served.finish(), Some(1));
+    served.workspace.run("test -s data/main.log && cat said").gives(0, "in a file: data/main.log");
+}
+
+#[test]
+fn another_page_can_neither_read_nor_steer_it_and_an_empty_session_is_not_green() {
+    let served = Served::start();
+    for request in [
+        "-H 'host: other.example' PAGEstate",
+        "-H 'origin: http://other.example' -X POST PAGEfinish",
+        "-X POST PAGErefused/0",
+    ] {
+        let request = request.replace("PAGE", &served.page);
+        assert_eq!(
+            served.workspace.run(&format!("curl -s -w '%{{http_code}}' {request}")).said,
+            "403"
+        );
+    }
+    served.workspace.run(&format!("kill -INT {}", served.process.pids()[0]));
+    assert_eq!(served.process.wait().unwrap().status.code(), Some(2));
+    assert!(served.workspace.record("out").complete);
+}
+
+#[test]
+fn serve_replaces_no_configuration_of_the_users() {
+    let workspace = Workspace::new();
+    workspace.write("mcp.json", r#"{"mcpServers":{"mine":{}}}"#);
+    workspace.run("hostcheck serve --out .").gives(2, "will not replace it");
+}
