@@ -1,5 +1,5 @@
 name: hostcheck
-description: Test how an MCP host handles a headers helper and an entitlement context
+description: Test how an MCP host handles secrets and authority
 inputs:
   host:
     description: A built-in host, such as codex@latest. Give this or `adapter`.
@@ -22,38 +22,44 @@ inputs:
   out:
     description: The folder for run.json and the reports
     default: hostcheck-results
+  working-directory:
+    description: The folder from which the adapter, the baseline and `out` are found
+    default: .
 runs:
   using: composite
   steps:
-    - name: Name this version of hostcheck
+    - name: Take the binary of a release, or else name this source
       id: source
       shell: bash
       working-directory: ${{ github.action_path }}
-      run: |
-        hash=$(find Cargo.* harness mocks reference-impl reports scenarios -type f | LC_ALL=C sort |
-          git hash-object --stdin-paths | git hash-object --stdin)
-        echo "hash=$hash" >>"$GITHUB_OUTPUT"
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+        GH_TOKEN: ${{ github.token }}
+      run: bash .github/find-binary
     - name: Restore it from the cache
+      if: steps.source.outputs.key
       id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/hostcheck
-        key: hostcheck-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+        key: ${{ steps.source.outputs.key }}
     - name: Install hostcheck
-      if: steps.cache.outputs.cache-hit != 'true'
+      if: steps.source.outputs.key && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       # In its own folder, where the caller's rust-toolchain.toml and .cargo do not apply.
       working-directory: ${{ github.action_path }}
       run: cargo +stable install --locked --path harness --root "$RUNNER_TEMP/hostcheck"
     # Saved now, since a job whose host fails would not save it at its end.
     - name: Save it in the cache
-      if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      if: steps.source.outputs.key && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/hostcheck
         key: ${{ steps.cache.outputs.cache-primary-key }}
     - name: Run hostcheck
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
       # Inputs go through variables, so that no text in them becomes part of the script.
       env:
         HOST: ${{ inputs.host }}

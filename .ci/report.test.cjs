@@ -22,6 +22,10 @@ before(async () => {
 
   const run = realRun();
   run.host.name = HOSTILE;
+  for (const finding of run.findings) {
+    finding.did = finding.trigger = finding.grounds = HOSTILE;
+    finding.exhibits = [{ title: HOSTILE, lines: [HOSTILE] }];
+  }
   for (const scenario of run.scenarios) {
     scenario.cause &&= HOSTILE;
     scenario.did &&= HOSTILE;
@@ -59,8 +63,8 @@ const isOnTop = (locator) =>
 for (const [name, viewport] of Object.entries({ wide: { width: 1280, height: 720 }, phone: PHONE })) {
   test(`the first screen says what is wrong: ${name}`, async () => {
     const page = await open("real", { viewport });
-    const answer = page.locator(".answers > div").first();
-    assert.match(await answer.innerText(), /Can a secret reach another server\?\s+Yes\./);
+    const answer = page.locator(".problems > li").first();
+    assert.match(await answer.innerText(), /^critical .*It sent a helper's secret to another origin/);
     const { y, height } = await answer.boundingBox();
     assert.ok(y + height < viewport.height);
     assert.doesNotMatch(await page.innerText("main"), /`/);
@@ -79,16 +83,39 @@ test("Back returns to the same place, with boxes that match the list", async () 
   const page = await open("real");
   await page.selectOption("#verdict", "pass");
   const view = () => page.evaluate(() => [verdict.value, shown.value, Math.round(scrollY)]);
-  const link = page.locator(".findings a").first();
+  const link = page.locator('.answers a[href="#problem-1"]').first();
   await link.scrollIntoViewIfNeeded();
   const before = await view();
   await link.click();
-  assert.equal(await page.inputValue("#verdict"), "");
   assert.ok(await page.locator("details[open]").isVisible());
+  assert.equal(await page.evaluate(() => document.activeElement.id), "problem-1");
   await page.goBack();
+  assert.equal(await page.evaluate(() => document.activeElement.hash), "#problem-1");
   assert.deepEqual(await view(), before);
   await page.reload();
   assert.deepEqual(await view(), before);
+});
+
+test("the address holds the filters and the open scenario", async () => {
+  const page = await open("real");
+  await page.selectOption("#verdict", "fail");
+  await page.fill("#search", "It sent a helper's secret");
+  await page.locator(`[id="${FAILED}"] summary`).click();
+  await page.waitForURL(/open=/);
+  const copy = await open("real", {}, new URL(page.url()).hash);
+  const view = (one) => one.evaluate(() => [verdict.value, search.value, shown.value, document.querySelector("details[open]").id]);
+  assert.deepEqual(await view(copy), await view(page));
+  assert.equal(await copy.evaluate(() => document.activeElement.parentElement.id), FAILED);
+});
+
+test("a count leads to exactly its cases, by the keyboard", async () => {
+  const page = await open("real", {}, "#problem-1");
+  const [, count] = (await page.innerText("#problem-1 h3")).match(/\((\d+) cases?\)/);
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  assert.equal(await page.locator(".requirement details:visible").count(), Number(count));
+  assert.equal(await page.evaluate(() => document.activeElement.id), "every-scenario");
 });
 
 test("a shared link lands with the host and the requirement in view", async () => {
@@ -109,13 +136,14 @@ test("print is dated, and whole under a filter", async () => {
   const whole = await printed();
   assert.ok(whole.slice(0, 100).includes(realRun().started_at));
   assert.ok(whole.includes(FAILED.split("/")[1]));
+  assert.match(whole, /This print leaves out/);
   await page.fill("#search", "nothing has this word");
   assert.equal(await printed(), whole);
 });
 
 test("filters and search narrow the list, and the keyboard opens a scenario", async () => {
   const page = await open("real");
-  const shown = page.locator("details:visible");
+  const shown = page.locator(".requirement details:visible");
   const shownIds = () => shown.evaluateAll((all) => all.map((one) => one.id).sort());
   const failures = realRun().scenarios.filter((one) => one.verdict === "fail");
   assert.ok(failures.length > 1, "the search needs something to leave out");
@@ -154,7 +182,11 @@ for (const name of ["hostile", "matrix"]) {
 test("a cell of the matrix leads to its evidence, and that leads back", async () => {
   const page = await open("matrix");
   await page.locator('[id="scope.origin"] a[href^="host-2.html"]').click();
-  assert.match(await page.locator("details[open]").innerText(), /no request to another origin/);
+  assert.match(await page.locator("details[open]").innerText(), /To fix it/);
+  await page.goBack();
+  for (const selector of ['[id="scope.origin"] th', "thead th >> nth=1"]) assert.ok(await isOnTop(page.locator(selector)), selector);
+  assert.match(await page.evaluate(() => document.activeElement.href), /host-2.html/);
+  await page.goForward();
   await page.locator('[id="scope.origin"] h3 a').click();
   assert.ok(await isOnTop(page.locator('[id="scope.origin"] th')));
 });

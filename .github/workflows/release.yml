@@ -8,21 +8,21 @@ jobs:
   binaries:
     strategy:
       matrix:
-        os: [ubuntu-latest, macos-latest, windows-latest]
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - run: |
-          cargo install --locked --path harness --root dist
-          cargo install --locked --path reference-impl --root dist
-      - name: Attach them to the release
+      - uses: actions/checkout@v6
+      - if: runner.os == 'Linux'
+        run: |
+          python3 -m venv "$RUNNER_TEMP/zig"
+          "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild==0.24.1
+          echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
+      - run: packaging/build
+      - name: Attach the packages to the release
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          archive=hostcheck-$RUNNER_OS-$RUNNER_ARCH.tar.gz
-          cp LICENSE-MIT LICENSE-APACHE dist/bin
-          tar -czf "$archive" -C dist/bin .
-          gh release upload "$GITHUB_REF_NAME" "$archive"
+        # Every platform packs the same launcher.
+        run: gh release upload --clobber "$GITHUB_REF_NAME" dist/*
