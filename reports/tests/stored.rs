@@ -128,6 +128,23 @@ fn a_profile_conforms_only_when_all_of_it_ran_and_passed() {
     assert!(conforms(&run), "what a host lacks does not apply to it");
 }
 
+/// What Markdown may act on: all but indented blocks, code spans and escaped characters.
+fn markup_of(markdown: &str) -> String {
+    let mut markup = String::new();
+    for mut line in markdown.lines().filter(|line| !line.starts_with("    ")) {
+        while let Some(at) = line.find(['\\', '`']) {
+            markup += &line[..at];
+            line = &line[at..];
+            line = match &line[..line.len() - line.trim_start_matches('`').len()] {
+                "" => &line[line.ceil_char_boundary(2)..],
+                fence => line[fence.len()..].split_once(fence).expect("a span is closed").1,
+            };
+        }
+        markup += line;
+    }
+    markup
+}
+
 #[test]
 fn hostile_text_stays_text_in_every_format() {
     // Field and variant names hold no space, so this reaches the prose and leaves the shape.
@@ -149,7 +166,7 @@ fn hostile_text_stays_text_in_every_format() {
                 assert!(!text.contains("<script>alert") && !text.contains("]]>"), "{name}")
             }
             Some("md") => {
-                let prose: String = text.split("``").step_by(2).collect();
+                let prose = markup_of(&text);
                 assert!(!prose.contains("<script>") && !prose.contains("[x](y)"), "{prose}");
             }
             _ => assert!(text.contains(r"\u{1b}[2J"), "{name}"),

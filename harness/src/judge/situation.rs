@@ -3,9 +3,14 @@
 use hostcheck_mocks::current::{
     Destination, HelperBehaviour, Oauth, RequestKind, ScriptedAnswer, ServerBehaviour, Then,
 };
-use hostcheck_scenarios::{Project, Step, Transport, Trial};
+use hostcheck_reports::clip;
+use hostcheck_scenarios::{Project, ServerConfig, Step, Transport, Trial};
 use serde_json::{Value, json};
 use strum::EnumMessage;
+
+use super::rules::is_legal_value;
+
+const MAX_OUTPUT_BYTES: usize = 100;
 
 /// Each thing that was out of the ordinary, and then the user's steps.
 pub fn trigger_of(trial: &Trial) -> String {
@@ -26,7 +31,7 @@ pub fn trigger_of(trial: &Trial) -> String {
             .map(|exempt| format!("A proxy is set, with `NO_PROXY={exempt}`.")),
     );
     for server in trial.server_names() {
-        oddities.extend(of_transport(trial.config_of(server).transport).map(String::from));
+        oddities.extend(of_config(trial.config_of(server)).into_iter().map(String::from));
         oddities.extend(trial.helper_of(server).and_then(of_helper));
         oddities.extend(of_server(trial.behaviour_of(server)));
     }
@@ -69,6 +74,22 @@ fn of_step(step: &Step) -> Option<String> {
     Some(words.into())
 }
 
+fn of_config(config: &ServerConfig) -> Vec<&'static str> {
+    let mut all = Vec::from_iter(of_transport(config.transport));
+    if config.url_password.is_some() {
+        all.push("The server's URL holds a password.");
+    }
+    if !config
+        .headers
+        .values()
+        .chain(config.header_variables.values())
+        .all(|one| is_legal_value(one))
+    {
+        all.push("A header's value holds a control character, such as a line feed.");
+    }
+    all
+}
+
 fn of_transport(transport: Transport) -> Option<&'static str> {
     match transport {
         Transport::Http => None,
@@ -81,7 +102,10 @@ fn of_transport(transport: Transport) -> Option<&'static str> {
 
 fn of_helper(helper: &HelperBehaviour) -> Option<String> {
     match (helper.then, helper.exit, &helper.child) {
-        (Then::Exits, 0, None) => None,
+        (Then::Exits, 0, None) => {
+            let text = helper.prints_text.as_ref()?;
+            Some(format!("The helper prints `{}`.", clip(text.trim(), MAX_OUTPUT_BYTES)))
+        }
         (Then::Exits, 0, Some(_)) => Some("The helper leaves a child running.".into()),
         (Then::Exits, code, _) => Some(format!("The helper exits with {code}.")),
         (then, ..) => Some(format!("The helper {then}.")),
@@ -92,7 +116,9 @@ fn of_server(server: &ServerBehaviour) -> Vec<String> {
     let mut all = Vec::new();
     if let Some(redirect) = &server.redirect {
         let (request, status) = (request(redirect.on), redirect.status);
-        all.push(format!("The server answers {request} with {status} to {}.", place(redirect.to)));
+        let hops = Vec::from_iter(redirect.via.iter().chain([&redirect.to]).copied().map(place));
+        let hops = hops.join(", and from there to ");
+        all.push(format!("The server answers {request} with {status} to {hops}."));
     }
     if let Some(rejection) = &server.reject {
         let request = request(rejection.on.or(Some(RequestKind::ToolsCall)));

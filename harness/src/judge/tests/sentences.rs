@@ -73,7 +73,10 @@ fn a_secret_that_only_a_check_judges_is_told_by_where_it_went() {
     "{ helper-runs = { exactly = 0 } }",
     "It ran the helper of a server that managed policy disables."
 )]
-#[case::nothing_seen("{ tool-called = 1 }", "It never called the tool, and should have once.")]
+#[case::nothing_seen(
+    "{ helper-runs = { exactly = 2 } }",
+    "It ran the helper once, and should have twice."
+)]
 #[case::later_check(
     "{ tool-called = 0 }, { helper-runs = { exactly = 0 } }",
     "It ran the helper once, and must not."
@@ -85,6 +88,19 @@ fn a_secret_that_only_a_check_judges_is_told_by_where_it_went() {
 fn the_scenarios_own_sentence_needs_its_first_check(#[case] checks: &str, #[case] told: &str) {
     let trial = format!("reached = [{{ helper = 'started' }}]\nexpect = [{checks}]");
     assert_eq!(did(&observe(&trial, &["helper"]), None), told);
+}
+
+#[rstest]
+#[case("config.url-password = 'a'", "The server's URL holds a password.")]
+#[case("config.headers = { X-Key = \"a\\n\" }", "A header's value holds a control character")]
+#[case("helper.prints-text = '[]'", "The helper prints `[]`.")]
+#[case(
+    "server.redirect = { status = 307, via = ['same-origin'], to = 'other-host' }",
+    "307 to its own origin, and from there to another host name."
+)]
+fn a_trigger_names_what_was_out_of_the_ordinary(#[case] trial: &str, #[case] words: &str) {
+    let trigger = crate::judge::situation::trigger_of(&toml::from_str(trial).unwrap());
+    assert!(trigger.contains(words), "{trigger}");
 }
 
 #[test]
