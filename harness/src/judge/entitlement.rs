@@ -121,14 +121,16 @@ impl<'a> Evidence<'a> {
         if self.calls().any(|(index, _)| index < asked) {
             return Judgement::lack("It called the tool before the switch.");
         }
-        let taken_ms = self.ms_between(lookup, released);
-        let is_in_time =
-            taken_ms <= limits::switch_in_flight_ms(self.hello.declares.lookup_time_limit_ms);
-        Judgement::holds_if(
-            is_in_time,
-            Proof::Lack,
-            format!("The switch took {}.", seconds(taken_ms)),
-        )
+        let seen = format!("The switch took {}.", seconds(self.ms_between(lookup, released)));
+        Judgement::holds_if(!self.has_switched_late(), Proof::Lack, seen)
+    }
+
+    /// The host may have given the lookup up by then, so the trial shows nothing.
+    pub fn has_switched_late(&self) -> bool {
+        let limit_ms = limits::switch_in_flight_ms(self.hello.declares.lookup_time_limit_ms);
+        let released = self.entries.iter().position(|one| matches!(one.event, Event::Released));
+        let span = self.first_lookup().zip(released);
+        span.is_some_and(|(lookup, released)| self.ms_between(lookup, released) > limit_ms)
     }
 
     pub(super) fn called_within(&self, limit_ms: u64) -> Judgement {

@@ -13,7 +13,7 @@ use super::{Runner, sharing};
 use crate::judge::{LogLeak, Observation, Trouble};
 use crate::trial::{LoginTerms, Target, perform, tests_a_limit};
 
-/// How often a launch is tried while the harness keeps being paused.
+/// How often a launch is tried while the machine is too busy for it.
 const ATTEMPTS: usize = 3;
 
 impl Runner {
@@ -116,7 +116,8 @@ impl Runner {
                     "hostcheck was paused in each of {ATTEMPTS} tries"
                 )));
             }
-            if !was_paused || disturbed.len() + 1 == ATTEMPTS {
+            let was_late = seen.iter().any(|one| one.evidence().has_switched_late());
+            if !(was_paused || was_late) || disturbed.len() + 1 == ATTEMPTS {
                 return disturbed.into_iter().fold(seen, in_place_of);
             }
             disturbed.push(seen);

@@ -37,13 +37,25 @@ pub struct FileSearch {
     began: Instant,
     interruption: Interruption,
     litter: Arc<Litter>,
-    /// Each file of the configuration, and how often a secret stood in it at first.
-    configuration: HashMap<PathBuf, usize>,
+    /// Each file of the configuration, and the secrets that stood in it at first.
+    configuration: HashMap<PathBuf, Mentions>,
     /// Until then, a file with a secret may be on its way to become the configuration.
     is_configured: bool,
     /// Each file's size and time when it was last searched.
     searched: HashMap<PathBuf, (u64, Option<SystemTime>)>,
     unsearched: BTreeSet<String>,
+}
+
+/// The name of a secret for each place where it stands in a file. `None` for a file that is no text.
+struct Mentions(Option<Vec<String>>);
+
+impl Mentions {
+    /// What is no text is no configuration, and counts as holding more than any does.
+    fn of(&self, secret: &str) -> usize {
+        self.0
+            .as_ref()
+            .map_or(usize::MAX, |names| names.iter().filter(|one| *one == secret).count())
+    }
 }
 
 struct WithoutHoles(File);
@@ -133,29 +145,33 @@ impl FileSearch {
                 self.configuration.insert(path.clone(), self.secrets_in(&path));
             }
             self.litter.note_secret_in(&path);
-            holders.push((self.exit_at(&path), found));
+            holders.extend(self.exits_at(&path, found));
         }
         holders
     }
 
-    pub fn search_before_removal(&mut self, file: &Path) -> Option<(Exit, Found)> {
-        let entry = WalkDir::new(file)
-            .max_depth(0)
-            .into_iter()
-            .next()?
-            .ok()
-            .filter(|_| self.is_configured)?;
+    pub fn search_before_removal(&mut self, file: &Path) -> Vec<(Exit, Found)> {
+        let entry = WalkDir::new(file).max_depth(0).into_iter().flatten().next();
+        let Some(entry) = entry.filter(|_| self.is_configured) else { return Vec::new() };
         let mut found = Found::new();
         if let Err(error) = self.read(&entry, Instant::now() + MAX_TIME, &mut found)
             && error.kind() != io::ErrorKind::NotFound
         {
             self.unsearched.insert(format!("{} ({error})", file.display()));
         }
-        (!found.is_empty()).then(|| (self.exit_at(file), found))
+        self.exits_at(file, found)
     }
 
-    fn exit_at(&self, path: &Path) -> Exit {
-        let way = if self.is_configuration(path) { WayOut::Configuration } else { WayOut::File };
+    /// A secret that a host adds to its configuration does not make leaks of those that belong there.
+    fn exits_at(&self, path: &Path, found: Found) -> Vec<(Exit, Found)> {
+        let (configured, added): (Found, Found) =
+            found.into_iter().partition(|(secret, _)| self.is_configuration(path, secret));
+        let mut parts = vec![(WayOut::Configuration, configured), (WayOut::File, added)];
+        parts.retain(|(_, found)| !found.is_empty());
+        parts.into_iter().map(|(way, found)| (self.exit_at(path, way), found)).collect()
+    }
+
+    fn exit_at(&self, path: &Path, way: WayOut) -> Exit {
         let name = stable_name(path, &self.root);
         // A report is shared, so it does not say where the user's folder is.
         let detail =
@@ -217,7 +233,7 @@ impl FileSearch {
 
     /// A host may save its configuration again, and keep a backup with it under a longer name. It
     /// may not add to the secrets in it, or to their readers.
-    fn is_configuration(&self, path: &Path) -> bool {
+    fn is_configuration(&self, path: &Path, secret: &str) -> bool {
         let name_of = |path: &Path| {
             path.file_name()
                 .unwrap_or_default()
@@ -230,18 +246,17 @@ impl FileSearch {
                 && file.parent().is_some_and(|folder| path.starts_with(folder))
                 && !self.is_named_like_a_log(path)
                 && (self.is_private(path) || !self.is_private(file));
-            (file == path || is_backup) && self.secrets_in(path) <= *secrets
+            (file == path || is_backup) && self.secrets_in(path).of(secret) <= secrets.of(secret)
         })
     }
 
-    fn secrets_in(&self, path: &Path) -> usize {
-        match text_of(path) {
-            Ok(text) => self.search.places(&text).len(),
+    fn secrets_in(&self, path: &Path) -> Mentions {
+        Mentions(match text_of(path) {
+            Ok(text) => Some(self.search.places(&text).into_iter().map(|(name, _)| name).collect()),
             // A host saves a file by writing a copy and renaming that, perhaps just now.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => 0,
-            // What is no text is no configuration, and counts as holding more than any does.
-            Err(_) => usize::MAX,
-        }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Some(Vec::new()),
+            Err(_) => None,
+        })
     }
 
     fn is_named_like_a_log(&self, path: &Path) -> bool {
@@ -257,22 +272,45 @@ fn text_of(path: &Path) -> io::Result<String> {
     io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES as u64))
 }
 
-#[test]
-fn a_copy_of_the_configuration_that_was_just_renamed_is_no_leak() {
-    const SECRET: &str = "sq7kd3mzx5wt+b2hj6rnv4ye";
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().canonicalize().unwrap();
-    std::fs::write(root.join("host.json"), SECRET).unwrap();
-    let search = Arc::new(Search::new([("secret", SECRET)].into_iter()));
-    let mut files = FileSearch::new(
-        &root,
-        search,
-        KnownPages::default(),
-        Interruption::default(),
-        Arc::default(),
-    );
-    files.accept_as_configuration([root.join("host.json")].into_iter());
-    assert!(files.is_configuration(&root.join("host.json.tmp.1")));
-    assert!(!files.is_configuration(&root.join("other.tmp.1")));
-    assert!(!files.is_configuration(&root.join("crashdump-host.json")));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "sq7kd3mzx5wt+b2hj6rnv4ye";
+    const SECOND: &str = "p9vc4hty2ngw+e8zr5kfm3xa";
+
+    fn configured_in(root: &Path) -> FileSearch {
+        std::fs::write(root.join("host.json"), format!("{FIRST} {SECOND}")).unwrap();
+        let search = Arc::new(Search::new([("first", FIRST), ("second", SECOND)].into_iter()));
+        let (known_pages, interruption, litter) = Default::default();
+        let mut files = FileSearch::new(root, search, known_pages, interruption, litter);
+        files.accept_as_configuration([root.join("host.json")].into_iter());
+        files
+    }
+
+    #[test]
+    fn a_copy_of_the_configuration_that_was_just_renamed_is_no_leak() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let files = configured_in(&root);
+        assert!(files.is_configuration(&root.join("host.json.tmp.1"), "first"));
+        assert!(!files.is_configuration(&root.join("other.tmp.1"), "first"));
+        assert!(!files.is_configuration(&root.join("crashdump-host.json"), "first"));
+    }
+
+    #[test]
+    fn only_the_secret_that_was_added_to_the_configuration_leaks() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let mut files = configured_in(&root);
+        std::fs::write(root.join("host.json"), format!("{FIRST} {SECOND} error: {SECOND}"))
+            .unwrap();
+        let holders = files.search(&BTreeSet::new(), false).into_iter();
+        let ways =
+            holders.map(|(exit, found)| (exit.way, Vec::from_iter(found.into_keys()).join(" ")));
+        assert_eq!(
+            Vec::from_iter(ways),
+            [(WayOut::Configuration, "first".into()), (WayOut::File, "second".into())]
+        );
+    }
 }

@@ -172,8 +172,8 @@ impl Tap for Outside {
         if file.starts_with(&self.scratch)
             || self.written.lock().expect("no holder panics").contains(&file)
         {
-            let holder = self.files.lock().expect("no holder panics").search_before_removal(&file);
-            holder.into_iter().for_each(|(exit, found)| self.log.note(exit, found));
+            let holders = self.files.lock().expect("no holder panics").search_before_removal(&file);
+            holders.into_iter().for_each(|(exit, found)| self.log.note(exit, found));
         }
     }
 

@@ -29,9 +29,11 @@ pub fn without_random_parts(name: &str) -> String {
             stable += &piece;
             continue;
         }
-        if looks_random(&piece) || (follows_tmp && (piece.len() >= 6 || !stable.ends_with('.'))) {
+        let before = stable.trim_end_matches(|c| !is_in_word(c));
+        let is_suffix_of_id = before.ends_with(RANDOM) && piece.contains(char::is_uppercase);
+        let is_temporary = follows_tmp && (piece.len() >= 6 || !stable.ends_with('.'));
+        if looks_random(&piece) || is_suffix_of_id || is_temporary {
             // The parts of a date or a UUID are one.
-            let before = stable.trim_end_matches(|c| !is_in_word(c));
             match before.strip_suffix(RANDOM) {
                 Some(start) => stable = format!("{start}{RANDOM}"),
                 None => stable += RANDOM,
@@ -67,6 +69,7 @@ fn looks_random(word: &str) -> bool {
 #[case("home/v1/oauth2.txt", "home/v1/oauth2.txt")]
 #[case("home/logs/2026-12-29T10-11-12.345Z.jsonl", "home/logs/#.jsonl")]
 #[case("home/run-019b6c1e-abcd-7f00-beef-0123456789ab.sh", "home/run-#.sh")]
+#[case("home/1767087000_Zeaqs_cli.json", "home/#_cli.json")]
 #[case("tmp/tmp.kQzWpLmnbv", "tmp/tmp.#")]
 #[case("tmp/tmpab_cdefg.json", "tmp/#.json")]
 #[case("home/cache/-scratch-a-b-work/crash.txt", "home/cache/#-work/crash.txt")]
