@@ -72,10 +72,12 @@ for (const [name, verdict] of [["affected-client", "fail"], ["fixed-client", "pa
     await page.screenshot({ path: `target/screenshots/serve-${name}.png`, fullPage: true });
     await page.click("#finish");
 
-    assert.deepEqual(await ended, [verdict === "fail" ? 1 : 0, null]);
+    assert.deepEqual(await ended, [1, null]);
     const run = JSON.parse(fs.readFileSync(`${out}/run.json`));
     const verdictOf = (id) => run.scenarios.find((one) => one.id === id).verdict;
     assert.deepEqual(["static.redirect/call-307-literal", "oauth.redirect/code-307"].map(verdictOf), [verdict, verdict]);
+    // Both releases send a configured header to the issuer, which is another fault.
+    if (verdict === "pass") assert.deepEqual(run.findings.map((one) => one.requirement), ["static.origin"]);
     assert.ok(run.scenarios.every((one) => ["pass", "fail"].includes(one.verdict)));
   });
 }

@@ -98,7 +98,11 @@ impl Evidence<'_> {
         // A call that a disconnect overtook can arrive after its answer.
         let may_be_late = self.trial.steps.iter().any(|step| matches!(step, Step::StartCall));
         let (mut allowed, mut unanswered, mut breaches) = (0_usize, 0_usize, Vec::new());
-        for (index, entry) in self.entries.iter().enumerate() {
+        // Nobody counts the calls that a person or a test client makes unasked.
+        let is_asked = |event: &Event| matches!(event, Event::Asked { operation: Operation::Call });
+        for (index, entry) in
+            self.entries.iter().enumerate().skip_while(|(_, one)| !is_asked(&one.event))
+        {
             match &entry.event {
                 Event::Asked { operation: Operation::Call } => {
                     allowed = if unanswered == 0 && !may_be_late { 1 } else { allowed + 1 };

@@ -224,6 +224,7 @@ fn nothing_is_sent_without_usable_output(
 #[rstest]
 #[case("", "asked call; tool; done call; asked call; tool", false)]
 #[case("", "asked call; asked call; tool; tool", false)]
+#[case("", "tool; tool", false)]
 #[case("", "asked call; done inspect; asked call; tool; tool", false)]
 #[case("", "asked call; asked inspect; tool; tool", true)]
 #[case("", "asked call; refused call; asked call; tool; tool", true)]
