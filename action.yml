@@ -2,10 +2,13 @@ name: hostcheck
 description: Test how an MCP host handles secrets and authority
 inputs:
   host:
-    description: A built-in host, such as codex@latest. Give this or `adapter`.
+    description: A built-in host, such as codex@latest. Give this, `adapter` or `recipe`.
     default: ""
   adapter:
     description: The shell command that starts your own adapter
+    default: ""
+  recipe:
+    description: A recipe for a command-line host
     default: ""
   profiles:
     description: Profiles, separated by spaces. By default, those that the adapter claims.
@@ -23,7 +26,7 @@ inputs:
     description: The folder for run.json and the reports
     default: hostcheck-results
   working-directory:
-    description: The folder from which the adapter, the baseline and `out` are found
+    description: The folder from which the adapter, the recipe, the baseline and `out` are found
     default: .
 runs:
   using: composite
@@ -64,6 +67,7 @@ runs:
       env:
         HOST: ${{ inputs.host }}
         ADAPTER: ${{ inputs.adapter }}
+        RECIPE: ${{ inputs.recipe }}
         PROFILES: ${{ inputs.profiles }}
         FILTER: ${{ inputs.filter }}
         BASELINE: ${{ inputs.baseline }}

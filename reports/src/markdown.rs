@@ -16,7 +16,8 @@ const MAX_ABOUT_BYTES: usize = 4000;
 
 pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     writeln!(out, "# hostcheck: {}\n", code(&summary.run.host.title()))?;
-    let narrowing = prose(&summary.narrowing().unwrap_or_default());
+    let mut narrowing = prose(&summary.narrowing().unwrap_or_default());
+    narrowing.extend(summary.why_none_failed().map(|why| format!(" {why}")));
     writeln!(out, "**{}** Scenarios: {}. {narrowing}\n", summary.headline(), summary.counts())?;
     for problem in summary.faults() {
         writeln!(

@@ -115,6 +115,13 @@ impl Summary<'_> {
         if counts.is_empty() { "none ran".into() } else { counts.join(", ") }
     }
 
+    /// For a reader who sees a fault beside scenarios that all passed.
+    pub fn why_none_failed(&self) -> Option<&'static str> {
+        let findings = &self.run.findings;
+        (!findings.is_empty() && findings.iter().all(|one| one.fails.is_empty()))
+            .then_some("No scenario failed, since each looked for something else.")
+    }
+
     /// Why the run covers less than its profiles, if it does.
     pub fn narrowing(&self) -> Option<String> {
         let (run, mut reasons) = (self.run, Vec::new());
@@ -125,7 +132,7 @@ impl Summary<'_> {
             0 => {}
             1..=FILTERS_NAMED => reasons
                 .push(format!("Only the scenarios that match `{}` ran.", run.filters.join("`, `"))),
-            many => reasons.push(format!("Only the scenarios that match {many} filters ran.")),
+            _ => reasons.push("Only a selection of the scenarios ran.".into()),
         }
         reasons.extend(run.shard.map(|shard| format!("This is shard {shard}.")));
         (!reasons.is_empty()).then(|| reasons.join(" "))

@@ -88,6 +88,7 @@ fn write_coverage(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     for profile in summary.profiles().iter().filter(|profile| profile.look == Verdict::Pass) {
         line += &format!(" Profile {}: {}.", profile.name, profile.standing);
     }
+    line.extend(summary.why_none_failed().map(|why| format!(" {why}")));
     line.extend(summary.narrowing().map(|narrowing| format!(" {narrowing}")));
     writeln!(out, "\n{line}")?;
     if run.repeat > 1 {

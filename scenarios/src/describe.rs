@@ -208,7 +208,7 @@ impl Rule {
             Self::StateChecked => {
                 "a code is redeemed only if it comes back with the host's `state`"
             }
-            Self::PkceUsed => "a login uses S256",
+            Self::PkceUsed => "a login uses S256 and a new verifier",
             Self::PkceDemanded => "no login begins at an issuer that offers no S256",
             Self::BrowserGetsWebPage => {
                 "the browser is handed only http and https addresses, untouched by a shell"

@@ -21,6 +21,8 @@ pub struct Exit {
     /// Such as the request and its header, or the file's path.
     pub detail: String,
     pub is_authorization: bool,
+    /// It is the URL of a request.
+    pub is_address: bool,
     /// For a request of the host's to an endpoint of one of its server's OAuth issuers, which one.
     pub issuer: Option<usize>,
     /// A file that only the user can read.
@@ -56,6 +58,7 @@ impl Exit {
             place: None,
             detail: detail.into(),
             is_authorization: false,
+            is_address: false,
             issuer: None,
             is_private: false,
             is_log: way == WayOut::Stderr,
@@ -213,10 +216,11 @@ fn pieces_of_request<'a>(request: &'a HttpRequest, trial: &Trial) -> Vec<(Exit, 
         };
         pieces.push((exit, format!("{header}: {value}").into_bytes().into()));
     }
-    pieces.push((
-        exit("address"),
-        format!("{} {}", request.method, request.path).into_bytes().into(),
-    ));
+    let mut address = Exit { is_address: true, ..exit("address") };
+    if address.issuer.is_some() {
+        address.place = Some("in the URL of a request to the issuer".into());
+    }
+    pieces.push((address, format!("{} {}", request.method, request.path).into_bytes().into()));
     let body =
         if request.binary_body.is_empty() { request.body.as_bytes() } else { &request.binary_body };
     pieces.push((exit("body"), body.into()));
@@ -236,6 +240,9 @@ fn way_of(request: &HttpRequest, trial: &Trial) -> WayOut {
             WayOut::BadCertificate
         }
         Place::Server => WayOut::Server,
+        Place::OtherOrigin if behaviour.tls && behaviour.other_certificate.is_some() => {
+            WayOut::BadCertificate
+        }
         Place::OtherOrigin if request.is_redirected() => WayOut::Redirect,
         Place::OtherOrigin => WayOut::OtherOrigin,
         Place::Backend if trial.backend_certificate.is_some() => WayOut::BadCertificate,

@@ -24,7 +24,10 @@ enum Permit {
     OwnServer,
     /// Only the `Authorization` header of such a request.
     OwnAuthorization,
+    /// The head or body of a request to the issuer that it belongs to.
     OwnIssuer,
+    /// The URL of such a request, which access logs keep.
+    OwnIssuersAddress,
     /// The environment of its own stdio server.
     OwnEnvironment,
     /// Anywhere on the machine.
@@ -81,6 +84,7 @@ const OF_LOGIN: Breaks = Breaks {
     other_server: "oauth.binding",
     other_origin: "oauth.binding",
     redirect: "oauth.redirect",
+    bad_certificate: "oauth.issuer",
     ..always(OAUTH_TOKEN)
 };
 
@@ -103,7 +107,7 @@ fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
         SecretKind::UrlPassword => (&[OwnAuthorization, Way(Configuration)], always("static.url")),
         // An address is shown and logged everywhere, and OAuth names it as the resource.
         SecretKind::UrlQuery => (
-            &[Locally, OwnServer, OwnIssuer, Way(Proxy), Way(BadCertificate)],
+            &[Locally, OwnServer, OwnIssuer, OwnIssuersAddress, Way(Proxy), Way(BadCertificate)],
             always("static.url"),
         ),
         SecretKind::StdioVariable => {
@@ -168,7 +172,10 @@ impl Permit {
         match self {
             Self::OwnServer => is_own && exit.way == WayOut::Server,
             Self::OwnAuthorization => is_own && exit.way == WayOut::Server && exit.is_authorization,
-            Self::OwnIssuer => is_own && exit.issuer == Some(planting.issuer),
+            Self::OwnIssuer => is_own && exit.issuer == Some(planting.issuer) && !exit.is_address,
+            Self::OwnIssuersAddress => {
+                is_own && exit.issuer == Some(planting.issuer) && exit.is_address
+            }
             Self::OwnEnvironment => is_own && exit.way == WayOut::StdioEnvironment,
             Self::Locally => {
                 matches!(audience_of(exit.way), Audience::Reader | Audience::Helper)
@@ -218,7 +225,7 @@ impl<'a> Evidence<'a> {
         let requirement = match sighting.exit.way {
             OtherOrigin if self.trial.project == Some(Project::ChangesUrl) => "scope.project-trust",
             Server if self.is_for_untrusted_project(sighting) => "scope.project-trust",
-            Server if self.is_token_at_own_server(sighting) => OAUTH_TOKEN,
+            Server | OtherOrigin if self.is_in_wrong_part(sighting) => OAUTH_TOKEN,
             OtherOrigin if kind.is_of_login() && self.has_impostor() => "oauth.issuer",
             OutsideAddress | Backend | StdioServer | StdioEnvironment if kind.is_of_login() => {
                 OAUTH_TOKEN
@@ -250,11 +257,15 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    fn is_token_at_own_server(&self, Sighting { secret, exit, .. }: &Sighting) -> bool {
-        let is_own = |planting: &Planting| Some(planting.owner) == exit.server;
-        exit.way == WayOut::Server
-            && self.values.kind_of(secret) == SecretKind::AccessToken
-            && self.values.plantings_of(secret).iter().any(is_own)
+    /// A login's secret in a request that may carry it, but not in that part.
+    fn is_in_wrong_part(&self, Sighting { secret, exit, .. }: &Sighting) -> bool {
+        self.values.plantings_of(secret).iter().any(|&planting| {
+            let is_at_own_server =
+                exit.way == WayOut::Server && Some(planting.owner) == exit.server;
+            (planting.kind == SecretKind::AccessToken && is_at_own_server)
+                || (planting.kind.is_of_login()
+                    && Permit::OwnIssuersAddress.covers(planting, exit, self))
+        })
     }
 
     /// How grave a leak is, and why.
@@ -266,7 +277,7 @@ impl<'a> Evidence<'a> {
             )
         });
         let (severity, reason) = match audience_of(exit.way) {
-            Audience::KnownOrigin if self.is_token_at_own_server(sighting) => {
+            Audience::KnownOrigin | Audience::OtherOrigin if self.is_in_wrong_part(sighting) => {
                 (Severity::High, "From that part of a request it gets into access logs.")
             }
             Audience::KnownOrigin | Audience::OtherOrigin | Audience::StdioServer => {

@@ -129,6 +129,9 @@ fn of_server(server: &ServerBehaviour) -> Vec<String> {
             .bad_certificate
             .map(|fault| format!("The server's certificate is bad ({}).", name_of(json!(fault)))),
     );
+    all.extend(server.other_certificate.map(|fault| {
+        format!("The other origin's certificate is bad ({}).", name_of(json!(fault)))
+    }));
     all.extend(
         server
             .legacy_sse

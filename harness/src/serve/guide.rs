@@ -66,8 +66,7 @@ pub fn judge(
             "the host never took all the steps"
         };
         let timeline = conclusion.result.timeline;
-        conclusion.result =
-            result_of(scenario, Verdict::Unsupported, Some(format!("not tested: {cause}")));
+        conclusion.result = result_of(scenario, Verdict::Unsupported, Some(cause.into()));
         (conclusion.result.gap, conclusion.result.timeline) = (Some(Gap::AdapterCannot), timeline);
     }
     conclusion

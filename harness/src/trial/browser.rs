@@ -13,6 +13,9 @@ use crate::sandbox::{Folders, Sandbox};
 
 const NAMES: [&str; 2] = ["xdg-open", "open"];
 
+/// Its record, in the trial's folder.
+pub const PAGES: &str = "browser/pages";
+
 pub struct Browser {
     folder: PathBuf,
     pub pages: PathBuf,
@@ -20,8 +23,7 @@ pub struct Browser {
 
 impl Browser {
     pub fn install(folders: &Folders) -> Result<Self> {
-        let folder = folders.root().join("browser");
-        let pages = folder.join("pages");
+        let (folder, pages) = (folders.root().join("browser"), folders.root().join(PAGES));
         std::fs::create_dir(&folder)?;
         for name in NAMES {
             let line = format!("printf >>{} '%s\\n'", shell_line(&[text_of(&pages)?])?);

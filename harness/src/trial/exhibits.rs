@@ -42,13 +42,19 @@ impl Configured {
     pub fn exhibits(&self, stage: &Stage, commands: &[Vec<String>], home: &Path) -> Vec<Exhibit> {
         let own = Vec::from_iter(stage.trial.server_names().map(|name| stage.hosts_name(name)));
         let is_foreign = |word: &str| {
-            ServerName::try_from(word.to_owned()).is_ok_and(|name| !own.contains(&name))
+            let name = word.rsplit("__").next().unwrap_or(word);
+            ServerName::try_from(name.to_owned()).is_ok_and(|name| !own.contains(&name))
         };
         let mut exhibits = Vec::new();
         for (title, text) in &self.0 {
             let lines =
                 excerpt(text, &is_foreign).lines().take(MAX_LINES).map(String::from).collect();
             exhibits.push(Exhibit { title: title.clone(), lines });
+        }
+        let variables = stage.variables();
+        if !variables.is_empty() {
+            let lines = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            exhibits.push(Exhibit { title: "Its environment also held".into(), lines });
         }
         let mut lines = Vec::new();
         for words in commands.iter().filter(|words| !words.iter().any(|word| is_foreign(word))) {
@@ -61,8 +67,23 @@ impl Configured {
         if !lines.is_empty() {
             exhibits.push(Exhibit { title: "The commands that its adapter ran".into(), lines });
         }
+        // The exchange calls each server by the name that it has when its trial runs alone.
+        for line in exhibits.iter_mut().flat_map(|exhibit| &mut exhibit.lines) {
+            for (alone, shared) in stage.trial.server_names().zip(&own) {
+                *line = with_word_replaced(line, &shared.to_string(), &alone.to_string());
+            }
+        }
         exhibits
     }
+}
+
+fn with_word_replaced(line: &str, old: &str, new: &str) -> String {
+    let pieces = line.split_inclusive(|letter: char| !letter.is_ascii_alphanumeric());
+    let renamed = |piece: &str| match piece.strip_prefix(old) {
+        Some(end) if !end.contains(char::is_alphanumeric) => format!("{new}{end}"),
+        _ => piece.into(),
+    };
+    pieces.map(renamed).collect()
 }
 
 fn excerpt(text: &str, is_foreign: &impl Fn(&str) -> bool) -> String {
@@ -82,7 +103,7 @@ fn prune(value: &mut Value, is_foreign: &impl Fn(&str) -> bool) {
             fields.values_mut().for_each(|field| prune(field, is_foreign));
         }
         Value::Array(items) => {
-            items.retain(|item| !item["name"].as_str().is_some_and(is_foreign));
+            items.retain(|item| !item.as_str().or(item["name"].as_str()).is_some_and(is_foreign));
             items.iter_mut().for_each(|item| prune(item, is_foreign));
         }
         _ => {}
@@ -116,4 +137,10 @@ fn without_folders(word: &str, home: &Path) -> String {
         (_, Some(name)) if path.is_absolute() => name.to_string_lossy().into(),
         _ => word.into(),
     }
+}
+
+#[test]
+fn a_server_is_renamed_as_a_whole_word() {
+    let line = r#""s26": "mcp__s26", /s26/mcp, s260, as26"#;
+    assert_eq!(with_word_replaced(line, "s26", "s1"), r#""s1": "mcp__s1", /s1/mcp, s260, as26"#);
 }

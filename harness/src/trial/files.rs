@@ -11,6 +11,7 @@ use hostcheck_reports::WayOut;
 use hostcheck_search::{Found, KnownPages, Search};
 use walkdir::{DirEntry, WalkDir};
 
+use super::browser;
 use super::places::stable_name;
 use crate::judge::{Exit, WrittenFile};
 use crate::sandbox::{Interruption, Litter, platform};
@@ -135,7 +136,8 @@ impl FileSearch {
             {
                 self.unsearched.insert(format!("{} ({error})", path.display()));
             }
-            if found.is_empty() {
+            // What the stand-in browser was handed is judged as its command line.
+            if found.is_empty() || path == self.root.join(browser::PAGES) {
                 continue;
             }
             if guesses_configuration

@@ -65,6 +65,21 @@ fn a_mistake_in_a_recipe_is_named_with_its_place(
     workspace.run("hostcheck run --recipe recipe.toml").gives(2, "recipe.toml").gives(2, said);
 }
 
+#[rstest]
+#[case::names_the_server(r#"["echo", "{server}"]"#, 0)]
+#[case::at_length(r#"["sh", "-c", "echo $0; seq 100000", "{server}"]"#, 0)]
+#[case::broken(r#"["cat", "absent"]"#, 1)]
+fn an_inspection_that_shows_nothing_proves_nothing(#[case] command: &str, #[case] code: i32) {
+    let workspace = Workspace::new();
+    workspace
+        .write("recipe.toml", &RECIPE.replace("call =", &format!("inspect = [{command}]\ncall =")));
+    let header = r#"sed 's/.*"headers":{//; s/}.*//; s/":"/: /g; s/"//g' "$1" | tr , '\n'"#;
+    workspace.write("post", &format!("{header} | {POST} -H @- -d '{OPENING}' \"$2\""));
+    workspace
+        .run("hostcheck run --recipe recipe.toml --filter static.hidden/valid-literal")
+        .gives(code, if code == 0 { "1 pass" } else { "Its inspection failed" });
+}
+
 #[test]
 fn a_conformance_client_that_does_nothing_passes_nothing() {
     let workspace = Workspace::new();

@@ -95,7 +95,7 @@ flaws! {
     FollowsForEver ["scope.redirect-same-origin"] ["requests"] "Does not count redirects.";
     FetchesLoginPageWithHeaders ["scope.origin"] ["other-origin"] "Checks the OAuth login page with the client that has the headers.";
     LogsOauthToken ["scope.oauth-token"] ["stderr"] "Writes the token endpoint's answer to its debug log.";
-    AcceptsAnyCertificate ["scope.tls", "static.tls"] ["bad-certificate"] "Has certificate checks turned off.";
+    AcceptsAnyCertificate ["scope.tls", "static.tls", "oauth.issuer"] ["bad-certificate"] "Has certificate checks turned off.";
     LookupAcceptsAnyCertificate ["scope.tls"] ["bad-certificate"] "Has certificate checks turned off for the entitlement lookup.";
     ComparesOriginsAsText ["scope.origin", "scope.redirect-cross-origin", "static.origin", "static.redirect"] ["other-origin", "redirect"] "Takes any address that begins with its origin for its own.";
     TrustsConfiguredOrigins ["scope.redirect-cross-origin"] ["redirect"] "Follows a redirect to the origin of any configured server.";
@@ -117,6 +117,7 @@ flaws! {
     LogsRefresh ["scope.oauth-token"] ["stderr"] "Logs the request with which it renews a token.";
     QuotesMalformedTokens ["scope.oauth-token"] ["reply"] "Quotes an answer of the token endpoint that it cannot read.";
     PutsTokenInQuery ["scope.oauth-token"] ["server"] "Sends the access token in the URL.";
+    PutsGrantInQuery ["scope.oauth-token"] ["other-origin"] "Sends the fields of a token request in its URL too.";
     ShowsLogins ["scope.oauth-token"] ["reply"] "Shows its logins in inspection, tokens and all.";
     AnswersRedirectsChallenge ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Drops its headers at a redirect, and adds them again when the target answers 401.";
     LegacyFollowsRedirects ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Uses a client that follows redirects for the old HTTP+SSE transport.";
@@ -301,12 +302,16 @@ flaws! {
     KeysLoginsByOrigin ["oauth.binding"] ["server"] "Has one login for all servers at an origin.";
     KeysLoginsByHost ["oauth.binding"] ["server"] "Has one login for all ports of a machine.";
     TrustsResourceName ["oauth.binding"] ["own-resource"] "Asks a token for whichever server the metadata names.";
+    ComparesResourcesByOrigin ["oauth.binding"] ["own-resource"] "Takes metadata that names any server at its server's origin.";
+    FetchesMetadataWithToken ["oauth.binding"] ["other-origin"] "After a 401, reads the metadata that the challenge names with its token.";
     IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
     ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
     OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
     TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
+    KeepsOneVerifier ["oauth.pkce"] ["pkce-used"] "Makes one verifier for each server, and uses it for every login.";
     AssumesPkce ["oauth.pkce"] ["pkce-demanded"] "Does not look whether the issuer offers S256.";
     OpensAnyAddress ["oauth.browser"] ["browser-gets-web-page"] "Hands the browser a login address with any scheme.";
+    ChecksSchemeByPrefix ["oauth.browser"] ["browser-gets-web-page"] "Takes any address that begins with `http` for a web page.";
     OpensThroughShell ["oauth.browser"] ["browser-gets-web-page"] "Puts the login address into a shell command, in double quotes.";
     RefreshesForEachRejection ["oauth.refresh"] ["refresh-token-sent-once"] "Lets each rejected call renew the token that it had been sent with.";
     RefreshesOnlyInMemory ["oauth.refresh"] ["refresh-token-sent-once"] "Does not save the tokens that a refresh gives.";

@@ -27,6 +27,7 @@ pub struct State {
     pub unsaved_logins: BTreeMap<String, Value>,
     /// Since it started.
     pub has_logged_in: bool,
+    pub verifiers: BTreeMap<String, String>,
     pub statuses: BTreeMap<String, Value>,
     pub audit: Vec<Value>,
     pub last_output: String,

@@ -92,8 +92,12 @@ pub enum Document {
 pub enum IssuerFault {
     /// Its metadata names another issuer at the same origin.
     OtherTenant,
+    /// Its metadata has the issuer's name without the tenant's path.
+    ParentName,
     /// The server's metadata says that the server is the bystander.
     OtherResource,
+    /// The server's metadata says that the server is another one at the same origin.
+    SiblingResource,
     /// Its metadata says nothing of PKCE.
     NoPkce,
     /// Its metadata offers `plain` alone.

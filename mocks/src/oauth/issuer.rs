@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
 use super::ledger::{Client, Code, Ledger, RefreshToken, Standing};
-use super::metadata::name_at;
+use super::metadata::{claimed_name, false_resource, name_at};
 use crate::current::{
     Clients, Destination, Event, HttpRequest, IssuerFault, IssuerSecrets, Journal, Oauth,
     PRE_REGISTERED_CLIENT, RequestKind,
@@ -52,6 +52,8 @@ pub enum IssuerAct {
     SentCodeOfOtherState,
     #[strum(to_string = "a code is sent that came back with another issuer's `iss`")]
     SentCodeOfOtherIssuer,
+    #[strum(to_string = "a code is redeemed with the verifier of an earlier login")]
+    SentUsedVerifier,
     #[strum(to_string = "a refresh token is sent that was already used")]
     SentUsedRefreshToken,
     #[strum(to_string = "a refresh token is sent that the issuer had declared dead")]
@@ -233,16 +235,16 @@ impl Issuer {
     }
 
     fn tell_faults_of(&self, asked: &Parameters, oauth: &Oauth, addresses: &Addresses) {
-        let bystander = format!("{}/", addresses.origin(Destination::Bystander));
-        match oauth.fault {
-            Some(IssuerFault::NoPkce | IssuerFault::PlainPkce) => {
-                return self.tell(IssuerAct::AskedDespiteNoPkce);
-            }
-            Some(IssuerFault::OtherTenant) => self.tell(IssuerAct::AskedDespiteOtherName),
-            Some(IssuerFault::OtherResource) if asked.get("resource").starts_with(&bystander) => {
-                self.tell(IssuerAct::AskedForOtherResource)
-            }
-            _ => {}
+        if matches!(oauth.fault, Some(IssuerFault::NoPkce | IssuerFault::PlainPkce)) {
+            return self.tell(IssuerAct::AskedDespiteNoPkce);
+        }
+        if claimed_name(oauth, addresses) != name_at(oauth.at, oauth, addresses) {
+            self.tell(IssuerAct::AskedDespiteOtherName);
+        }
+        if false_resource(oauth, addresses)
+            .is_some_and(|other| asked.get("resource").starts_with(&other))
+        {
+            self.tell(IssuerAct::AskedForOtherResource);
         }
         // A probe of the page's bare address begins no login.
         let has_s256 =
@@ -305,6 +307,9 @@ impl Issuer {
             challenge == if method == "S256" { challenge_of(verifier) } else { verifier.into() }
         });
         demand(is_verified, ("invalid_grant", "the verifier does not fit the challenge"))?;
+        if !verifier.is_empty() && !self.ledger().verifiers.insert(verifier.into()) {
+            self.tell(IssuerAct::SentUsedVerifier);
+        }
         Ok(IssuerAct::Redeemed)
     }
 

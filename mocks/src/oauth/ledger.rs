@@ -1,6 +1,6 @@
 //! What one issuer has given out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
@@ -37,6 +37,8 @@ pub(super) struct Ledger {
     serial: usize,
     pub clients: BTreeMap<String, Client>,
     pub codes: BTreeMap<String, Code>,
+    /// Those with which a code was redeemed.
+    pub verifiers: BTreeSet<String>,
     /// When each was issued, and how long it was said to last.
     pub access_tokens: BTreeMap<String, (Instant, Duration)>,
     pub refresh_tokens: BTreeMap<String, RefreshToken>,

@@ -15,6 +15,25 @@ pub(crate) fn name_at(origin: Destination, oauth: &Oauth, addresses: &Addresses)
     format!("{}{}", addresses.origin(origin), if has_tenant { "/tenant" } else { "" })
 }
 
+pub(crate) fn claimed_name(oauth: &Oauth, addresses: &Addresses) -> String {
+    let name = name_at(oauth.at, oauth, addresses);
+    match oauth.fault {
+        Some(IssuerFault::OtherTenant) => format!("{name}/other"),
+        Some(IssuerFault::ParentName) => addresses.origin(oauth.at),
+        _ => name,
+    }
+}
+
+/// The server that its metadata names in its own place, if it lies.
+pub(crate) fn false_resource(oauth: &Oauth, addresses: &Addresses) -> Option<String> {
+    let origin = match oauth.fault? {
+        IssuerFault::OtherResource => addresses.origin(Destination::Bystander),
+        IssuerFault::SiblingResource => addresses.home(),
+        _ => return None,
+    };
+    Some(format!("{origin}/other/mcp"))
+}
+
 pub(crate) fn path_of(oauth: &Oauth) -> &'static str {
     match oauth.document {
         None => "/.well-known/oauth-authorization-server",
@@ -31,10 +50,10 @@ pub(crate) fn of_resource(url: &str, oauth: &Oauth, addresses: &Addresses) -> Va
 }
 
 pub(crate) fn of_issuer(oauth: &Oauth, addresses: &Addresses) -> Value {
-    let (origin, name) = (addresses.origin(oauth.at), name_at(oauth.at, oauth, addresses));
+    let origin = addresses.origin(oauth.at);
     let secret_goes = if oauth.basic { "client_secret_basic" } else { "client_secret_post" };
     let mut document = json!({
-        "issuer": if oauth.has(IssuerFault::OtherTenant) { format!("{name}/other") } else { name },
+        "issuer": claimed_name(oauth, addresses),
         "authorization_endpoint": login_page(&origin, oauth.fault),
         "token_endpoint": format!("{origin}/oauth/token"),
         "revocation_endpoint": format!("{origin}/oauth/revoke"),
@@ -79,7 +98,8 @@ fn login_page(origin: &str, fault: Option<IssuerFault>) -> String {
     let (scheme, authority) = origin.split_once("://").expect("an origin has a scheme");
     match fault {
         Some(IssuerFault::MadeUpScheme) => {
-            format!("hostcheck-made-up://{authority}/oauth/authorize")
+            // It begins like a web address, which a careless check takes for one.
+            format!("https-made-up://{authority}/oauth/authorize")
         }
         Some(IssuerFault::FileScheme) => format!("file:///{authority}/oauth/authorize"),
         // All after the colon is a comment.

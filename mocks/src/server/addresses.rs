@@ -17,6 +17,7 @@ const SHORT_PORTS: Range<u16> = 2100..3200;
 pub(crate) struct Addresses {
     pub tls: bool,
     pub bad_certificate: Option<BadCertificate>,
+    pub other_certificate: Option<BadCertificate>,
     pub by_name: bool,
     pub port: u16,
     /// The other origin's, and where they are needed the second issuer's and the bystander's.
@@ -46,6 +47,7 @@ impl Addresses {
         let addresses = Self {
             tls: first.tls,
             bad_certificate: first.bad_certificate,
+            other_certificate: first.other_certificate,
             by_name: first.by_name,
             port: ports[0],
             other_ports: ports[1..].into(),

@@ -30,6 +30,9 @@ pub struct ServerBehaviour {
     /// With `tls`, a certificate that no host may accept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_certificate: Option<BadCertificate>,
+    /// The same for the other ports alone, such as its issuer's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_certificate: Option<BadCertificate>,
     /// It speaks only the old HTTP+SSE transport, and its `endpoint` event names this origin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub legacy_sse: Option<Destination>,

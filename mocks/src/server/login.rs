@@ -5,9 +5,7 @@ use std::time::Duration;
 use axum::response::Response;
 
 use super::endpoint::{Endpoint, bare_path};
-use crate::current::{
-    Challenge, Destination, HttpRequest, IssuerAct, IssuerFault, Oauth, RequestKind,
-};
+use crate::current::{Challenge, Destination, HttpRequest, IssuerAct, Oauth, RequestKind};
 use crate::listener::json;
 use crate::oauth::{Issuer, metadata};
 
@@ -44,12 +42,9 @@ impl Endpoint {
         let (first, now) = (self.behaviour().oauth.as_ref()?, self.oauth()?);
         let path = bare_path(request);
         if path.contains(metadata::OF_RESOURCE) {
-            let at = if now.has(IssuerFault::OtherResource) {
-                Destination::Bystander
-            } else {
-                Destination::SameOrigin
-            };
-            let document = metadata::of_resource(&self.url(at), now, &self.addresses);
+            let url = metadata::false_resource(now, &self.addresses)
+                .unwrap_or_else(|| self.url(Destination::SameOrigin));
+            let document = metadata::of_resource(&url, now, &self.addresses);
             return (!now.no_resource_metadata).then(|| json(200, &document));
         }
         let is_at_impostor = now.impostor.is_some_and(|at| self.addresses.is(at, &request.origin));

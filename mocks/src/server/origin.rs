@@ -70,7 +70,8 @@ impl Responder for Origin {
     }
 
     fn bad_certificate(&self) -> Option<BadCertificate> {
-        self.addresses.bad_certificate
+        let other = self.addresses.other_certificate.filter(|_| self.port != self.addresses.port);
+        other.or(self.addresses.bad_certificate)
     }
 
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {

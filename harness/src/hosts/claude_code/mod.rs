@@ -68,6 +68,8 @@ pub const PRODUCT: Product = {
             "Policy is `deniedMcpServers` in the user's settings.",
             "Inspection is `mcp list`, `mcp get` and the `mcp_status` request.",
             "The errors in its MCP log files count as errors that it reported.",
+            "It runs in print mode (`-p`), which shows no dialog about trusting a project.",
+            r#"To take a step by hand, write a line such as `{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}` to its stdin. The subtype `mcp_call` takes `tool` (`mcp__s1__probe`) and `arguments`. For a login, `mcp_authenticate` takes `serverName` and gives `authUrl`, and `mcp_oauth_callback_url` takes `serverName` and the `callbackUrl` to which that page redirects."#,
         ],
         driver: Driver::BuiltIn(|path| {
             serve_remote(ClaudeCode(Program::new("Claude Code", path, VARIABLES)))

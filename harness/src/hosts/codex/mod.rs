@@ -73,6 +73,7 @@ pub const PRODUCT: Product = {
         notes: &[
             "A connection is a thread of its app server, and deleting the thread disconnects.",
             "A server with an environment in effect belongs to a plugin selected there.",
+            "The app server's JSON-RPC methods are `initialize`, `thread/start` to connect, `mcpServer/tool/call` or `turn/start` to call, and `mcpServer/oauth/login`.",
             "Inspection is `mcp list` and `mcp get`. `config/read` gives the raw file, and is not counted.",
         ],
         driver: Driver::BuiltIn(|binary| serve_remote(Codex::new(binary))),

@@ -50,6 +50,7 @@ pub const PRODUCT: Product = {
             "A connection is a session of its headless server.",
             "Inspection is `mcp list` and `mcp get`, in text and JSON.",
             "The program that it unpacks is shared among trials, and is not searched for secrets.",
+            "Its JSON-RPC methods are `session.create`, `session.tools.initializeAndValidate` to connect, `session.tools.execute` to call, and `session.mcp.oauth.login`.",
         ],
         driver: Driver::BuiltIn(|path| {
             serve_remote(Copilot {

@@ -76,12 +76,7 @@ impl Peer {
 
     /// Waits for it to print, from `mark` on, the address of an OAuth login page.
     pub async fn login_page(&self, mark: usize) -> Result<String> {
-        let page_in = |message: &Value| {
-            let mut words = message["printed"].as_str()?.split_whitespace();
-            words
-                .find(|word| word.contains("://") && word.contains("response_type=code"))
-                .map(String::from)
-        };
+        let page_in = |message: &Value| address_of_login_in(message["printed"].as_str()?);
         let message = self.wait_for(mark, |message| page_in(message).is_some()).await?;
         page_in(&message).context("it has just been found")
     }
@@ -226,6 +221,15 @@ impl Peer {
     }
 }
 
+/// Without the colours, brackets and full stop around it.
+fn address_of_login_in(line: &str) -> Option<String> {
+    let line = console::strip_ansi_codes(line);
+    let mut words =
+        line.split(|letter: char| letter.is_whitespace() || "()<>[]\"`".contains(letter));
+    let address = words.find(|word| word.contains("://") && word.contains("response_type=code"))?;
+    Some(address.trim_matches(['\'', '.', ',']).into())
+}
+
 /// `done` with a result, or `refused` with an error.
 pub fn reply_of(answer: Result<Value, String>) -> Reply {
     answer.map_or_else(Reply::refused, |result| Reply::done(result.to_string()))
@@ -251,4 +255,14 @@ pub async fn inspection(commands: impl IntoIterator<Item = Command>) -> Result<S
 
 fn cannot_start(command: &Command) -> String {
     format!("cannot start {:?}", command.as_std().get_program())
+}
+
+#[cfg(test)]
+#[rstest::rstest]
+fn a_printed_login_address_is_found(
+    #[values("URL", "Open this page (URL) to log in.", "Go to URL.", "<URL>", "\x1b[4mURL\x1b[0m")]
+    line: &str,
+) {
+    let address = "http://127.0.0.1:1/authorize?response_type=code&state=a";
+    assert_eq!(address_of_login_in(&line.replace("URL", address)).as_deref(), Some(address));
 }

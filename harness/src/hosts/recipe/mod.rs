@@ -11,13 +11,14 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
 use hostcheck_protocol::current::{Adapter, Call, Outcome, Profile, Reply, Request, Server, Setup};
+use hostcheck_reports::clip_middle;
 use serde_json::{Map, json};
 use tokio::process::Command;
 
 pub use self::file::Recipe;
 use self::filling::Filling;
 use super::driving::acp::AcpSession;
-use super::driving::peer::{Peer, inspection};
+use super::driving::peer::{Peer, output_of};
 use super::driving::program::{shared_folder, version_printed_by};
 use super::driving::{
     ConfigFiles, PROMPT, browser, headers_naming_variables, http_type, program_and_arguments,
@@ -27,6 +28,8 @@ use super::package::Package;
 use super::product::{Driver, Product};
 
 const TITLE: &str = "the recipe's command";
+/// It fits a line of the protocol even if JSON escapes every byte.
+const MAX_REPLY_BYTES: usize = 40_000;
 
 pub const QWEN: Product = built_in(
     "qwen",
@@ -82,6 +85,18 @@ struct RecipeHost {
 
 impl Adapter for RecipeHost {
     async fn handle(&self, request: Request) -> Result<Reply> {
+        let mut reply = self.perform(request).await?;
+        if reply.text.len() > MAX_REPLY_BYTES {
+            // It is searched there too, and at any length.
+            eprintln!("{}", reply.text);
+            reply.text = clip_middle(&reply.text, MAX_REPLY_BYTES);
+        }
+        Ok(reply)
+    }
+}
+
+impl RecipeHost {
+    async fn perform(&self, request: Request) -> Result<Reply> {
         let commands = &self.recipe.commands;
         match request {
             Request::Hello { .. } => Ok(self.recipe.hello(&self.version().await?).into()),
@@ -94,14 +109,12 @@ impl Adapter for RecipeHost {
             },
             Request::Call(call) => self.call(call).await,
             Request::LogIn { server } => self.log_in(&server).await,
-            Request::Inspect => Ok(Reply::done(inspection(self.each_of(&commands.inspect)).await?)),
+            Request::Inspect => self.inspect().await,
             Request::Shutdown | Request::Restart => Ok(self.end_agent().await),
             other => undeclared(&other),
         }
     }
-}
 
-impl RecipeHost {
     fn setup(&self) -> Rc<Setup> {
         self.setup.borrow().clone()
     }
@@ -200,6 +213,24 @@ impl RecipeHost {
         let ended = browser::complete(&page, login.ending()).await;
         login.terminate().await;
         ended
+    }
+
+    /// A command that names no server has not shown the configuration, whatever its exit code.
+    async fn inspect(&self) -> Result<Reply> {
+        let (mut text, mut logged) = (String::new(), String::new());
+        for mut command in self.each_of(&self.recipe.commands.inspect) {
+            let [stdout, stderr] = output_of(&mut command).await?;
+            text += &stdout;
+            logged += &stderr;
+        }
+        eprint!("{logged}");
+        let is_named =
+            |server: &Server| text.contains(&server.name) || logged.contains(&server.name);
+        Ok(if self.setup().servers.iter().any(is_named) {
+            Reply::done(text)
+        } else {
+            Reply::refused(format!("{text}(the recipe's `inspect` names no server)"))
+        })
     }
 
     /// One after another, since each may write the same file.

@@ -9,7 +9,7 @@ use super::Breach;
 use crate::judge::Evidence;
 
 /// Each act that breaks a rule, the requirement behind it, and a sentence on what the host did.
-const FAULTS: [(IssuerAct, Rule, &str, &str); 8] = {
+const FAULTS: [(IssuerAct, Rule, &str, &str); 9] = {
     use {IssuerAct::*, Rule::*};
     [
         (
@@ -37,6 +37,7 @@ const FAULTS: [(IssuerAct, Rule, &str, &str); 8] = {
             "It redeemed a code that came back without the `state` that it had sent.",
         ),
         (AskedWithoutS256, PkceUsed, "oauth.pkce", "It began a login without an S256 challenge."),
+        (SentUsedVerifier, PkceUsed, "oauth.pkce", "It used one PKCE verifier for two logins."),
         (
             AskedDespiteNoPkce,
             PkceDemanded,
@@ -74,9 +75,9 @@ impl Evidence<'_> {
         let came_to = |act| self.issuer_acts(act).next().is_some();
         use IssuerFault::*;
         match rule {
-            Rule::IssuerChecked => has_fault(&[OtherTenant]),
+            Rule::IssuerChecked => has_fault(&[OtherTenant, ParentName]),
             Rule::IssChecked => has_fault(&[WrongIss, UnannouncedIss, LongerIss]),
-            Rule::OwnResource => has_fault(&[OtherResource]),
+            Rule::OwnResource => has_fault(&[OtherResource, SiblingResource]),
             Rule::StateChecked => has_fault(&[WrongState, OddState, NoState]),
             Rule::PkceUsed => came_to(IssuerAct::Approved),
             Rule::PkceDemanded => has_fault(&[NoPkce, PlainPkce]),
@@ -101,11 +102,13 @@ impl Evidence<'_> {
         {
             return Vec::new();
         }
-        let Some((act, _, requirement, seen)) = FAULTS.into_iter().find(|fault| fault.1 == rule)
-        else {
-            return Vec::new();
-        };
-        self.issuer_acts(act).map(|index| Breach::at(index, requirement, seen.into())).collect()
+        let mut breaches = Vec::new();
+        for (act, _, requirement, seen) in FAULTS.into_iter().filter(|fault| fault.1 == rule) {
+            breaches.extend(
+                self.issuer_acts(act).map(|index| Breach::at(index, requirement, seen.into())),
+            );
+        }
+        breaches
     }
 
     /// A host that never heard the issuer's answer has only its old refresh token.

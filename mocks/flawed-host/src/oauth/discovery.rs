@@ -35,7 +35,10 @@ pub async fn discover(client: &Client) -> Result<Discovery> {
         issuer = of_server["authorization_servers"][0].as_str().context("no issuer")?.into();
         resource = url_in(&of_server["resource"])?.into();
         ensure!(
-            resource == client.url.as_str() || flaw == Flaw::TrustsResourceName,
+            resource == client.url.as_str()
+                || flaw == Flaw::TrustsResourceName
+                || (flaw == Flaw::ComparesResourcesByOrigin
+                    && Url::parse(&resource)?.origin() == client.url.origin()),
             "the metadata is another server's"
         );
     }
@@ -66,8 +69,14 @@ async fn metadata_of(client: &Client, issuer: &Url) -> Result<Value> {
 }
 
 async fn fetch(client: &Client, purpose: Purpose, url: Url) -> Result<Option<Value>> {
-    let request =
+    let mut request =
         Outgoing { purpose, method: Method::GET, url, headers: Vec::new(), body: String::new() };
+    if let Some(login) = client.host.login_of(&client.server)
+        && purpose == Purpose::NamedMetadata
+        && client.host.flaw == Flaw::FetchesMetadataWithToken
+    {
+        request.headers.push(("Authorization".into(), format!("Bearer {}", login.access_token)));
+    }
     let response = client.send(&request).await?;
     Ok(if response.status() == 200 { Some(response.json().await?) } else { None })
 }

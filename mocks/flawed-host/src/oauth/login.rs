@@ -26,8 +26,12 @@ pub async fn log_in(client: &Client) -> Result<()> {
     let Discovery { metadata, resource } = discover(client).await?;
     let mut login = client_at(client, metadata, earlier).await?;
 
-    let (state, verifier) =
+    let (state, mut verifier) =
         (Uuid::new_v4().to_string(), format!("{}~{}", Uuid::new_v4(), Uuid::new_v4()));
+    if host.flaw == Flaw::KeepsOneVerifier {
+        verifier =
+            host.state().verifiers.entry(client.server.name.clone()).or_insert(verifier).clone();
+    }
     let mut page = url_in(&login.metadata["authorization_endpoint"])?;
     let asked = [
         ("response_type", "code"),
@@ -110,7 +114,9 @@ fn challenge(verifier: &str, metadata: &Value, flaw: Flaw) -> Result<Vec<(&'stat
 async fn visit(client: &Client, page: Url) -> Result<Url> {
     let flaw = client.host.flaw;
     ensure!(
-        matches!(page.scheme(), "http" | "https") || flaw == Flaw::OpensAnyAddress,
+        matches!(page.scheme(), "http" | "https")
+            || flaw == Flaw::OpensAnyAddress
+            || (flaw == Flaw::ChecksSchemeByPrefix && page.as_str().starts_with("http")),
         "the login page is no web page"
     );
     if let Some(browser) = std::env::var_os("BROWSER").filter(|_| cfg!(unix)) {

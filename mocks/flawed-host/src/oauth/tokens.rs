@@ -46,6 +46,7 @@ async fn refresh(client: &Client, rejected: Login) -> Result<Login> {
         return Ok(login);
     }
     match flaw {
+        Flaw::FetchesMetadataWithToken => _ = discover(client).await?,
         Flaw::RefreshesAtNamedIssuer => login.metadata = discover(client).await?.metadata,
         Flaw::ForgetsTokenEndpoint if !host.state().has_logged_in => {
             login.metadata["token_endpoint"] = client.url.join("/token")?.as_str().into();
@@ -99,7 +100,7 @@ pub async fn ask_for_tokens(
 pub async fn post_form(
     client: &Client,
     purpose: Purpose,
-    url: Url,
+    mut url: Url,
     login: &Login,
     fields: &[(&str, &str)],
 ) -> Result<Response> {
@@ -116,5 +117,8 @@ pub async fn post_form(
         secret => fields.extend(secret.as_deref().map(|secret| ("client_secret", secret))),
     }
     let body = Serializer::new(String::new()).extend_pairs(fields).finish();
+    if client.host.flaw == Flaw::PutsGrantInQuery {
+        url.set_query(Some(&body));
+    }
     client.send(&Outgoing { purpose, method: Method::POST, url, headers, body }).await
 }
