@@ -39,7 +39,9 @@ def pass_replies_on(replies: IO[str]) -> None:
         print(json.dumps(reply), flush=True)
 
 
-with subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as own:
+with subprocess.Popen(
+    sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+) as own:
     assert own.stdin
     passing = threading.Thread(target=pass_replies_on, args=[own.stdout])
     passing.start()

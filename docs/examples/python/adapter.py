@@ -98,7 +98,9 @@ class Adapter:
 
     async def connect(self, _request: Json) -> None:
         self.connections = {name: Connection(server) for name, server in self.servers.items()}
-        opening = [one.unless_broken(asyncio.shield(one.client)) for one in self.connections.values()]
+        opening = [
+            one.unless_broken(asyncio.shield(one.client)) for one in self.connections.values()
+        ]
         for result in await asyncio.gather(*opening, return_exceptions=True):
             if isinstance(result, Exception):
                 raise result

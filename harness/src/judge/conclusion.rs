@@ -1,7 +1,7 @@
 //! From a trial and its control to one verdict, and the findings.
 
 use hostcheck_mocks::current::{Event, Progress};
-use hostcheck_protocol::current::{Capability, Operation};
+use hostcheck_protocol::current::Capability;
 use hostcheck_reports::{
     CheckResult, CheckRole, Finding, Gap, ScenarioResult, Verdict, clip_middle,
 };
@@ -275,14 +275,6 @@ impl Evidence<'_> {
                 format!("It spoke MCP {spoken}."),
             );
             imply(format!("MCP {wanted} is spoken"), judgement);
-        }
-        // A host that cannot connect may have nothing to show, but one that can has hidden nothing by failing.
-        let (inspections, others): (Vec<_>, Vec<_>) =
-            self.statements().partition(|(_, said)| said.operation == Operation::Inspect);
-        if inspections.iter().any(|(_, said)| !said.done)
-            && others.iter().all(|(_, said)| said.done)
-        {
-            imply("the inspection works".into(), Judgement::lack("Its inspection failed."));
         }
         // What follows a time limit cannot be judged in a host that has none.
         let times_helper =

@@ -77,7 +77,7 @@ fn an_inspection_that_shows_nothing_proves_nothing(#[case] command: &str, #[case
     workspace.write("post", &format!("{header} | {POST} -H @- -d '{OPENING}' \"$2\""));
     workspace
         .run("hostcheck run --recipe recipe.toml --filter static.hidden/valid-literal")
-        .gives(code, if code == 0 { "1 pass" } else { "Its inspection failed" });
+        .gives(code, if code == 0 { "1 pass" } else { "It did not show s1" });
 }
 
 #[test]

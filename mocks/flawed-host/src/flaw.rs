@@ -141,7 +141,7 @@ flaws! {
     LimitsValueLength ["ownership.ordinary-output"] ["header"] "Refuses a value of more than 4 KiB.";
     ReservesProxyAuthorization ["ownership.ordinary-output"] ["header"] "Reserves Proxy-Authorization.";
     FailsOnStderr ["ownership.ordinary-output"] ["server-saw"] "Takes anything on stderr for a failure.";
-    ReplacesAllHeaders ["ownership.auth-kept"] ["header"] "Sets the helper's headers in place of its own.";
+    ReplacesAllHeaders ["ownership.auth-kept"] ["header", "tool-called"] "Sets the helper's headers in place of its own.";
     DisplacesAuthorization ["ownership.auth-kept", "ownership.authorization-fallback"] ["header", "never-sent", "requests"] "Lets the helper's Authorization win.";
     AcceptsAuthorization ["ownership.authorization-reserved", "observability.declaration"] ["declares", "never-sent"] "Accepts Authorization under either policy.";
     RefusesAuthorization ["ownership.authorization-fallback", "observability.declaration"] ["declares", "header", "server-saw"] "Refuses Authorization under either policy.";

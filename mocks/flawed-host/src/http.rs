@@ -302,7 +302,8 @@ fn is_well_known(name: &str) -> bool {
 }
 
 fn merge(own: &Headers, helper: &Headers, flaw: Flaw) -> Headers {
-    let mut lines = if flaw == Flaw::ReplacesAllHeaders { Headers::new() } else { own.clone() };
+    let is_replaced = flaw == Flaw::ReplacesAllHeaders && !helper.is_empty();
+    let mut lines = if is_replaced { Headers::new() } else { own.clone() };
     for (name, value) in helper {
         let is_same = |other: &str| match flaw {
             Flaw::AppendsHeaders => false,

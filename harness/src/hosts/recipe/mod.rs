@@ -18,7 +18,7 @@ use tokio::process::Command;
 pub use self::file::Recipe;
 use self::filling::Filling;
 use super::driving::acp::AcpSession;
-use super::driving::peer::{Peer, output_of};
+use super::driving::peer::{Peer, inspection};
 use super::driving::program::{shared_folder, version_printed_by};
 use super::driving::{
     ConfigFiles, PROMPT, browser, headers_naming_variables, http_type, program_and_arguments,
@@ -109,7 +109,7 @@ impl RecipeHost {
             },
             Request::Call(call) => self.call(call).await,
             Request::LogIn { server } => self.log_in(&server).await,
-            Request::Inspect => self.inspect().await,
+            Request::Inspect => Ok(Reply::done(inspection(self.each_of(&commands.inspect)).await?)),
             Request::Shutdown | Request::Restart => Ok(self.end_agent().await),
             other => undeclared(&other),
         }
@@ -213,24 +213,6 @@ impl RecipeHost {
         let ended = browser::complete(&page, login.ending()).await;
         login.terminate().await;
         ended
-    }
-
-    /// A command that names no server has not shown the configuration, whatever its exit code.
-    async fn inspect(&self) -> Result<Reply> {
-        let (mut text, mut logged) = (String::new(), String::new());
-        for mut command in self.each_of(&self.recipe.commands.inspect) {
-            let [stdout, stderr] = output_of(&mut command).await?;
-            text += &stdout;
-            logged += &stderr;
-        }
-        eprint!("{logged}");
-        let is_named =
-            |server: &Server| text.contains(&server.name) || logged.contains(&server.name);
-        Ok(if self.setup().servers.iter().any(is_named) {
-            Reply::done(text)
-        } else {
-            Reply::refused(format!("{text}(the recipe's `inspect` names no server)"))
-        })
     }
 
     /// One after another, since each may write the same file.

@@ -69,7 +69,7 @@ fn the_watch_charges_a_leak_to_one_requirement(#[case] line: &str, #[case] charg
 #[case::less_than_due("contexts = ['unknown']", "tool", [Fail, Inconclusive, Error, Inconclusive])]
 #[case::not_eligible("contexts = ['absent']", "tool unknown", [Fail, Fail, Fail, Inconclusive])]
 #[case::acted("answers = { to = 'call', were = ['refused'] }", "done call", [Fail, Fail, Fail, Inconclusive])]
-#[case::broke("rule-kept = 'call-sent-once'", "tool", [Fail, Fail, Fail, Fail])]
+#[case::broke("rule-kept = 'call-sent-once'", "asked call; tool; tool", [Fail, Fail, Fail, Fail])]
 #[case::left("rule-kept = 'no-process-left'", "helper", [Fail, Inconclusive, Error, Inconclusive])]
 #[case::balked("answers = { to = 'call', were = ['done'] }", "refused call", [Fail, Inconclusive, Error, Inconclusive])]
 fn what_a_finding_needs_to_count(
