@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::{Capability, Profile};
 use hostcheck_reports::{Coverage, Gap, LeftOut, RequirementInfo, Run, Shard, requirement_of};
-use hostcheck_scenarios::{Requirement, Scenario, Suite, nearest};
+use hostcheck_scenarios::{Requirement, Scenario, Suite, Trial, nearest};
 use strum::IntoEnumIterator;
 use wildmatch::WildMatch;
 
@@ -215,10 +215,16 @@ fn sample_of(mut jobs: Vec<Job<'_>>) -> Vec<Job<'_>> {
             job.scenario.replays.is_empty(),
             job.scenario.trial.has_legacy_server(),
             planned_wait(&job.scenario.trial),
+            waits_for_expiry(&job.scenario.trial),
         )
     };
     let families = jobs.chunk_by(|a, b| a.scenario.requirement.id == b.scenario.requirement.id);
     families.flat_map(|family| family.iter().min_by_key(|job| weight(job))).cloned().collect()
+}
+
+fn waits_for_expiry(trial: &Trial) -> bool {
+    let lifetime_s = trial.server.oauth.as_ref().and_then(|oauth| oauth.expires_in);
+    lifetime_s.is_some_and(|seconds| seconds < 60)
 }
 
 /// A requirement's id, or a boundary's name, stands for its scenarios.

@@ -131,7 +131,15 @@ impl Gemini {
 
     async fn open_session(&self) -> Result<Reply> {
         self.launch(self.program.setup()?.debug_logging)?;
-        self.start_session().await
+        let gemini = self.program.process()?;
+        // Without a login it begins one as it connects, and waits for a consent that nobody gives.
+        tokio::select! {
+            opened = self.start_session() => opened,
+            Ok(_) = gemini.login_page(0) => {
+                gemini.terminate().await;
+                Ok(Reply::refused("it asks the user to log in"))
+            }
+        }
     }
 
     /// It logs in as it connects, and stores the token. Its prompt then leaves the protocol's

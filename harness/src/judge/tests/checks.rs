@@ -74,18 +74,19 @@ fn the_watch_charges_a_leak_to_one_requirement(#[case] line: &str, #[case] charg
 #[case::balked("answers = { to = 'call', were = ['done'] }", "refused call", [Fail, Inconclusive, Error, Inconclusive])]
 fn what_a_finding_needs_to_count(
     #[case] check: &str,
-    #[case] line: &str,
+    #[case] journal: &str,
     #[case] wanted: [Verdict; 4],
 ) {
     let checks = format!("reached = [{{ helper = 'printing' }}]\nexpect = [{{ {check} }}]");
     let control = |lines: &[&str]| observe("expect = [{ tool-called = 1 }]", lines);
-    let (trial, good) = (|| observe(&checks, &["printing", line]), control(&["tool"]));
+    let lines = Vec::from_iter(["printing"].into_iter().chain(journal.split("; ")));
+    let (trial, good) = (|| observe(&checks, &lines), control(&["tool"]));
     let crashed = Observation { trouble: Some(Trouble::Adapter("it ended".into())), ..trial() };
     let found = [
         verdict(&trial(), Some(&good)),
         verdict(&trial(), Some(&control(&[]))),
         verdict(&crashed, Some(&good)),
-        verdict(&observe(&checks, &[line]), Some(&good)),
+        verdict(&observe(&checks, &lines[1..]), Some(&good)),
     ];
     assert_eq!(found, wanted);
     let void = Observation { trouble: Some(Trouble::Machine("no room".into())), ..trial() };
