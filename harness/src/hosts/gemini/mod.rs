@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{
-    Adapter, Capability, Hello, Profile, Reply, Request, Server, Setup,
+    Adapter, Capability, Hello, Outcome, Profile, Reply, Request, Server, Setup,
 };
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -131,15 +131,7 @@ impl Gemini {
 
     async fn open_session(&self) -> Result<Reply> {
         self.launch(self.program.setup()?.debug_logging)?;
-        let gemini = self.program.process()?;
-        // Without a login it begins one as it connects, and waits for a consent that nobody gives.
-        tokio::select! {
-            opened = self.start_session() => opened,
-            Ok(_) = gemini.login_page(0) => {
-                gemini.terminate().await;
-                Ok(Reply::refused("it asks the user to log in"))
-            }
-        }
+        self.start_session().await
     }
 
     /// It logs in as it connects, and stores the token. Its prompt then leaves the protocol's
@@ -168,6 +160,10 @@ impl Gemini {
             Err(ended) => ended,
         };
         gemini.terminate().await;
+        // It would begin the login again as it connects, and wait for a consent that nobody gives.
+        if !ended.as_ref().is_ok_and(|reply| reply.outcome == Outcome::Done) {
+            write_config(&setup, None)?;
+        }
         ended
     }
 
