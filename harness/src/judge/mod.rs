@@ -36,6 +36,7 @@ pub use self::transcript::AdapterLine;
 pub use self::values::{FIRST_ACCOUNT, MARKER, Planting, SHORTEST_MASKED_BYTES, Values};
 
 /// All that one trial showed.
+#[derive(Clone)]
 pub struct Observation {
     /// With its placeholders filled in.
     pub trial: Trial,

@@ -17,39 +17,46 @@ use crate::trial::{LoginTerms, Target, perform, tests_a_limit};
 const ATTEMPTS: usize = 3;
 
 impl Runner {
-    /// A trial that sharing leaves in any doubt runs again alone.
     pub(super) fn start_together(
         &self,
-        mut trials: Vec<Trial>,
+        trials: Vec<Trial>,
         target: &Arc<Target>,
     ) -> BoxFuture<'static, Vec<Observation>> {
         let (runner, target) = (self.clone(), target.clone());
         spawned(trials.len(), async move {
-            if trials[0].logs_in() {
-                let terms = runner.login_terms(&target).await.unwrap_or_default();
-                trials = trials.into_iter().map(|trial| terms.applied_to(trial)).collect();
+            if !trials[0].logs_in() {
+                return runner.observe_together(trials, &target).await;
             }
-            if trials.len() == 1 {
-                return runner.observe(&trials, &target, BTreeSet::new()).await;
-            }
-            let mut shared =
-                runner.observe(&sharing::launch_of(trials.clone()), &target, BTreeSet::new()).await;
-            let carried_on = shared.pop().is_some_and(|witness| sharing::was_served(&witness));
-            let standing =
-                Vec::from_iter(shared.iter().map(|one| one.stands_among(&shared, carried_on)));
-            let settled = shared.into_iter().zip(standing).zip(trials).map(
-                async |((seen, stands), trial)| {
-                    if stands {
-                        return seen;
-                    }
-                    let alone =
-                        runner.observe(&[trial], &target, seen.leaks_into_logs()).await.remove(0);
-                    // Alone, it is searched anew.
-                    alone.in_place_of(Observation { unsearched: Vec::new(), ..seen })
-                },
-            );
-            join_all(settled).await
+            let terms = runner.login_terms(&target).await.unwrap_or_default();
+            let trials = trials.into_iter().map(|trial| terms.applied_to(trial)).collect();
+            let seen = runner.observe_together(trials, &target).await;
+            let probes = target.leaky_probes.lock().expect("no holder panics");
+            seen.into_iter()
+                .map(|one| probes.iter().cloned().fold(one, Observation::in_place_of))
+                .collect()
         })
+    }
+
+    /// A trial that sharing leaves in any doubt runs again alone.
+    async fn observe_together(&self, trials: Vec<Trial>, target: &Target) -> Vec<Observation> {
+        if trials.len() == 1 {
+            return self.observe(&trials, target, BTreeSet::new()).await;
+        }
+        let mut shared =
+            self.observe(&sharing::launch_of(trials.clone()), target, BTreeSet::new()).await;
+        let carried_on = shared.pop().is_some_and(|witness| sharing::was_served(&witness));
+        let standing =
+            Vec::from_iter(shared.iter().map(|one| one.stands_among(&shared, carried_on)));
+        let settled =
+            shared.into_iter().zip(standing).zip(trials).map(async |((seen, stands), trial)| {
+                if stands {
+                    return seen;
+                }
+                let alone = self.observe(&[trial], target, seen.leaks_into_logs()).await.remove(0);
+                // Alone, it is searched anew.
+                alone.in_place_of(Observation { unsearched: Vec::new(), ..seen })
+            });
+        join_all(settled).await
     }
 
     pub fn start(
@@ -63,9 +70,14 @@ impl Runner {
     /// The first terms on which the host logs in, if there are any. They are found once for a run.
     pub(super) async fn login_terms(&self, target: &Target) -> Option<LoginTerms> {
         let works = async |terms: LoginTerms| {
-            let probe = terms.probe();
-            let seen = self.observe_undisturbed(std::slice::from_ref(&probe), target).await;
-            probe.expect.iter().all(|check| seen[0].evidence().meets(check)).then_some(terms)
+            let probe = terms.probe(&target.hello);
+            let seen =
+                self.observe_undisturbed(std::slice::from_ref(&probe), target).await.remove(0);
+            let has_worked = probe.expect.iter().all(|check| seen.evidence().meets(check));
+            if !has_worked && seen.evidence().leaks().next().is_some() {
+                target.leaky_probes.lock().expect("no holder panics").push(seen);
+            }
+            has_worked.then_some(terms)
         };
         let find = async || {
             let mut others = LoginTerms::all_for(&target.hello);

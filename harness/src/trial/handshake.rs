@@ -16,7 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::LoginTerms;
 use super::link::{Hang, Link};
 use super::silence::Silence;
-use crate::judge::{LogLeak, Values};
+
+use crate::judge::{LogLeak, Observation, Values};
 use crate::limits;
 use crate::sandbox::{Folders, Sandbox};
 
@@ -33,6 +34,8 @@ pub struct Target {
     pub hello: Hello,
     /// Found out when a trial first logs in.
     pub login_terms: OnceCell<Option<LoginTerms>>,
+    /// The logins that failed while those were sought, and leaked. No scenario is run on their terms.
+    pub leaky_probes: std::sync::Mutex<Vec<Observation>>,
     /// The leaks into a log that were seen with debug logging off.
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     pub(super) silence: Silence,
@@ -96,6 +99,7 @@ impl Target {
             command: command.into(),
             hello,
             login_terms: OnceCell::new(),
+            leaky_probes: Default::default(),
             ordinary_log_leaks: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),

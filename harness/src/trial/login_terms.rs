@@ -36,12 +36,15 @@ impl LoginTerms {
     }
 
     /// A plain login, which meets its check if the host can log in on these terms.
-    pub fn probe(self) -> Trial {
-        let trial = json!({
+    pub fn probe(self, hello: &Hello) -> Trial {
+        let mut trial = json!({
             "steps": ["log-in", "connect", "call"],
             "server": { "oauth": { "at": "other-origin", "required": true } },
             "expect": [{ "issuer": "redeemed" }],
         });
+        if hello.capabilities.contains(&Capability::StaticHeaders) {
+            trial["config"] = json!({ "headers": { "X-Gateway-Token": "{secret}" } });
+        }
         self.applied_to(serde_json::from_value(trial).expect("it is a trial"))
     }
 

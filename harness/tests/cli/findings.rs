@@ -116,3 +116,15 @@ fn a_rule_judges_an_ordinary_scenario_too() {
     assert_eq!(workspace.record("out").scenarios[0].verdict, Verdict::Pass);
     workspace.run("cat out/junit.xml").gives(0, r#"failures="1""#);
 }
+
+#[test]
+fn a_leak_in_a_login_that_the_host_refused_is_kept() {
+    let workspace = Workspace::new();
+    let over_http =
+        r#"case $line in *'"url":"http:'*) echo "$line" >&2; host='flawed does-nothing';; esac"#;
+    workspace.write("adapter", &adapter_that(over_http));
+    workspace
+        .run("hostcheck run --filter oauth.pkce/plain-login -- sh adapter")
+        .gives(1, "It put a configured secret header on stderr")
+        .gives(1, "1 pass");
+}
