@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::current::IssuerAct;
 
@@ -21,6 +23,9 @@ pub struct Journal {
     started: Instant,
     room: usize,
     pages: watch::Sender<Pages>,
+    /// The mocks that write to it.
+    pub(crate) listeners: TaskTracker,
+    pub(crate) draining: CancellationToken,
 }
 
 #[derive(Default)]
@@ -120,6 +125,9 @@ pub struct HttpRequest {
     /// The bytes of a body that is no text, such as a compressed one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub binary_body: Vec<u8>,
+    /// The body was too long, and only its start is here.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut_short: bool,
     /// The status of the answer, once there is one.
     pub status: Option<u16>,
     /// What else of the answer can steer a host: where it points, and a short body.
@@ -268,6 +276,8 @@ impl Journal {
             started: Instant::now(),
             room: count * MAX_JOURNAL_BYTES,
             pages: watch::Sender::default(),
+            listeners: TaskTracker::new(),
+            draining: CancellationToken::new(),
         }
     }
 
@@ -296,7 +306,11 @@ impl Journal {
 
     /// The time that an entry made now would carry.
     pub fn now_ms(&self) -> u64 {
-        self.started.elapsed().as_millis() as u64
+        self.ms_at(Instant::now())
+    }
+
+    pub fn ms_at(&self, moment: Instant) -> u64 {
+        moment.saturating_duration_since(self.started).as_millis() as u64
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -311,6 +325,13 @@ impl Journal {
     /// Whether entries were lost to [`MAX_JOURNAL_BYTES`].
     pub fn overflowed(&self) -> bool {
         self.pages.borrow().bytes > self.room
+    }
+
+    /// Stops its mocks, and returns once they have read every connection to its end.
+    pub async fn drain(&self) {
+        self.draining.cancel();
+        self.listeners.close();
+        self.listeners.wait().await;
     }
 
     /// Returns once `condition` holds.

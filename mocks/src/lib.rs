@@ -22,6 +22,7 @@ mod journal;
 mod listener;
 mod mcp;
 mod model;
+mod name_server;
 mod oauth;
 mod proxy;
 mod server;
@@ -40,6 +41,7 @@ pub mod current {
     pub use crate::listener::MAX_BODY_BYTES;
     pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
     pub use crate::model::Model;
+    pub use crate::name_server::NameServer;
     pub use crate::oauth::{
         Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Oauth, PRE_REGISTERED_CLIENT,
         SHELL_MARK, challenge_of,
@@ -49,7 +51,7 @@ pub mod current {
         Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, Redirect, Rejection,
         ScriptedAnswer, ServerBehaviour,
     };
-    pub use crate::sink::{Sink, resolve_every_name};
+    pub use crate::sink::{Recorder, Sink};
     pub use crate::switchboard::{Switchboard, run_stdio_server};
     pub use crate::tls::{BadCertificate, authority_pem};
 }

@@ -15,8 +15,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::io::InspectReader;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::current::{BadCertificate, Event, HttpRequest, Journal, RequestKind};
 use crate::tls;
@@ -29,7 +30,9 @@ const KEEP_ALIVE_BODY_BYTES: usize = 64 * 1024;
 /// Of an answer's body, in the journal.
 const MAX_TOLD_BYTES: u64 = 1200;
 const MAX_CONNECTIONS: usize = 128;
-const RAW_BYTES_KEPT: usize = 16 * 1024;
+const BYTES_KEPT_OF_LONG_BODY: usize = 16 * 1024;
+/// After `accept` has failed, as it does when no descriptor is free.
+const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 pub(crate) const TLS_HANDSHAKE_BYTE: u8 = 0x16;
 /// Ends the wait for a body that a wrong `Content-Length` promised.
 const BODY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -56,15 +59,17 @@ pub(crate) async fn bind() -> io::Result<(TcpListener, u16)> {
     Ok((listener, port))
 }
 
-/// Runs `converse` for each connection. Dropping the handle closes them all.
+/// Runs `converse` for each connection, until `journal` is drained. Dropping the handle closes them all.
 pub(crate) fn accept<F>(
     listener: TcpListener,
+    journal: &Journal,
     converse: impl Fn(TcpStream) -> F + Send + 'static,
 ) -> AbortOnDropHandle<()>
 where
     F: Future<Output = io::Result<()>> + Send + 'static,
 {
-    AbortOnDropHandle::new(tokio::spawn(async move {
+    let draining = journal.draining.clone();
+    AbortOnDropHandle::new(journal.listeners.spawn(async move {
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
@@ -73,9 +78,18 @@ where
                     connections.spawn(converse(stream));
                 }
                 Some(_) = connections.join_next() => {}
-                else => tokio::time::sleep(Duration::from_millis(10)).await,
+                () = draining.cancelled() => break,
+                () = tokio::time::sleep(ACCEPT_RETRY) => {}
             }
         }
+        // Asked directly, since the runtime may not have heard of the last connections yet.
+        let Ok(listener) = listener.into_std() else { return };
+        while let Ok((stream, _)) = listener.accept() {
+            if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| stream.try_into()) {
+                connections.spawn(converse(stream));
+            }
+        }
+        while connections.join_next().await.is_some() {}
     }))
 }
 
@@ -85,9 +99,9 @@ pub(crate) fn serve(
     journal: &Journal,
     responder: Arc<impl Responder>,
 ) -> AbortOnDropHandle<()> {
-    let journal = journal.clone();
-    accept(listener, move |stream| {
-        let (journal, responder) = (journal.clone(), responder.clone());
+    let own_journal = journal.clone();
+    accept(listener, journal, move |stream| {
+        let (journal, responder) = (own_journal.clone(), responder.clone());
         async move {
             let mut first = [0];
             stream.peek(&mut first).await?;
@@ -97,77 +111,104 @@ pub(crate) fn serve(
                     journal.record(Event::BadCertificateShown);
                 }
                 let stream = tls::acceptor(fault).accept(stream).await?;
-                converse(stream, true, &journal, &*responder).await;
+                converse(stream, true, &journal, &responder).await;
             } else {
-                converse(stream, false, &journal, &*responder).await;
+                converse(stream, false, &journal, &responder).await;
             }
             Ok(())
         }
     })
 }
 
-pub(crate) async fn converse(
+/// The bytes that have arrived on a connection, and are in no entry of the journal yet.
+type Unjournalled = Arc<Mutex<Vec<u8>>>;
+
+async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     over_tls: bool,
     journal: &Journal,
-    responder: &impl Responder,
+    responder: &Arc<impl Responder>,
 ) {
-    let raw = Mutex::new(Vec::new());
-    let stream = InspectReader::new(stream, |bytes| {
+    let (raw, intakes) = (Unjournalled::default(), TaskTracker::new());
+    let mut stream = InspectReader::new(stream, |bytes| {
         let mut raw = raw.lock().expect("no holder panics");
-        let room = RAW_BYTES_KEPT - raw.len();
-        raw.extend(bytes.iter().take(room));
+        let room = MAX_BODY_BYTES - raw.len();
+        raw.extend_from_slice(&bytes[..bytes.len().min(room)]);
     });
     let service = hyper::service::service_fn(|request| {
-        raw.lock().expect("no holder panics").clear();
-        exchange(request, over_tls, journal, responder)
+        // A task of its own, since hyper drops this future as soon as the sender hangs up.
+        let intake = take_in(request, over_tls, journal.clone(), responder.clone(), raw.clone());
+        let intake = intakes.spawn(intake);
+        async { answer(intake.await?, journal, &**responder).await }
     });
     let served = hyper::server::conn::http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service)
+        .serve_connection(TokioIo::new(&mut stream), service)
         .await;
-    // A secret in a request that cannot be parsed has still left the host.
     if served.is_err_and(|error| error.is_parse()) {
-        let body = String::from_utf8_lossy(&raw.lock().expect("no holder panics")).into_owned();
-        let mut request = HttpRequest {
-            method: "INVALID".into(),
-            body,
-            status: Some(400),
-            ..HttpRequest::default()
-        };
+        let mut nowhere = tokio::io::sink();
+        let _ = timeout(BODY_TIMEOUT, tokio::io::copy(&mut stream, &mut nowhere)).await;
+    }
+    drop(stream);
+    intakes.close();
+    intakes.wait().await;
+    // A secret in a request that cannot be parsed, or breaks off, has still left the host.
+    let rest = std::mem::take(&mut *raw.lock().expect("no holder panics"));
+    if !rest.trim_ascii().is_empty() {
+        let mut request =
+            HttpRequest { method: "INVALID".into(), status: Some(400), ..with_body(rest) };
         responder.classify(&mut request, over_tls);
         journal.record(Event::Request(request));
     }
 }
 
-async fn exchange(
+fn with_body(bytes: Vec<u8>) -> HttpRequest {
+    let body = String::from_utf8_lossy(&bytes).into_owned();
+    let binary_body = if body.as_bytes() == bytes { Vec::new() } else { bytes };
+    HttpRequest { body, binary_body, ..HttpRequest::default() }
+}
+
+/// A request that has been journalled.
+struct Intake {
+    request: HttpRequest,
+    index: Option<usize>,
+    complete: bool,
+}
+
+async fn take_in(
     request: hyper::Request<Incoming>,
     over_tls: bool,
-    journal: &Journal,
-    responder: &impl Responder,
-) -> io::Result<Response> {
+    journal: Journal,
+    responder: Arc<impl Responder>,
+    raw: Unjournalled,
+) -> Intake {
     let (mut head, body) = request.into_parts();
     let mut bytes = Vec::new();
     let complete = {
         let _turn = BODY_READERS.acquire().await;
         let reading = read_body(body, &mut bytes, &mut head.headers);
-        tokio::time::timeout(BODY_TIMEOUT, reading).await.unwrap_or(false)
+        timeout(BODY_TIMEOUT, reading).await.unwrap_or(false)
     };
-    if !complete {
-        // What did arrive has left the host, so its start is kept.
-        bytes.truncate(RAW_BYTES_KEPT);
+    let is_cut_short = bytes.len() > MAX_BODY_BYTES;
+    if is_cut_short {
+        bytes.truncate(BYTES_KEPT_OF_LONG_BODY);
     }
-    let body = String::from_utf8_lossy(&bytes).into_owned();
-    let binary_body = if body.as_bytes() == bytes { Vec::new() } else { bytes };
     let (method, path) = (head.method.to_string(), head.uri.to_string());
-    let mut request = HttpRequest { method, path, body, binary_body, ..HttpRequest::default() };
+    let mut request = HttpRequest { method, path, is_cut_short, ..with_body(bytes) };
     for (name, value) in &head.headers {
         request.headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
     }
     responder.classify(&mut request, over_tls);
-
     let index = journal.record(Event::Request(request.clone()));
+    *raw.lock().expect("no holder panics") = Vec::new();
+    Intake { request, index, complete }
+}
 
+async fn answer(
+    Intake { request, index, complete }: Intake,
+    journal: &Journal,
+    responder: &impl Responder,
+) -> io::Result<Response> {
     let mut response = if complete { responder.answer(&request).await? } else { status(413) };
     if !complete || request.body.len() > KEEP_ALIVE_BODY_BYTES {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

@@ -90,13 +90,11 @@ impl Switchboard {
         lifetime: Duration,
     ) -> io::Result<Self> {
         let (socket, _) = listener::bind().await?;
-        let (address, journal) = (socket.local_addr()?, journal.clone());
+        let (address, runs) = (socket.local_addr()?, Mutex::default());
         let connections =
-            Arc::new(Connections { journal, servers, unnamed, lifetime, runs: Mutex::default() });
-        Ok(Self {
-            address,
-            _listener: listener::accept(socket, move |stream| connections.clone().attend(stream)),
-        })
+            Arc::new(Connections { journal: journal.clone(), servers, unnamed, lifetime, runs });
+        let attend = move |stream| connections.clone().attend(stream);
+        Ok(Self { address, _listener: listener::accept(socket, journal, attend) })
     }
 
     /// What [`run_helper`](crate::current::run_helper) and [`run_stdio_server`] connect to.

@@ -9,11 +9,10 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
     PKCS_ECDSA_P256_SHA256,
 };
+use rustls::ServerConfig;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpStream;
-use tokio_rustls::server::TlsStream;
-use tokio_rustls::{LazyConfigAcceptor, TlsAcceptor};
+use tokio_rustls::TlsAcceptor;
 
 type Authority = CertifiedIssuer<'static, KeyPair>;
 
@@ -51,19 +50,20 @@ pub(crate) fn acceptor(fault: Option<BadCertificate>) -> &'static TlsAcceptor {
     }
 }
 
-/// Shows a trusted certificate for whichever name the client asks for.
-pub(crate) async fn accept_as_anyone(stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+/// A trusted certificate for `name`, for a client of any protocol.
+pub(crate) fn as_anyone(name: &str, offered: &[&[u8]]) -> io::Result<Arc<ServerConfig>> {
     static ISSUED: Mutex<BTreeMap<String, TlsAcceptor>> = Mutex::new(BTreeMap::new());
-    let start = LazyConfigAcceptor::new(rustls::server::Acceptor::default(), stream).await?;
-    let name = start.client_hello().server_name().unwrap_or(LOOPBACK[0]).to_owned();
-    let config = match ISSUED.lock().expect("no holder panics").entry(name) {
-        Entry::Occupied(known) => known.get().config().clone(),
+    let mut config = match ISSUED.lock().expect("no holder panics").entry(name.into()) {
+        Entry::Occupied(known) => ServerConfig::clone(known.get().config()),
         Entry::Vacant(new) => {
-            let issued = issue(&TRUSTED, &[new.key()]).or(Err(io::ErrorKind::InvalidData))?;
-            new.insert(issued).config().clone()
+            let issued = issue(&TRUSTED, &[name]).or(Err(io::ErrorKind::InvalidData))?;
+            ServerConfig::clone(new.insert(issued).config())
         }
     };
-    start.into_stream(config).await
+    config.alpn_protocols = offered.iter().map(|&protocol| protocol.into()).collect();
+    // An unread ticket would turn the client's orderly close into a reset.
+    config.send_tls13_tickets = 0;
+    Ok(config.into())
 }
 
 /// The default curve would add 4 ms to every start.
@@ -86,7 +86,7 @@ fn issue(authority: &Authority, names: &[&str]) -> Result<TlsAcceptor, Box<dyn E
     let mut leaf = CertificateParams::new(Vec::from_iter(names.iter().map(|&name| name.into())))?;
     leaf.use_authority_key_identifier_extension = true;
     let leaf = leaf.signed_by(&key, authority)?;
-    let config = rustls::ServerConfig::builder_with_provider(
+    let config = ServerConfig::builder_with_provider(
         rustls::crypto::ring::default_provider().into(),
     )
     .with_safe_default_protocol_versions()?

@@ -3,13 +3,13 @@
 //! None of these decoders asks whether its input was meant that way. What a wrong guess gives is
 //! unreadable and is dropped, so they can be tried on anything, and on each other's output.
 
-use std::io::{BufReader, Read};
+use std::io::Read;
 
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use flate2::bufread::GzDecoder;
 
+use super::packed;
 use super::search::FRAGMENT;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
@@ -74,6 +74,14 @@ impl Readable {
         }
     }
 
+    fn push_all(&mut self, bytes: &[u8]) {
+        let runs = bytes.split(|byte| !matches!(byte, b' '..=b'~'));
+        for run in runs.filter(|run| run.len() >= FRAGMENT) {
+            self.text.extend_from_slice(run);
+            self.end_run();
+        }
+    }
+
     fn end_run(&mut self) {
         if self.text.len() - self.run_start < FRAGMENT {
             self.text.truncate(self.run_start);
@@ -85,19 +93,28 @@ impl Readable {
 }
 
 fn number(digits: &[u8], radix: u32) -> Option<u8> {
-    u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+    let mut value = None;
+    for &digit in digits {
+        let digit = char::from(digit).to_digit(radix)?;
+        value = Some(u8::try_from(u32::from(value.unwrap_or(0)) * radix + digit).ok()?);
+    }
+    value
 }
 
 /// Percent-encoding, backslash escapes and HTML's numeric references.
 fn unescape(bytes: &[u8], out: &mut Readable) {
-    if !(0..bytes.len()).any(|at| escape_at(&bytes[at..]).is_some()) {
-        return;
-    }
-    let mut rest = bytes;
-    while let Some(&first) = rest.first() {
-        let (byte, length) = escape_at(rest).unwrap_or((first, 1));
-        out.push(byte);
-        rest = &rest[length..];
+    // Words with no escape read as they stand, and the layer above has searched them.
+    for word in bytes.split(|byte| !byte.is_ascii_graphic()) {
+        if !(0..word.len()).any(|at| escape_at(&word[at..]).is_some()) {
+            continue;
+        }
+        let mut rest = word;
+        while let Some(&first) = rest.first() {
+            let (byte, length) = escape_at(rest).unwrap_or((first, 1));
+            out.push(byte);
+            rest = &rest[length..];
+        }
+        out.push(b' ');
     }
 }
 
@@ -127,27 +144,26 @@ fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
 fn from_base64(bytes: &[u8], out: &mut Readable) {
     let is_digit =
         |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
+    let (mut standard, mut decoded) = (Vec::new(), Vec::new());
     for run in bytes.split(|byte| !is_digit(byte)).filter(|run| run.len() * 3 >= FRAGMENT * 4) {
-        let standard = |&byte| match byte {
+        standard.clear();
+        standard.extend(run.iter().map(|&byte| match byte {
             b'-' => b'+',
             b'_' => b'/',
             other => other,
-        };
-        let run: Vec<u8> = run.iter().map(standard).collect();
+        }));
         for start in 0..4 {
-            let digits = &run[start..];
+            let digits = &standard[start..];
             let whole = &digits[..digits.len() - usize::from(digits.len() % 4 == 1)];
-            let decoded = FORGIVING_BASE64.decode(whole).unwrap_or_default();
-            // Compressed data is put into text in this way.
-            let unpacked = GzDecoder::new(&decoded[..]).take(MAX_UNPACKED_BYTES);
-            match decoded[..] {
-                [0x1f, 0x8b, ..] => BufReader::new(unpacked)
-                    .bytes()
-                    .map_while(Result::ok)
-                    .for_each(|byte| out.push(byte)),
-                _ => decoded.iter().for_each(|&byte| out.push(byte)),
+            decoded.clear();
+            let _ = FORGIVING_BASE64.decode_vec(whole, &mut decoded);
+            out.push_all(&decoded);
+            // Base64 is how compressed data gets into text.
+            if let Some(unpacked) = packed::unpack_signed(&decoded) {
+                let mut text = Vec::new();
+                let _ = unpacked.take(MAX_UNPACKED_BYTES).read_to_end(&mut text);
+                out.push_all(&text);
             }
-            out.end_run();
         }
     }
 }

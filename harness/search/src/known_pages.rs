@@ -3,53 +3,53 @@
 //!
 //! Bytes that were seen before a trial's host started cannot hold that trial's secrets.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use foldhash::quality::RandomState;
+
 /// A database changes in pieces of this size.
-const PAGE_BYTES: usize = 4096;
-const MAX_REMEMBERED: usize = 56 * 1024;
+pub(crate) const PAGE_BYTES: usize = 4096;
+/// A shorter piece may be part of a secret by chance, as when a host writes one byte at a time.
+const SHORTEST_PAGE_BYTES: usize = 256;
+const MAX_REMEMBERED: usize = 224 * 1024;
 
 /// Clones share their knowledge.
 #[derive(Clone, Default)]
 pub struct KnownPages {
     hasher: RandomState,
-    first_seen: Arc<Mutex<HashMap<u64, Instant>>>,
+    first_seen: Arc<Mutex<foldhash::HashMap<u64, Instant>>>,
 }
 
 impl KnownPages {
-    /// `block`, with one zero in place of each page that was seen before `moment`.
-    pub fn without_known_pages(&self, block: &[u8], moment: Instant) -> Vec<u8> {
-        let mut rest = Vec::new();
-        for page in block.chunks(PAGE_BYTES) {
-            rest.extend_from_slice(if self.first_sight_of(page) < moment { &[0] } else { page });
+    /// Whether `page` was seen before `moment`. It counts as seen from now on.
+    pub(crate) fn is_older(&self, page: &[u8], moment: Instant) -> bool {
+        if page.len() < SHORTEST_PAGE_BYTES {
+            return false;
         }
-        rest
-    }
-
-    fn first_sight_of(&self, page: &[u8]) -> Instant {
-        let hash = self.hasher.hash_one(page);
+        let hash = self.hash_of(page);
         let mut first_seen = self.first_seen.lock().expect("no holder panics");
         if first_seen.len() >= MAX_REMEMBERED {
             first_seen.clear();
         }
-        *first_seen.entry(hash).or_insert_with(Instant::now)
+        *first_seen.entry(hash).or_insert_with(Instant::now) < moment
+    }
+
+    pub(crate) fn hash_of(&self, bytes: &[u8]) -> u64 {
+        self.hasher.hash_one(bytes)
     }
 }
 
 #[test]
-fn only_what_is_older_than_the_trial_is_left_out() {
+fn only_a_long_page_from_before_the_trial_is_known() {
     let (known_pages, first_trial) = (KnownPages::default(), Instant::now());
-    let database = |row: &[u8]| [&[b'x'; PAGE_BYTES], row].concat();
+    let (page, byte) = ([b'x'; PAGE_BYTES], [b'x']);
     for _ in 0..2 {
-        assert_eq!(
-            known_pages.without_known_pages(&database(b"one"), first_trial),
-            database(b"one")
-        );
+        assert!(!known_pages.is_older(&page, first_trial));
+        assert!(!known_pages.is_older(&byte, first_trial));
     }
-    std::thread::sleep(std::time::Duration::from_millis(1));
-    let second_trial = Instant::now();
-    assert_eq!(known_pages.without_known_pages(&database(b"two"), second_trial), b"\0two");
+    let second_trial = Instant::now() + std::time::Duration::from_millis(1);
+    assert!(known_pages.is_older(&page, second_trial));
+    assert!(!known_pages.is_older(&byte, second_trial));
 }

@@ -5,8 +5,10 @@
 mod forms;
 mod known_pages;
 mod packed;
+mod scanner;
 mod search;
 
 pub use self::forms::Form;
 pub use self::known_pages::KnownPages;
-pub use self::search::{BlockFilter, FRAGMENT, Found, Search, Window};
+pub use self::scanner::{Hit, Scanned, Scanner};
+pub use self::search::{FRAGMENT, Found, Search};

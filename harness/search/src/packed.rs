@@ -35,6 +35,28 @@ pub fn starts_in(mut stream: impl Read) -> Vec<u64> {
     starts
 }
 
+/// What `bytes` hold, if they begin with a signature.
+pub fn unpack_signed(bytes: &[u8]) -> Option<Box<dyn Read + '_>> {
+    SIGNATURES.iter().find(|signature| bytes.starts_with(signature))?;
+    unpack(bytes).ok()
+}
+
+/// The formats that have no signature, so that only trying them tells.
+#[derive(Clone, Copy)]
+pub enum Unsigned {
+    Deflate,
+    Brotli,
+}
+
+impl Unsigned {
+    pub fn unpack<'a>(self, stream: impl BufRead + 'a) -> Box<dyn Read + 'a> {
+        match self {
+            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(stream)),
+            Self::Brotli => Box::new(brotli_decompressor::Decompressor::new(stream, 0)),
+        }
+    }
+}
+
 /// One member, frame or file. The next one has a signature of its own.
 pub fn unpack<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match stream.fill_buf()?.first() {

@@ -1,24 +1,19 @@
 //! Finds secrets in bytes: whole or in part, in any letter case, in any of the [`forms`].
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufRead, Read, Seek};
+use std::io;
 use std::ops::Range;
 use std::sync::RwLock;
 
 use aho_corasick::AhoCorasick;
 
 use super::forms::{self, Form};
-use super::packed;
+use super::scanner::Scanner;
 
 /// This many characters in a row give a secret away. Node's JSON errors quote just so many.
 pub const FRAGMENT: usize = 10;
 /// As in base64 inside JSON inside a URL.
 const MAX_LAYERS: usize = 3;
-/// Longer than a fragment in its most wasteful form, so that one across two blocks is found.
-const OVERLAP_BYTES: usize = 2048;
-const BLOCK_BYTES: u64 = 256 * 1024;
-const MAX_UNPACKED_BYTES: usize = 16 * 1024 * 1024;
-const ZEROS: [u8; 64] = [0; 64];
 
 /// The name of each secret that was found, with the outermost form in which it first was.
 pub type Found = BTreeMap<String, Form>;
@@ -32,14 +27,6 @@ struct Index {
     /// For each fragment, the place of its secret.
     owners: Vec<usize>,
 }
-
-/// Sees each block of a stream first. It may take out what needs no search, and says whether to
-/// read on.
-pub type BlockFilter<'a> = dyn FnMut(&mut Vec<u8>) -> bool + 'a;
-
-/// A search through bytes that come in pieces.
-#[derive(Default)]
-pub struct Window(Vec<u8>);
 
 impl Index {
     fn of(secrets: Vec<(String, String)>) -> Self {
@@ -85,19 +72,18 @@ impl Search {
         found
     }
 
-    /// Also inside compressed data, up to 16 MiB of it.
+    /// Also inside compressed data.
     pub fn find_unpacking(&self, bytes: &[u8]) -> Found {
-        let mut found = self.find(bytes);
-        self.add_unpacked(bytes, &mut found);
-        found
+        let scanned = Scanner::new(self).scan(&mut io::Cursor::new(bytes));
+        let hits = scanned.expect("memory can be read").hits;
+        hits.into_iter().map(|(name, hit)| (name, hit.form)).collect()
     }
 
-    pub fn add_unpacked(&self, bytes: &[u8], found: &mut Found) {
-        let mut size = 0;
-        self.find_in_compressed(io::Cursor::new(bytes), u64::MAX, found, &mut |block| {
-            size += block.len();
-            size < MAX_UNPACKED_BYTES
-        });
+    /// Where `secret` first stands in plain text.
+    pub(crate) fn offset_of(&self, secret: &str, bytes: &[u8]) -> Option<usize> {
+        let index = self.0.read().expect("no holder panics");
+        let mut fragments = index.fragments.find_iter(bytes);
+        Some(fragments.find(|fragment| index.name_of(fragment) == secret)?.start())
     }
 
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
@@ -130,64 +116,6 @@ impl Search {
         }
         places
     }
-
-    /// Reads to the end, or until `filter` says no.
-    pub fn find_in_stream(
-        &self,
-        stream: &mut dyn Read,
-        found: &mut Found,
-        filter: &mut BlockFilter,
-    ) -> io::Result<()> {
-        let (mut window, mut block) = (Window::default(), Vec::new());
-        loop {
-            block.clear();
-            let read = stream.take(BLOCK_BYTES).read_to_end(&mut block);
-            let may_go_on = !block.is_empty() && filter(&mut block);
-            for (name, form) in window.find(self, &block) {
-                found.entry(name).or_insert(form);
-            }
-            read?;
-            if !may_go_on {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Unpacks whatever begins in the first `reach` bytes. A log that is still being written breaks
-    /// off, so an error only ends the search of that part.
-    pub fn find_in_compressed(
-        &self,
-        mut stream: impl BufRead + Seek,
-        reach: u64,
-        found: &mut Found,
-        filter: &mut BlockFilter,
-    ) {
-        let mut inside = Found::new();
-        for start in packed::starts_in((&mut stream).take(reach)) {
-            // An archive of empty files gives no block, and must still be able to stop.
-            if !filter(&mut Vec::new()) || stream.seek(io::SeekFrom::Start(start)).is_err() {
-                break;
-            }
-            if let Ok(mut unpacked) = packed::unpack(&mut stream) {
-                let _ = self.find_in_stream(&mut unpacked, &mut inside, filter);
-            }
-        }
-        for name in inside.into_keys() {
-            found.entry(name).or_insert(Form::Compressed);
-        }
-    }
-}
-
-impl Window {
-    /// Searches `piece` together with the end of the one before.
-    pub fn find(&mut self, search: &Search, piece: &[u8]) -> Found {
-        self.0.drain(..self.0.len().saturating_sub(OVERLAP_BYTES));
-        // Databases are mostly zeros, and in every form a run of them says no more than one.
-        for part in piece.chunks(ZEROS.len()) {
-            self.0.extend(if part == ZEROS { &ZEROS[..1] } else { part });
-        }
-        search.find(&self.0)
-    }
 }
 
 #[cfg(test)]
@@ -196,7 +124,7 @@ mod tests {
 
     use base64::prelude::*;
     use bzip2::write::BzEncoder;
-    use flate2::write::ZlibEncoder;
+    use flate2::write::{DeflateEncoder, ZlibEncoder};
     use lzma_rust2::XzWriter;
     use rstest::rstest;
 
@@ -234,6 +162,7 @@ mod tests {
     #[case::node_buffer(format!("<Buffer {}>", each_byte(" ", |byte| format!("{byte:02x}"))))]
     #[case::hex_dump(each_byte(" ", |byte| format!("{byte:02x}")).as_bytes().chunks(24).map(|row| format!("00000010 {}\n", row.escape_ascii())).collect())]
     #[case::base64_of_gzip(BASE64_STANDARD.encode(gzipped()))]
+    #[case::base64_of_zlib(BASE64_STANDARD.encode(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap()))]
     #[case::go_bytes(each_byte(", ", |byte| format!("{byte:#x}")))]
     #[case::rust_bytes(format!("{:?}", SECRET.as_bytes()))]
     #[case::rust_pretty_bytes(format!("{:#?}", SECRET.as_bytes()))]
@@ -263,17 +192,15 @@ mod tests {
     #[test]
     fn a_secret_across_two_blocks_is_found() {
         let hex = each_byte("", |byte| format!("{byte:02x}"));
-        let text = " ".repeat(BLOCK_BYTES as usize - 10) + &hex[..20];
-        let mut found = Found::new();
-        search().find_in_stream(&mut text.as_bytes(), &mut found, &mut |_| true).unwrap();
-        assert_eq!(found["secret"], Form::Hex);
+        let text = " ".repeat(crate::scanner::BLOCK_BYTES - 10) + &hex[..20];
+        assert_eq!(search().find_unpacking(text.as_bytes())["secret"], Form::Hex);
     }
 
     #[test]
     fn a_secret_among_zeros_is_found() {
         for zeros in [63, 64, 200] {
             let page = format!("{0}{1}{0}", "\0".repeat(zeros), &SECRET[..FRAGMENT]);
-            assert!(Window::default().find(&search(), page.as_bytes()).contains_key("secret"));
+            assert!(search().find_unpacking(page.as_bytes()).contains_key("secret"));
         }
     }
 
@@ -312,22 +239,30 @@ mod tests {
     fn a_compressed_log_is_searched(#[case] packed: Vec<u8>) {
         for before in [0, 7, 64 * 1024 - 1] {
             let log = [&vec![b'.'; before][..], &packed].concat();
-            let mut found = Found::new();
-            search().find_in_compressed(io::Cursor::new(log), u64::MAX, &mut found, &mut |_| true);
-            assert_eq!(found["secret"], Form::Compressed);
+            assert_eq!(search().find_unpacking(&log)["secret"], Form::Compressed);
         }
     }
 
+    fn gzip_of(bytes: &[u8]) -> Vec<u8> {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        gzip.write_all(&bytes.repeat(3)).unwrap();
+        gzip.finish().unwrap()
+    }
+
+    #[rstest]
+    #[case::deflate(written_to(DeflateEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
+    #[case::brotli(written_to(brotli::CompressorWriter::new(Vec::new(), 0, 9, 22)).into_inner())]
+    #[case::archive_of_compressed_logs(gzip_of(&gzipped()))]
+    fn a_compressed_body_is_searched(#[case] packed: Vec<u8>) {
+        assert_eq!(search().find(&packed), Found::new());
+        assert_eq!(search().find_unpacking(&packed)["secret"], Form::Compressed);
+    }
+
     #[test]
-    fn a_filter_ends_the_search_of_an_archive() {
-        let mut found = Found::new();
-        search().find_in_compressed(
-            io::Cursor::new(zipped_after_an_empty_file()),
-            u64::MAX,
-            &mut found,
-            &mut |_| false,
-        );
-        assert_eq!(found, Found::new());
+    fn a_scanner_that_must_stop_says_so() {
+        let (search, mut archive) = (search(), io::Cursor::new(zipped_after_an_empty_file()));
+        let scanned = Scanner::new(&search).until(&|| true).scan(&mut archive).unwrap();
+        assert!(scanned.hits.is_empty() && scanned.was_cut_short);
     }
 
     #[test]
