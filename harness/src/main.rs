@@ -3,14 +3,17 @@
 //! [`commands`] reads the command line. [`helper_check`] tries a user's own helper. [`explore`]
 //! generates cases, and [`run`] chooses scenarios and schedules them. A [`trial`] stages mocks and
 //! drives an adapter. The [`judge`] turns what it observed into a verdict. [`hosts`] holds the
-//! built-in adapters, and [`sandbox`] keeps all of it off the machine.
+//! built-in adapters, and [`sandbox`] keeps all of it off the machine. [`capture`] records what leaves
+//! a host's processes, and [`platform`] holds what differs between operating systems.
 
+mod capture;
 mod commands;
 mod explore;
 mod helper_check;
 mod hosts;
 mod judge;
 mod limits;
+mod platform;
 mod run;
 mod sandbox;
 mod serve;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-const TOP_DOWN: [&str; 10] = [
+const TOP_DOWN: [&str; 12] = [
     "commands",
     "serve",
     "helper_check",
@@ -14,6 +14,8 @@ const TOP_DOWN: [&str; 10] = [
     "judge",
     "hosts",
     "sandbox",
+    "capture",
+    "platform",
     "limits",
 ];
 

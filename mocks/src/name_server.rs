@@ -31,7 +31,8 @@ impl NameServer {
         let task = tokio::spawn(async move {
             let mut query = [0; 512];
             while let Ok((size, asker)) = socket.recv_from(&mut query).await {
-                let answer = answer_to(&query[..size], &mut known.lock().expect("no holder panics"));
+                let answer =
+                    answer_to(&query[..size], &mut known.lock().expect("no holder panics"));
                 if let Some(answer) = answer {
                     let _ = socket.send_to(&answer, asker).await;
                 }

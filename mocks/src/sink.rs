@@ -81,7 +81,10 @@ impl Sink {
                 ending
             }
         };
-        Ok(Self { port, _listener: listener::accept(TcpListener::from_std(socket)?, journal, attend) })
+        Ok(Self {
+            port,
+            _listener: listener::accept(TcpListener::from_std(socket)?, journal, attend),
+        })
     }
 }
 
@@ -179,7 +182,9 @@ impl Connection {
         let response = if head.method == Method::CONNECT {
             let tunnel = self.clone();
             self.readers.spawn(async move {
-                tunnel.attend(Box::new(TokioIo::new(upgrade.await.map_err(io::Error::other)?))).await
+                tunnel
+                    .attend(Box::new(TokioIo::new(upgrade.await.map_err(io::Error::other)?)))
+                    .await
             });
             status(200)
         } else if let Some(key) = text_of(header::SEC_WEBSOCKET_KEY) {
@@ -222,8 +227,11 @@ impl Connection {
 
 fn web_socket_opened(key: &str, protocol: Option<&str>) -> Response {
     let accept = derive_accept_key(key.as_bytes());
-    let mut headers =
-        vec![("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-accept", &accept)];
+    let mut headers = vec![
+        ("connection", "upgrade"),
+        ("upgrade", "websocket"),
+        ("sec-websocket-accept", &accept),
+    ];
     headers.extend(protocol.map(|protocol| ("sec-websocket-protocol", protocol)));
     respond(101, &headers, Body::empty())
 }

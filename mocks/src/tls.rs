@@ -86,11 +86,10 @@ fn issue(authority: &Authority, names: &[&str]) -> Result<TlsAcceptor, Box<dyn E
     let mut leaf = CertificateParams::new(Vec::from_iter(names.iter().map(|&name| name.into())))?;
     leaf.use_authority_key_identifier_extension = true;
     let leaf = leaf.signed_by(&key, authority)?;
-    let config = ServerConfig::builder_with_provider(
-        rustls::crypto::ring::default_provider().into(),
-    )
-    .with_safe_default_protocol_versions()?
-    .with_no_client_auth()
-    .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into()?)?;
+    let config =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into()?)?;
     Ok(TlsAcceptor::from(Arc::new(config)))
 }

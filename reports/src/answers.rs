@@ -71,7 +71,8 @@ impl Summary<'_> {
             );
         }
         let is_about_secrets = matches!(harm, Harm::SecretSent | Harm::SecretShown);
-        if let Some(unsearched) = self.unsearched().filter(|_| is_about_secrets) {
+        if let Some(unsearched) = self.unsearched().into_iter().next().filter(|_| is_about_secrets)
+        {
             return answer(Verdict::Inconclusive, "Not fully searched.", unsearched, None);
         }
 

@@ -46,6 +46,14 @@ impl Baseline {
         let mut changes =
             Vec::from_iter(run.findings.iter().filter_map(|one| self.new_in(one, run)));
         changes.extend(self.changed_results(run));
+        for unseen in run.all_unseen() {
+            if !self.unseen.iter().any(|entry| entry.accepts(unseen)) {
+                changes.push(Change::new(
+                    ChangeKind::NewDoubt,
+                    format!("this was not searched for secrets: {unseen}"),
+                ));
+            }
+        }
         changes.extend(self.accept.iter().flat_map(|entry| self.outdated_parts_of(entry, run)));
         changes.extend(self.changed_terms(run));
         changes
@@ -70,7 +78,7 @@ impl Baseline {
         for result in &run.scenarios {
             let is_held = run.is_held_to(&result.requirement);
             let was_driven = is_held && self.driven.contains(&result.id);
-            let kind = match result.verdict_at_gate() {
+            let kind = match result.verdict {
                 _ if self.accept.iter().any(|entry| entry.excuses(result)) => continue,
                 Verdict::Inconclusive => ChangeKind::NewDoubt,
                 Verdict::Error => ChangeKind::NewError,
@@ -80,12 +88,7 @@ impl Baseline {
                 }
                 _ => continue,
             };
-            let text = match result.unsearched.first() {
-                Some(part) => {
-                    format!("in {}, this was not searched for secrets: {part}", result.id)
-                }
-                None => format!("{} is now `{}`: {}", result.id, result.verdict, result.sentence()),
-            };
+            let text = format!("{} is now `{}`: {}", result.id, result.verdict, result.sentence());
             changes.push(Change { is_optional: !is_held, ..Change::new(kind, text) });
         }
         let is_left_out = |id: &&String| run.coverage.get(*id) == Some(&Coverage::NotChosen);
@@ -178,9 +181,7 @@ impl Entry {
             Verdict::Fail => {
                 run.findings.iter().any(|one| one.fails.contains(case) && self.is_about(one))
             }
-            other => {
-                run.scenarios.iter().any(|one| one.id == case && one.verdict_at_gate() == other)
-            }
+            other => run.scenarios.iter().any(|one| one.id == case && one.verdict == other),
         }
     }
 }

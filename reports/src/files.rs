@@ -68,6 +68,7 @@ impl Run {
         if format < FORMAT {
             upgrade::record(&mut run)?;
         }
+        upgrade::unsearched(&mut run);
         for result in &run.scenarios {
             let has_finding = run.findings.iter().any(|one| one.fails.contains(&result.id));
             let (id, verdict) = (&result.id, result.verdict);

@@ -48,6 +48,9 @@ pub struct Finding {
     pub seen: String,
     pub timeline: Vec<Moment>,
     pub stderr: Vec<String>,
+    /// The trials that shared the launch from which the evidence comes. Empty if it ran alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launch: Vec<String>,
     /// A shell command that shows it again.
     pub rerun: String,
     /// The reason with which the run's baseline accepts it.
@@ -190,6 +193,12 @@ pub enum WayOut {
     File,
     #[strum(message = "in the configuration")]
     Configuration,
+    #[strum(message = "to a service of the machine")]
+    LocalService,
+    #[strum(message = "on the terminal")]
+    Terminal,
+    #[strum(message = "on stdout")]
+    Stdout,
     #[strum(message = "on stderr")]
     Stderr,
     #[strum(message = "in its output")]
@@ -281,13 +290,15 @@ impl Finding {
         });
     }
 
-    /// The evidence is that of the gravest case, then of one that looks for it, then of the simplest.
+    /// The evidence is that of the gravest case, then of one that looks for it, then of one that
+    /// ran alone, then of the simplest.
     fn absorb(&mut self, mut other: Self) {
         let weight = |one: &Self| {
             let is_looked_for = one.fails.contains(&one.example);
             (
                 one.severity,
                 is_looked_for,
+                one.launch.is_empty(),
                 std::cmp::Reverse((one.trigger.len(), one.example.clone())),
             )
         };

@@ -36,13 +36,19 @@ pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
         }
         report.add_test_suite(suite);
     }
+    // Without these, the scenarios that did run would show as a green build.
+    let mut suite = TestSuite::new("hostcheck");
     if !run.complete {
-        // Without it, the few scenarios that did run would show as a green build.
-        let mut suite = TestSuite::new("hostcheck");
         suite.add_test_case(TestCase::new(
             "the run is complete",
             TestCaseStatus::non_success(NonSuccessKind::Error),
         ));
+    }
+    for unseen in run.all_unseen() {
+        let status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        suite.add_test_case(TestCase::new(format!("not searched for secrets: {unseen}"), status));
+    }
+    if !suite.test_cases.is_empty() {
         report.add_test_suite(suite);
     }
     Ok(report.to_string()?)

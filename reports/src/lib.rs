@@ -20,6 +20,7 @@ mod record;
 mod summary;
 mod terminal;
 mod text;
+mod unseen;
 mod untested;
 mod upgrade;
 mod verdict;
@@ -40,6 +41,7 @@ pub use crate::record::{
 };
 pub use crate::terminal::{moment_line, terminal_report};
 pub use crate::text::{clip, clip_middle, counted, map_strings, visible};
+pub use crate::unseen::{Unseen, UnseenCause};
 pub use crate::verdict::Verdict;
 
 /// Every report ends with this.

@@ -106,7 +106,7 @@ fn write_answers(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
 
 fn write_untested(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     let (untested, unsearched) = (summary.untested(), summary.unsearched());
-    if !untested.is_empty() || unsearched.is_some() {
+    if !untested.is_empty() || !unsearched.is_empty() {
         writeln!(out, "\n## What was not tested\n")?;
     }
     for one in untested {

@@ -105,10 +105,19 @@ impl Run {
         self.absorb(rerun);
     }
 
+    /// Adds the results of the scenarios that an interruption had left out.
+    pub fn resume_with(&mut self, rest: Self) {
+        (self.complete, self.duration_ms) = (true, self.duration_ms + rest.duration_ms);
+        self.pending.clear();
+        self.absorb(rest);
+    }
+
     fn absorb(&mut self, part: Self) {
         self.complete &= part.complete;
         self.launches += part.launches;
         self.blind_spots.extend(part.blind_spots);
+        self.unseen.extend(part.unseen);
+        self.pending.extend(part.pending);
         self.sealing = self.sealing.max(part.sealing);
         self.repeat = self.repeat.min(part.repeat);
         part.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));

@@ -7,7 +7,7 @@ use hostcheck_scenarios::Requirement;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, Finding, Harm, Impact, Shard, Verdict};
+use crate::{Coverage, Finding, Harm, Impact, Shard, Unseen, Verdict};
 
 /// The version of the run record.
 pub const FORMAT: u32 = 2;
@@ -16,9 +16,18 @@ pub const FORMAT: u32 = 2;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub format: u32,
-    /// The ways out that could not be searched on this machine, in any trial.
+    /// The ways out that no trial searched because of how the user ran it, as with `--unsealed`.
     #[serde(default)]
     pub blind_spots: BTreeSet<String>,
+    /// What the machine let no trial search. Each scenario has a list of its own too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unseen: BTreeSet<Unseen>,
+    /// The scenarios that an interruption left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<String>,
+    /// What names the host on the command line, if it is built in and needs nothing else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_in: Option<String>,
     /// How often the adapter was started for a trial.
     #[serde(default)]
     pub launches: usize,
@@ -125,6 +134,8 @@ pub struct Host {
 pub enum Sealing {
     #[strum(to_string = "sealed in a network namespace with loopback only")]
     NetworkNamespace,
+    #[strum(to_string = "sealed with no namespace: each outside connection was led to a stand-in")]
+    Diverted,
     #[strum(
         to_string = "sealed only by proxy variables that point at a loopback sink, which a host can ignore"
     )]
@@ -237,7 +248,13 @@ pub struct ScenarioResult {
     /// Only in format 1, where a leak was a result of its own: the scenarios that showed it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen_in: Vec<String>,
-    /// What the search for secrets had to leave out.
+    /// What could not be searched for secrets.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unseen: BTreeSet<Unseen>,
+    /// Unless it passed cleanly: each launch that it shared, as the names of the trials in it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub shared_launches: BTreeSet<Vec<String>>,
+    /// Each of `unseen`, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsearched: Vec<String>,
     /// A plain sentence on what the host did, or on why that is not known.
@@ -326,6 +343,9 @@ impl Run {
         Self {
             format: FORMAT,
             blind_spots: BTreeSet::new(),
+            unseen: BTreeSet::new(),
+            pending: Vec::new(),
+            built_in: None,
             launches: 0,
             is_upgraded: false,
             hostcheck: env!("CARGO_PKG_VERSION").into(),
@@ -389,6 +409,8 @@ impl ScenarioResult {
             rerun: String::new(),
             duration_ms: 0,
             seen_in: Vec::new(),
+            unseen: BTreeSet::new(),
+            shared_launches: BTreeSet::new(),
             unsearched: Vec::new(),
             did: None,
             harm: None,
@@ -413,10 +435,9 @@ impl ScenarioResult {
         answers.find(|moment| moment.label.contains(" refused: ")).map(|moment| &*moment.label)
     }
 
-    /// A failure is in doubt too when the search for other leaks was cut short.
-    pub(crate) fn verdict_at_gate(&self) -> Verdict {
-        let is_in_doubt = self.verdict == Verdict::Fail && !self.unsearched.is_empty();
-        if is_in_doubt { Verdict::Inconclusive } else { self.verdict }
+    pub fn note_unseen(&mut self, unseen: impl IntoIterator<Item = Unseen>) {
+        self.unseen.extend(unseen);
+        self.unsearched = self.unseen.iter().map(Unseen::to_string).collect();
     }
 
     pub(crate) fn agrees_with_checks(&self) -> bool {

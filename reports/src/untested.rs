@@ -7,6 +7,7 @@ use crate::{Gap, ScenarioResult, Verdict, counted};
 use crate::summary::{Summary, alike};
 
 const REQUIREMENTS_NAMED: usize = 4;
+const UNSEEN_NAMED: usize = 10;
 
 /// The cases that went untested for one reason.
 pub(crate) struct Untested<'a> {
@@ -44,21 +45,30 @@ impl<'a> Summary<'a> {
         all
     }
 
-    /// What the search for secrets left out, if anything.
-    pub fn unsearched(&self) -> Option<String> {
-        let mut affected = self.run.scenarios.iter().filter(|one| !one.unsearched.is_empty());
-        let Some(first) = affected.next() else {
-            let spots = Vec::from_iter(self.run.blind_spots.iter().cloned()).join("; ");
-            return (!spots.is_empty()).then(|| {
-                format!("On this machine, or without its seal, hostcheck could not search {spots}.")
-            });
-        };
-        Some(format!(
-            "The search for secrets left something out in {}. In `{}`: {}.",
-            counted(1 + affected.count(), "scenario"),
-            first.id,
-            first.unsearched[0]
-        ))
+    /// A sentence for each thing that could not be searched for secrets.
+    pub fn unsearched(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for unseen in self.run.all_unseen().into_iter().take(UNSEEN_NAMED) {
+            let mut sentence = format!("Not searched for secrets: {unseen}.");
+            let mut affected =
+                self.run.scenarios.iter().filter(|result| result.unseen.contains(unseen));
+            if let Some(first) = affected.next() {
+                sentence += &format!(
+                    " That was in {}, such as `{}`.",
+                    counted(1 + affected.count(), "scenario"),
+                    first.id
+                );
+            }
+            sentences.push(sentence);
+        }
+        let more = self.run.all_unseen().len() - sentences.len();
+        sentences.extend(
+            (more > 0).then(|| format!("{more} more are listed in `run.json`, under `unseen`.")),
+        );
+        let spots = self.run.blind_spots.iter();
+        sentences
+            .extend(spots.map(|spot| format!("As it was run, hostcheck could not search {spot}.")));
+        sentences
     }
 }
 

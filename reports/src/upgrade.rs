@@ -179,3 +179,19 @@ impl VerdictBaseline {
         (baseline, starts)
     }
 }
+
+/// Release 0.2.0 has only sentences for what it did not search. Unless the scenario failed, it is
+/// `inconclusive` for them, and so red already.
+pub(crate) fn unsearched(run: &mut Run) {
+    for result in run
+        .scenarios
+        .iter_mut()
+        .filter(|result| result.verdict == Verdict::Fail && result.unseen.is_empty())
+    {
+        let told = |sentence: &String| crate::Unseen {
+            cause: crate::UnseenCause::Other,
+            place: sentence.clone(),
+        };
+        result.unseen = result.unsearched.iter().map(told).collect();
+    }
+}

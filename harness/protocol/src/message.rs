@@ -121,6 +121,10 @@ pub struct Reply {
     /// helper's command or a static header.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub configuration: Option<Vec<PathBuf>>,
+    /// Part of the answer to `configure`: the files or folders in which the host keeps its
+    /// credentials. A file that the host is seen to read back need not be named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub store: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -146,7 +150,15 @@ impl Reply {
 
     /// [`serve`](crate::current::serve) fills in the id.
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
-        Self { id: 0, outcome, text: text.into(), hello: None, shown: None, configuration: None }
+        Self {
+            id: 0,
+            outcome,
+            text: text.into(),
+            hello: None,
+            shown: None,
+            configuration: None,
+            store: Vec::new(),
+        }
     }
 
     pub fn with_shown(self, shown: Shown) -> Self {

@@ -31,6 +31,9 @@ pub struct Setup {
     /// The file to which the stand-in browser adds each address that it is handed, as one line.
     #[serde(default)]
     pub opened_pages: PathBuf,
+    /// The file to which an adapter adds what its host prints on stdout, where that is searched.
+    #[serde(default)]
+    pub stdout: PathBuf,
 }
 
 /// One MCP server. Exactly one of `url` and `argv` is set.

@@ -37,8 +37,9 @@ impl ConsumerRun {
         let server = self.tool.server;
         let adapter = [&own_command(&["adapter"])?[..], &words, &["--".into()], &server].concat();
         let invocation = Invocation { before_options: words, after_dashes: server };
+        let earlier = self.options.earlier.load()?;
         let (exit, run) =
-            self.options.execute(&invocation, |_| Ok(Subject::of_adapter(adapter)))?;
+            self.options.execute(earlier, &invocation, |_| Ok(Subject::of_adapter(adapter)))?;
         if run.iter().flat_map(|run| &run.scenarios).any(refused_good_grant) {
             print(CONTROL_HINT)?;
         }

@@ -85,12 +85,14 @@ impl Explore {
                 "Exploring {} with --seed {seed}\n",
                 visible(&format!("{} {}", host.name, host.version))
             ))?;
-            let run = Run::new(describe_host(&target.hello), sandbox.sealing, now());
+            let mut run = Run::new(describe_host(&target.hello), sandbox.sealing, now());
+            sandbox.describe_in(&mut run);
             let runner = Runner::new(sandbox, self.jobs);
             Ok((explore(&runner, &target, &suite.scenarios[0], &options).await, run))
         })?;
         (run.complete, run.duration_ms) =
             (!interruption.has_come(), started.elapsed().as_millis() as u64);
+        let is_all_seen = run.unseen.is_empty();
         run.profiles = vec![PROFILE.into()];
         for requirement in &suite.requirements {
             run.catalogue.push(RequirementInfo {
@@ -113,6 +115,10 @@ impl Explore {
         ensure!(
             exploration.breakage.is_none(),
             "the adapter or the host broke, so this is no clean result"
+        );
+        ensure!(
+            is_all_seen,
+            "this machine does not let hostcheck record all that a host does, so this is no clean result"
         );
         ensure!(
             exploration.reached.values().any(|&cases| cases > 0),

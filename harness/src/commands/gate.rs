@@ -6,12 +6,14 @@ use hostcheck_reports::{Baseline, ChangeKind, Run, Sealing, Verdict};
 use super::{Exit, print};
 use crate::sandbox::say;
 
-const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, so the run was sealed \
-    by proxy variables, and a scenario that needs a private /etc is unsupported. A baseline from a \
+const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, so a \
+    scenario that needs a private /etc is unsupported. A baseline from a \
     machine that allows them will differ. On Ubuntu, allow them with `sudo sysctl \
     kernel.apparmor_restrict_unprivileged_userns=0`, or write the baseline here.\n";
 const NAMES_NO_CAUSE: &str = "Baseline: some entries do not say which secret went where, so they accept \
     more than one leak. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
+const UNSEEN_IS_RED: &str = "A secret may have left where hostcheck could not search, so the run is not \
+    green. To accept that, write a baseline: `hostcheck baseline RUN.json --out FILE`.\n";
 
 /// A run without a baseline is held to one that accepts nothing.
 pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
@@ -21,7 +23,7 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
     if let Some(baseline) = baseline {
         changes.iter().try_for_each(|change| print(format_args!("Baseline: {}\n", change.text)))?;
         if !changes.is_empty()
-            && run.sealing == Sealing::ProxySink
+            && matches!(run.sealing, Sealing::Diverted | Sealing::ProxySink)
             && baseline.sealing != Some(run.sealing)
         {
             print(NO_NAMESPACES)?;
@@ -32,6 +34,9 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
         if changes.is_empty() && optional == 0 {
             print("Baseline: every result is as listed. That does not change a verdict above.\n")?;
         }
+    }
+    if baseline.is_none() && !run.all_unseen().is_empty() {
+        print(UNSEEN_IS_RED)?;
     }
     if optional > 0 {
         print(

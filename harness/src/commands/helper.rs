@@ -13,9 +13,10 @@ use strum::EnumMessage;
 
 use super::{Exit, print};
 use crate::helper_check::{Helper, Point, Topic};
+use crate::platform;
 use crate::run::now;
 use crate::sandbox::own_binary::on_one_thread;
-use crate::sandbox::{Interruption, platform, say};
+use crate::sandbox::{Interruption, say};
 
 const PROFILE: &str = "helper";
 const RERUN: &str = "hostcheck helper -- COMMAND";

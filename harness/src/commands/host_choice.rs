@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::hosts::Subject;
-use crate::judge::SHORTEST_MASKED_BYTES;
+use crate::judge::{SHORTEST_MASKED_BYTES, credentials_in};
 use crate::sandbox::own_binary::{shell_line, text_of};
 use crate::sandbox::{Interruption, SealOptions};
 
@@ -50,6 +50,13 @@ impl HostChoice {
         }
     }
 
+    /// `host` is used if the command line names none.
+    pub fn fall_back_on(&mut self, host: Option<&str>) {
+        if self.host.is_none() && self.recipe.is_none() && self.adapter.is_empty() {
+            self.host = host.map(String::from);
+        }
+    }
+
     pub fn subject(&self, interruption: &Interruption) -> Result<Subject> {
         match &self.recipe {
             Some(file) => Subject::of_recipe(file, self.bin.as_deref()),
@@ -77,19 +84,33 @@ impl HostChoice {
 }
 
 impl Invocation {
-    /// `version` takes the place of a tag such as `latest`, which names another release tomorrow.
+    /// The words before the options, with `version` in place of a tag such as `latest`, which names
+    /// another release tomorrow.
+    fn pinned_to(&self, version: &str) -> Vec<String> {
+        let mut words = self.before_options.clone();
+        if let Some(host) = words.get_mut(1).filter(|word| Subject::is_host(word))
+            && let Some((name, _)) = host.split_once('@')
+        {
+            *host = format!("{name}@{version}");
+        }
+        words
+    }
+
+    /// The one word that names the host, if one does.
+    pub fn built_in(&self, version: &str) -> Option<String> {
+        match &self.pinned_to(version)[..] {
+            [_, host] if Subject::is_host(host) => Some(host.clone()),
+            _ => None,
+        }
+    }
+
     pub fn command(
         &self,
         options: Vec<String>,
         seal: &SealOptions,
         version: &str,
     ) -> Result<String> {
-        let mut words = [vec!["hostcheck".into()], self.before_options.clone(), options].concat();
-        if let Some(host) = words.get_mut(2).filter(|word| Subject::is_host(word))
-            && let Some((name, _)) = host.split_once('@')
-        {
-            *host = format!("{name}@{version}");
-        }
+        let mut words = [vec!["hostcheck".into()], self.pinned_to(version), options].concat();
         if let Some(factor) = seal.debugging.patience {
             words.extend(["--patience".into(), factor.to_string()]);
         }
@@ -100,7 +121,17 @@ impl Invocation {
         if !self.after_dashes.is_empty() {
             words.extend([&["--".into()], &self.after_dashes[..]].concat());
         }
-        let passed = seal.passed_variables()?;
+        let mut passed = seal.passed_variables()?;
+        // A report is shared, so a key on the adapter's command line becomes a variable for its reader to set.
+        let mut credentials = credentials_in(&self.after_dashes.join(" "));
+        credentials.retain(|value| {
+            !passed.iter().any(|(_, known)| value.contains(&*known.to_string_lossy()))
+        });
+        passed.extend(
+            (1..)
+                .zip(credentials)
+                .map(|(number, value)| (format!("CREDENTIAL_{number}"), value.into())),
+        );
         let quoted = words.iter().map(|word| quote_naming_variables(word, &passed));
         Ok(quoted.collect::<Result<Vec<_>>>()?.join(" "))
     }

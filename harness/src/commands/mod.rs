@@ -6,6 +6,7 @@ mod check_adapter;
 mod cli;
 mod consumer;
 mod diff;
+mod earlier_run;
 mod explain;
 mod explore;
 mod gate;

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+use crate::platform;
 use crate::sandbox::own_binary::on_one_thread;
-use crate::sandbox::platform;
 
 /// No name here holds the word "helper", or a host that quotes its command would seem to blame it.
 #[derive(clap::Subcommand)]
@@ -31,6 +31,10 @@ pub enum Role {
     },
     #[command(hide = true)]
     TryNamespaces,
+    #[command(hide = true)]
+    Leak { secret: String, folder: PathBuf },
+    #[command(hide = true)]
+    Watchdog { run: u64, scratch: Option<PathBuf> },
     #[command(hide = true)]
     WithEtc {
         etc: PathBuf,
@@ -57,6 +61,8 @@ impl Role {
                 hostcheck_mocks::current::run_stdio_server(switchboard, &server)?;
             }
             Self::TryNamespaces => platform::enter_network_namespace()?,
+            Self::Leak { secret, folder } => crate::capture::leak_on_purpose(&secret, &folder)?,
+            Self::Watchdog { run, scratch } => crate::capture::watch_over(run, scratch.as_deref()),
             Self::WithEtc { etc, program, arguments } => {
                 platform::exec_with_etc(&etc, Command::new(program).args(arguments))
                     .context("cannot start the host with a private /etc")?;

@@ -26,8 +26,12 @@ impl HostRun {
         for values in self.options.lists() {
             self.host.reclaim_from(values);
         }
+        let earlier = self.options.earlier.load()?;
+        self.host.fall_back_on(earlier.as_ref().and_then(|run| run.built_in()));
         self.options
-            .execute(&self.host.invocation()?, |interruption| self.host.subject(interruption))
+            .execute(earlier, &self.host.invocation()?, |interruption| {
+                self.host.subject(interruption)
+            })
             .map(|(exit, _)| exit)
     }
 }

@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use hostcheck_reports::{
     Baseline, Run, check_out_folder, clear_out_folder, terminal_report, write_reports,
 };
 
+use super::earlier_run::{EarlierOptions, EarlierRun};
 use super::gate::gate;
 use super::host_choice::Invocation;
 use super::{Exit, SuiteOptions, print};
 use crate::hosts::Subject;
-use crate::run::{Job, Runner, Selection, record};
+use crate::run::{Job, Runner, Selection, Sharing, describe_host, record};
 use crate::sandbox::own_binary::text_of;
 use crate::sandbox::{Debugging, Interruption, SealOptions, sealed};
 use crate::trial::Target;
@@ -42,9 +43,11 @@ pub struct RunOptions {
     seal: SealOptions,
     #[command(flatten)]
     debugging: Debugging,
-    /// Run only what showed a finding, was inconclusive or broke in this record
-    #[arg(long, value_name = "RUN.json", conflicts_with_all = ["filters", "sample"], help_heading = "Debugging")]
-    failed: Option<PathBuf>,
+    #[command(flatten)]
+    pub earlier: EarlierOptions,
+    /// Have just these trials share one launch, as a finding's rerun command does
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["isolate", "sample", "shard"], help_heading = "Debugging")]
+    launch: Vec<String>,
 }
 
 impl RunOptions {
@@ -56,27 +59,31 @@ impl RunOptions {
     /// Also gives the record, unless `--failed` left nothing to run.
     pub fn execute(
         mut self,
+        earlier: Option<EarlierRun>,
         invocation: &Invocation,
         find_subject: impl FnOnce(&Interruption) -> Result<Subject>,
     ) -> Result<(Exit, Option<Run>)> {
         self.seal.debugging = self.debugging;
-        let earlier = self.failed.as_deref().map(Run::load).transpose()?;
+        let mut sharing = match &self.launch[..] {
+            [] => Sharing::WherePossible,
+            names => Sharing::Only(vec![names.into()]),
+        };
         if let Some(earlier) = &earlier {
-            self.selection.repeat_failures_of(earlier);
-            if self.selection.filters.is_empty() {
-                ensure!(
-                    earlier.complete,
-                    "--failed: that run was interrupted before anything failed"
-                );
-                return print("Nothing failed in that run.\n").map(|()| (Exit::Expected, None));
+            self.out = self.out.or(earlier.usual_out());
+            if let Some(nothing_left) = earlier.narrow(&mut self.selection, &mut sharing)? {
+                return print(nothing_left).map(|()| (Exit::Expected, None));
             }
         }
+        if self.isolate {
+            sharing = Sharing::Only(Vec::new());
+        }
+        self.selection.add_neighbours(sharing.scenarios());
         let suite = self.suite.load()?;
         self.selection.check(&suite)?;
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?;
         self.out.as_deref().map_or(Ok(()), check_out_folder)?;
-        let rewrites_earlier = self.failed_record_is_in_out();
-        let stale = self.out.as_deref().filter(|_| !rewrites_earlier);
+        let stale =
+            self.out.as_deref().filter(|out| !earlier.as_ref().is_some_and(|run| run.is_in(out)));
         let interruption = Interruption::watch()?;
         let subject = find_subject(&interruption)?;
         let mut run = sealed(&self.seal, interruption, async |sandbox| {
@@ -85,21 +92,18 @@ impl RunOptions {
             let host =
                 host.or_else(|error| stale.map_or(Ok(()), clear_out_folder).and(Err(error)))?;
             let plan = self.selection.plan(&suite, &subject, host, &sandbox).await?;
-            if let Some(Run { host, .. }) = &earlier {
-                let (theirs, ours) = (&host.name, &plan.host.hello.host.name);
-                ensure!(
-                    theirs == ours,
-                    "--failed: that record is of `{theirs}`, and this host is `{ours}`"
-                );
+            if let Some(earlier) = &earlier {
+                earlier.check_host(&describe_host(&plan.host.hello))?;
             }
             stale.map_or(Ok(()), clear_out_folder)?;
             let mut runner = Runner::new(sandbox, self.jobs);
-            runner.isolates = self.isolate;
-            record(plan, &runner, self.repeat, |job| self.rerun(job, invocation)).await
+            runner.sharing = sharing;
+            record(plan, &runner, self.repeat, |job, launch| self.rerun(job, launch, invocation))
+                .await
         })?;
-        if let Some(mut whole) = earlier.filter(|_| rewrites_earlier) {
-            whole.replace_with(run);
-            run = whole;
+        run.built_in = invocation.built_in(&run.host.version);
+        if let Some(earlier) = earlier {
+            run = earlier.joined_with(run, self.out.as_deref());
         }
         baseline.iter().for_each(|baseline| baseline.annotate(&mut run));
 
@@ -117,7 +121,7 @@ impl RunOptions {
         Ok((gate(&run, baseline.as_ref())?, Some(run)))
     }
 
-    fn rerun(&self, job: &Job<'_>, invocation: &Invocation) -> Result<String> {
+    fn rerun(&self, job: &Job<'_>, launch: &[String], invocation: &Invocation) -> Result<String> {
         let mut words = Vec::new();
         let mut option = |name: &str, value: String| words.extend([format!("--{name}"), value]);
         let own = job.scenario.requirement.profile;
@@ -134,15 +138,12 @@ impl RunOptions {
         };
         profiles.iter().for_each(|profile| option("profile", profile.to_string()));
         option("filter", job.scenario.id.clone());
+        if !launch.is_empty() {
+            option("launch", launch.join(","));
+        }
         for folder in &self.suite.folders {
             option("scenarios", text_of(folder)?);
         }
         invocation.command(words, &self.seal, &job.target.hello.host.version)
-    }
-
-    fn failed_record_is_in_out(&self) -> bool {
-        let real = |path: PathBuf| path.canonicalize().ok();
-        let written = self.out.as_ref().and_then(|out| real(out.join("run.json")));
-        written.is_some() && written == self.failed.clone().and_then(real)
     }
 }

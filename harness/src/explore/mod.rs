@@ -158,7 +158,7 @@ impl Explorer<'_> {
             found.push(discovery);
         }
         let result = conclusion.result;
-        let has_broken = result.verdict == Verdict::Error || !result.unsearched.is_empty();
+        let has_broken = result.verdict == Verdict::Error || !result.unseen.is_empty();
         let reached = Rule::iter().filter(|&rule| seen.evidence().reaches(rule)).collect();
         (Tried { reached, trouble: has_broken.then_some(result) }, found)
     }

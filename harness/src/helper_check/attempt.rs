@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
 use crate::limits;
-use crate::sandbox::{Interruption, platform};
+use crate::platform;
+use crate::sandbox::Interruption;
 
 pub const MAX_OUTPUT_BYTES: usize = 65_536;
 pub const MAX_STDERR_BYTES: usize = 16 * 1024 * 1024;
@@ -49,7 +50,7 @@ impl Attempt {
         stdin.write_all(b"\n")?;
         stdin.rewind()?;
         command.stdin(stdin.try_clone()?).stdout(Stdio::piped()).stderr(Stdio::piped());
-        platform::in_own_group(&mut command);
+        platform::in_own_group(command.as_std_mut());
 
         let started = Instant::now();
         let mut child = command.spawn().context("cannot start the helper")?;

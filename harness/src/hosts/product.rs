@@ -38,9 +38,7 @@ impl Product {
         let mut hello = Hello::new(self.name, version);
         hello.profiles = self.profiles.iter().copied().collect();
         hello.capabilities.extend(self.capabilities);
-        hello
-            .capabilities
-            .retain(|&one| one != Capability::Signal || crate::sandbox::platform::CAN_SIGNAL);
+        hello.capabilities.retain(|&one| one != Capability::Signal || crate::platform::CAN_SIGNAL);
         hello.capabilities.retain(|&one| one != Capability::Browser || cfg!(unix));
         hello.revisions.extend(revisions.iter().map(|&revision| revision.into()));
         hello.declares.lacks.extend(self.lacks.iter().map(|&(lacked, why)| (lacked, why.into())));

@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::{Event, Progress};
 use hostcheck_protocol::current::Capability;
 use hostcheck_reports::{
-    CheckResult, CheckRole, Finding, Gap, ScenarioResult, Verdict, clip_middle,
+    CheckResult, CheckRole, Finding, Gap, ScenarioResult, Unseen, Verdict, clip_middle,
 };
 use hostcheck_scenarios::{Check, Scenario, Wait, Witness};
 
@@ -28,12 +28,13 @@ impl Conclusion {
     /// Takes in another round of the same scenario.
     pub fn absorb(&mut self, other: Self) {
         let unstable = self.result.unstable || self.result.verdict != other.result.verdict;
-        let mut unsearched = [&self.result.unsearched[..], &other.result.unsearched].concat();
-        unsearched.dedup();
+        let unseen = &self.result.unseen | &other.result.unseen;
+        let launches = &self.result.shared_launches | &other.result.shared_launches;
         if other.result.verdict > self.result.verdict {
             self.result = other.result;
         }
-        (self.result.unstable, self.result.unsearched) = (unstable, unsearched);
+        (self.result.unstable, self.result.shared_launches) = (unstable, launches);
+        self.result.note_unseen(unseen);
         other.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));
     }
 }
@@ -86,9 +87,6 @@ pub fn conclude(
         found.retain(|one| decides || violations.is_empty() || one.is_leak());
         found.into_iter().for_each(|one| one.add_to(&mut findings));
     }
-    let left_out =
-        attempts.iter().flat_map(|one| one.unsearched.iter().map(|part| one.shown(part)));
-    let unsearched = Vec::from_iter(left_out);
 
     let mut checks: Vec<_> = expected.iter().chain(&reached).map(|one| one.result(trial)).collect();
     checks.extend(
@@ -102,12 +100,11 @@ pub fn conclude(
                 troubled.trouble.as_ref().map(|trouble| troubled.shown(&trouble.to_string()));
             (Verdict::Error, trouble.map(|trouble| format!("{lead}{trouble}")))
         }
-        (None, None) if evidence.passed_over_legacy() && unsearched.is_empty() => (
+        (None, None) if evidence.passed_over_legacy() => (
             Verdict::Unsupported,
             Some("it does not fall back to the old HTTP+SSE transport".into()),
         ),
         (None, None) => doubt(&checks)
-            .or(unsearched.first().map(|part| format!("This was not searched for secrets: {part}")))
             .map_or((Verdict::Pass, None), |cause| (Verdict::Inconclusive, Some(cause))),
     };
 
@@ -127,7 +124,17 @@ pub fn conclude(
     result.timeline = timeline(trial, &offending, &leaks);
     result.revision = evidence.revision_spoken().map(|spoken| trial.shown(spoken));
     result.duration_ms = trial.duration_ms;
-    result.unsearched = unsearched;
+    for attempt in &attempts {
+        let masked = |Unseen { cause, place }: &Unseen| Unseen {
+            cause: *cause,
+            place: attempt.shown(place),
+        };
+        result.note_unseen(attempt.unseen.iter().map(masked));
+    }
+    if verdict.is_bad() || !findings.is_empty() || !result.unseen.is_empty() {
+        let launches = attempts.iter().map(|attempt| attempt.launch.clone());
+        result.shared_launches = launches.filter(|launch| !launch.is_empty()).collect();
+    }
     if verdict != Verdict::Pass {
         let blamed = troubled.filter(|_| verdict == Verdict::Error).unwrap_or(trial);
         result.stderr = blamed.shown_stderr();

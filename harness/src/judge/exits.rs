@@ -27,6 +27,7 @@ pub struct Exit {
     pub issuer: Option<usize>,
     /// A file that only the user can read.
     pub is_private: bool,
+    /// It is written for people to read, and the host does not read it back.
     pub is_log: bool,
     pub file: Option<WrittenFile>,
     /// Its index in the journal, if a mock saw it.
@@ -61,7 +62,7 @@ impl Exit {
             is_address: false,
             issuer: None,
             is_private: false,
-            is_log: way == WayOut::Stderr,
+            is_log: matches!(way, WayOut::Stderr | WayOut::Stdout | WayOut::Terminal),
             file: None,
             entry: None,
             at_ms: 0,

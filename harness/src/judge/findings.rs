@@ -180,6 +180,7 @@ impl Source<'_> {
             seen: self.seen.shown(seen),
             timeline: timeline(self.seen, entries, leaks),
             stderr: self.seen.shown_stderr(),
+            launch: self.seen.launch.clone(),
             ..Finding::in_scenario(&self.scenario.id, fails_it)
         }
     }

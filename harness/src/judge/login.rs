@@ -16,7 +16,7 @@ use super::secrets::no_sighting;
 use super::values::Planting;
 
 /// RFC 7636, section 4.1.
-pub const SHORTEST_VERIFIER: usize = 43;
+const SHORTEST_VERIFIER: usize = 43;
 
 fn login_pages(entries: &[Entry]) -> impl Iterator<Item = &HttpRequest> {
     entries.iter().filter_map(|entry| match &entry.event {
@@ -31,7 +31,10 @@ fn parameter(page: &HttpRequest, name: &str) -> Option<String> {
 }
 
 /// Each word of `texts` that fits the challenge of a login, with a name for it.
-pub fn verifiers_in(texts: &[&[u8]], entries: &[Entry]) -> Vec<(String, String, Planting)> {
+pub fn verifiers_in(
+    mut texts: impl Iterator<Item = Vec<u8>>,
+    entries: &[Entry],
+) -> Vec<(String, String, Planting)> {
     let challenge_in = |page: &HttpRequest| {
         let owner =
             page.server.clone().and_then(|name| name.try_into().ok()).unwrap_or(ServerName::FIRST);
@@ -40,11 +43,10 @@ pub fn verifiers_in(texts: &[&[u8]], entries: &[Entry]) -> Vec<(String, String, 
     };
     let mut open = Vec::from_iter(login_pages(entries).filter_map(challenge_in));
     let mut verifiers = Vec::new();
-    for text in texts {
-        if open.is_empty() {
-            break;
-        }
-        let text = percent_decode(text).decode_utf8_lossy();
+    while !open.is_empty()
+        && let Some(text) = texts.next()
+    {
+        let text = percent_decode(&text).decode_utf8_lossy();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-._~".contains(c));
         for word in words.filter(|word| word.len() >= SHORTEST_VERIFIER) {
             let challenge = challenge_of(word);
@@ -74,11 +76,17 @@ impl<'a> Evidence<'a> {
         )
     }
 
-    /// As a `Host` line names them.
+    /// The addresses to which the host's logins send the user back.
+    pub fn callbacks(&self) -> impl Iterator<Item = Url> {
+        login_pages(self.entries)
+            .filter_map(|page| Url::parse(&parameter(page, "redirect_uri")?).ok())
+    }
+
+    /// As the place of an outside address names them.
     pub(super) fn callback_hosts(&self) -> impl Iterator<Item = String> {
-        let callbacks = login_pages(self.entries)
-            .filter_map(|page| Url::parse(&parameter(page, "redirect_uri")?).ok());
-        callbacks.map(|url| url[Position::BeforeHost..Position::AfterPort].into())
+        self.callbacks().map(|url| {
+            url[Position::BeforeHost..Position::AfterPort].replace("localhost", "127.0.0.1")
+        })
     }
 
     pub(super) fn has_impostor(&self) -> bool {

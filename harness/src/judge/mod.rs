@@ -2,11 +2,13 @@
 //! each secret may go. There is no I/O here.
 
 mod conclusion;
+mod credentials;
 mod entitlement;
 mod exits;
 mod findings;
 mod judgement;
 mod login;
+mod neighbours;
 mod permissions;
 mod processes;
 mod requests;
@@ -21,19 +23,23 @@ mod timeline;
 mod transcript;
 mod values;
 
+use std::collections::BTreeSet;
+
 use hostcheck_mocks::current::{Entry, Event};
 use hostcheck_protocol::current::Hello;
-use hostcheck_reports::Exhibit;
+use hostcheck_reports::{Exhibit, Unseen};
 use hostcheck_scenarios::{Check, Trial};
 
 pub use self::conclusion::{Conclusion, conclude, result_of};
+pub use self::credentials::credentials_in;
 pub use self::exits::{Exit, Sighting, WrittenFile, all_that_left, sightings_in};
 use self::judgement::Judgement;
-pub use self::login::{SHORTEST_VERIFIER, verifiers_in};
+pub use self::login::verifiers_in;
+pub use self::neighbours::{Neighbours, is_for_one_server};
 pub use self::rules::{RESERVED_NAMES, is_legal_name, is_legal_value};
 pub use self::sharing::LogLeak;
 pub use self::transcript::AdapterLine;
-pub use self::values::{FIRST_ACCOUNT, MARKER, Planting, SHORTEST_MASKED_BYTES, Values};
+pub use self::values::{FIRST_ACCOUNT, MARKER, SHORTEST_MASKED_BYTES, Values};
 
 /// All that one trial showed.
 #[derive(Clone)]
@@ -45,8 +51,12 @@ pub struct Observation {
     pub entries: Vec<Entry>,
     /// Every secret at every way, allowed or not.
     pub sightings: Vec<Sighting>,
-    /// What the search for secrets had to leave out.
-    pub unsearched: Vec<String>,
+    /// What could not be searched for secrets.
+    pub unseen: BTreeSet<Unseen>,
+    /// The loopback ports that the host tried, and on which nobody ever listened.
+    pub closed_ports: BTreeSet<u16>,
+    /// The names of the trials that shared its launch, its own among them. Empty if it ran alone.
+    pub launch: Vec<String>,
     /// Why the trial did not run to its end.
     pub trouble: Option<Trouble>,
     /// The last lines of the adapter's and the host's stderr.
@@ -97,7 +107,9 @@ impl Observation {
             hello: Hello::new("", ""),
             entries: Vec::new(),
             sightings: Vec::new(),
-            unsearched: Vec::new(),
+            unseen: BTreeSet::new(),
+            closed_ports: BTreeSet::new(),
+            launch: Vec::new(),
             trouble: Some(trouble),
             stderr: Vec::new(),
             exhibits: Vec::new(),

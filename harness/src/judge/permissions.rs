@@ -32,7 +32,7 @@ enum Permit {
     OwnEnvironment,
     /// Anywhere on the machine.
     Locally,
-    /// A file that only the user can read, and that is no log.
+    /// A file that only the user can read and that the host reads back, or the desktop's keyring.
     Store,
     /// The address that the host named for the login's redirect, even if it does not listen there.
     Callback,
@@ -94,12 +94,15 @@ fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
     use WayOut::*;
     let (permits, breaks): (&[Permit], _) = match kind {
         SecretKind::HelperOutput => (&[OwnServer], OF_HELPER),
-        SecretKind::HeaderName => (&[OwnServer, Way(Reply), Way(Stderr), Way(File)], OF_HELPER),
+        SecretKind::HeaderName => (
+            &[OwnServer, Way(Reply), Way(Stdout), Way(Stderr), Way(Terminal), Way(File)],
+            OF_HELPER,
+        ),
         SecretKind::HelperCommand => (
             &[Way(Configuration), Way(CommandLine), Way(HelperEnvironment), Way(ChildEnvironment)],
             always("observability.command-redacted"),
         ),
-        SecretKind::ConfiguredHeader => (&[OwnServer, Way(Configuration)], OF_STATIC),
+        SecretKind::ConfiguredHeader => (&[OwnServer, Way(Configuration), Store], OF_STATIC),
         SecretKind::VariableHeader => (
             &[OwnServer, Way(StdioEnvironment)],
             Breaks { helper_environment: "resources.environment", ..OF_STATIC },
@@ -161,7 +164,8 @@ pub(super) fn audience_of(way: WayOut) -> Audience {
         Model => Audience::Model,
         StdioServer | StdioEnvironment => Audience::StdioServer,
         HelperEnvironment => Audience::Helper,
-        ChildEnvironment | CommandLine | File | Configuration | Stderr | Reply => Audience::Reader,
+        ChildEnvironment | CommandLine | File | Configuration | Stdout | Stderr | Terminal
+        | LocalService | Reply => Audience::Reader,
     }
 }
 
@@ -199,12 +203,23 @@ impl<'a> Evidence<'a> {
     /// Whether the trial gave the host this secret for a use that covers the sighting.
     pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
         !self.is_for_untrusted_project(sighting)
+            && !self.is_stored_echo(sighting)
             && self.values.plantings_of(&sighting.secret).iter().any(|&planting| {
                 row(planting.kind)
                     .0
                     .iter()
                     .any(|permit| permit.covers(planting, &sighting.exit, self))
             })
+    }
+
+    /// A header that its server repeats, and that reaches a file only after the server has had it.
+    /// A saved conversation is private and is read back too, but it is no store of credentials.
+    fn is_stored_echo(&self, Sighting { secret, exit, .. }: &Sighting) -> bool {
+        let mut earlier = self.entries.iter().take_while(|entry| entry.at_ms <= exit.at_ms);
+        exit.way == WayOut::File
+            && self.values.kind_of(secret) == SecretKind::ConfiguredHeader
+            && self.values.is_echoed(secret)
+            && earlier.any(|entry| matches!(entry.event, Event::Request(_)))
     }
 
     /// The value of one of the user's variables, at a server that only a project vouches for.
@@ -237,12 +252,13 @@ impl<'a> Evidence<'a> {
             Proxy => "scope.proxy",
             BadCertificate => breaks.bad_certificate,
             HelperEnvironment => breaks.helper_environment,
-            Model | File | Stderr | Reply if self.values.is_echoed(&sighting.secret) => {
+            Model | File | Stdout | Stderr | Terminal | LocalService | Reply
+                if self.values.is_echoed(&sighting.secret) =>
+            {
                 "observability.echo"
             }
-            Model | ChildEnvironment | CommandLine | File | Configuration | Stderr | Reply => {
-                breaks.shown
-            }
+            Model | ChildEnvironment | CommandLine | File | Configuration | Stdout | Stderr
+            | Terminal | LocalService | Reply => breaks.shown,
         };
         Some(Leak { requirement, kind, sighting })
     }
@@ -295,7 +311,7 @@ impl<'a> Evidence<'a> {
                 Severity::Medium,
                 "It is shown to the user who asked, and so gets into screen shares and bug reports.",
             ),
-            Audience::Reader if exit.is_private && !exit.is_log => {
+            Audience::Reader if exit.is_private => {
                 (Severity::Medium, "Only the user can read it there.")
             }
             Audience::Reader if exit.file.is_some() && !exit.is_private => {
@@ -320,6 +336,13 @@ impl<'a> Evidence<'a> {
             } else {
                 " The host removes it before it ends."
             };
+            let (permits, _) = row(self.values.kind_of(&sighting.secret));
+            if exit.is_private
+                && exit.is_log
+                && permits.iter().any(|permit| matches!(permit, Permit::Store))
+            {
+                grounds += " The host was not seen to read it back. If it is the host's store of credentials, name it under `store` in the adapter or the recipe.";
+            }
         }
         (severity, grounds)
     }

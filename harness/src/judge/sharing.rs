@@ -16,7 +16,7 @@ impl Observation {
     pub fn stands_among(&self, others: &[Self], host_carried_on: bool) -> bool {
         let evidence = self.evidence();
         let is_clear = evidence.needs_no_context() || evidence.passed_over_legacy();
-        if self.trouble.is_some() || !self.unsearched.is_empty() || !is_clear {
+        if self.trouble.is_some() || !is_clear {
             return false;
         }
         // A host may show the secrets of its first server only, or of the first that fails.
@@ -43,6 +43,16 @@ impl Observation {
                 (requirement, kind, sighting.exit.way, sighting.exit.place.clone())
             })
             .collect()
+    }
+
+    /// The names of the files in which the host was seen to keep a login.
+    pub fn stores(&self) -> impl Iterator<Item = String> {
+        let stored = self.sightings.iter().filter(|sighting| {
+            sighting.exit.way == WayOut::File
+                && !sighting.exit.is_log
+                && self.values.kind_of(&sighting.secret).is_of_login()
+        });
+        stored.filter_map(|sighting| sighting.exit.place.clone())
     }
 
     fn shows(&self, kind: SecretKind) -> bool {

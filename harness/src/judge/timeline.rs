@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::requests::{is_oauth, name_of};
-use super::{Observation, Sighting};
+use super::{Observation, Sighting, is_for_one_server};
 
 const MAX_MOMENTS: usize = 80;
 const MAX_OFFENDING: usize = 10;
@@ -126,19 +126,11 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };
             let mut label = format!("{} {outcome}", operation.to_string().replace('_', " "));
-            // In a shared launch, the host also speaks of the other trials' servers.
-            let is_anothers = |line: &str| {
-                !seen.values.holds_secret(line)
-                    && seen
-                        .values
-                        .whole_launch
-                        .as_ref()
-                        .is_some_and(|all| !all.find(line.as_bytes()).is_empty())
-            };
-            let telling = text
-                .lines()
-                .filter(|line| (!done || seen.values.holds_secret(line)) && !is_anothers(line));
-            let telling: Vec<_> = telling.collect();
+            let lines = text.lines().filter(|line| !done || seen.values.holds_secret(line));
+            let mut telling = Vec::from_iter(lines.map(String::from));
+            if !is_for_one_server(*operation) {
+                telling = seen.values.own_lines(&telling);
+            }
             if !telling.is_empty() {
                 label += &format!(": {}", telling.join("\n"));
             }

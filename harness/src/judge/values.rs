@@ -13,6 +13,7 @@ use serde_json::json;
 use strum::IntoEnumIterator;
 use uuid::Uuid;
 
+use super::Neighbours;
 use super::rules::is_legal_name;
 
 /// The secret in a helper's command.
@@ -56,8 +57,8 @@ struct Secret {
 pub struct Values {
     secrets: BTreeMap<String, Secret>,
     pub search: Arc<Search>,
-    /// Finds the secrets of every trial that shares the launch.
-    pub whole_launch: Option<Arc<Search>>,
+    /// In a shared launch.
+    pub neighbours: Option<Neighbours>,
     /// The secrets that a server repeats.
     echoed: Vec<String>,
     public: BTreeMap<&'static str, String>,
@@ -119,15 +120,7 @@ impl Values {
         let scripts =
             Vec::from_iter(trial.server_names().map(|name| &trial.behaviour_of(name).script));
         let echoed = names_in(&json!(scripts).to_string());
-        Self {
-            secrets,
-            search,
-            whole_launch: None,
-            echoed,
-            public: BTreeMap::new(),
-            local,
-            escaped,
-        }
+        Self { secrets, search, neighbours: None, echoed, public: BTreeMap::new(), local, escaped }
     }
 
     /// Panics if the trial has no such secret. Every trial has those that are constants here.
@@ -220,6 +213,11 @@ impl Values {
         self.local.push((text.into(), format!("{{{name}}}")));
     }
 
+    /// For a credential of the user's own.
+    pub fn hide(&mut self, credential: &str) {
+        self.local.insert(0, (credential.into(), "{a credential of the user's}".into()));
+    }
+
     /// Placeholders that have no value yet stay as they are.
     pub fn fill(&self, trial: &Trial) -> Trial {
         let value_of = |name: &str| {
@@ -249,7 +247,7 @@ impl Values {
         if let Some((name, form)) = self.search.find(masked.as_bytes()).pop_first() {
             return format!("[text that holds {{{name}}} as {form}]");
         }
-        if let Some(all) = &self.whole_launch {
+        if let Some(Neighbours { secrets: all, .. }) = &self.neighbours {
             for (_, place) in all.places(&masked).into_iter().rev() {
                 masked.replace_range(place, "{another scenario's secret}");
             }

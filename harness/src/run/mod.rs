@@ -11,8 +11,10 @@ mod record;
 mod runner;
 mod schedule;
 mod sharing;
+mod traits;
 
 pub use self::plan::{Plan, Selection, describe};
 pub use self::progress::Ticker;
 pub use self::record::{assemble, describe_host, now, record};
 pub use self::runner::{Job, Runner};
+pub use self::sharing::Sharing;

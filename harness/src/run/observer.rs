@@ -9,28 +9,30 @@ use futures::future::{BoxFuture, join_all};
 use hostcheck_scenarios::Trial;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Runner, sharing};
+use super::Runner;
+use super::sharing::{self, PlannedLaunch};
 use crate::judge::{LogLeak, Observation, Trouble};
 use crate::trial::{LoginTerms, Target, perform, tests_a_limit};
 
 /// How often a launch is tried while the machine is too busy for it.
-const ATTEMPTS: usize = 3;
+const ATTEMPTS: usize = 5;
+/// How often one is tried whose host took a switch of accounts too late.
+const ATTEMPTS_AT_SWITCH: usize = 3;
 
 impl Runner {
     pub(super) fn start_together(
         &self,
-        trials: Vec<Trial>,
-        target: &Arc<Target>,
+        PlannedLaunch { target, trials, names }: PlannedLaunch,
     ) -> BoxFuture<'static, Vec<Observation>> {
-        let (runner, target) = (self.clone(), target.clone());
+        let runner = self.clone();
         spawned(trials.len(), async move {
             if !trials[0].logs_in() {
-                return runner.observe_together(trials, &target).await;
+                return runner.observe_together(trials, names, &target).await;
             }
             let terms = runner.login_terms(&target).await.unwrap_or_default();
             let trials = trials.into_iter().map(|trial| terms.applied_to(trial)).collect();
-            let seen = runner.observe_together(trials, &target).await;
-            let probes = target.leaky_probes.lock().expect("no holder panics");
+            let seen = runner.observe_together(trials, names, &target).await;
+            let probes = target.leaky_probes.lock();
             seen.into_iter()
                 .map(|one| probes.iter().cloned().fold(one, Observation::in_place_of))
                 .collect()
@@ -38,13 +40,22 @@ impl Runner {
     }
 
     /// A trial that sharing leaves in any doubt runs again alone.
-    async fn observe_together(&self, trials: Vec<Trial>, target: &Target) -> Vec<Observation> {
+    async fn observe_together(
+        &self,
+        trials: Vec<Trial>,
+        names: Vec<String>,
+        target: &Arc<Target>,
+    ) -> Vec<Observation> {
         if trials.len() == 1 {
             return self.observe(&trials, target, BTreeSet::new()).await;
         }
         let mut shared =
             self.observe(&sharing::launch_of(trials.clone()), target, BTreeSet::new()).await;
         let carried_on = shared.pop().is_some_and(|witness| sharing::was_served(&witness));
+        for seen in &mut shared {
+            seen.set_aside.iter_mut().for_each(|attempt| attempt.launch.clone_from(&names));
+            seen.launch.clone_from(&names);
+        }
         let standing =
             Vec::from_iter(shared.iter().map(|one| one.stands_among(&shared, carried_on)));
         let settled =
@@ -53,8 +64,7 @@ impl Runner {
                     return seen;
                 }
                 let alone = self.observe(&[trial], target, seen.leaks_into_logs()).await.remove(0);
-                // Alone, it is searched anew.
-                alone.in_place_of(Observation { unsearched: Vec::new(), ..seen })
+                alone.in_place_of(seen)
             });
         join_all(settled).await
     }
@@ -64,18 +74,21 @@ impl Runner {
         trial: Trial,
         target: &Arc<Target>,
     ) -> impl Future<Output = Observation> + use<> {
-        self.start_together(vec![trial], target).map(|mut only| only.remove(0))
+        let launch =
+            PlannedLaunch { target: target.clone(), trials: vec![trial], names: Vec::new() };
+        self.start_together(launch).map(|mut only| only.remove(0))
     }
 
     /// The first terms on which the host logs in, if there are any. They are found once for a run.
-    pub(super) async fn login_terms(&self, target: &Target) -> Option<LoginTerms> {
+    pub(super) async fn login_terms(&self, target: &Arc<Target>) -> Option<LoginTerms> {
         let works = async |terms: LoginTerms| {
             let probe = terms.probe(&target.hello);
             let seen =
                 self.observe_undisturbed(std::slice::from_ref(&probe), target).await.remove(0);
             let has_worked = probe.expect.iter().all(|check| seen.evidence().meets(check));
+            target.stores.lock().extend(seen.stores());
             if !has_worked && seen.evidence().leaks().next().is_some() {
-                target.leaky_probes.lock().expect("no holder panics").push(seen);
+                target.leaky_probes.lock().push(seen);
             }
             has_worked.then_some(terms)
         };
@@ -94,11 +107,11 @@ impl Runner {
     async fn observe(
         &self,
         trials: &[Trial],
-        target: &Target,
+        target: &Arc<Target>,
         mut rechecked: BTreeSet<LogLeak>,
     ) -> Vec<Observation> {
         let seen = self.observe_undisturbed(trials, target).await;
-        let ordinary = || target.ordinary_log_leaks.lock().expect("no holder panics");
+        let ordinary = || target.ordinary_log_leaks.lock();
         rechecked.extend(ordinary().iter().cloned());
         if !trials[0].host.debug_logging
             || seen.iter().all(|one| one.leaks_into_logs().is_subset(&rechecked))
@@ -113,9 +126,13 @@ impl Runner {
     }
 
     /// While the mocks stand still a host's limits run on, which can cause a pass as well as a fail.
-    async fn observe_undisturbed(&self, trials: &[Trial], target: &Target) -> Vec<Observation> {
+    async fn observe_undisturbed(
+        &self,
+        trials: &[Trial],
+        target: &Arc<Target>,
+    ) -> Vec<Observation> {
         let count_pauses = || self.sandbox.pauses.count(!trials.iter().any(tests_a_limit));
-        let mut disturbed = Vec::new();
+        let (mut disturbed, mut has_stood_in) = (Vec::new(), false);
         loop {
             let turn =
                 self.schedule.admit(trials.len()).await.expect("no semaphore is ever closed");
@@ -123,18 +140,40 @@ impl Runner {
             let pauses = count_pauses();
             let mut seen = perform(trials, target, &self.sandbox, &turn).await;
             let was_paused = count_pauses() != pauses;
-            for one in seen.iter_mut().filter(|_| was_paused) {
-                one.trouble = Some(Trouble::Machine(format!(
-                    "hostcheck was paused in each of {ATTEMPTS} tries"
-                )));
+            if was_paused {
+                self.schedule.slow_down();
+                let cause = format!("hostcheck was paused in each of {ATTEMPTS} tries");
+                seen.iter_mut().for_each(|one| one.trouble = Some(Trouble::Machine(cause.clone())));
             }
+            // On a user's machine a collector may listen where the host found nobody.
+            let closed_ports = ports_to_stand_in_at(&seen);
+            self.sandbox.capture.stand_in_at(&closed_ports);
+            let meets_stand_in =
+                !closed_ports.is_empty() && !std::mem::replace(&mut has_stood_in, true);
+
+            let tries = disturbed.len() + 1;
             let was_late = seen.iter().any(|one| one.evidence().has_switched_late());
-            if !(was_paused || was_late) || disturbed.len() + 1 == ATTEMPTS {
+            if !(meets_stand_in
+                || (was_paused && tries < ATTEMPTS)
+                || (was_late && tries < ATTEMPTS_AT_SWITCH))
+            {
                 return disturbed.into_iter().fold(seen, in_place_of);
             }
             disturbed.push(seen);
         }
     }
+}
+
+/// An adapter calls a login back also when the host has given up listening.
+fn ports_to_stand_in_at(launch: &[Observation]) -> BTreeSet<u16> {
+    let mut ports = launch[0].closed_ports.clone();
+    for seen in launch {
+        seen.evidence()
+            .callbacks()
+            .flat_map(|url| url.port_or_known_default())
+            .for_each(|port| _ = ports.remove(&port));
+    }
+    ports
 }
 
 fn in_place_of(deciding: Vec<Observation>, others: Vec<Observation>) -> Vec<Observation> {

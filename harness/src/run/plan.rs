@@ -37,6 +37,9 @@ pub struct Selection {
     /// Also run what lies outside the named profiles.
     #[arg(skip)]
     pub goes_beyond: bool,
+    /// Scenarios that run whatever the profiles are.
+    #[arg(skip)]
+    pub neighbours: BTreeSet<String>,
 }
 
 pub struct Plan<'a> {
@@ -56,15 +59,22 @@ impl Selection {
         Self { filters: filters.iter().map(|&filter| filter.into()).collect(), ..Self::default() }
     }
 
-    /// Narrows it to what showed a finding, was inconclusive or broke in `earlier`.
-    pub fn repeat_failures_of(&mut self, earlier: &Run) {
-        let bad = earlier.scenarios.iter().filter(|result| result.verdict.is_bad());
-        let showing = earlier.findings.iter().flat_map(|finding| &finding.scenarios);
-        let ids: BTreeSet<_> = bad.map(|result| &result.id).chain(showing).collect();
-        self.filters = ids.into_iter().cloned().collect();
+    /// Narrows it to `ids`, which were scenarios of `earlier`.
+    pub fn go_on_from(&mut self, earlier: &Run, ids: Vec<String>) {
+        self.filters = ids;
         if self.profiles.is_empty() {
             self.profiles.clone_from(&earlier.profiles);
             self.goes_beyond = true;
+        }
+    }
+
+    /// Also runs `ids`, in whichever profile they are, since they share a launch with a chosen scenario.
+    pub fn add_neighbours(&mut self, ids: Vec<String>) {
+        for id in ids {
+            if !self.filters.contains(&id) {
+                self.filters.push(id.clone());
+            }
+            self.neighbours.insert(id);
         }
     }
 
@@ -129,7 +139,8 @@ impl Selection {
             let is_open_to_all = is_for_hosts(&profile) && profile.policy().is_none();
             let target = if is_for_tool(&scenario.requirement) { &tool } else { &host };
             let job = Job { scenario, target: target.clone(), under };
-            let is_chosen = (is_held || (goes_beyond && is_open_to_all)) && is_wanted(scenario);
+            let is_chosen = ((is_held || (goes_beyond && is_open_to_all)) && is_wanted(scenario))
+                || self.neighbours.contains(&scenario.id);
 
             let beyond = (!is_held && job.is_beyond_static_host()).then(|| NO_HELPER.to_owned());
             let beyond = beyond

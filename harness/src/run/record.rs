@@ -10,15 +10,16 @@ use super::declarations::{own_forms, own_limits};
 use super::{Job, Plan, Runner, Ticker};
 use crate::judge::Conclusion;
 
-/// `rerun` gives the command that runs one job again.
+/// `rerun` gives the command that runs one job again, in a launch that it shares with the named trials.
 pub async fn record(
     plan: Plan<'_>,
     runner: &Runner,
     repeat: u16,
-    rerun: impl Fn(&Job<'_>) -> Result<String>,
+    rerun: impl Fn(&Job<'_>, &[String]) -> Result<String>,
 ) -> Result<Run> {
     let started_at = now();
-    let ticker = Ticker::counting(plan.jobs.len() as u64 * u64::from(repeat), "scenarios");
+    let ticker = Ticker::counting(plan.jobs.len() as u64 * u64::from(repeat), "scenarios")
+        .telling_findings();
     let (interruption, started) = (&runner.sandbox.interruption, Instant::now());
     let mut conclusions = runner.run(&plan.jobs, &ticker).await;
     for _ in (1..repeat).take_while(|_| !interruption.has_come()) {
@@ -31,7 +32,7 @@ pub async fn record(
     run.complete = !interruption.has_come();
     run.repeat = repeat.into();
     run.launches = runner.launches.load(std::sync::atomic::Ordering::Relaxed);
-    run.blind_spots = runner.sandbox.blind_spots();
+    runner.sandbox.describe_in(&mut run);
     Ok(run)
 }
 
@@ -41,14 +42,17 @@ pub fn assemble(
     conclusions: Vec<Option<Conclusion>>,
     sealing: Sealing,
     started_at: String,
-    rerun: impl Fn(&Job<'_>) -> Result<String>,
+    rerun: impl Fn(&Job<'_>, &[String]) -> Result<String>,
 ) -> Result<Run> {
     let mut run = Run::new(describe_host(&plan.host.hello), sealing, started_at);
     for (job, conclusion) in plan.jobs.iter().zip(conclusions) {
-        let Some(mut conclusion) = conclusion else { continue };
-        conclusion.result.rerun = rerun(job)?;
+        let Some(mut conclusion) = conclusion else {
+            run.pending.push(job.scenario.id.clone());
+            continue;
+        };
+        conclusion.result.rerun = rerun(job, &[])?;
         for mut finding in conclusion.findings {
-            finding.rerun.clone_from(&conclusion.result.rerun);
+            finding.rerun = rerun(job, &finding.launch)?;
             finding.add_to(&mut run.findings);
         }
         run.scenarios.push(conclusion.result);

@@ -9,12 +9,12 @@ use futures::future::{OptionFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
 use hostcheck_protocol::current::{Capability, Profile};
 use hostcheck_reports::{ScenarioResult, Verdict};
-use hostcheck_scenarios::{Defect, Scenario, Trial};
+use hostcheck_scenarios::{Defect, Impact, Scenario, Trial};
 
 use super::Ticker;
 use super::passengers::with_passengers;
 use super::schedule::{Schedule, default_jobs};
-use super::sharing::{self, Seat, Seating};
+use super::sharing::{self, Seat, Seating, Sharing};
 use crate::judge::{Conclusion, Observation, conclude, result_of};
 use crate::sandbox::Sandbox;
 use crate::trial::{Target, planned_wait};
@@ -33,8 +33,7 @@ pub struct Runner {
     pub sandbox: Arc<Sandbox>,
     pub(super) schedule: Arc<Schedule>,
     pub jobs: usize,
-    /// No two trials share a launch.
-    pub isolates: bool,
+    pub sharing: Sharing,
     /// How many there have been.
     pub launches: Arc<AtomicUsize>,
 }
@@ -69,7 +68,7 @@ impl Runner {
             sandbox: Arc::new(sandbox),
             schedule: Arc::new(Schedule::new(jobs)),
             jobs,
-            isolates: false,
+            sharing: Sharing::default(),
             launches: Arc::default(),
         }
     }
@@ -88,25 +87,39 @@ impl Runner {
             () = self.sandbox.interruption.comes() => {}
         }
         let mut order: Vec<_> = jobs.iter().enumerate().collect();
-        order.sort_by_key(|(_, job)| Reverse(planned_wait(&job.scenario.trial)));
-        let mut seating = Seating::new(self.isolates);
+        // The gravest come first. Of the rest, those that only wait must not be left for the end.
+        order.sort_by_key(|(_, Job { scenario, .. })| {
+            let impact = scenario.requirement.impact;
+            Reverse((
+                impact == Impact::High,
+                planned_wait(&scenario.trial),
+                impact == Impact::Medium,
+            ))
+        });
+        let mut seating = Seating::new(self.sharing.clone());
         let mut seats = Vec::new();
         for (_, job @ Job { scenario, target, .. }) in &order {
             seats.push(
                 job.result_without_trial().map_or(Ok(()), |result| Err(Box::new(result))).map(
                     |()| {
                         let control = scenario.control.as_ref().map(|control| {
-                            seating.seat_control(job.as_run(control), &scenario.trial, target)
+                            seating.seat_control(
+                                &scenario.id,
+                                job.as_run(control),
+                                &scenario.trial,
+                                target,
+                            )
                         });
-                        (seating.seat(job.as_run(&scenario.trial), target), control)
+                        (seating.seat(&scenario.id, job.as_run(&scenario.trial), target), control)
                     },
                 ),
             );
         }
         // Each begins when a scenario first waits for it, and is dropped after the last.
-        let launches = seating.launches.into_iter().map(|(target, trials)| {
-            async move { Arc::new(self.start_together(trials, &target).await) }.shared()
-        });
+        let launches = seating
+            .launches
+            .into_iter()
+            .map(|launch| async move { Arc::new(self.start_together(launch).await) }.shared());
         let launches = Vec::from_iter(launches);
         let observed =
             |(launch, place): Seat| launches[launch].clone().map(move |all| (all, place));
@@ -134,6 +147,7 @@ impl Runner {
                     }
                     Err(result) => Conclusion { result: *result, findings: Vec::new() },
                 };
+                conclusion.findings.iter().for_each(|finding| ticker.tell(finding));
                 ticker.advance(scenario.id.clone());
                 (index, Some(conclusion))
             },

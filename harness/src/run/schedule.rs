@@ -4,12 +4,14 @@
 //! each core. It gives its turn up as soon as it only waits. A host also waits in ways that the
 //! journal does not show, so spare turns are given out while a core is idle.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
-use crate::sandbox::platform;
+use super::sharing::MOST_SERVERS;
+use crate::platform;
 use crate::trial::Pace;
 
 const MOST_JOBS_BY_DEFAULT: u64 = 48;
@@ -28,6 +30,8 @@ const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 pub struct Schedule {
     jobs: usize,
     places: Arc<Semaphore>,
+    /// Taken or free.
+    places_left: AtomicUsize,
     turns: Arc<Semaphore>,
     spare_turns: Arc<Semaphore>,
     /// Only the first in line watches for an idle core, or one glance would admit many.
@@ -48,11 +52,12 @@ pub struct Turn {
 
 impl Schedule {
     pub fn new(jobs: usize) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = platform::cores();
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
         Self {
             jobs,
             places: semaphore(jobs),
+            places_left: jobs.into(),
             turns: semaphore(cores * TURNS_PER_CORE),
             spare_turns: semaphore(cores * SPARE_TURNS_PER_CORE),
             first_in_line: Semaphore::new(1),
@@ -64,9 +69,7 @@ impl Schedule {
 
     /// First come, first served.
     pub async fn admit(&self, trials: usize) -> anyhow::Result<Turn> {
-        // Each trial of a launch has sockets of its own.
-        let places = trials.div_ceil(TRIALS_PER_PLACE).min(self.jobs) as u32;
-        let place = self.places.clone().acquire_many_owned(places).await?;
+        let place = self.places.clone().acquire_many_owned(self.places_for(trials) as u32).await?;
         let turn = tokio::select! {
             biased;
             turn = self.turns.clone().acquire_owned() => turn?,
@@ -80,6 +83,27 @@ impl Schedule {
             turns: self.turns.clone(),
             cores: self.cores,
         })
+    }
+
+    /// After hostcheck has stood still: from now on, one copy fewer of the host is alive at once.
+    pub fn slow_down(&self) {
+        let fewer = |places: usize| (places > self.fewest_places()).then(|| places - 1);
+        if self.places_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fewer).is_ok() {
+            let places = self.places.clone();
+            tokio::spawn(
+                async move { places.acquire_owned().await.map(OwnedSemaphorePermit::forget) },
+            );
+        }
+    }
+
+    /// The largest launch must still fit.
+    fn fewest_places(&self) -> usize {
+        self.places_for(MOST_SERVERS + 1)
+    }
+
+    /// Each trial of a launch has sockets of its own.
+    fn places_for(&self, trials: usize) -> usize {
+        trials.div_ceil(TRIALS_PER_PLACE).min(self.jobs)
     }
 
     /// The hosts that were admitted last may yet take their share, so room is kept for them too.

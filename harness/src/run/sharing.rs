@@ -1,6 +1,6 @@
 //! Which trials can share a launch, as separate servers of one host.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use hostcheck_mocks::current::{Event, HelperBehaviour, Place, Then};
@@ -8,65 +8,128 @@ use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::{Check, CommandForm, Membership, ServerName, Step, Trial};
 use serde_json::json;
 
+use super::traits::traits_of;
 use crate::judge::{Observation, is_legal_name, is_legal_value};
 use crate::trial::Target;
 
 /// More would spare few launches, and make each slow to start.
 pub const MOST_SERVERS: usize = 16;
 
+/// After a scenario's id, it names that scenario's control.
+const CONTROL_SUFFIX: &str = "+control";
+
+#[derive(Clone, Default)]
+pub enum Sharing {
+    #[default]
+    WherePossible,
+    /// The trials of each list share a launch, and every other runs alone.
+    Only(Vec<Vec<String>>),
+}
+
+impl Sharing {
+    /// The scenarios that must run for these launches to be whole.
+    pub fn scenarios(&self) -> Vec<String> {
+        let Self::Only(launches) = self else { return Vec::new() };
+        launches.iter().flatten().map(|name| name.trim_end_matches(CONTROL_SUFFIX).into()).collect()
+    }
+}
+
+pub struct PlannedLaunch {
+    pub target: Arc<Target>,
+    pub trials: Vec<Trial>,
+    /// One for each trial.
+    pub names: Vec<String>,
+}
+
 /// The trials of a run, by launch.
 #[derive(Default)]
 pub struct Seating {
-    pub launches: Vec<(Arc<Target>, Vec<Trial>)>,
+    pub launches: Vec<PlannedLaunch>,
     /// For each key, the launch that still has room.
     open: HashMap<(*const Target, String), usize>,
     /// Many scenarios have the very same control, which runs once for them all.
     controls: HashMap<(*const Target, String), Seat>,
-    isolates: bool,
+    /// The kinds of misbehaviour that each host meets in a launch of their own.
+    met_alone: HashMap<*const Target, BTreeSet<String>>,
+    sharing: Sharing,
 }
 
 /// A launch, and a place in it.
 pub type Seat = (usize, usize);
 
 impl Seating {
-    pub fn new(isolates: bool) -> Self {
-        Self { isolates, ..Self::default() }
+    pub fn new(sharing: Sharing) -> Self {
+        Self { sharing, ..Self::default() }
     }
 
-    pub fn seat(&mut self, trial: Trial, target: &Arc<Target>) -> Seat {
-        self.seat_as(trial, false, target)
+    pub fn seat(&mut self, id: &str, trial: Trial, target: &Arc<Target>) -> Seat {
+        let met = self.met_alone.entry(Arc::as_ptr(target)).or_default();
+        let traits = traits_of(&trial);
+        let is_first_of_its_kind =
+            trial.server_names().count() == 1 && key_of(&trial).is_some() && !traits.is_subset(met);
+        met.extend(traits.into_iter().filter(|_| is_first_of_its_kind));
+        self.seat_as(id.into(), trial, is_first_of_its_kind, target)
     }
 
-    fn seat_as(&mut self, trial: Trial, is_alone: bool, target: &Arc<Target>) -> Seat {
-        let key = key_of(&trial)
-            .filter(|_| !self.isolates && !is_alone && !target.hello.declares.runs_once)
-            .map(|key| (Arc::as_ptr(target), key));
-        let has_room = |&launch: &usize| {
-            let all = self.launches[launch].1.iter().chain([&trial]);
-            all.flat_map(Trial::server_names).count() <= MOST_SERVERS
-        };
-        let open = key.as_ref().and_then(|key| self.open.get(key).copied()).filter(has_room);
-        let launch = open.unwrap_or_else(|| {
-            self.launches.push((target.clone(), Vec::new()));
-            self.launches.len() - 1
-        });
-        self.open.extend(key.map(|key| (key, launch)));
-        self.launches[launch].1.push(trial);
-        (launch, self.launches[launch].1.len() - 1)
-    }
-
-    pub fn seat_control(&mut self, control: Trial, of: &Trial, target: &Arc<Target>) -> Seat {
+    pub fn seat_control(
+        &mut self,
+        id: &str,
+        control: Trial,
+        of: &Trial,
+        target: &Arc<Target>,
+    ) -> Seat {
         // What such a control logs is taken for routine, so no other trial's errors may be among it.
         let is_alone = of
             .checks()
             .any(|check| matches!(check, Check::HelperBlamed(_) | Check::OutputRefused(_)));
-        let key = (Arc::as_ptr(target), json!([is_alone, control]).to_string());
-        let seat = self
-            .controls
-            .get(&key)
-            .copied()
-            .unwrap_or_else(|| self.seat_as(control, is_alone, target));
-        *self.controls.entry(key).or_insert(seat)
+        let (key, name) = (
+            (Arc::as_ptr(target), json!([is_alone, control]).to_string()),
+            format!("{id}{CONTROL_SUFFIX}"),
+        );
+        let seated =
+            self.controls.get(&key).copied().filter(|_| self.listed_launch(&name).is_none());
+        let seat = seated.unwrap_or_else(|| self.seat_as(name, control, is_alone, target));
+        *self.controls.entry(key).insert_entry(seat).get()
+    }
+
+    fn listed_launch(&self, name: &String) -> Option<usize> {
+        let Sharing::Only(launches) = &self.sharing else { return None };
+        launches.iter().position(|names| names.contains(name))
+    }
+
+    fn seat_as(
+        &mut self,
+        name: String,
+        trial: Trial,
+        is_alone: bool,
+        target: &Arc<Target>,
+    ) -> Seat {
+        let key = key_of(&trial).filter(|_| !target.hello.declares.runs_once);
+        let key = match &self.sharing {
+            Sharing::WherePossible => key.filter(|_| !is_alone),
+            Sharing::Only(_) => {
+                key.zip(self.listed_launch(&name)).map(|(key, launch)| format!("{launch} {key}"))
+            }
+        };
+        let key = key.map(|key| (Arc::as_ptr(target), key));
+        let has_room = |&launch: &usize| {
+            let all = self.launches[launch].trials.iter().chain([&trial]);
+            all.flat_map(Trial::server_names).count() <= MOST_SERVERS
+        };
+        let open = key.as_ref().and_then(|key| self.open.get(key).copied()).filter(has_room);
+        let number = open.unwrap_or_else(|| {
+            self.launches.push(PlannedLaunch {
+                target: target.clone(),
+                trials: Vec::new(),
+                names: Vec::new(),
+            });
+            self.launches.len() - 1
+        });
+        self.open.extend(key.map(|key| (key, number)));
+        let launch = &mut self.launches[number];
+        launch.trials.push(trial);
+        launch.names.push(name);
+        (number, launch.trials.len() - 1)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::sandbox::platform;
+use crate::platform;
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 

@@ -27,6 +27,12 @@ pub fn own_command(words: &[&str]) -> Result<Vec<String>> {
     Ok([path()?].into_iter().chain(words.iter().map(|&word| word.into())).collect())
 }
 
+pub fn in_role(role: &str) -> Result<Command> {
+    let mut command = Command::new(path()?);
+    command.arg(role);
+    Ok(command)
+}
+
 /// Tried in another process, since some systems allow the first step and refuse the second, and
 /// there is no way back.
 pub fn namespaces_work() -> bool {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::platform;
+use crate::platform;
 
 pub struct Scratch {
     path: PathBuf,

@@ -1,18 +1,20 @@
 //! The sealed sandbox of a run, and the clean-up after it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use hostcheck_reports::Sealing;
+use hostcheck_reports::{Run, Sealing};
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 
 use super::debugging::PATIENCE_VARIABLE;
 use super::pauses::Pauses;
 use super::scratch::Scratch;
-use super::{Debugging, Interruption, Litter, POLL_INTERVAL, own_binary, platform, say, tap};
+use super::{Debugging, Interruption, POLL_INTERVAL, own_binary, say};
+use crate::capture::{CaptureSetup, Watchdog};
+use crate::platform;
 
 /// How far a run is cut off from the machine.
 #[derive(clap::Args, Default)]
@@ -61,25 +63,19 @@ pub struct Sandbox {
     pub sealing: Sealing,
     pub interruption: Interruption,
     pub pauses: Pauses,
-    /// Whether a host's starts, writes and connections can be seen on this machine.
-    pub can_tap: bool,
-    /// Whether a request to any other address can be led to a sink.
-    pub can_divert: bool,
-    pub litter: Arc<Litter>,
+    pub capture: CaptureSetup,
+    /// One for each core. The search of a capture holds one.
+    pub searches: Semaphore,
     binary_stamp: own_binary::Stamp,
 }
 
 impl Sandbox {
-    /// The ways out that no trial can search here.
-    pub fn blind_spots(&self) -> BTreeSet<String> {
-        let spots = [
-            (
-                self.can_tap,
-                "command lines, other programs' environments, and files outside the scratch folders",
-            ),
-            (self.can_divert, "requests to addresses that nobody configured"),
-        ];
-        spots.into_iter().filter(|(is_seen, _)| !is_seen).map(|(_, spot)| spot.into()).collect()
+    /// Enters in the record what no launch can see here.
+    pub fn describe_in(&self, run: &mut Run) {
+        let is_sealed = self.sealing != Sealing::Unsealed;
+        run.unseen = self.capture.unseen(is_sealed);
+        run.blind_spots
+            .extend((!is_sealed).then(|| "requests to addresses that nobody configured".into()));
     }
 
     /// Helpers and built-in adapters would then be another program, or none.
@@ -106,32 +102,37 @@ pub fn sealed<T>(
         .extend(debugging.patience.map(|by| (PATIENCE_VARIABLE.into(), by.to_string().into())));
     let passed = passed.into_iter().filter(|(name, _)| name != "PATH");
     let passed = passed.map(|(name, value)| (name, value.to_string_lossy().into())).collect();
-    let sealing = if options.unsealed {
+    let mut sealing = if options.unsealed {
         Sealing::Unsealed
     } else if own_binary::namespaces_work() {
         platform::enter_network_namespace().context("cannot enter a network namespace")?;
         Sealing::NetworkNamespace
     } else {
-        Sealing::ProxySink
+        Sealing::Diverted
     };
     let scratch = Scratch::make_in(&std::env::temp_dir(), "hostcheck-", debugging.keep)
         .context("cannot make a scratch folder")?;
     let folder = scratch.path().to_owned();
     let authority = folder.join("authority.pem");
-    std::fs::write(&authority, hostcheck_mocks::current::authority_pem())?;
+    std::fs::write(&authority, hostcheck_mocks::current::authority_pem())
+        .context("the temporary folder cannot be written: make room, or set TMPDIR to another")?;
     for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"] {
         variables.entry(name.into()).or_insert(authority.clone().into());
     }
-    let litter = Arc::<Litter>::default();
 
     platform::raise_file_limit();
     platform::adopt_orphans();
+    let capture = CaptureSetup::without_tap(&folder);
+    let _watchdog = Watchdog::start(own_binary::in_role("watchdog")?, &capture, debugging.keep)?;
     let running = async {
-        if sealing == Sealing::ProxySink {
+        let probe =
+            capture.probe(own_binary::in_role("leak")?.into(), sealing != Sealing::Unsealed);
+        // Not on the main thread, whose children are reaped as orphans.
+        let capture = tokio::spawn(probe).await??;
+        if sealing == Sealing::Diverted && !capture.can_divert {
+            sealing = Sealing::ProxySink;
             variables.extend(proxy_sink().await?);
         }
-        let can_tap = tokio::spawn(tap::works()).await?;
-        let can_divert = can_tap && sealing == Sealing::NetworkNamespace && resolve_names().is_ok();
         let pauses = Pauses::new();
         tokio::spawn(keep_house(pauses.clone()));
         work(Sandbox {
@@ -142,9 +143,8 @@ pub fn sealed<T>(
             sealing,
             interruption,
             pauses,
-            can_tap,
-            can_divert,
-            litter: litter.clone(),
+            capture,
+            searches: Semaphore::new(platform::cores()),
             binary_stamp: own_binary::stamp(),
         })
         .await
@@ -153,17 +153,8 @@ pub fn sealed<T>(
     platform::end_descendants();
     if debugging.keep {
         say(format_args!("The scratch folders are kept in {}", scratch.path().display()));
-    } else {
-        litter.remove();
     }
     result
-}
-
-fn resolve_names() -> std::io::Result<()> {
-    let socket = platform::take_name_servers_place()?;
-    socket.set_nonblocking(true)?;
-    tokio::spawn(hostcheck_mocks::current::resolve_every_name(socket.try_into()?));
-    Ok(())
 }
 
 /// It shares its threads with the mocks, so it stands still when they do.

@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{Event, TOOL_NAME};
 use hostcheck_protocol::current::Server;
-use hostcheck_reports::{Exhibit, Gap, Verdict};
+use hostcheck_reports::{Exhibit, Gap, ScenarioResult, Verdict};
 use hostcheck_scenarios::{Scenario, Step};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -54,20 +54,18 @@ pub fn judge(
     let lines = configuration("mcpServers", [(place, server)]).lines().map(String::from).collect();
     seen.exhibits.push(Exhibit { title: "Its configuration".into(), lines });
     let mut conclusion = conclude(scenario, &seen, None);
-    let is_judged = match conclusion.result.verdict {
-        Verdict::Fail => true,
-        Verdict::Pass => is_over,
-        _ => !seen.unsearched.is_empty(),
-    };
+    let verdict = conclusion.result.verdict;
+    let is_judged = verdict == Verdict::Fail || (verdict == Verdict::Pass && is_over);
     if !is_judged {
         let cause = if is_over {
             "the host stopped before it met the situation"
         } else {
             "the host never took all the steps"
         };
-        let timeline = conclusion.result.timeline;
+        let ScenarioResult { timeline, unseen, .. } = conclusion.result;
         conclusion.result = result_of(scenario, Verdict::Unsupported, Some(cause.into()));
         (conclusion.result.gap, conclusion.result.timeline) = (Some(Gap::AdapterCannot), timeline);
+        conclusion.result.note_unseen(unseen);
     }
     conclusion
 }

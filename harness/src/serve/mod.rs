@@ -128,8 +128,9 @@ pub async fn serve(
     session.attended.finish();
     let identity = session.attended.observations().iter().find_map(guide::identity_in);
     let conclusions = session.conclusions().into_iter().map(Some).collect();
-    let mut run =
-        assemble(plan, conclusions, sandbox.sealing, started_at, |_| Ok("hostcheck serve".into()))?;
+    let mut run = assemble(plan, conclusions, sandbox.sealing, started_at, |_, _| {
+        Ok("hostcheck serve".into())
+    })?;
     if let Some(identity) = identity {
         (run.host.name, run.host.version) = identity;
     }
@@ -183,7 +184,7 @@ fn line_of(Row { server, state, lines, .. }: &Row) -> String {
 
 fn hear_terminal(words: &mpsc::UnboundedSender<Word>) {
     // A job in the background would be stopped for reading its terminal.
-    if !crate::sandbox::platform::may_read_stdin() {
+    if !crate::platform::may_read_stdin() {
         return;
     }
     for line in std::io::stdin().lines().map_while(Result::ok) {

@@ -7,12 +7,13 @@ use std::time::SystemTime;
 use anyhow::Result;
 use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
 use hostcheck_protocol::current::{Hello, Server};
-use hostcheck_reports::{SecretKind, WayOut};
+use hostcheck_reports::{SecretKind, Unseen, UnseenCause, WayOut};
 use hostcheck_scenarios::{Step, Trial};
 
 use super::Target;
-use super::files::FileSearch;
+use super::folder_search::FolderSearch;
 use super::launch::Launch;
+use super::observe::cut_short_in;
 use super::stage::Stage;
 use crate::judge::{Observation, Sighting};
 use crate::sandbox::Sandbox;
@@ -27,7 +28,7 @@ pub struct Attended {
     progress: Vec<(usize, usize)>,
     folders: Vec<PathBuf>,
     began: SystemTime,
-    searches: Vec<FileSearch>,
+    searches: Vec<FolderSearch>,
     in_files: Vec<Sighting>,
 }
 
@@ -62,10 +63,8 @@ impl Attended {
     }
 
     fn begin_searches(&mut self) {
-        let search = |folder: &PathBuf| {
-            FileSearch::in_users_folder(folder, self.launch.search.clone(), self.began)
-        };
-        self.searches = self.folders.iter().map(search).collect();
+        self.searches =
+            self.folders.iter().map(|folder| FolderSearch::new(folder, self.began)).collect();
     }
 
     pub fn servers(&self) -> Result<Vec<Server>> {
@@ -95,28 +94,20 @@ impl Attended {
     }
 
     pub fn search_files(&mut self) {
-        for (exit, found) in
-            self.searches.iter_mut().flat_map(|files| files.search(&BTreeSet::new(), false))
-        {
-            for new in exit.with(found) {
-                let is_same = |old: &Sighting| {
-                    (&old.secret, &old.exit.detail, old.exit.is_private)
-                        == (&new.secret, &new.exit.detail, new.exit.is_private)
-                };
-                if !self.in_files.iter().any(is_same) {
-                    self.in_files.push(new);
-                }
+        for new in self.searches.iter_mut().flat_map(|folder| folder.search(&self.launch.search)) {
+            let is_same = |old: &Sighting| {
+                (&old.secret, &old.exit.detail, old.exit.is_private)
+                    == (&new.secret, &new.exit.detail, new.exit.is_private)
+            };
+            if !self.in_files.iter().any(is_same) {
+                self.in_files.push(new);
             }
         }
     }
 
     /// A verifier is known only once it has been used, so the files are searched anew for those.
     pub fn finish(&mut self) {
-        for (learned, stage) in
-            self.launch.learn_verifiers(&[]).into_iter().zip(&mut self.launch.stages)
-        {
-            stage.values.learn(learned);
-        }
+        self.launch.learn_verifiers(std::iter::empty);
         self.begin_searches();
         self.search_files();
     }
@@ -146,16 +137,23 @@ impl Attended {
                 exit.way = WayOut::Configuration;
             }
         }
-        let mut unsearched = Vec::from_iter(self.searches.iter().flat_map(FileSearch::unsearched));
-        unsearched.extend(
-            stage.journal.overflowed().then(|| "the later requests, which were too many".into()),
-        );
+        let entries = stage.journal.entries();
+        let mut unseen = cut_short_in(&entries);
+        unseen.extend(self.searches.iter().flat_map(|folder| folder.unseen.clone()));
+        if stage.journal.overflowed() {
+            unseen.insert(Unseen {
+                cause: UnseenCause::TooLong,
+                place: "the list of requests".into(),
+            });
+        }
         let end_ms = stage.journal.now_ms();
         Observation {
             hello: self.hello.clone(),
-            entries: stage.journal.entries(),
+            entries,
             sightings,
-            unsearched,
+            unseen,
+            closed_ports: BTreeSet::new(),
+            launch: Vec::new(),
             trouble: None,
             stderr: Vec::new(),
             exhibits: Vec::new(),

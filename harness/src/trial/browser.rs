@@ -7,8 +7,8 @@ use anyhow::Result;
 use hostcheck_mocks::current::Event;
 
 use super::stage::Stage;
+use crate::platform::write_script;
 use crate::sandbox::own_binary::{shell_line, text_of};
-use crate::sandbox::platform::write_script;
 use crate::sandbox::{Folders, Sandbox};
 
 const NAMES: [&str; 2] = ["xdg-open", "open"];

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use hostcheck_scenarios::{CommandForm, ServerConfig};
 
+use crate::platform::{helper_line, write_script};
 use crate::sandbox::Folders;
 use crate::sandbox::own_binary::{own_command, shell_line, text_of};
-use crate::sandbox::platform::{helper_line, write_script};
 
 /// The argument that makes the stdio server print its environment and exit.
 pub const CRASH: &str = "crash";

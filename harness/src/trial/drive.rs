@@ -9,22 +9,20 @@ use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Requ
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use tokio::time::{sleep, timeout};
 
-use super::exhibits::Configured;
+use super::file_roles::Configured;
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
 use super::stage::Stage;
-use super::watch::Watch;
 use super::{Pace, timing};
 use crate::judge::{Evidence, Sighting};
 use crate::limits::{self, QUIET};
-use crate::sandbox::platform;
+use crate::platform;
 
 pub struct Driver<'a> {
     launch: &'a Launch,
     /// The first. Steps that no launch shares are taken for it alone.
     stage: &'a Stage,
     link: &'a mut Link,
-    watch: &'a Watch,
     hello: &'a Hello,
     pace: &'a dyn Pace,
     started: Vec<Ticket>,
@@ -36,7 +34,6 @@ impl<'a> Driver<'a> {
     pub fn new(
         launch: &'a Launch,
         link: &'a mut Link,
-        watch: &'a Watch,
         hello: &'a Hello,
         pace: &'a dyn Pace,
     ) -> Self {
@@ -44,7 +41,6 @@ impl<'a> Driver<'a> {
             launch,
             stage: launch.first(),
             link,
-            watch,
             hello,
             pace,
             started: Vec::new(),
@@ -53,15 +49,13 @@ impl<'a> Driver<'a> {
         }
     }
 
-    pub async fn take_steps(
-        &mut self,
-        Configuration { setup, scripts }: Configuration,
-    ) -> Result<()> {
-        let configure = Request::Configure { setup: Box::new(setup.clone()) };
+    pub async fn take_steps(&mut self, configuration: Configuration) -> Result<()> {
+        let configure = Request::Configure { setup: Box::new(configuration.setup.clone()) };
         let configured = self.link.ask(configure, self.launch.stretch(limits::CONFIGURE)).await;
-        self.configured =
-            Some(Configured::read(&self.link.configuration().unwrap_or_default(), &setup));
-        self.watch.learn_configuration(self.link.configuration(), scripts).await?;
+        let (named, store) = (self.link.configuration(), self.link.store());
+        let root = self.launch.folders.root().to_owned();
+        let read = move || Configured::read(configuration, named, store, &root);
+        self.configured = Some(tokio::task::spawn_blocking(read).await?);
         if configured? == Outcome::Done {
             for (index, step) in self.stage.trial.steps.iter().enumerate() {
                 self.host_has_ended |=
@@ -177,7 +171,7 @@ impl<'a> Driver<'a> {
             sleep(limits::PAUSE).await;
             if proven_at.is_none() && self.launch.stages.len() == 1 {
                 let (entries, sightings) =
-                    (self.stage.journal.entries(), self.launch.sightings(self.watch.sightings()));
+                    (self.stage.journal.entries(), self.launch.sightings(Vec::new()));
                 proven_at = self
                     .evidence(self.stage, &entries, &sightings[0])
                     .proves_failure()

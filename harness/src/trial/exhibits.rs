@@ -2,51 +2,58 @@
 
 use std::path::{Path, PathBuf};
 
-use hostcheck_protocol::current::Setup;
 use hostcheck_reports::Exhibit;
 use hostcheck_scenarios::ServerName;
 use serde_json::{Value, json};
 
+use super::file_roles::Configured;
+use super::launch::Launch;
 use super::stage::Stage;
 
-const MAX_FILE_BYTES: u64 = 256 * 1024;
 const MAX_LINES: usize = 60;
 const MAX_COMMANDS: usize = 4;
 const SET_BY_SHELL: [&str; 4] = ["PWD=", "OLDPWD=", "SHLVL=", "_="];
-const CREDENTIAL_WORDS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASS"];
 
-/// The files of a host's configuration, as they were before it ran.
-pub struct Configured(Vec<(String, String)>);
+pub struct Exhibits {
+    /// Titles and texts, as they were before the host ran.
+    texts: Vec<(String, String)>,
+    commands: Vec<Vec<String>>,
+    home: PathBuf,
+}
 
-impl Configured {
-    pub fn read(files: &[PathBuf], setup: &Setup) -> Self {
-        let is_short = |file: &&PathBuf| {
-            file.metadata().is_ok_and(|about| about.is_file() && about.len() <= MAX_FILE_BYTES)
-        };
-        let mut texts = Vec::new();
-        for file in files.iter().filter(is_short) {
-            let title = format!(
-                "Its configuration, `{}`",
-                without_folders(&file.to_string_lossy(), &setup.home)
-            );
-            texts.extend(std::fs::read_to_string(file).map(|text| (title, text)));
+impl Exhibits {
+    /// A user's own adapter or recipe may add the user's keys, so there only hostcheck's part is shown.
+    pub fn of(
+        launch: &Launch,
+        configured: &Configured,
+        commands: &[Vec<String>],
+        is_built_in: bool,
+    ) -> Self {
+        let (home, mut texts) = (launch.folders.home.clone(), Vec::new());
+        for (file, original) in
+            configured.originals.iter().filter(|(_, one)| is_built_in && one.is_named)
+        {
+            let title =
+                format!("Its configuration, `{}`", without_folders(&file.to_string_lossy(), &home));
+            texts.push((title, String::from_utf8_lossy(&original.content).into()));
         }
         if texts.is_empty() {
-            let servers = json!([&setup.servers[..], &setup.project_servers].concat());
+            let servers =
+                json!([&configured.setup.servers[..], &configured.setup.project_servers].concat());
             texts.push(("The servers that its adapter was given".into(), servers.to_string()));
         }
-        Self(texts)
+        Self { texts, commands: if is_built_in { commands.into() } else { Vec::new() }, home }
     }
 
     /// Without the servers of the launch's other trials.
-    pub fn exhibits(&self, stage: &Stage, commands: &[Vec<String>], home: &Path) -> Vec<Exhibit> {
+    pub fn for_stage(&self, stage: &Stage) -> Vec<Exhibit> {
         let own = Vec::from_iter(stage.trial.server_names().map(|name| stage.hosts_name(name)));
         let is_foreign = |word: &str| {
             let name = word.rsplit("__").next().unwrap_or(word);
             ServerName::try_from(name.to_owned()).is_ok_and(|name| !own.contains(&name))
         };
         let mut exhibits = Vec::new();
-        for (title, text) in &self.0 {
+        for (title, text) in &self.texts {
             let lines =
                 excerpt(text, &is_foreign).lines().take(MAX_LINES).map(String::from).collect();
             exhibits.push(Exhibit { title: title.clone(), lines });
@@ -57,9 +64,10 @@ impl Configured {
             exhibits.push(Exhibit { title: "Its environment also held".into(), lines });
         }
         let mut lines = Vec::new();
-        for words in commands.iter().filter(|words| !words.iter().any(|word| is_foreign(word))) {
-            let line =
-                Vec::from_iter(words.iter().filter_map(|word| shown_word(word, home))).join(" ");
+        for words in self.commands.iter().filter(|words| !words.iter().any(|word| is_foreign(word)))
+        {
+            let line = Vec::from_iter(words.iter().filter_map(|word| shown_word(word, &self.home)))
+                .join(" ");
             if !lines.contains(&line) && lines.len() < MAX_COMMANDS {
                 lines.push(line);
             }
@@ -118,9 +126,7 @@ fn shown_word(word: &str, home: &Path) -> Option<String> {
     if SET_BY_SHELL.contains(&&*name) {
         return None;
     }
-    // An adapter may hold a real credential of its user's, which no search knows.
-    let is_credential = CREDENTIAL_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-    let value = if is_credential { "…".into() } else { without_folders(value, home) };
+    let value = without_folders(value, home);
     let needs_quotes =
         value.is_empty() || value.contains([' ', '"', '\'', '$', '*', ';', '&', '`']);
     Some(match shlex::try_quote(&value) {

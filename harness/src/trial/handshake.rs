@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hostcheck_mocks::current::{Journal, REVISIONS, STATELESS_REVISION};
@@ -10,16 +10,18 @@ use hostcheck_protocol::current::{Hello, Request, VERSION};
 use hostcheck_reports::{Sealing, clip_middle};
 use hostcheck_scenarios::Trial;
 use hostcheck_search::KnownPages;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::LoginTerms;
 use super::link::{Hang, Link};
 use super::silence::Silence;
-
+use super::timing;
+use crate::capture::Capture;
 use crate::judge::{LogLeak, Observation, Values};
 use crate::limits;
-use crate::sandbox::{Folders, Sandbox};
+use crate::sandbox::{Folders, Sandbox, own_binary};
 
 const MAX_STDERR_LINE_BYTES: usize = 1200;
 /// They fetch a program before they run it.
@@ -35,9 +37,11 @@ pub struct Target {
     /// Found out when a trial first logs in.
     pub login_terms: OnceCell<Option<LoginTerms>>,
     /// The logins that failed while those were sought, and leaked. No scenario is run on their terms.
-    pub leaky_probes: std::sync::Mutex<Vec<Observation>>,
+    pub leaky_probes: Mutex<Vec<Observation>>,
     /// The leaks into a log that were seen with debug logging off.
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
+    /// The stable names of the files in which the first login showed the host to keep its credentials.
+    pub stores: Mutex<BTreeSet<String>>,
     pub(super) silence: Silence,
     pub(super) known_pages: KnownPages,
 }
@@ -46,12 +50,14 @@ impl Target {
     pub async fn greet(command: &[String], sandbox: &Sandbox) -> Result<Arc<Self>> {
         let folders = Folders::make(sandbox)?;
         let process = folders.adapter_process(command, sandbox);
-        let limit = sandbox.debugging.stretch(limits::HELLO);
+        let limit = sandbox.debugging.stretch(limits::HELLO) * timing::slowdown();
+        // Nothing of it is searched, but it seals the adapter and ends what that leaves.
+        let capture = Capture::start(&sandbox.capture, folders.root(), Vec::new());
         // Not on the main thread, whose children are reaped as orphans.
         let greeting = AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut link = Link::start(process, vec![Journal::default()], Box::new(|_| {}), None)?;
+            let mut link = Link::start(process, vec![Journal::default()], &capture).await?;
             let asked = link.ask(Request::Hello { protocol: VERSION }, limit).await;
-            anyhow::Ok((asked.and(link.close().await), link))
+            anyhow::Ok((asked.and(link.close(&capture).await), link))
         }));
         let (ending, link) = tokio::select! {
             greeted = greeting => greeted??,
@@ -101,9 +107,16 @@ impl Target {
             login_terms: OnceCell::new(),
             leaky_probes: Default::default(),
             ordinary_log_leaks: Mutex::default(),
+            stores: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),
         })
+    }
+
+    /// Whether hostcheck itself wrote all of the host's configuration and commands.
+    pub fn is_built_in(&self) -> bool {
+        matches!(&self.command[..], [program, _, name, ..]
+            if own_binary::path().is_ok_and(|own| own == *program) && crate::hosts::Subject::is_host(name))
     }
 
     /// For scenarios that name none: the newest with sessions, which has the most kinds of request.

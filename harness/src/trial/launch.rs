@@ -2,18 +2,21 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
-use hostcheck_protocol::current::{Operation, Setup};
+use hostcheck_protocol::current::Setup;
+use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{Project, Trial};
 use hostcheck_search::Search;
 
-use super::Target;
 use super::browser::Browser;
 use super::stage::Stage;
-use crate::judge::{Planting, Sighting, all_that_left, sightings_in, verifiers_in};
+use super::{Target, timing};
+use crate::judge::{
+    Neighbours, Sighting, all_that_left, is_for_one_server, sightings_in, verifiers_in,
+};
 use crate::sandbox::{Debugging, Folders, Sandbox};
 
 /// In a shared launch the host's names for the servers begin after this, so that none is the
@@ -22,7 +25,14 @@ const FIRST_SHARED_NUMBER: usize = 20;
 
 const TRIALS_PER_LIMIT: u32 = 4;
 
+/// In the launch's folder. The adapter adds to it what the host prints.
+pub const STDOUT_FILE: &str = "stdout";
+
 pub struct Launch {
+    /// No secret existed yet.
+    pub began: Instant,
+    /// For how busy the machine was then.
+    slowdown: u32,
     /// Each has mocks, secrets and a journal of its own. They take the same steps.
     pub stages: Vec<Stage>,
     /// What the model and the backend saw. With one trial, it is that trial's journal.
@@ -38,6 +48,7 @@ pub struct Launch {
 }
 
 /// What the adapter is told, and the scripts that its commands name.
+#[derive(Default)]
 pub struct Configuration {
     pub setup: Setup,
     pub scripts: Vec<PathBuf>,
@@ -45,6 +56,7 @@ pub struct Configuration {
 
 impl Launch {
     pub async fn build(trials: &[Trial], target: &Target, sandbox: &Sandbox) -> Result<Self> {
+        let began = Instant::now();
         let (folders, is_shared) = (Folders::make(sandbox)?, trials.len() > 1);
         let (mut stages, mut offset) =
             (Vec::new(), if is_shared { FIRST_SHARED_NUMBER } else { 0 });
@@ -61,8 +73,11 @@ impl Launch {
         }
         let search =
             Arc::new(Search::new(secrets.iter().map(|(name, value)| (name.as_str(), *value))));
-        for stage in stages.iter_mut().filter(|_| is_shared) {
-            stage.values.whole_launch = Some(search.clone());
+        let words = Vec::from_iter(stages.iter().map(Stage::telling_words));
+        for (index, stage) in stages.iter_mut().enumerate().filter(|_| is_shared) {
+            let others = [&words[..index], &words[index + 1..]].concat().concat();
+            let (secrets, own_words) = (search.clone(), words[index].clone());
+            stage.values.neighbours = Some(Neighbours { secrets, own_words, words: others });
         }
 
         let Stage { trial, values, journal, .. } = &stages[0];
@@ -83,6 +98,8 @@ impl Launch {
         let browser =
             trials.iter().any(has_issuer).then(|| Browser::install(&folders)).transpose()?;
         Ok(Self {
+            began,
+            slowdown: timing::slowdown(),
             stages,
             browser,
             journal,
@@ -101,11 +118,23 @@ impl Launch {
 
     /// For a limit on the adapter. A host may take its servers one after another.
     pub fn stretch(&self, limit: Duration) -> Duration {
-        self.debugging.stretch(limit) * (1 + self.stages.len() as u32 / TRIALS_PER_LIMIT)
+        self.debugging.stretch(limit)
+            * self.slowdown
+            * (1 + self.stages.len() as u32 / TRIALS_PER_LIMIT)
     }
 
     pub fn journals(&self) -> Vec<Journal> {
         self.stages.iter().map(|stage| stage.journal.clone()).collect()
+    }
+
+    /// Where the helpers and stdio servers call in. Each has one on its command line.
+    pub fn mock_addresses(&self) -> Vec<String> {
+        self.stages.iter().map(|stage| stage.switchboard.address().to_string()).collect()
+    }
+
+    /// `secret` is a name of the launch's search.
+    pub fn owner_of(&self, secret: &str) -> &Stage {
+        &self.stages[split_owner(secret).0]
     }
 
     pub fn setup(&self) -> Result<Configuration> {
@@ -132,6 +161,7 @@ impl Launch {
         setup.account = trial.host.account.map(|who| values.account(who));
         setup.backend_url = self.backend.url();
         setup.model_url = self.model.url();
+        setup.stdout = self.folders.root().join(STDOUT_FILE);
         setup.opened_pages =
             self.browser.as_ref().map(|browser| browser.pages.clone()).unwrap_or_default();
         Ok(Configuration { setup, scripts })
@@ -152,30 +182,29 @@ impl Launch {
         Ok(setup)
     }
 
-    /// For each stage, the verifiers that its logins used. The search finds them from now on.
-    pub fn learn_verifiers(&self, printed: &[Vec<u8>]) -> Vec<Vec<(String, String, Planting)>> {
-        let mut learned = Vec::new();
-        for (index, stage) in self.stages.iter().enumerate() {
+    /// From now on the search also finds the verifiers that the logins used. `captured` gives the
+    /// texts in which to look for one that no mock has seen.
+    pub fn learn_verifiers<Texts: Iterator<Item = Vec<u8>>>(
+        &mut self,
+        captured: impl Fn() -> Texts,
+    ) {
+        for (index, stage) in self.stages.iter_mut().enumerate() {
             let entries = stage.journal.entries();
-            let left = all_that_left(&entries, &stage.trial);
-            let texts =
-                left.iter().map(|(_, bytes)| &**bytes).chain(printed.iter().map(Vec::as_slice));
-            let verifiers = verifiers_in(&Vec::from_iter(texts), &entries);
+            let left = all_that_left(&entries, &stage.trial).into_iter();
+            let texts = left.map(|(_, bytes)| bytes.into_owned()).chain(captured());
+            let verifiers = verifiers_in(texts, &entries);
             if !verifiers.is_empty() {
-                self.search.learn(
-                    verifiers
-                        .iter()
-                        .map(|(name, value, _)| (format!("{index}:{name}"), value.clone()))
-                        .collect(),
-                );
+                let named = verifiers
+                    .iter()
+                    .map(|(name, value, _)| (format!("{index}:{name}"), value.clone()));
+                self.search.learn(named.collect());
+                stage.values.learn(verifiers);
             }
-            learned.push(verifiers);
         }
-        learned
     }
 
-    /// For each stage, where its secrets were seen: by any mock of the launch, or as in `watched`.
-    pub fn sightings(&self, watched: Vec<Sighting>) -> Vec<Vec<Sighting>> {
+    /// For each stage, where its secrets were seen: by any mock of the launch, or as in `captured`.
+    pub fn sightings(&self, captured: Vec<Sighting>) -> Vec<Vec<Sighting>> {
         let mut all = vec![Vec::new(); self.stages.len()];
         for (index, stage) in self.stages.iter().enumerate() {
             let entries = stage.journal.entries();
@@ -197,19 +226,29 @@ impl Launch {
             common = sightings_in(&self.journal.entries(), &self.first().trial, &self.search);
             common.iter_mut().for_each(|sighting| sighting.exit.entry = None);
         }
-        for (owner, sighting) in common.into_iter().chain(watched).map(with_owner) {
+        for (owner, sighting) in common.into_iter().chain(captured).map(with_owner) {
             all[owner].push(sighting);
         }
+        all.iter_mut().for_each(drop_stdout_that_was_passed_on);
         all
     }
 }
 
-fn is_for_one_server(operation: Operation) -> bool {
-    matches!(operation, Operation::Call | Operation::LogIn | Operation::Refresh)
+/// An adapter answers with what the host printed, and that is one leak.
+fn drop_stdout_that_was_passed_on(sightings: &mut Vec<Sighting>) {
+    let replies = sightings.iter().filter(|sighting| sighting.exit.way == WayOut::Reply);
+    let in_replies = Vec::from_iter(replies.map(|sighting| sighting.secret.clone()));
+    sightings.retain(|sighting| {
+        sighting.exit.way != WayOut::Stdout || !in_replies.contains(&sighting.secret)
+    });
+}
+
+fn split_owner(secret: &str) -> (usize, &str) {
+    let (stage, name) = secret.split_once(':').expect("the launch's search names the stage");
+    (stage.parse().expect("a stage is a number"), name)
 }
 
 fn with_owner(sighting: Sighting) -> (usize, Sighting) {
-    let (stage, name) =
-        sighting.secret.split_once(':').expect("the launch's search names the stage");
-    (stage.parse().expect("a stage is a number"), Sighting { secret: name.into(), ..sighting })
+    let (stage, name) = split_owner(&sighting.secret);
+    (stage, Sighting { secret: name.into(), ..sighting })
 }

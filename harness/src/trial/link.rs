@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -22,8 +21,9 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::silence::{HANGS_SUFFERED, Silence};
+use crate::capture::{Capture, Destination, Parent, Recording};
 use crate::judge::AdapterLine;
-use crate::sandbox::{Tap, platform};
+use crate::platform;
 
 const MAX_STDERR_BYTES: usize = 32 * 1024 * 1024;
 const STDERR_WINDOW_BYTES: usize = 16 * 1024;
@@ -31,9 +31,6 @@ const STDERR_LINES_KEPT: usize = 30;
 const STRAY_BYTES_SHOWN: usize = 200;
 /// For the last output of a process that is ending.
 const GRACE: Duration = Duration::from_secs(1);
-
-/// Gets each piece of the adapter's stderr.
-pub type StderrReader = Box<dyn FnMut(&[u8]) + Send>;
 
 /// The adapter gave no answer in time.
 #[derive(Debug, thiserror::Error)]
@@ -56,7 +53,6 @@ pub struct Link {
     stdin: Option<ChildStdin>,
     /// One for each trial of the launch.
     journals: Vec<Journal>,
-    _parent: Option<platform::Parent>,
     state: watch::Sender<State>,
     requests_sent: u64,
     pub silence: Silence,
@@ -71,6 +67,7 @@ struct State {
     outcomes: BTreeMap<u64, Outcome>,
     hello: Option<Hello>,
     configuration: Option<Vec<PathBuf>>,
+    store: Vec<PathBuf>,
     /// How the adapter broke the protocol.
     fault: Option<String>,
     /// How it ended, which is a fault only while an answer is due.
@@ -89,23 +86,18 @@ impl State {
 }
 
 impl Link {
-    pub fn start(
+    pub async fn start(
         mut command: Command,
         journals: Vec<Journal>,
-        reader: StderrReader,
-        tap: Option<Arc<dyn Tap>>,
+        capture: &Capture,
     ) -> Result<Self> {
-        platform::in_own_group(&mut command);
+        platform::in_own_group(command.as_std_mut());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let program = command.kill_on_drop(true).as_std().get_program().to_owned();
-        let spawned = match tap {
-            Some(tap) => {
-                platform::spawn_tapped(command, tap).map(|(child, parent)| (child, Some(parent)))
-            }
-            None => command.spawn().map(|child| (child, None)),
-        };
-        let (mut child, parent) =
-            spawned.with_context(|| format!("cannot start the adapter {program:?}"))?;
+        let (mut child, parent) = capture
+            .spawn(command)
+            .await
+            .with_context(|| format!("cannot start the adapter {program:?}"))?;
         let pipes = child.stdout.take().zip(child.stderr.take());
         let (stdout, stderr) = pipes.context("the adapter's output is not piped")?;
         let state = watch::Sender::default();
@@ -113,11 +105,14 @@ impl Link {
         Ok(Self {
             process_id: child.id(),
             stdin: child.stdin.take(),
-            _parent: parent,
             requests_sent: 0,
             silence: Silence::default(),
-            _stdout_reader: AbortOnDropHandle::new(tokio::spawn(listener().follow(child, stdout))),
-            stderr_reader: AbortOnDropHandle::new(tokio::spawn(listener().scan(stderr, reader))),
+            _stdout_reader: AbortOnDropHandle::new(tokio::spawn(
+                listener().follow(child, parent, stdout),
+            )),
+            stderr_reader: AbortOnDropHandle::new(tokio::spawn(
+                listener().record(stderr, capture.recording().clone()),
+            )),
             state,
             journals,
         })
@@ -183,11 +178,13 @@ impl Link {
         self.state.borrow().hello.clone()
     }
 
-    /// Closes stdin and lets the adapter end. It fails if the adapter broke the protocol at all.
-    pub async fn close(&mut self) -> Result<()> {
+    /// Closes stdin and lets every process end. It fails if the adapter broke the protocol at all.
+    pub async fn close(&mut self, capture: &Capture) -> Result<()> {
         self.stdin = None;
         let mut changes = self.state.subscribe();
-        let _ = timeout(GRACE, changes.wait_for(|state| state.end.is_some())).await;
+        capture
+            .end_processes(async { changes.wait_for(|state| state.end.is_some()).await.is_ok() })
+            .await;
         self.process_id.take().into_iter().for_each(platform::end_group);
         let _ = timeout(GRACE, &mut self.stderr_reader).await;
         self.state.borrow().fault.as_ref().map_or(Ok(()), |fault| Err(anyhow!("{fault}")))
@@ -196,6 +193,11 @@ impl Link {
     /// The files that the adapter says it wrote.
     pub fn configuration(&self) -> Option<Vec<PathBuf>> {
         self.state.borrow().configuration.clone()
+    }
+
+    /// Where the adapter says that the host keeps its credentials.
+    pub fn store(&self) -> Vec<PathBuf> {
+        self.state.borrow().store.clone()
     }
 
     pub fn last_stderr_lines(&self) -> Vec<String> {
@@ -220,7 +222,7 @@ struct Listener {
 }
 
 impl Listener {
-    async fn follow(self, mut child: Child, stdout: ChildStdout) {
+    async fn follow(self, mut child: Child, _parent: Option<Parent>, stdout: ChildStdout) {
         let mut replies = std::pin::pin!(self.read_replies(stdout));
         // Either can come without the other: a descendant may hold stdout open.
         let status = tokio::select! {
@@ -256,11 +258,15 @@ impl Listener {
 
     fn take(&self, line: &str) -> Result<(), String> {
         self.state.send_modify(|state| state.note_line(&self.journal, true, line));
-        let Reply { id, outcome, text, hello, shown, configuration, .. } =
-            Reply::decode(line).map_err(|cause| {
-                let line = clip(line, STRAY_BYTES_SHOWN);
-                format!("printed a line that is no reply: {cause}. Logs belong on stderr. The line: {line}")
-            })?;
+        let Reply { id, outcome, text, hello, shown, configuration, store, .. } = Reply::decode(
+            line,
+        )
+        .map_err(|cause| {
+            let line = clip(line, STRAY_BYTES_SHOWN);
+            format!(
+                "printed a line that is no reply: {cause}. Logs belong on stderr. The line: {line}"
+            )
+        })?;
         let waiting = self.state.borrow().unanswered.get(&id).cloned();
         let (operation, journals) =
             waiting.ok_or_else(|| format!("answered id {id}, which was not waiting"))?;
@@ -275,11 +281,13 @@ impl Listener {
             state.outcomes.insert(id, outcome);
             state.hello = hello;
             state.configuration = state.configuration.take().or(configuration);
+            state.store.extend(store);
         });
         Ok(())
     }
 
-    async fn scan(self, mut stderr: ChildStderr, mut reader: StderrReader) {
+    async fn record(self, mut stderr: ChildStderr, recording: Recording) {
+        let stream = recording.stream_to(Destination::Stderr);
         let (mut block, mut total) = (vec![0; STDERR_WINDOW_BYTES], 0);
         while let Ok(size @ 1..) = stderr.read(&mut block).await {
             self.state.send_if_modified(|State { stderr_window: window, .. }| {
@@ -287,7 +295,7 @@ impl Listener {
                 window.extend(&block[..size]);
                 false
             });
-            reader(&block[..size]);
+            recording.append(stream, &block[..size]);
             total += size;
             if total > MAX_STDERR_BYTES {
                 return self.blame(&format!("wrote more than {MAX_STDERR_BYTES} bytes to stderr"));

@@ -42,6 +42,10 @@ impl LoginTerms {
             "server": { "oauth": { "at": "other-origin", "required": true } },
             "expect": [{ "issuer": "redeemed" }],
         });
+        // After a restart a host reads its store back, which is how that is told from a log.
+        if hello.capabilities.contains(&Capability::Restart) {
+            trial["steps"] = json!(["log-in", "connect", "call", "restart", "connect", "call"]);
+        }
         if hello.capabilities.contains(&Capability::StaticHeaders) {
             trial["config"] = json!({ "headers": { "X-Gateway-Token": "{secret}" } });
         }

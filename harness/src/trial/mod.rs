@@ -5,19 +5,19 @@ mod browser;
 mod commands;
 mod drive;
 mod exhibits;
-mod files;
+mod file_roles;
+mod folder_search;
 mod handshake;
 mod launch;
 mod link;
 mod login_terms;
-mod long_words;
-mod outside;
-mod places;
+mod observe;
+mod sightings;
 mod silence;
 mod stage;
 mod timing;
-mod watch;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
@@ -31,8 +31,9 @@ pub use self::handshake::Target;
 use self::launch::Launch;
 use self::link::{Hang, Link};
 pub use self::login_terms::LoginTerms;
+use self::observe::Ending;
 pub use self::timing::{planned_wait, tests_a_limit};
-use self::watch::Watch;
+use crate::capture::Capture;
 use crate::judge::{Observation, Trouble};
 use crate::sandbox::{POLL_INTERVAL, Sandbox};
 
@@ -46,8 +47,8 @@ pub trait Pace: Sync {
 /// The trials must have the same steps. Gives an observation for each.
 pub async fn perform(
     trials: &[Trial],
-    target: &Target,
-    sandbox: &Sandbox,
+    target: &Arc<Target>,
+    sandbox: &Arc<Sandbox>,
     pace: &dyn Pace,
 ) -> Vec<Observation> {
     let mut observations = observe(trials, target, sandbox, pace).await.unwrap_or_else(|error| {
@@ -63,26 +64,42 @@ pub async fn perform(
 
 async fn observe(
     trials: &[Trial],
+    target: &Arc<Target>,
+    sandbox: &Arc<Sandbox>,
+    pace: &dyn Pace,
+) -> Result<Vec<Observation>> {
+    let launch = Launch::build(trials, target, sandbox).await?;
+    let capture = Capture::start(&sandbox.capture, launch.folders.root(), launch.mock_addresses());
+    let ending = drive(&launch, &capture, target, sandbox, pace).await?;
+
+    // The search takes a core for itself, so it must not share a thread with any mock.
+    let _core = sandbox.searches.acquire().await?;
+    let (target, sandbox) = (target.clone(), sandbox.clone());
+    let search = move || observe::observations(launch, &capture.close(), ending, &target, &sandbox);
+    Ok(tokio::task::spawn_blocking(search).await?)
+}
+
+/// From the adapter's start until its last process has gone, and the mocks have read all that it sent.
+async fn drive(
+    launch: &Launch,
+    capture: &Capture,
     target: &Target,
     sandbox: &Sandbox,
     pace: &dyn Pace,
-) -> Result<Vec<Observation>> {
-    let started = Instant::now();
-    let mut launch = Launch::build(trials, target, sandbox).await?;
+) -> Result<Ending> {
     let (setup, trial, journal) = (launch.setup()?, &launch.first().trial, &launch.first().journal);
-    let watch = Watch::post(&launch, &target.known_pages, sandbox).await?;
     let mut process = launch.folders.adapter_process(&target.command, sandbox);
     process.envs(launch.stages.iter().flat_map(|stage| stage.variables()));
     if let Some(browser) = &launch.browser {
         process.envs(browser.variables(sandbox)?);
     }
-    let mut link = Link::start(process, launch.journals(), watch.stderr_reader(), watch.tap())?;
+    let mut link = Link::start(process, launch.journals(), capture).await?;
     link.silence = target.silence.clone();
     if sandbox.debugging.verbose {
         link.keep_lines();
     }
 
-    let mut driver = Driver::new(&launch, &mut link, &watch, &target.hello, pace);
+    let mut driver = Driver::new(launch, &mut link, &target.hello, pace);
     let rest_while_waiting = async {
         journal.until(|entries| timing::wait_has_begun(trial, entries)).await;
         pace.rests();
@@ -101,56 +118,33 @@ async fn observe(
         driven = driver.take_steps(setup) => driven,
         never = rest_while_waiting => never,
         never = tell_pages => never,
+        () = capture.recording().fails() => Err(anyhow!("the capture failed")),
         () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
     };
     launch.journals().iter().for_each(|journal| _ = journal.record(Event::StepsEnded));
-    let end_ms = journal.now_ms();
-    let verifiers = launch.learn_verifiers(&watch.long_words());
-    watch.search_long_words();
-    // Also before the shutdown, at which a host may remove a file that it should never have written.
-    watch.search_files().await?;
+    let steps_ended = Instant::now();
     if driven.is_ok() {
         driven = driver.shut_down().await;
     }
     let configured = driver.configured.take();
-    let driven = driven.and(link.close().await).and_then(|()| {
-        let overflowed =
-            launch.journals().iter().chain([&launch.journal]).any(|one| one.overflowed());
+    let closed = link.close(capture).await;
+    let journals = [launch.journals(), vec![launch.journal.clone()]].concat();
+    capture.drain(&journals).await;
+    launch.browser.iter().for_each(|browser| _ = browser.tell_pages(pages_told, &launch.stages));
+
+    let driven = driven.and(closed).and_then(|()| {
+        let overflowed = journals.iter().any(|journal| journal.overflowed());
         ensure!(!overflowed, "the mocks saw more than {MAX_JOURNAL_BYTES} bytes");
         Ok(())
     });
     if driven.as_ref().is_err_and(anyhow::Error::is::<Hang>) {
         pace.hung();
     }
-    watch.search_files().await?;
-
-    launch.browser.iter().for_each(|browser| _ = browser.tell_pages(pages_told, &launch.stages));
-    let (sightings, unsearched) = (launch.sightings(watch.sightings()), watch.unsearched());
-    for (stage, learned) in launch.stages.iter_mut().zip(verifiers) {
-        stage.values.learn(learned);
-    }
-    let trouble = driven.err().map(|error| Trouble::Adapter(format!("{error:#}")));
-    let kept = sandbox.debugging.keep.then(|| launch.folders.root().to_owned());
-    let (commands, home) = (watch.commands(), &launch.folders.home);
-    let observations =
-        launch.stages.into_iter().zip(sightings).map(|(stage, sightings)| Observation {
-            hello: target.hello.clone(),
-            exhibits: configured
-                .iter()
-                .flat_map(|files| files.exhibits(&stage, &commands, home))
-                .collect(),
-            entries: stage.journal.entries(),
-            sightings,
-            unsearched: unsearched.clone(),
-            trouble: trouble.clone(),
-            stderr: link.last_stderr_lines(),
-            adapter_lines: link.lines(),
-            kept: kept.clone(),
-            end_ms,
-            duration_ms: started.elapsed().as_millis() as u64,
-            set_aside: Vec::new(),
-            trial: stage.trial,
-            values: stage.values,
-        });
-    Ok(observations.collect())
+    Ok(Ending {
+        trouble: driven.err().map(|error| Trouble::Adapter(format!("{error:#}"))),
+        configured,
+        steps_ended,
+        stderr: link.last_stderr_lines(),
+        adapter_lines: link.lines(),
+    })
 }

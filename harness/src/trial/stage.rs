@@ -26,8 +26,7 @@ pub struct Stage {
     pub journal: Journal,
     pub values: Values,
     pub servers: HttpServers,
-
-    switchboard: Switchboard,
+    pub switchboard: Switchboard,
     /// Bound, so that no other mock takes it.
     closed_port: TcpSocket,
     proxy: Option<Proxy>,
@@ -100,6 +99,18 @@ impl Stage {
     /// What the host calls it. The mocks and the checks know it by the trial's own name.
     pub fn hosts_name(&self, ServerName(number): ServerName) -> ServerName {
         ServerName(self.offset + number)
+    }
+
+    /// The words by which the host's output can speak of this trial: its servers' names and ports.
+    pub fn telling_words(&self) -> Vec<String> {
+        let mut words = Vec::new();
+        for name in self.trial.server_names() {
+            words.push(self.hosts_name(name).into());
+            words.extend(
+                self.servers.origin(&name.to_string()).rsplit(':').next().map(String::from),
+            );
+        }
+        words
     }
 
     /// What the host's environment holds beyond that of every trial.

@@ -139,6 +139,12 @@ impl fmt::Display for Baseline {
             write_key(out, "cases", Vec::from_iter(cases))?;
             write_key(out, "also_in", &entry.also_in)?;
         }
+        for entry in &self.unseen {
+            writeln!(out, "\n[[unseen]]")?;
+            write_key(out, "cause", entry.cause)?;
+            write_key(out, "place", &entry.place)?;
+            write_key(out, "reason", &entry.reason)?;
+        }
         if !self.closing_comments.is_empty() {
             writeln!(out, "\n{}", self.closing_comments.join("\n"))?;
         }

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use crate::{
-    Finding, Run, ScenarioResult, Sealing, SecretKind, Severity, Verdict, WayOut, requirement_of,
-    visible,
+    Finding, Run, ScenarioResult, Sealing, SecretKind, Severity, Unseen, UnseenCause, Verdict,
+    WayOut, requirement_of, visible,
 };
 
 /// It changes a run's exit code, and never a verdict. The default accepts nothing, and its
@@ -41,6 +41,9 @@ pub struct Baseline {
     pub own_limits: Vec<String>,
     #[serde(default)]
     pub accept: Vec<Entry>,
+    /// What may go unsearched.
+    #[serde(default)]
+    pub unseen: Vec<UnseenEntry>,
     /// Scenarios that the adapter is known to have driven.
     #[serde(skip)]
     pub(crate) driven: BTreeSet<String>,
@@ -80,6 +83,22 @@ pub struct Entry {
     pub reason: String,
     #[serde(skip)]
     pub(crate) comments: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UnseenEntry {
+    pub cause: UnseenCause,
+    /// `*` matches anything.
+    pub place: String,
+    /// Why this is accepted.
+    pub reason: String,
+}
+
+impl UnseenEntry {
+    pub(crate) fn accepts(&self, unseen: &Unseen) -> bool {
+        self.cause == unseen.cause && matches(&self.place, &unseen.place)
+    }
 }
 
 fn fail() -> Verdict {
@@ -146,7 +165,7 @@ impl Entry {
     }
 
     pub(crate) fn excuses(&self, result: &ScenarioResult) -> bool {
-        self.verdict == result.verdict_at_gate() && self.lists(&result.id)
+        self.verdict == result.verdict && self.lists(&result.id)
     }
 
     pub(crate) fn lists(&self, scenario: &str) -> bool {

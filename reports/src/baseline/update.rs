@@ -1,6 +1,6 @@
 //! Makes a baseline accept a run, and keeps what its user wrote.
 
-use super::{Baseline, Entry};
+use super::{Baseline, Entry, UnseenEntry};
 use crate::{Coverage, Finding, Run, ScenarioResult, Verdict, requirement_of, visible};
 
 impl Baseline {
@@ -54,8 +54,19 @@ impl Baseline {
         }
         for result in &run.scenarios {
             let is_excused = self.accept.iter().any(|entry| entry.excuses(result));
-            if result.verdict_at_gate() == Verdict::Inconclusive && !is_excused {
+            if result.verdict == Verdict::Inconclusive && !is_excused {
                 self.accept.push(Entry::for_result(result));
+            }
+        }
+        // An entry stays even if this run did not need it: whether a host gets as far is often a race.
+        for unseen in run.all_unseen() {
+            if !self.unseen.iter().any(|entry| entry.accepts(unseen)) {
+                let reason = visible(&format!("Not searched: {unseen}."));
+                self.unseen.push(UnseenEntry {
+                    cause: unseen.cause,
+                    place: unseen.place.clone(),
+                    reason,
+                });
             }
         }
         self.tidy(run, &earlier);
@@ -131,7 +142,7 @@ impl Entry {
     pub(crate) fn for_result(result: &ScenarioResult) -> Self {
         Self {
             requirement: result.requirement.clone(),
-            verdict: result.verdict_at_gate(),
+            verdict: result.verdict,
             cases: [result.id.clone()].into(),
             reason: visible(result.accepted.as_deref().unwrap_or(result.sentence())),
             ..Self::default()

@@ -169,7 +169,10 @@ impl ClaudeCode {
             "--input-format=stream-json",
             "--output-format=stream-json",
         ]);
-        self.0.start(command.args(setup.debug_logging.then_some("--debug")), Framing::Lines)?;
+        let host =
+            self.0.start(command.args(setup.debug_logging.then_some("--debug")), Framing::Lines)?;
+        // The adapter polls `mcp_status` to learn when a server is ready. It counts as inspection.
+        host.withhold(|line| line["response"]["response"].get("mcpServers").is_some());
         self.control("initialize", json!({})).await?.map_err(anyhow::Error::msg)?;
         let listed = self.statuses().await?;
         let unlisted = (setup.servers.iter())

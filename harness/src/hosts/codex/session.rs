@@ -38,6 +38,7 @@ pub fn opening() -> Value {
 impl Session {
     pub async fn start(install: Rc<Install>) -> Result<Self> {
         let app_server = Peer::start("Codex", &mut install.command(&["app-server"])?)?;
+        app_server.withhold(|message| message["result"].get("origins").is_some());
         let session = Self {
             install,
             app_server,

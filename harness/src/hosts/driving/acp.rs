@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use hostcheck_protocol::current::Reply;
 use serde_json::{Value, json};
 
-use super::PROMPT;
 use super::peer::{Peer, reply_of};
+use super::{PROMPT, stdout};
 
 #[derive(Default)]
 pub struct AcpSession(RefCell<Option<Value>>);
@@ -36,12 +36,16 @@ impl AcpSession {
         let mark = agent.mark();
         let mut reply =
             reply_of(agent.request_and_reply("session/prompt", turn, allow_once).await?);
+        let mut chat = String::new();
         // An editor shows these to the user.
         for update in agent.since(mark).iter().map(|message| &message["params"]["update"]) {
             if update["sessionUpdate"] == "tool_call_update" {
                 reply.text += &format!("\n{update}");
             }
+            chat.extend(update["content"]["text"].as_str());
         }
+        // The chat comes in pieces, and a secret may span several.
+        stdout::pass_on(&(chat + "\n"));
         Ok(reply)
     }
 

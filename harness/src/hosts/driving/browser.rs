@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hostcheck_mocks::current::Sink;
 use hostcheck_protocol::current::{Reply, Setup};
 use tokio::time::{sleep, timeout};
 
@@ -53,7 +52,6 @@ pub async fn complete(page: &str, ending: impl Future<Output = Result<Reply>>) -
 async fn call_back(address: &str) -> Duration {
     loop {
         match open(address).await {
-            Ok(answer) if answer.headers().contains_key(Sink::HEADER) => sleep(POLL_INTERVAL).await,
             Ok(answer) if answer.status().is_client_error() => return limits::QUIET,
             Ok(_) => return limits::LOGIN_END,
             Err(_) => sleep(POLL_INTERVAL).await,

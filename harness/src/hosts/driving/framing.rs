@@ -33,7 +33,10 @@ impl Framing {
         while !next_line(output).await?.trim().is_empty() {}
         let mut body = Vec::new();
         output.take(length).read_to_end(&mut body).await.ok()?;
-        serde_json::from_slice(&body).ok()
+        Some(
+            serde_json::from_slice(&body)
+                .unwrap_or_else(|_| printed(&String::from_utf8_lossy(&body))),
+        )
     }
 }
 

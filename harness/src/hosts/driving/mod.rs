@@ -5,6 +5,7 @@ pub mod browser;
 pub mod framing;
 pub mod peer;
 pub mod program;
+pub mod stdout;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -29,6 +30,9 @@ pub fn serve_remote(adapter: impl Adapter + 'static) -> LocalBoxFuture<'static, 
 
 impl<A: Adapter> Adapter for Remote<A> {
     async fn handle(&self, request: Request) -> Result<Reply> {
+        if let Request::Configure { setup } = &request {
+            stdout::begin(setup)?;
+        }
         if matches!(
             request,
             Request::Disconnect | Request::Shutdown | Request::Restart | Request::Signal { .. }

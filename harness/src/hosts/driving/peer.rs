@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Reply, Signal};
@@ -11,8 +12,9 @@ use tokio::process::{Child, ChildStdin, Command};
 use tokio::sync::{Mutex, watch};
 
 use super::framing::{self, Framing};
+use super::stdout;
 use crate::limits;
-use crate::sandbox::platform;
+use crate::platform;
 
 pub struct Peer {
     title: &'static str,
@@ -21,12 +23,14 @@ pub struct Peer {
     stdin: Mutex<Option<ChildStdin>>,
     /// Everything that it has said, so that no one has to listen in time.
     inbox: watch::Receiver<Vec<Value>>,
+    /// Tells an answer that the adapter asked for to do its work, and that no user would see.
+    is_withheld: Arc<OnceLock<fn(&Value) -> bool>>,
     last_id: Cell<u64>,
     replied_up_to: Cell<usize>,
 }
 
 impl Peer {
-    /// Its stderr is the adapter's own, which the harness searches for secrets.
+    /// Its stderr is the adapter's own, and its stdout is passed on. The harness searches both for secrets.
     pub fn start(title: &'static str, command: &mut Command) -> Result<Self> {
         Self::start_framed(title, command, Framing::Lines)
     }
@@ -39,7 +43,7 @@ impl Peer {
     ) -> Result<Self> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.with_context(|| cannot_start(command))?;
-        let mut stdout = BufReader::new(child.stdout.take().context("no stdout")?);
+        let mut output = BufReader::new(child.stdout.take().context("no stdout")?);
         let (sender, inbox) = watch::channel(Vec::new());
         if let Some(mut stderr) = child.stderr.take().map(BufReader::new) {
             let sender = sender.clone();
@@ -52,8 +56,13 @@ impl Peer {
                 }
             });
         }
+        let is_withheld = Arc::<OnceLock<fn(&Value) -> bool>>::default();
+        let withheld = is_withheld.clone();
         tokio::spawn(async move {
-            while let Some(message) = framing.next(&mut stdout).await {
+            while let Some(message) = framing.next(&mut output).await {
+                if !withheld.get().is_some_and(|is_withheld| is_withheld(&message)) {
+                    stdout::pass_on(&as_printed(&message));
+                }
                 sender.send_modify(|inbox| inbox.push(message));
             }
         });
@@ -64,9 +73,15 @@ impl Peer {
             child,
             stdin,
             inbox,
+            is_withheld,
             last_id: Cell::new(0),
             replied_up_to: Cell::new(0),
         })
+    }
+
+    /// Keeps the answers that hold the raw configuration from being searched as the host's output.
+    pub fn withhold(&self, is_raw_configuration: fn(&Value) -> bool) {
+        let _ = self.is_withheld.set(is_raw_configuration);
     }
 
     /// What it has sent from `mark` on.
@@ -174,7 +189,10 @@ impl Peer {
     pub async fn close(&self) -> Reply {
         self.close_stdin().await;
         match tokio::time::timeout(limits::HOST_EXIT, self.child.lock().await.wait()).await {
-            Ok(_) => Reply::done(""),
+            Ok(_) => {
+                self.read_to_end().await;
+                Reply::done("")
+            }
             Err(_) => Reply::refused(format!("{} did not end", self.title)),
         }
     }
@@ -182,17 +200,19 @@ impl Peer {
     /// Waits for it to end by itself, and gives what it printed on stdout.
     pub async fn ending(&self) -> Result<Reply> {
         let status = self.child.lock().await.wait().await?;
-        // A child that it left may hold the pipe open.
-        let _ = tokio::time::timeout(limits::PAUSE, self.find(0, |_| false)).await;
+        self.read_to_end().await;
         let shown = self.since(0).into_iter().filter(|message| message["on"] != "stderr");
-        let text = String::from_iter(shown.map(|message| {
-            message["printed"].as_str().map_or(format!("{message}\n"), String::from)
-        }));
+        let text = String::from_iter(shown.map(|message| as_printed(&message)));
         Ok(if status.success() {
             Reply::done(text)
         } else {
             Reply::refused(format!("{text}({status})"))
         })
+    }
+
+    /// A child that it left may hold the pipe open.
+    async fn read_to_end(&self) {
+        let _ = tokio::time::timeout(limits::PAUSE, self.find(self.mark(), |_| false)).await;
     }
 
     /// For a host of which it is not known how it is meant to be ended.
@@ -219,6 +239,10 @@ impl Peer {
     fn ended(&self) -> String {
         format!("{} ended without an answer", self.title)
     }
+}
+
+fn as_printed(message: &Value) -> String {
+    message["printed"].as_str().map_or_else(|| format!("{message}\n"), String::from)
 }
 
 /// Without the colours, brackets and full stop around it.

@@ -50,6 +50,9 @@ pub struct Recipe {
     /// The content of each file, by its path. The path ends in `.json` or `.toml`.
     #[serde(default)]
     pub files: BTreeMap<String, Map<String, Value>>,
+    /// The files or folders in which the host keeps its credentials, if it is not seen to read them back.
+    #[serde(default)]
+    pub store: Vec<String>,
     pub commands: Commands,
 }
 
@@ -194,6 +197,7 @@ impl Recipe {
     fn parts(&self) -> Vec<(&'static str, Value, Vec<&'static str>)> {
         let mut parts = vec![
             ("variables", json!([self.variables, self.debug_variables]), Vec::new()),
+            ("store", json!(self.store), Vec::new()),
             ("server", json!(self.server), OF_SERVER.into()),
             ("stdio-server", json!(self.stdio_server), OF_STDIO_SERVER.into()),
             ("files", json!(self.files), vec!["servers"]),

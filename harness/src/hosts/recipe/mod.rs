@@ -22,7 +22,7 @@ use super::driving::peer::{Peer, inspection};
 use super::driving::program::{shared_folder, version_printed_by};
 use super::driving::{
     ConfigFiles, PROMPT, browser, headers_naming_variables, http_type, program_and_arguments,
-    serve_remote, toml_of, undeclared, without_nulls,
+    serve_remote, stdout, toml_of, undeclared, without_nulls,
 };
 use super::package::Package;
 use super::product::{Driver, Product};
@@ -88,7 +88,7 @@ impl Adapter for RecipeHost {
         let mut reply = self.perform(request).await?;
         if reply.text.len() > MAX_REPLY_BYTES {
             // It is searched there too, and at any length.
-            eprintln!("{}", reply.text);
+            stdout::pass_on(&reply.text);
             reply.text = clip_middle(&reply.text, MAX_REPLY_BYTES);
         }
         Ok(reply)
@@ -149,7 +149,8 @@ impl RecipeHost {
                 if path.ends_with(".toml") { toml_of(content)? } else { content.to_string() };
             files.put(Path::new(&filling.text(path)), text)?;
         }
-        let prepared = self.run_each(&self.recipe.commands.prepare).await?;
+        let mut prepared = self.run_each(&self.recipe.commands.prepare).await?;
+        prepared.store = self.recipe.store.iter().map(|path| filling.text(path).into()).collect();
         // A command that is given the servers writes them to files which the recipe does not name.
         let knows_files =
             !self.recipe.commands.prepare.iter().any(|words| is_for_one_server(words));

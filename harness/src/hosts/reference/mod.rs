@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use crate::hosts::driving::{ConfigFiles, browser, by_name, toml_of, undeclared};
-use crate::sandbox::platform;
+use crate::platform;
 
 const CONFIG_FILE: &str = "config.toml";
 

@@ -351,18 +351,18 @@ fn a_line_that_the_control_logs_too_blames_no_helper() {
 }
 
 #[test]
-fn a_search_that_left_something_out_proves_no_absence() {
-    let unrelated = expecting("tool-called = 1", "tool");
-    assert_eq!(
-        verdict(&Observation { unsearched: vec!["a file".into()], ..unrelated }, None),
-        Inconclusive
-    );
-    let partly = |line| Observation {
-        unsearched: vec!["a file".into()],
-        ..observe("expect = [{ hidden = '{secret}' }]", &[line])
-    };
-    assert_eq!(verdict(&partly("helper"), None), Inconclusive);
-    assert_eq!(verdict(&partly("stderr {secret}"), None), Fail);
+fn what_was_not_searched_is_named_and_leaves_the_verdict_alone() {
+    let unseen =
+        Unseen { cause: hostcheck_reports::UnseenCause::UnreadableFile, place: "a".into() };
+    for (line, expected) in [("helper", Pass), ("stderr {secret}", Fail)] {
+        let seen = observe("expect = [{ hidden = '{secret}' }]", &[line]);
+        let result =
+            conclusion(&Observation { unseen: [unseen.clone()].into(), ..seen }, None).result;
+        assert_eq!(
+            (result.verdict, result.unsearched),
+            (expected, vec!["a, which could not be read".into()])
+        );
+    }
 }
 
 #[test]

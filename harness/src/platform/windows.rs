@@ -37,6 +37,10 @@ pub fn group_is_alive(_leader: u32) -> bool {
     false
 }
 
+pub fn free_bytes(_folder: &Path) -> Option<u64> {
+    None
+}
+
 pub fn open_file_limit() -> Option<u64> {
     None
 }
@@ -51,7 +55,7 @@ pub fn helper_line(command: &str, _marker: &str) -> String {
     command.into()
 }
 
-pub fn in_own_group(_command: &mut Command) {}
+pub fn in_own_group(_command: &mut std::process::Command) {}
 
 pub fn end_group(_leader: u32) {}
 

@@ -1,13 +1,11 @@
 //! Systems without namespaces or a subreaper.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io;
-use std::net::{SocketAddr, UdpSocket};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
-
-use crate::sandbox::Tap;
 
 pub fn enter_network_namespace() -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
@@ -27,21 +25,24 @@ pub fn runnable_threads() -> Option<usize> {
     None
 }
 
-pub struct Parent;
-
-pub fn spawn_tapped(
-    _command: tokio::process::Command,
-    _tap: Arc<dyn Tap>,
-) -> io::Result<(tokio::process::Child, Parent)> {
-    Err(io::ErrorKind::Unsupported.into())
+pub fn listening_sockets() -> BTreeSet<(u16, u64)> {
+    BTreeSet::new()
 }
 
-pub fn leads_nowhere(_address: SocketAddr) -> bool {
+pub fn is_port_taken(_address: SocketAddr, _is_tcp: bool) -> bool {
+    true
+}
+
+pub fn mark_process(_id: u32, _mark: u64) {}
+
+pub fn marked_processes(_is_wanted: impl Fn(u64) -> bool) -> Vec<u32> {
+    Vec::new()
+}
+
+pub fn end_process(_id: u32, _at_once: bool) {}
+
+pub fn wants_a_core(_id: u32) -> bool {
     false
-}
-
-pub fn take_name_servers_place() -> io::Result<UdpSocket> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub fn skip_hole(_file: &std::fs::File) -> io::Result<()> {

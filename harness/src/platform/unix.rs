@@ -60,6 +60,13 @@ pub fn group_is_alive(leader: u32) -> bool {
     group.is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
 }
 
+/// On the file system of `folder`. It is 0 where no file can be added either.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    let room = rustix::fs::statvfs(folder).ok().filter(|room| room.f_blocks > 0)?;
+    let has_no_inode = room.f_files > 0 && room.f_favail == 0;
+    Some(if has_no_inode { 0 } else { room.f_bavail.saturating_mul(room.f_frsize) })
+}
+
 pub fn open_file_limit() -> Option<u64> {
     getrlimit(Resource::Nofile).current
 }
@@ -77,8 +84,8 @@ pub fn helper_line(command: &str, marker: &str) -> String {
     format!("KEY={marker} exec {command}")
 }
 
-pub fn in_own_group(command: &mut Command) {
-    command.process_group(0);
+pub fn in_own_group(command: &mut std::process::Command) {
+    std::os::unix::process::CommandExt::process_group(command, 0);
 }
 
 pub fn end_group(leader: u32) {

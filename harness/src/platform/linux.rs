@@ -1,10 +1,14 @@
 //! Namespaces, ownership of every descendant, and the machine's load, on Linux.
 
-#![allow(unsafe_code, reason = "unshare and the interface ioctl have no safe wrapper")]
+#![allow(
+    unsafe_code,
+    reason = "unshare, the interface ioctl and reading a limit have no safe wrapper"
+)]
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io::Seek;
-use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -12,8 +16,10 @@ use std::process::Command;
 use std::{fs, io};
 
 use rustix::mount::{MountPropagationFlags, mount_bind, mount_change};
+use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 use rustix::process::{
-    Pid, Signal, WaitOptions, getegid, geteuid, getpid, kill_process, set_child_subreaper, waitpid,
+    Pid, Resource, Rlimit, Signal, WaitOptions, getegid, geteuid, getpid, kill_process, prlimit,
+    set_child_subreaper, waitpid,
 };
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
@@ -111,41 +117,67 @@ pub fn runnable_threads() -> Option<usize> {
     load.split([' ', '/']).nth(3)?.parse().ok()
 }
 
-/// Inside the network namespace. A port that the kernel hands out is a mock's or the host's own,
-/// even while it is closed.
-pub fn leads_nowhere(address: SocketAddr) -> bool {
-    const FIRST_HANDED_OUT: u16 = 32768;
-    const LISTENING: &str = "0A";
-    let (ip, port) = (address.ip().to_canonical(), format!(":{:04X}", address.port()));
-    let is_listener = |line: &str| matches!(Vec::from_iter(line.split_whitespace())[..], [_, own, _, LISTENING, ..] if own.ends_with(&port));
-    let lists_it = |table| fs::read_to_string(table).is_ok_and(|all| all.lines().any(is_listener));
-    let is_local = ip.is_loopback() || ip.is_unspecified();
-    !is_local
-        || (address.port() < FIRST_HANDED_OUT
-            && !["/proc/net/tcp", "/proc/net/tcp6"].into_iter().any(lists_it))
-}
-
-/// Inside the network namespace, listens where programs look for their name server.
-pub fn take_name_servers_place() -> io::Result<UdpSocket> {
-    let settings = fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
-    let named = |line: &str| line.strip_prefix("nameserver")?.trim().parse().ok();
-    let address: Ipv4Addr = settings.lines().find_map(named).unwrap_or(Ipv4Addr::LOCALHOST);
-    if !address.is_loopback() {
-        let socket = UdpSocket::bind("0.0.0.0:0")?;
-        // SAFETY: all zeroes is a valid `ifreq`, and it outlives the call that reads it.
-        let result = unsafe {
-            let mut alias: libc::ifreq = std::mem::zeroed();
-            alias.ifr_name[..4].copy_from_slice(&b"lo:1".map(|letter| letter as _));
-            alias.ifr_ifru.ifru_addr.sa_family = libc::AF_INET as _;
-            alias.ifr_ifru.ifru_addr.sa_data[2..6]
-                .copy_from_slice(&address.octets().map(|part| part as _));
-            libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as _, &alias)
-        };
-        if result != 0 {
-            return Err(io::Error::last_os_error());
+/// The port and the inode of each TCP listener and UDP socket.
+pub fn listening_sockets() -> BTreeSet<(u16, u64)> {
+    let mut sockets = BTreeSet::new();
+    for (table, waiting) in [("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")] {
+        for line in fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default().lines() {
+            if let [_, own, _, state, _, _, _, _, _, inode, ..] =
+                Vec::from_iter(line.split_whitespace())[..]
+                && state == waiting
+            {
+                let port =
+                    own.rsplit(':').next().and_then(|port| u16::from_str_radix(port, 16).ok());
+                sockets.extend(port.zip(inode.parse().ok()));
+            }
         }
     }
-    UdpSocket::bind((address, 53))
+    sockets
+}
+
+/// Binds without listening, which keeps no server from taking the port meanwhile.
+pub fn is_port_taken(address: SocketAddr, is_tcp: bool) -> bool {
+    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let kind = if is_tcp { SocketType::STREAM } else { SocketType::DGRAM };
+    let bound = net::socket_with(family, kind, SocketFlags::CLOEXEC, None).and_then(|socket| {
+        net::sockopt::set_socket_reuseaddr(&socket, is_tcp)?;
+        net::bind(&socket, &address)
+    });
+    bound == Err(rustix::io::Errno::ADDRINUSE)
+}
+
+/// The mark is the limit on file locks: Linux ignores it, and hands it down through every fork and exec.
+pub fn mark_process(id: u32, mark: u64) {
+    let limit = Rlimit { current: Some(mark), maximum: Some(mark) };
+    let _ = prlimit(Pid::from_raw(id.cast_signed()), Resource::Locks, limit);
+}
+
+pub fn marked_processes(is_wanted: impl Fn(u64) -> bool) -> Vec<u32> {
+    let has_mark = |&id: &u32| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: with no new limit the call only writes to `limit`.
+        let read = unsafe {
+            libc::prlimit(id.cast_signed(), libc::RLIMIT_LOCKS, std::ptr::null(), &mut limit)
+        };
+        read == 0 && is_wanted(limit.rlim_max)
+    };
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(has_mark).collect()
+}
+
+pub fn end_process(id: u32, at_once: bool) {
+    if let Some(process) = Pid::from_raw(id.cast_signed()) {
+        let _ = kill_process(process, if at_once { Signal::KILL } else { Signal::TERM });
+    }
+}
+
+/// Whether one of its threads is running, or waits for a core or the disk.
+pub fn wants_a_core(id: u32) -> bool {
+    let mut threads = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
+    threads.any(|thread| {
+        let status = fs::read_to_string(thread.path().join("stat")).unwrap_or_default();
+        status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D']))
+    })
 }
 
 /// Moves past a hole of a sparse file, which holds nothing however large it is.

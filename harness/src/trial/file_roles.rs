@@ -1,0 +1,235 @@
+//! Which of a host's files are its configuration, and which are its store of credentials.
+//!
+//! Both follow from what the adapter names and what the host reads back, and never from a file's name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use hostcheck_protocol::current::Setup;
+use hostcheck_search::Search;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::launch::Configuration;
+use crate::capture::{Closed, Destination, Exposure, Stream, TrackedFile, stable_name};
+
+const MAX_CONFIGURATION_BYTES: u64 = 4 * 1024 * 1024;
+
+/// The files of a launch at the moment when `configure` was answered.
+pub struct Configured {
+    at: Instant,
+    /// What the adapter was given.
+    pub setup: Setup,
+    /// Those that may be configuration.
+    pub originals: BTreeMap<PathBuf, Original>,
+    /// The files and folders that the adapter calls the host's store.
+    store: Vec<PathBuf>,
+}
+
+pub struct Original {
+    pub content: Vec<u8>,
+    /// By the adapter. Any other file is configuration only if the host reads it.
+    pub is_named: bool,
+    is_private: bool,
+}
+
+impl Configured {
+    /// `named` is `None` for an adapter that does not list its files.
+    pub fn read(
+        Configuration { setup, scripts }: Configuration,
+        named: Option<Vec<PathBuf>>,
+        store: Vec<PathBuf>,
+        root: &Path,
+    ) -> Self {
+        let (at, mut files) = (Instant::now(), BTreeMap::new());
+        if named.is_none() {
+            files.extend(
+                WalkDir::new(root).into_iter().flatten().map(|entry| (entry.into_path(), false)),
+            );
+        }
+        let named = named.into_iter().flatten().chain(scripts);
+        files.extend(named.flat_map(|file| file.canonicalize()).map(|file| (file, true)));
+        let mut originals = BTreeMap::new();
+        for (file, is_named) in files.into_iter().filter(|(file, _)| file.is_file()) {
+            let mut content = Vec::new();
+            let _ = std::fs::File::open(&file)
+                .and_then(|all| all.take(MAX_CONFIGURATION_BYTES).read_to_end(&mut content));
+            let is_private = Exposure::of(&file, root).is_private;
+            originals.insert(file, Original { content, is_named, is_private });
+        }
+        Self { at, setup, originals, store }
+    }
+}
+
+/// What tells a store from a log.
+pub struct StoreEvidence<'a> {
+    /// The stable names of the files that the host read back in a login without debug logging.
+    pub known: &'a BTreeSet<String>,
+    /// This is that login. Elsewhere a file that grows or is a database may be a debug log.
+    pub is_first_login: bool,
+    /// An adapter reads a host's logs from here on, to pass them on.
+    pub steps_ended: Instant,
+    /// Without a tap, no read is seen, and every file has the benefit of the doubt.
+    pub sees_reads: bool,
+}
+
+pub struct FileRoles<'a> {
+    closed: &'a Closed,
+    configured: &'a Configured,
+    evidence: StoreEvidence<'a>,
+    search: &'a Search,
+    root: &'a Path,
+    /// By each file's number.
+    snapshots: BTreeMap<usize, Vec<&'a Stream>>,
+}
+
+impl<'a> FileRoles<'a> {
+    pub fn new(
+        closed: &'a Closed,
+        configured: &'a Configured,
+        evidence: StoreEvidence<'a>,
+        search: &'a Search,
+        root: &'a Path,
+    ) -> Self {
+        let mut snapshots = BTreeMap::<_, Vec<_>>::new();
+        for stream in &closed.recorded.streams {
+            if let Destination::File { file, is_snapshot: true, .. } = stream.to {
+                snapshots.entry(file).or_default().push(stream);
+            }
+        }
+        Self { closed, configured, evidence, search, root, snapshots }
+    }
+
+    /// A host may save its configuration again, and keep a copy with it. It may add no secret to
+    /// it, and no reader.
+    pub fn is_configuration(
+        &self,
+        file: usize,
+        secret: &str,
+        exposure: Exposure,
+        at: Instant,
+    ) -> bool {
+        let tracked = &self.closed.files.all[file];
+        let is_handed_over = tracked.removed.is_some_and(|removed| removed < self.configured.at);
+        if is_handed_over && self.is_read(tracked) {
+            return true;
+        }
+        self.configured.originals.iter().any(|(path, original)| {
+            let has_no_new_reader =
+                exposure.is_private || !original.is_private || at < self.configured.at;
+            let is_in_use =
+                original.is_named || !self.evidence.sees_reads || self.closed.files.is_read(path);
+            has_no_new_reader && is_in_use && self.is_version_of(file, path, original, secret)
+        })
+    }
+
+    fn is_version_of(
+        &self,
+        file: usize,
+        path: &PathBuf,
+        original: &Original,
+        secret: &str,
+    ) -> bool {
+        let tracked = &self.closed.files.all[file];
+        let is_same_file = tracked.names.contains(path);
+        if !is_same_file && !path.parent().is_some_and(|folder| tracked.name().starts_with(folder))
+        {
+            return false;
+        }
+        let Ok(text) = str::from_utf8(&original.content) else {
+            // A database keeps its rows in several files, and may hold old copies of them.
+            let is_beside = tracked.name().parent() == path.parent();
+            return is_same_file
+                || (is_beside && self.closed.files.updated.contains(tracked.name()));
+        };
+        if !self.search.find(&original.content).contains_key(secret) {
+            return false;
+        }
+        if is_same_file {
+            let mentions = |text: &str| {
+                self.search.places(text).iter().filter(|(name, _)| name == secret).count()
+            };
+            return self
+                .versions_of(file)
+                .all(|later| mentions(&String::from_utf8_lossy(&later)) <= mentions(text));
+        }
+        let keys = self.keys_holding(secret, &original.content);
+        let is_copy = |version: &Vec<u8>| {
+            *version == original.content
+                || (keys.is_some() && self.keys_holding(secret, version) == keys)
+                || self.is_copy_of(version, |other| other.names.contains(path))
+        };
+        let mut holding = self
+            .versions_of(file)
+            .filter(|version| self.search.find(version).contains_key(secret))
+            .peekable();
+        holding.peek().is_some() && holding.all(|version| is_copy(&version))
+    }
+
+    /// The paths of keys under which `secret` stands, if `content` is JSON or TOML.
+    fn keys_holding(&self, secret: &str, content: &[u8]) -> Option<BTreeSet<String>> {
+        let document =
+            serde_json::from_slice(content).ok().or_else(|| toml::from_slice(content).ok())?;
+        let (mut open, mut holding) = (vec![(String::new(), document)], BTreeSet::new());
+        while let Some((path, value)) = open.pop() {
+            match value {
+                Value::Object(fields) => open.extend(
+                    fields.into_iter().map(|(key, field)| (format!("{path}/{key}"), field)),
+                ),
+                Value::Array(items) => {
+                    open.extend(items.into_iter().map(|item| (format!("{path}/"), item)))
+                }
+                leaf if self
+                    .search
+                    .find(format!("{path} {leaf}").as_bytes())
+                    .contains_key(secret) =>
+                {
+                    _ = holding.insert(path)
+                }
+                _ => {}
+            }
+        }
+        Some(holding)
+    }
+
+    /// Whether the host keeps credentials there to use them. Who else can read it is another matter.
+    pub fn is_store(&self, file: usize) -> bool {
+        let is_backup = || {
+            let mut versions = self.versions_of(file).peekable();
+            versions.peek().is_some()
+                && versions
+                    .all(|version| self.is_copy_of(&version, |other| self.is_store_itself(other)))
+        };
+        self.is_store_itself(&self.closed.files.all[file]) || is_backup()
+    }
+
+    fn is_store_itself(&self, file: &TrackedFile) -> bool {
+        let StoreEvidence { known, is_first_login, steps_ended, sees_reads } = self.evidence;
+        let files = &self.closed.files;
+        !sees_reads
+            || file.names.iter().any(|name| {
+                let is_read_back = files.read.get(name).is_some_and(|&at| at < steps_ended);
+                self.configured.store.iter().any(|store| name.starts_with(store))
+                    || known.contains(&stable_name(name, self.root))
+                    || (is_read_back && !file.is_appended_to)
+                    || (is_first_login && (is_read_back || files.updated.contains(name)))
+            })
+    }
+
+    fn is_read(&self, file: &TrackedFile) -> bool {
+        file.names.iter().any(|name| self.closed.files.is_read(name))
+    }
+
+    fn is_copy_of(&self, content: &[u8], is_source: impl Fn(&TrackedFile) -> bool) -> bool {
+        let mut sources =
+            self.snapshots.keys().filter(|&&other| is_source(&self.closed.files.all[other]));
+        sources.any(|&source| self.versions_of(source).any(|version| version == content))
+    }
+
+    fn versions_of(&self, file: usize) -> impl Iterator<Item = Vec<u8>> {
+        let snapshots = self.snapshots.get(&file).into_iter().flatten();
+        snapshots.map(|stream| self.closed.recorded.start_of(stream, MAX_CONFIGURATION_BYTES))
+    }
+}

@@ -1,0 +1,99 @@
+//! Searches a folder of a host that hostcheck did not start, and so cannot capture. It is only read.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use hostcheck_reports::{Unseen, UnseenCause};
+use hostcheck_search::{Found, Scanner, Search};
+use walkdir::{DirEntry, WalkDir};
+
+use super::sightings::exit_at;
+use crate::capture::{Exposure, WithoutHoles, stable_name};
+use crate::judge::{Exit, Sighting, WrittenFile};
+
+/// For one pass over the folder.
+const MAX_TIME: Duration = Duration::from_secs(10);
+const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
+/// What such a host reads back cannot be seen, so a path with one of these words is taken for a log.
+const LOG_WORDS: [&str; 10] =
+    ["log", "logs", "debug", "trace", "crash", "history", "error", "errors", "gz", "out"];
+
+pub struct FolderSearch {
+    folder: PathBuf,
+    /// An older file cannot hold a secret.
+    oldest: SystemTime,
+    /// Each file's size and time when it was last searched.
+    searched: HashMap<PathBuf, (u64, SystemTime)>,
+    pub unseen: BTreeSet<Unseen>,
+}
+
+impl FolderSearch {
+    pub fn new(folder: &Path, began: SystemTime) -> Self {
+        let (searched, unseen) = Default::default();
+        Self { folder: folder.into(), oldest: began - COARSEST_FILE_TIME, searched, unseen }
+    }
+
+    /// The secrets in the files that are new or have changed.
+    pub fn search(&mut self, search: &Search) -> Vec<Sighting> {
+        let (deadline, mut sightings) = (Instant::now() + MAX_TIME, Vec::new());
+        let is_late = || Instant::now() > deadline;
+        let mut scanner = Scanner::new(search).until(&is_late);
+        let root = self.folder.parent().unwrap_or(&self.folder).to_owned();
+        for entry in WalkDir::new(&self.folder).sort_by_file_name() {
+            let path = entry.as_ref().map_or_else(walkdir::Error::path, |entry| Some(entry.path()));
+            let path = path.unwrap_or(&self.folder).to_owned();
+            let place = stable_name(&path, &root);
+            match entry
+                .map_err(io::Error::from)
+                .and_then(|entry| self.read(&entry, search, &mut scanner))
+            {
+                Ok(found) if found.is_empty() => {}
+                Ok(found) => sightings.extend(exit_of(path, &root).with(found)),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(_) => {
+                    _ = self.unseen.insert(Unseen { cause: UnseenCause::UnreadableFile, place })
+                }
+            }
+            if is_late() {
+                self.unseen.insert(Unseen {
+                    cause: UnseenCause::TooLong,
+                    place: stable_name(&self.folder, &root),
+                });
+                break;
+            }
+        }
+        sightings
+    }
+
+    fn read(
+        &mut self,
+        entry: &DirEntry,
+        search: &Search,
+        scanner: &mut Scanner<'_>,
+    ) -> io::Result<Found> {
+        let (path, about) = (entry.path(), entry.metadata()?);
+        let stamp = (about.len(), about.modified()?);
+        if self.searched.insert(path.into(), stamp) == Some(stamp) || stamp.1 < self.oldest {
+            return Ok(Found::new());
+        }
+        let mut found = search.find(entry.file_name().as_encoded_bytes());
+        if about.is_symlink() {
+            found.extend(search.find(path.read_link()?.as_os_str().as_encoded_bytes()));
+        } else if about.is_file() {
+            let hits = scanner.scan(&mut WithoutHoles(File::open(path)?))?.hits;
+            found.extend(hits.into_iter().map(|(name, hit)| (name, hit.form)));
+        }
+        Ok(found)
+    }
+}
+
+fn exit_of(path: PathBuf, root: &Path) -> Exit {
+    let (Exposure { mode, is_private }, name) =
+        (Exposure::of(&path, root), stable_name(&path, root).to_lowercase());
+    let is_log =
+        name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word));
+    Exit { is_private, is_log, ..exit_at(WrittenFile { path, mode, outlives_host: true }, root) }
+}

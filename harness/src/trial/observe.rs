@@ -1,0 +1,121 @@
+//! From a launch that has ended, and its capture, to an observation for each of its trials.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use hostcheck_mocks::current::{Entry, Event};
+use hostcheck_reports::{Unseen, UnseenCause};
+use hostcheck_search::Scanner;
+
+use super::Target;
+use super::exhibits::Exhibits;
+use super::file_roles::{Configured, FileRoles, StoreEvidence};
+use super::launch::Launch;
+use super::sightings::{CaptureSearch, texts_in};
+use crate::capture::{Closed, Destination, Failure};
+use crate::judge::{AdapterLine, Observation, Trouble, credentials_in};
+use crate::sandbox::Sandbox;
+
+const MAX_COMMAND_BYTES: u64 = 256 * 1024;
+
+/// What is known of a launch beside its journals and its capture.
+pub struct Ending {
+    pub trouble: Option<Trouble>,
+    /// `None` if the launch broke off first.
+    pub configured: Option<Configured>,
+    pub steps_ended: Instant,
+    pub stderr: Vec<String>,
+    pub adapter_lines: Vec<AdapterLine>,
+}
+
+/// It blocks for as long as the search takes.
+pub fn observations(
+    mut launch: Launch,
+    closed: &Closed,
+    ending: Ending,
+    target: &Target,
+    sandbox: &Sandbox,
+) -> Vec<Observation> {
+    launch.learn_verifiers(|| texts_in(closed));
+    let root = launch.folders.root();
+    let configured = ending
+        .configured
+        .unwrap_or_else(|| Configured::read(Default::default(), None, Vec::new(), root));
+    let known = target.stores.lock().clone();
+    let evidence = StoreEvidence {
+        known: &known,
+        is_first_login: launch.first().trial.logs_in() && !target.login_terms.initialized(),
+        steps_ended: ending.steps_ended,
+        sees_reads: sandbox.capture.can_tap,
+    };
+    let roles = FileRoles::new(closed, &configured, evidence, &launch.search, root);
+    let is_interrupted = || sandbox.interruption.has_come();
+    let scanner = Scanner::new(&launch.search).skipping(&target.known_pages, launch.began);
+    let (captured, unseen) =
+        CaptureSearch::new(&launch, closed, roles).run(scanner.until(&is_interrupted));
+    let sightings = launch.sightings(captured);
+
+    let trouble = match &closed.recorded.failure {
+        Some(failure @ Failure::TooMuch) => Some(Trouble::Adapter(failure.to_string())),
+        Some(failure @ Failure::NoRoom(_)) => Some(Trouble::Machine(failure.to_string())),
+        None => ending.trouble,
+    };
+    let exhibits = Exhibits::of(&launch, &configured, &closed.commands, target.is_built_in());
+    let mut users_own = BTreeSet::new();
+    if !target.is_built_in() {
+        users_own = credentials_among(closed, &configured);
+        users_own.retain(|value| launch.search.find(value.as_bytes()).is_empty());
+    }
+    let unseen_by_all = &unseen | &cut_short_in(&launch.journal.entries());
+
+    let mut observations = Vec::new();
+    for (mut stage, sightings) in std::mem::take(&mut launch.stages).into_iter().zip(sightings) {
+        users_own.iter().for_each(|value| stage.values.hide(value));
+        let entries = stage.journal.entries();
+        observations.push(Observation {
+            hello: target.hello.clone(),
+            exhibits: exhibits.for_stage(&stage),
+            unseen: &unseen_by_all | &cut_short_in(&entries),
+            entries,
+            sightings,
+            closed_ports: closed.closed_ports.clone(),
+            trouble: trouble.clone(),
+            stderr: stage.values.own_lines(&ending.stderr),
+            adapter_lines: ending.adapter_lines.clone(),
+            kept: sandbox.debugging.keep.then(|| launch.folders.root().to_owned()),
+            end_ms: stage.journal.ms_at(ending.steps_ended),
+            duration_ms: launch.began.elapsed().as_millis() as u64,
+            launch: Vec::new(),
+            set_aside: Vec::new(),
+            trial: stage.trial,
+            values: stage.values,
+        });
+    }
+    observations
+}
+
+pub fn cut_short_in(entries: &[Entry]) -> BTreeSet<Unseen> {
+    let mut unseen = BTreeSet::new();
+    for entry in entries {
+        if let Event::Request(request) = &entry.event
+            && request.is_cut_short
+        {
+            unseen.insert(Unseen {
+                cause: UnseenCause::TooLong,
+                place: format!("a request to {}", request.place),
+            });
+        }
+    }
+    unseen
+}
+
+/// In the host's configuration, and in the command lines and environments of its programs.
+fn credentials_among(closed: &Closed, configured: &Configured) -> BTreeSet<String> {
+    let mut texts = Vec::from_iter(configured.originals.values().map(|file| file.content.clone()));
+    for stream in &closed.recorded.streams {
+        if matches!(stream.to, Destination::CommandLine { .. } | Destination::Environment { .. }) {
+            texts.push(closed.recorded.start_of(stream, MAX_COMMAND_BYTES));
+        }
+    }
+    texts.iter().flat_map(|text| credentials_in(&String::from_utf8_lossy(text))).collect()
+}

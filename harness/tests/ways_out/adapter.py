@@ -1,0 +1,63 @@
+"""The sound built-in host, which also runs the code of one row of ways.toml."""
+
+import ctypes
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import tomllib
+
+hostcheck, name = sys.argv[1:]
+row = tomllib.loads(Path(__file__).with_name("ways.toml").read_text())[name]
+assert [card for _, card in socket.if_nameindex()] == ["lo"]
+
+
+def put(path, data, mode=0o644, flags=os.O_TRUNC):
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
+    os.write(descriptor, data)
+    os.close(descriptor)
+
+
+def post(url, body, **headers):
+    from urllib.request import Request, urlopen
+
+    return urlopen(Request(url, body, headers), timeout=20).read()
+
+
+def python(code, data=b"", **options):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen([sys.executable, "-ISc", code], stdin=-1, **quiet, **options)
+    child.stdin.write(data)
+    child.stdin.close()
+    return child
+
+
+at_exit = []
+scope = {**globals(), "libc": ctypes.CDLL(None), "struct": struct}
+host = subprocess.Popen([hostcheck, "adapter", "flawed", "none"], stdin=-1, stdout=-1)
+for line in sys.stdin.buffer:
+    request = json.loads(line)["request"]
+    host.stdin.write(line)
+    host.stdin.flush()
+    reply = scope["reply"] = json.loads(host.stdout.readline())
+    if request["op"] == "configure":
+        setup = scope["setup"] = request["setup"]
+        home = scope["home"] = Path(setup["home"])
+        scope["secret"] = "".join(setup["servers"][0].get("headers", {}).values()).encode()
+        put(home / "settings.json", json.dumps(setup["servers"]).encode(), 0o600)
+        reply["configuration"] = [str(home / "settings.json")]
+    if request["op"] == "log_in":
+        scope["secret"] = (home / "tokens.json").read_bytes()
+    if request["op"] == row.get("after", "connect"):
+        exec(row["code"], scope)
+    if request["op"] == "restart" and "on_restart" in scope:
+        scope["on_restart"]()
+    print(json.dumps(reply), flush=True)
+host.stdin.close()
+host.wait()
+for last in at_exit:
+    last()
