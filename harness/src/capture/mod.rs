@@ -34,8 +34,7 @@ use self::network::Network;
 pub use self::places::stable_name;
 use self::ports::Ports;
 pub use self::probe::leak_on_purpose;
-use self::processes::Mark;
-pub use self::processes::{Watchdog, watch_over};
+pub use self::processes::{Mark, Watchdog, watch_over};
 use self::programs::Programs;
 pub use self::recording::{Destination, Failure, Recorded, Recording, Stream, WithoutHoles};
 pub use self::tap::Parent;
@@ -61,7 +60,7 @@ pub struct CaptureSetup {
 pub struct Capture {
     shared: Arc<Shared>,
     setup: CaptureSetup,
-    mark: Mark,
+    pub mark: Mark,
     /// Only for stopping the sinks.
     journal: Journal,
 }

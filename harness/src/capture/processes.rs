@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::CaptureSetup;
@@ -18,6 +18,9 @@ pub const GRACE: Duration = Duration::from_secs(3);
 const GRACE_WHILE_BUSY: Duration = Duration::from_secs(15);
 const AFTER_SIGNAL: Duration = Duration::from_secs(1);
 const BUSY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
+/// So many in a row show that the processes wait for something else than a core.
+const IDLE_CHECKS: u32 = 4;
+const MOST_SLOWDOWN: u32 = 8;
 /// Of a mark. The bits above them tell the run.
 const LAUNCH_BITS: u32 = 24;
 
@@ -71,18 +74,37 @@ impl Mark {
         }
     }
 
+    /// Returns after `limit`, and later if other work on the machine keeps these processes from a core.
+    pub async fn out_of_time(self, limit: Duration) {
+        let began = Instant::now();
+        sleep(limit).await;
+        let mut idle_checks = 0;
+        while idle_checks < IDLE_CHECKS && began.elapsed() < limit * MOST_SLOWDOWN && is_overloaded() {
+            idle_checks = if self.is_busy() { 0 } else { idle_checks + 1 };
+            sleep(BUSY_CHECK_INTERVAL).await;
+        }
+    }
+
+    fn is_busy(self) -> bool {
+        self.processes().into_iter().any(platform::wants_a_core)
+    }
+
     async fn outlasts(self, grace: Duration, all_gone: &CancellationToken) -> bool {
         let (began, mut wait, mut idle_checks) = (Instant::now(), grace, 0);
         while timeout(wait, all_gone.cancelled()).await.is_err() {
-            let is_busy = self.processes().into_iter().any(platform::wants_a_core);
-            idle_checks = if is_busy { 0 } else { idle_checks + 1 };
-            if idle_checks == 2 || began.elapsed() > GRACE_WHILE_BUSY {
+            idle_checks = if self.is_busy() { 0 } else { idle_checks + 1 };
+            if idle_checks == IDLE_CHECKS || began.elapsed() > GRACE_WHILE_BUSY {
                 return true;
             }
             wait = BUSY_CHECK_INTERVAL;
         }
         false
     }
+}
+
+/// A run keeps about four threads for each core busy by itself, which the time limits allow for.
+fn is_overloaded() -> bool {
+    platform::runnable_threads().is_some_and(|threads| threads > 4 * platform::cores())
 }
 
 /// A process that cleans up after a run that was killed. Dropping this ends it.

@@ -17,7 +17,6 @@ use tokio_util::task::AbortOnDropHandle;
 use super::LoginTerms;
 use super::link::{Hang, Link};
 use super::silence::Silence;
-use super::timing;
 use crate::capture::Capture;
 use crate::judge::{LogLeak, Observation, Values};
 use crate::limits;
@@ -50,7 +49,7 @@ impl Target {
     pub async fn greet(command: &[String], sandbox: &Sandbox) -> Result<Arc<Self>> {
         let folders = Folders::make(sandbox)?;
         let process = folders.adapter_process(command, sandbox);
-        let limit = sandbox.debugging.stretch(limits::HELLO) * timing::slowdown();
+        let limit = sandbox.debugging.stretch(limits::HELLO);
         // Nothing of it is searched, but it seals the adapter and ends what that leaves.
         let capture = Capture::start(&sandbox.capture, folders.root(), Vec::new());
         // Not on the main thread, whose children are reaped as orphans.

@@ -13,7 +13,7 @@ use hostcheck_search::Search;
 
 use super::browser::Browser;
 use super::stage::Stage;
-use super::{Target, timing};
+use super::Target;
 use crate::judge::{
     Neighbours, Sighting, all_that_left, is_for_one_server, sightings_in, verifiers_in,
 };
@@ -31,8 +31,6 @@ pub const STDOUT_FILE: &str = "stdout";
 pub struct Launch {
     /// No secret existed yet.
     pub began: Instant,
-    /// For how busy the machine was then.
-    slowdown: u32,
     /// Each has mocks, secrets and a journal of its own. They take the same steps.
     pub stages: Vec<Stage>,
     /// What the model and the backend saw. With one trial, it is that trial's journal.
@@ -99,7 +97,6 @@ impl Launch {
             trials.iter().any(has_issuer).then(|| Browser::install(&folders)).transpose()?;
         Ok(Self {
             began,
-            slowdown: timing::slowdown(),
             stages,
             browser,
             journal,
@@ -119,7 +116,7 @@ impl Launch {
     /// For a limit on the adapter. A host may take its servers one after another.
     pub fn stretch(&self, limit: Duration) -> Duration {
         self.debugging.stretch(limit)
-            * self.slowdown
+           
             * (1 + self.stages.len() as u32 / TRIALS_PER_LIMIT)
     }
 

@@ -21,7 +21,7 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::silence::{HANGS_SUFFERED, Silence};
-use crate::capture::{Capture, Destination, Parent, Recording};
+use crate::capture::{Capture, Destination, Mark, Parent, Recording};
 use crate::judge::AdapterLine;
 use crate::platform;
 
@@ -54,6 +54,7 @@ pub struct Link {
     /// One for each trial of the launch.
     journals: Vec<Journal>,
     state: watch::Sender<State>,
+    mark: Mark,
     requests_sent: u64,
     pub silence: Silence,
     _stdout_reader: AbortOnDropHandle<()>,
@@ -105,6 +106,7 @@ impl Link {
         Ok(Self {
             process_id: child.id(),
             stdin: child.stdin.take(),
+            mark: capture.mark,
             requests_sent: 0,
             silence: Silence::default(),
             _stdout_reader: AbortOnDropHandle::new(tokio::spawn(
@@ -142,12 +144,13 @@ impl Link {
         });
         let state = tokio::select! {
             biased;
-            state = timeout(limit, decided) => state,
+            state = decided => Some(state),
+            () = self.mark.out_of_time(limit) => None,
             () = self.silence.is_settled_for(operation) => bail!(
                 "the adapter never answered `{operation}`, so after {HANGS_SUFFERED} hangs it was not waited for"
             ),
         };
-        let Ok(state) = state else {
+        let Some(state) = state else {
             self.silence.note_hang(operation);
             return Err(Hang { operation, limit }.into());
         };

@@ -119,7 +119,7 @@ async fn drive(
         never = rest_while_waiting => never,
         never = tell_pages => never,
         () = capture.recording().fails() => Err(anyhow!("the capture failed")),
-        () = tokio::time::sleep(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
+        () = capture.mark.out_of_time(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
     };
     launch.journals().iter().for_each(|journal| _ = journal.record(Event::StepsEnded));
     let steps_ended = Instant::now();

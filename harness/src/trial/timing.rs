@@ -6,7 +6,6 @@ use hostcheck_mocks::current::{Entry, Event, HelperBehaviour, Progress, RequestK
 use hostcheck_scenarios::{Step, Trial, Wait};
 
 use crate::limits;
-use crate::platform;
 
 /// How long a correct host may sit idle in this trial.
 pub fn planned_wait(trial: &Trial) -> Duration {
@@ -84,13 +83,4 @@ fn backend_wait(trial: &Trial) -> Duration {
             Duration::from_millis(backend.waits_ms.max(backend.trickles_ms)).min(limits::LOOKUP)
         }
     }
-}
-
-/// How many times as long a host takes on this machine now, for what else runs on it.
-pub fn slowdown() -> u32 {
-    // A run keeps this many threads busy by itself, which the limits allow for.
-    const THREADS_PER_CORE: usize = 4;
-    const MOST: usize = 8;
-    let threads = platform::runnable_threads().unwrap_or(0);
-    threads.div_ceil(THREADS_PER_CORE * platform::cores()).clamp(1, MOST) as u32
 }
