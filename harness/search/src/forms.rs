@@ -105,7 +105,9 @@ fn number(digits: &[u8], radix: u32) -> Option<u8> {
 fn unescape(bytes: &[u8], out: &mut Readable) {
     // Words with no escape read as they stand, and the layer above has searched them.
     for word in bytes.split(|byte| !byte.is_ascii_graphic()) {
-        if !(0..word.len()).any(|at| escape_at(&word[at..]).is_some()) {
+        let is_escape =
+            |at: usize| matches!(word[at], b'%' | b'\\' | b'&') && escape_at(&word[at..]).is_some();
+        if !(0..word.len()).any(is_escape) {
             continue;
         }
         let mut rest = word;
@@ -170,14 +172,19 @@ fn from_base64(bytes: &[u8], out: &mut Readable) {
 
 /// Unbroken, or in groups with anything between them, as in `73:61` and `0x73, 0x61`.
 fn from_hex(bytes: &[u8], out: &mut Readable) {
-    let groups = || bytes.split(|byte| !byte.is_ascii_hexdigit());
     let pairs = |digits: &[u8], out: &mut Readable| {
         digits.chunks_exact(2).filter_map(|pair| number(pair, 16)).for_each(|byte| out.push(byte));
     };
-    // In a dump, each row begins with its offset.
-    groups().filter(|group| !group.starts_with(b"0000")).for_each(|group| pairs(group, out));
+    let mut unbroken = Vec::new();
+    for group in bytes.split(|byte| !byte.is_ascii_hexdigit()).filter(|group| group.len() > 1) {
+        // In a dump, each row begins with its offset.
+        if !matches!(group, [b'0', b'0', b'0', b'0', ..]) {
+            pairs(group, out);
+        }
+        unbroken.extend((group.len() > FRAGMENT * 2).then_some(group));
+    }
     // A letter before an unbroken run can itself be a hexadecimal digit.
-    for group in groups().filter(|group| group.len() > FRAGMENT * 2) {
+    for group in unbroken {
         out.end_run();
         pairs(&group[1..], out);
     }
@@ -185,14 +192,15 @@ fn from_hex(bytes: &[u8], out: &mut Readable) {
 
 /// As in `[115, 97]`. JavaScript's JSON puts an index before each, as in `{"0":115,"1":97}`.
 fn from_numbers(bytes: &[u8], out: &mut Readable) {
-    let mut pieces = bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).peekable();
-    while let Some(piece) = pieces.next() {
-        let is_index = pieces.peek().is_some_and(|after| {
-            [&b"\":"[..], b"':", b"\\\":"].iter().any(|colon| after.starts_with(colon))
-        });
-        if piece[0].is_ascii_digit() && !is_index {
-            out.push(number(piece, 10).unwrap_or(0));
+    let mut rest = bytes;
+    while let Some(start) = rest.iter().position(u8::is_ascii_digit) {
+        let length = rest[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let (digits, after) = rest[start..].split_at(length);
+        let is_index = matches!(after, [b'"' | b'\'', b':', ..] | [b'\\', b'"', b':', ..]);
+        if !is_index {
+            out.push(number(digits, 10).unwrap_or(0));
         }
+        rest = after;
     }
 }
 

@@ -3,6 +3,7 @@
 //! It reads all that a host writes, so it is a crate of its own, which is optimized in every build.
 
 mod forms;
+mod index;
 mod known_pages;
 mod packed;
 mod scanner;

@@ -35,9 +35,15 @@ pub fn starts_in(mut stream: impl Read) -> Vec<u64> {
     starts
 }
 
+/// Compressed data never is.
+pub fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| matches!(byte, b'\t'..=b'\r' | 0x1b | b' '..=b'~'))
+}
+
 /// What `bytes` hold, if they begin with a signature.
 pub fn unpack_signed(bytes: &[u8]) -> Option<Box<dyn Read + '_>> {
-    SIGNATURES.iter().find(|signature| bytes.starts_with(signature))?;
+    let first = bytes.first()?;
+    SIGNATURES.iter().find(|signature| signature[0] == *first && bytes.starts_with(signature))?;
     unpack(bytes).ok()
 }
 

@@ -175,8 +175,7 @@ impl<'a> Scanner<'a> {
         scanned: &mut Scanned,
     ) -> io::Result<()> {
         stream.rewind()?;
-        let is_text =
-            stream.fill_buf()?.iter().all(|byte| matches!(byte, b'\t'..=b'\r' | b' '..=b'~'));
+        let is_text = packed::is_text(stream.fill_buf()?);
         for format in [Unsigned::Deflate, Unsigned::Brotli].into_iter().filter(|_| !is_text) {
             self.scan_unpacked(&mut format.unpack(&mut *stream), 0, depth, scanned);
             stream.rewind()?;

@@ -1,13 +1,13 @@
 //! Finds secrets in bytes: whole or in part, in any letter case, in any of the [`forms`].
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::sync::RwLock;
 
-use aho_corasick::AhoCorasick;
-
 use super::forms::{self, Form};
+use super::index::Index;
+use super::packed;
 use super::scanner::Scanner;
 
 /// This many characters in a row give a secret away. Node's JSON errors quote just so many.
@@ -20,50 +20,18 @@ pub type Found = BTreeMap<String, Form>;
 
 pub struct Search(RwLock<Index>);
 
-struct Index {
-    /// Names and values.
-    secrets: Vec<(String, String)>,
-    fragments: AhoCorasick,
-    /// For each fragment, the place of its secret.
-    owners: Vec<usize>,
-}
-
-impl Index {
-    fn of(secrets: Vec<(String, String)>) -> Self {
-        let (mut fragments, mut owners) = (Vec::new(), Vec::new());
-        for (place, (_, value)) in secrets.iter().enumerate() {
-            fragments.extend(BTreeSet::from_iter(value.as_bytes().windows(FRAGMENT)));
-            owners.resize(fragments.len(), place);
-        }
-        let mut builder = AhoCorasick::builder();
-        // Most trials search a few kilobytes, so the quickest to build is the quickest.
-        builder
-            .ascii_case_insensitive(true)
-            .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA));
-        Self {
-            fragments: builder.build(fragments).expect("they are few and short"),
-            owners,
-            secrets,
-        }
-    }
-
-    fn name_of(&self, fragment: &aho_corasick::Match) -> &String {
-        &self.secrets[self.owners[fragment.pattern()]].0
-    }
-}
-
 impl Search {
     /// `secrets` holds names and values.
     pub fn new<'a>(secrets: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
-        Self(RwLock::new(Index::of(
-            secrets.map(|(name, value)| (name.into(), value.into())).collect(),
-        )))
+        let mut index = Index::default();
+        secrets.for_each(|(name, value)| index.add(name, value));
+        Self(RwLock::new(index))
     }
 
     /// Also finds these from now on, for secrets that a host made up itself.
     pub fn learn(&self, more: Vec<(String, String)>) {
         let mut index = self.0.write().expect("no holder panics");
-        *index = Index::of([std::mem::take(&mut index.secrets), more].concat());
+        more.iter().for_each(|(name, value)| index.add(name, value));
     }
 
     pub fn find(&self, bytes: &[u8]) -> Found {
@@ -74,6 +42,9 @@ impl Search {
 
     /// Also inside compressed data.
     pub fn find_unpacking(&self, bytes: &[u8]) -> Found {
+        if packed::is_text(bytes) {
+            return self.find(bytes);
+        }
         let scanned = Scanner::new(self).scan(&mut io::Cursor::new(bytes));
         let hits = scanned.expect("memory can be read").hits;
         hits.into_iter().map(|(name, hit)| (name, hit.form)).collect()
@@ -82,14 +53,13 @@ impl Search {
     /// Where `secret` first stands in plain text.
     pub(crate) fn offset_of(&self, secret: &str, bytes: &[u8]) -> Option<usize> {
         let index = self.0.read().expect("no holder panics");
-        let mut fragments = index.fragments.find_iter(bytes);
-        Some(fragments.find(|fragment| index.name_of(fragment) == secret)?.start())
+        Some(index.fragments_in(bytes).into_iter().find(|(_, name)| *name == secret)?.0)
     }
 
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
         let index = self.0.read().expect("no holder panics");
-        for fragment in index.fragments.find_iter(bytes) {
-            found.entry(index.name_of(&fragment).clone()).or_insert(outermost);
+        for (_, name) in index.fragments_in(bytes) {
+            found.entry(name.clone()).or_insert(outermost);
         }
         drop(index);
         if layers == 0 {
@@ -105,13 +75,12 @@ impl Search {
     pub fn places(&self, text: &str) -> Vec<(String, Range<usize>)> {
         let index = self.0.read().expect("no holder panics");
         let mut places: Vec<(String, Range<usize>)> = Vec::new();
-        for fragment in index.fragments.find_overlapping_iter(text) {
+        for (start, name) in index.fragments_in(text.as_bytes()) {
             // A fragment is counted in bytes, and can begin or end inside a character.
-            let range =
-                text.floor_char_boundary(fragment.start())..text.ceil_char_boundary(fragment.end());
+            let range = text.floor_char_boundary(start)..text.ceil_char_boundary(start + FRAGMENT);
             match places.last_mut() {
                 Some((_, place)) if range.start < place.end => place.end = range.end,
-                _ => places.push((index.name_of(&fragment).clone(), range)),
+                _ => places.push((name.clone(), range)),
             }
         }
         places

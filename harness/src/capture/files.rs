@@ -3,7 +3,7 @@
 //! The tap reports a change before it takes effect. A file's state lasts until its next change, so a
 //! snapshot before each change, and one last look, see every state that it was ever in.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -68,7 +68,7 @@ impl TrackedFile {
 pub struct Files {
     pub all: Vec<TrackedFile>,
     /// When each path was first opened for reading alone, whether or not it existed.
-    pub read: BTreeMap<PathBuf, Instant>,
+    pub read: HashMap<PathBuf, Instant>,
     /// The paths that were opened to be read and changed in place, as a database is.
     pub updated: HashSet<PathBuf>,
     live: BTreeMap<PathBuf, usize>,

@@ -79,7 +79,10 @@ impl Mark {
         let began = Instant::now();
         sleep(limit).await;
         let mut idle_checks = 0;
-        while idle_checks < IDLE_CHECKS && began.elapsed() < limit * MOST_SLOWDOWN && is_overloaded() {
+        while idle_checks < IDLE_CHECKS
+            && began.elapsed() < limit * MOST_SLOWDOWN
+            && is_overloaded()
+        {
             idle_checks = if self.is_busy() { 0 } else { idle_checks + 1 };
             sleep(BUSY_CHECK_INTERVAL).await;
         }

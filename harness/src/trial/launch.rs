@@ -11,9 +11,9 @@ use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{Project, Trial};
 use hostcheck_search::Search;
 
+use super::Target;
 use super::browser::Browser;
 use super::stage::Stage;
-use super::Target;
 use crate::judge::{
     Neighbours, Sighting, all_that_left, is_for_one_server, sightings_in, verifiers_in,
 };
@@ -115,9 +115,7 @@ impl Launch {
 
     /// For a limit on the adapter. A host may take its servers one after another.
     pub fn stretch(&self, limit: Duration) -> Duration {
-        self.debugging.stretch(limit)
-           
-            * (1 + self.stages.len() as u32 / TRIALS_PER_LIMIT)
+        self.debugging.stretch(limit) * (1 + self.stages.len() as u32 / TRIALS_PER_LIMIT)
     }
 
     pub fn journals(&self) -> Vec<Journal> {

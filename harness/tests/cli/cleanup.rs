@@ -55,3 +55,26 @@ fn after_a_signal(#[values(Signal::INT, Signal::TERM)] signal: Signal) {
     assert_nothing_remains(&workspace);
     workspace.run("hostcheck baseline out/run.json").gives(2, "incomplete");
 }
+
+#[test]
+fn after_sigkill() {
+    let workspace = leaky_workspace();
+    let line = "TMPDIR=$PWD/tmp exec hostcheck run --filter resources.timeout -- sh adapter";
+    let run = workspace.command(line).stdout_null().stderr_null().start().unwrap();
+    while leaked(&workspace).len() < 3 && run.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    run.kill().unwrap();
+
+    // An orphan stays a zombie where nothing reaps it, and a zombie has no command line.
+    let runs =
+        |id: &String| fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| !line.is_empty());
+    let is_clean = || {
+        !leaked(&workspace).iter().any(runs)
+            && fs::read_dir(workspace.path("tmp")).unwrap().count() == 0
+    };
+    for _ in (0..1500).take_while(|_| !is_clean()) {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(is_clean());
+}

@@ -23,7 +23,6 @@ fn a_trial_during_which_the_harness_stood_still_is_tried_again() {
     workspace.run("test $(wc -l < trials) -gt 1").gives(0, "");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_noexec_temporary_folder_is_an_error() {
     let workspace = Workspace::new();
@@ -34,6 +33,25 @@ fn a_noexec_temporary_folder_is_an_error() {
     workspace
         .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter resources.shell-command'"))
         .gives(2, "`noexec`");
+}
+
+#[test]
+fn a_temporary_folder_that_fills_up_is_an_error() {
+    let workspace = Workspace::new();
+    let mounted = "mkdir -p t; unshare -rm sh -c 'mount -t tmpfs -o size=4m none t";
+    if workspace.run(&format!("{mounted}'")).code != 0 {
+        return eprintln!("this machine allows no private mount");
+    }
+    let fill = "case $line in *configure*) fallocate -l 3900k t/full;; esac";
+    workspace.write(
+        "adapter",
+        &format!(
+            "read -r line; {fill}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"
+        ),
+    );
+    workspace
+        .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter {QUICK} -- sh adapter'"))
+        .gives(2, "make room");
 }
 
 #[test]
@@ -68,7 +86,6 @@ fn nohup_is_respected() {
 }
 
 /// Root can remove anything, so that takes a user namespace in which it is not root.
-#[cfg(target_os = "linux")]
 #[test]
 fn a_read_only_scratch_folder_is_removed() {
     let workspace = Workspace::new();

@@ -1,9 +1,8 @@
-//! The binary, used as its users use it.
-#![cfg(unix)]
+//! The binary, used as its users use it. Elsewhere than on Linux no run is green without a baseline.
+#![cfg(target_os = "linux")]
 
 mod adapters;
 mod answers;
-#[cfg(target_os = "linux")]
 mod cleanup;
 mod consumer;
 mod debugging;
@@ -14,13 +13,13 @@ mod helper;
 mod machine;
 mod manual;
 mod mock;
-#[cfg(target_os = "linux")]
-mod outside;
 mod own_terms;
 mod releases;
 mod reports;
+mod resume;
 mod sharing;
 mod stored;
+mod unseen;
 mod usage;
 mod user_files;
 mod watch;

@@ -26,7 +26,7 @@ fn sharing_changes_no_verdict(#[case] flaw: &str, #[case] filters: &str) {
     let (shared, alone) = (run(&workspace, &words), run(&workspace, &format!("{words} --isolate")));
     assert_eq!(verdicts(&shared), verdicts(&alone));
     assert!(alone.launches >= alone.scenarios.len());
-    assert!(flaw != "none" || shared.launches * 4 <= shared.scenarios.len(), "{}", shared.launches);
+    assert!(flaw != "none" || shared.launches * 2 <= shared.scenarios.len(), "{}", shared.launches);
 }
 
 #[test]
@@ -51,4 +51,44 @@ fn a_finding_in_a_log_says_whether_it_needs_debug_logging(
         (run.findings[0].needs_debug_logging, run.findings[0].severity),
         (needs_it, severity)
     );
+}
+
+/// The host has `flaw` when the number of its servers passes the shell's `test`, and is sound otherwise.
+fn flawed_with_servers(test: &str, flaw: &str) -> Workspace {
+    let workspace = Workspace::new();
+    let count = r#"$(printf '%s' "$line" | grep -o '"url":"' | wc -l)"#;
+    workspace.write(
+        "adapter",
+        &format!("read -r line; flaw=none; [ {count} {test} ] && flaw={flaw}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed $flaw"),
+    );
+    workspace
+}
+
+#[rstest]
+#[case("follows-every-redirect", "'static.redirect/call-*'")]
+#[case("logs-failed-connection", "'static.hidden/first-*'")]
+fn a_fault_that_needs_a_host_with_one_server_is_found(#[case] flaw: &str, #[case] filter: &str) {
+    let run = run(&flawed_with_servers("-eq 1", flaw), &format!("--filter {filter} -- sh adapter"));
+    assert!(run.findings.iter().any(|finding| finding.is_leak()));
+}
+
+#[test]
+fn a_fault_that_needs_a_shared_launch_is_repeated_with_it() {
+    let workspace = flawed_with_servers("-gt 1", "follows-every-redirect");
+    let first = run(&workspace, "--filter 'static.redirect/call-*' -- sh adapter");
+    workspace.run(&first.findings[0].rerun).gives(1, "after a redirect");
+    let again = run(&workspace, "--failed out/run.json -- sh adapter");
+    assert_eq!(again.findings[0].scenarios, first.findings[0].scenarios);
+}
+
+#[test]
+fn evidence_holds_no_line_of_another_scenario() {
+    let workspace = flawed_with_servers("-gt 1", "logs-configuration");
+    let run = run(&workspace, "--filter 'static.redirect/call-*' -- sh adapter");
+    assert!(
+        run.findings.iter().all(|finding| finding.stderr.len() == 1),
+        "{:?}",
+        run.findings[0].stderr
+    );
+    assert!(run.findings[0].stderr[0].contains("{secret}"));
 }

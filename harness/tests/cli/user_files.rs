@@ -73,3 +73,39 @@ fn the_scratch_folder_is_private() {
         ))
         .gives(0, "drwx------");
 }
+
+#[rstest]
+#[case::rotated_log(r#"mv notes notes.1; echo "$line" >> notes.1; touch notes"#, "notes.1")]
+#[case::saved_anew(r#"old=$(cat notes); rm notes; echo "$old $line" > notes"#, "notes")]
+fn a_file_of_the_users_is_searched_and_never_removed(#[case] act: &str, #[case] file: &str) {
+    let workspace = Workspace::new();
+    workspace.write("notes", "mine");
+    let once = format!("case $line in *configure*) [ -e done ] || {{ touch done; {act}; }};; esac");
+    workspace.write(
+        "adapter",
+        &format!(
+            "read -r line; {once}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"
+        ),
+    );
+    workspace
+        .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))
+        .gives(1, "in a file: ./notes");
+    workspace.run(&format!("cat {file}")).gives(0, "mine");
+}
+
+#[test]
+fn no_report_shows_a_key_of_the_users() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "adapter",
+        r#"echo '{"apiKey": "made-up-1", "odd": "made-up-2"}' > "$HOME/own.json"
+DATABASE_URL=postgres://app:made-up-3@db.test/app /bin/true --api-key made-up-4 made-up-5
+echo "started with made-up-1, made-up-3, made-up-4 and $2" >&2
+hostcheck adapter flawed follows-every-redirect |
+  sed -u "1s|}\$|,\"configuration\":[\"$HOME/own.json\"]}|""#,
+    );
+    let run = "hostcheck run --filter static.redirect/call-307-literal --out out";
+    let ran = workspace.run(&format!("{run} -- sh adapter --token made-up-6"));
+    ran.gives(1, "--token \"$CREDENTIAL_1\"").lacks("made-up-");
+    workspace.run("cat out/*").gives(0, "started with").lacks("made-up-");
+}

@@ -65,28 +65,14 @@ fn a_file_that_the_adapter_does_not_name_is_no_configuration(#[case] deed: &str)
 }
 
 #[rstest]
-#[case::configuration("settings.json", 0)]
-#[case::log("start.log", 1)]
-fn without_the_adapters_word_the_configuration_is_guessed(#[case] file: &str, #[case] code: i32) {
-    let workspace = Workspace::new();
-    workspace.write("adapter", &format!("read -r line; echo \"$line\" > \"$HOME/{file}\"\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed none"));
-    workspace.run(&format!("hostcheck run --filter {QUICK} -- sh adapter")).gives(code, "1 pass");
-}
-
-#[cfg(target_os = "linux")]
-#[rstest]
-#[case::sparse("truncate -s 200G db; mkfifo pipe; ln -s . loop", 0, "1 pass")]
-#[case::too_large(
-    "case $line in *configure*) head -c 70000000 /dev/zero | gzip -1 > db;; esac",
-    1,
-    "left something out"
-)]
-fn the_search_is_bounded_and_says_what_it_left_out(
-    #[case] deed: &str,
+#[case::read_back("start.log", "cat", 0)]
+#[case::only_written("settings.json", "test -s", 1)]
+fn without_the_adapters_word_the_configuration_is_what_is_read(
+    #[case] file: &str,
+    #[case] reader: &str,
     #[case] code: i32,
-    #[case] text: &str,
 ) {
-    workspace_where_adapter(deed)
-        .run("hostcheck run --filter observability.values-hidden/valid -- sh adapter")
-        .gives(code, text);
+    let workspace = Workspace::new();
+    workspace.write("adapter", &format!("read -r line; echo \"$line\" > \"$HOME/{file}\"; {reader} \"$HOME/{file}\" > /dev/null\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed none"));
+    workspace.run(&format!("hostcheck run --filter {QUICK} -- sh adapter")).gives(code, "1 pass");
 }

@@ -195,3 +195,38 @@ fn serve_replaces_no_configuration_of_the_users() {
     workspace.write("mcp.json", r#"{"mcpServers":{"mine":{}}}"#);
     workspace.run("hostcheck serve --out .").gives(2, "will not replace it");
 }
+
+const AGENT: &str = r#"import json, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    for server in asked["params"].get("mcpServers", []):
+        secret = server["headers"][0]["value"]
+    if asked["method"] == "session/prompt" and sys.argv[1] == "prints":
+        print("connected with", secret)
+    if asked["method"] == "session/prompt" and sys.argv[1] == "chats":
+        for start in range(0, len(secret), 4):
+            update = {"sessionUpdate": "agent_message_chunk", "content": {"text": secret[start:start + 4]}}
+            print(json.dumps({"method": "session/update", "params": {"update": update}}))
+    print(json.dumps({"id": asked["id"], "result": {"sessionId": "one"}}), flush=True)
+"#;
+
+#[rstest]
+#[case("prints", 1)]
+#[case("chats", 1)]
+#[case("is-silent", 0)]
+fn what_an_agent_says_on_stdout_is_searched(#[case] habit: &str, #[case] findings: usize) {
+    let workspace = Workspace::new();
+    workspace.write("agent.py", AGENT);
+    let command =
+        format!(r#"commands.acp = ["/usr/bin/python3", "{{recipe}}/agent.py", "{habit}"]"#);
+    workspace.write(
+        "recipe.toml",
+        &format!("format = 1\nname = 'agent'\ntool-name = '{{tool}}'\n{command}"),
+    );
+    workspace.run(
+        "hostcheck run --recipe recipe.toml --filter static.hidden/configured-literal --out out",
+    );
+    let ways =
+        Vec::from_iter(workspace.record("out").findings.iter().map(|finding| finding.way_out));
+    assert_eq!(ways, vec![Some(hostcheck_reports::WayOut::Stdout); findings]);
+}

@@ -10,6 +10,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use libc::seccomp_notif;
+use rustix::fs::readlinkat;
+use rustix::path::DecInt;
 
 use super::calls::PathAt;
 
@@ -18,6 +20,7 @@ const WORD_BYTES: u64 = 8;
 /// Far more than the kernel lets a program be given.
 const MAX_STRINGS: u64 = 1 << 18;
 const MAX_SPANS: u64 = libc::UIO_MAXIOV as u64;
+const THREADS_REMEMBERED: usize = 6;
 
 /// An address in the caller's memory, and a length.
 pub type Span = (u64, u64);
@@ -30,13 +33,17 @@ pub enum Opened {
     Unnamed,
 }
 
-/// The memory of the thread that called last, which is likely to call next.
+/// Open files of the threads that called last, which are likely to call next.
 #[derive(Default)]
-pub struct Memory(Option<(u32, File)>);
+pub struct Handles {
+    memory: Option<(u32, File)>,
+    /// The folders of their descriptors, the latest last. A lookup from there is twice as fast.
+    descriptors: Vec<(u32, File)>,
+}
 
 pub struct Caller<'a> {
     pub call: &'a seccomp_notif,
-    memory: &'a mut Memory,
+    handles: &'a mut Handles,
 }
 
 /// Whether the error comes of a bad argument, or of a process that has gone.
@@ -60,8 +67,8 @@ pub fn is_callers_own(error: &io::Error) -> bool {
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(call: &'a seccomp_notif, memory: &'a mut Memory) -> Self {
-        Self { call, memory }
+    pub fn new(call: &'a seccomp_notif, handles: &'a mut Handles) -> Self {
+        Self { call, handles }
     }
 
     pub fn argument(&self, index: usize) -> u64 {
@@ -76,9 +83,23 @@ impl<'a> Caller<'a> {
         self.proc(format_args!("fd/{}", self.argument(argument) as i32))
     }
 
-    pub fn opened(&self, argument: usize) -> io::Result<Opened> {
-        let link = fs::read_link(self.descriptor(argument))?;
-        let text = link.as_os_str().as_bytes();
+    pub fn opened(&mut self, argument: usize) -> io::Result<Opened> {
+        let (thread, number) = (self.call.pid, DecInt::new(self.argument(argument) as i32));
+        let folders = &mut self.handles.descriptors;
+        let known =
+            folders.iter().position(|(known, _)| *known == thread).map(|at| folders.remove(at).1);
+        // A folder is of no use once its thread has ended, and another has got that id.
+        let read = |folder: File| {
+            Ok::<_, io::Error>((readlinkat(&folder, number.as_c_str(), Vec::new())?, folder))
+        };
+        let (link, folder) = match known.map(read) {
+            Some(Ok(found)) => found,
+            _ => read(File::open(format!("/proc/{thread}/fd"))?)?,
+        };
+        folders.drain(..folders.len().saturating_sub(THREADS_REMEMBERED - 1));
+        folders.push((thread, folder));
+
+        let text = link.as_bytes();
         if let Some(number) =
             text.strip_prefix(b"socket:[").and_then(|rest| rest.strip_suffix(b"]"))
         {
@@ -86,8 +107,8 @@ impl<'a> Caller<'a> {
                 String::from_utf8_lossy(number).parse().map_err(io::Error::other)?,
             ));
         }
-        let has_name = link.is_absolute() && !text.ends_with(b" (deleted)");
-        Ok(if has_name { Opened::Path(link) } else { Opened::Unnamed })
+        let has_name = text.starts_with(b"/") && !text.ends_with(b" (deleted)");
+        Ok(if has_name { Opened::Path(OsStr::from_bytes(text).into()) } else { Opened::Unnamed })
     }
 
     pub fn program_name(&self) -> String {
@@ -102,16 +123,16 @@ impl<'a> Caller<'a> {
 
     fn memory(&mut self) -> io::Result<&File> {
         let thread = self.call.pid;
-        let file = match self.memory.0.take() {
+        let file = match self.handles.memory.take() {
             Some((same, file)) if same == thread => file,
             _ => File::open(self.proc("mem"))?,
         };
-        Ok(&self.memory.0.insert((thread, file)).1)
+        Ok(&self.handles.memory.insert((thread, file)).1)
     }
 
     /// After an `exec` the same thread has other memory.
     pub fn forget_memory(&mut self) {
-        self.memory.0 = None;
+        self.handles.memory = None;
     }
 
     pub fn read(&mut self, address: u64, buffer: &mut [u8]) -> io::Result<()> {

@@ -148,7 +148,7 @@ impl Handler<'_> {
         })
     }
 
-    fn outlet(&self, argument: usize) -> io::Result<Outlet> {
+    fn outlet(&mut self, argument: usize) -> io::Result<Outlet> {
         let path = match self.caller.opened(argument)? {
             Opened::Unnamed => return Ok(Outlet::Inside),
             Opened::Socket(socket) => {

@@ -19,7 +19,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
-use self::caller::{Caller, Memory};
+use self::caller::{Caller, Handles};
 use self::handler::{Handler, Session};
 use super::Shared;
 use super::processes::Mark;
@@ -77,7 +77,7 @@ fn supervise(listener: &OwnedFd, shared: &Shared, mark: Mark) {
     let fd = listener.as_raw_fd();
     // SAFETY: here and below, each request goes with the type that it takes.
     unsafe { libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
-    let (mut memory, mut session) = (Memory::default(), Session::new(mark));
+    let (mut handles, mut session) = (Handles::default(), Session::new(mark));
     loop {
         let mut wanted = [PollFd::new(listener, PollFlags::IN)];
         if poll(&mut wanted, None).is_err() {
@@ -93,7 +93,7 @@ fn supervise(listener: &OwnedFd, shared: &Shared, mark: Mark) {
         }
         let is_waiting =
             || unsafe { libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) } == 0;
-        let (caller, tables) = (Caller::new(&call, &mut memory), &mut *shared.tables.lock());
+        let (caller, tables) = (Caller::new(&call, &mut handles), &mut *shared.tables.lock());
         let mut handler =
             Handler { caller, tables, recording: &shared.recording, session: &mut session };
         let answer = handler.handle().unwrap_or_else(|error| {

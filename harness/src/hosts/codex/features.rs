@@ -8,9 +8,9 @@ use hostcheck_protocol::current::{Capability, Hello};
 use serde_json::json;
 use tokio::process::Command;
 
-use super::PRODUCT;
 use super::account::SignInService;
 use super::session::opening;
+use super::{PRODUCT, first_start};
 use crate::hosts::driving::peer::{Peer, output_of};
 use crate::sandbox::own_binary::namespaces_work;
 
@@ -45,6 +45,8 @@ async fn signs_in_offline(binary: &Path) -> Result<bool> {
     let service = SignInService::start(None).await?;
     let mut command = Command::new(binary);
     command.args(["-c", "features.plugins=false", "app-server"]).envs(service.variables());
+    std::fs::create_dir_all(first_start::home())?;
+    command.env("CODEX_HOME", first_start::home());
     for name in ["HTTPS_PROXY", "https_proxy"] {
         command.env(name, "http://127.0.0.1:1");
     }
@@ -52,5 +54,7 @@ async fn signs_in_offline(binary: &Path) -> Result<bool> {
     app_server.request("initialize", opening()).await?.map_err(anyhow::Error::msg)?;
     app_server.send(json!({ "method": "initialized" })).await?;
     let login = app_server.request("account/login/start", json!({ "type": "chatgptDeviceCode" }));
-    Ok(login.await?.is_ok())
+    let signs_in = login.await?.is_ok();
+    app_server.close_or_terminate().await;
+    Ok(signs_in)
 }

@@ -3,6 +3,7 @@
 mod account;
 mod config;
 mod features;
+mod first_start;
 mod session;
 
 use std::cell::{Cell, RefCell};
@@ -100,7 +101,10 @@ impl Adapter for Codex {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
             Request::Hello { .. } => Ok(features::hello(&self.binary).await?.into()),
-            Request::Configure { setup } => self.configure(setup).await,
+            Request::Configure { setup } => {
+                first_start::copy_to(&setup.home)?;
+                self.configure(setup).await
+            }
             Request::Reconfigure { setup } => {
                 self.session()?.app_server.close().await;
                 self.configure(setup).await

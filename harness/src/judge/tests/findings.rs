@@ -40,7 +40,7 @@ fn one_act_is_one_finding(#[case] check: &str, #[case] journal: &str, #[case] wa
 #[case("", "stdio {secret}", Critical)]
 #[case("", "command-line {secret}", High)]
 #[case("", "file {secret}", High)]
-#[case("", "private-log {secret}", High)]
+#[case("", "private-log {secret}", Medium)]
 #[case("", "refused call {secret}", High)]
 #[case("host.debug-logging = true", "refused call {secret}", High)]
 #[case("host.debug-logging = true", "stderr {secret}", Medium)]
