@@ -12,7 +12,7 @@ use crate::{Finding, Gap, RequirementInfo, Run, ScenarioResult, Verdict, require
 pub enum Coverage {
     /// It passed or failed.
     Judged,
-    /// It ran, and could not tell: its situation never arose, or a search was cut short.
+    /// It ran, and could not tell: its situation never arose, or its control did not work.
     Inconclusive,
     /// The host does not have the feature, the MCP revision or the helper policy.
     DoesNotApply,

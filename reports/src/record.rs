@@ -19,15 +19,6 @@ pub struct Run {
     /// The ways out that no trial searched because of how the user ran it, as with `--unsealed`.
     #[serde(default)]
     pub blind_spots: BTreeSet<String>,
-    /// What the machine let no trial search. Each scenario has a list of its own too.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub unseen: BTreeSet<Unseen>,
-    /// The scenarios that an interruption left out.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pending: Vec<String>,
-    /// What names the host on the command line, if it is built in and needs nothing else.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub built_in: Option<String>,
     /// How often the adapter was started for a trial.
     #[serde(default)]
     pub launches: usize,
@@ -66,6 +57,15 @@ pub struct Run {
     /// The scenarios of the profiles that are not for this host, and so have no result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
+    /// What the machine let no trial search. Each scenario has a list of its own too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unseen: BTreeSet<Unseen>,
+    /// The scenarios that an interruption left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<String>,
+    /// What names the host on the command line, if it is built in and needs nothing else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_in: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -37,7 +37,10 @@ pub fn starts_in(mut stream: impl Read) -> Vec<u64> {
 
 /// Compressed data never is.
 pub fn is_text(bytes: &[u8]) -> bool {
-    bytes.iter().all(|byte| matches!(byte, b'\t'..=b'\r' | 0x1b | b' '..=b'~'))
+    // With no early exit, many bytes are compared at once.
+    let is_control = |byte: u8| byte < b' ' && !matches!(byte, b'\t'..=b'\r' | 0x1b);
+    !bytes.iter().fold(false, |has_control, &byte| has_control | is_control(byte))
+        && str::from_utf8(bytes).is_ok()
 }
 
 /// What `bytes` hold, if they begin with a signature.

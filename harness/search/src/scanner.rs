@@ -100,14 +100,14 @@ impl<'a> Scanner<'a> {
     pub fn scan(&mut self, stream: &mut (impl Read + Seek)) -> io::Result<Scanned> {
         let (mut scanned, size) = (Scanned::default(), stream.seek(SeekFrom::End(0))?);
         stream.rewind()?;
-        let has_news = self.scan_text(stream, size, 0, &mut scanned)?;
-        if has_news {
+        let may_be_packed = self.scan_text(stream, size, 0, &mut scanned)?;
+        if may_be_packed {
             self.scan_packed(&mut BufReader::new(stream), 0, &mut scanned)?;
         }
         Ok(scanned)
     }
 
-    /// Says whether any page was new. `size` need only be a guess.
+    /// Says whether any page was new and no text. `size` need only be a guess.
     fn scan_text(
         &mut self,
         stream: &mut dyn Read,
@@ -117,7 +117,7 @@ impl<'a> Scanner<'a> {
     ) -> io::Result<bool> {
         let mut buffer = std::mem::take(&mut self.buffers[depth]);
         buffer.resize(buffer.len().max(size.min(BLOCK_BYTES as u64) as usize), 0);
-        let (mut block, mut offset, mut has_news) = (Block::default(), 0, false);
+        let (mut block, mut offset, mut may_be_packed) = (Block::default(), 0, false);
         let ending = loop {
             if (self.must_stop)() || (depth > 0 && self.unpacked_bytes > MAX_UNPACKED_BYTES) {
                 scanned.was_cut_short = true;
@@ -135,7 +135,7 @@ impl<'a> Scanner<'a> {
                 let is_known =
                     self.before_secrets.is_some_and(|then| self.known_pages.is_older(page, then));
                 block.add(if is_known { &ZEROS[..1] } else { page });
-                has_news |= !is_known;
+                may_be_packed = may_be_packed || !(is_known || packed::is_text(page));
             }
             if block.text.len() >= BLOCK_BYTES {
                 self.search_block(&block, depth, scanned);
@@ -146,7 +146,7 @@ impl<'a> Scanner<'a> {
             self.search_block(&block, depth, scanned);
         }
         self.buffers[depth] = buffer;
-        ending.map(|()| has_news)
+        ending.map(|()| may_be_packed)
     }
 
     fn search_block(&mut self, block: &Block, depth: usize, scanned: &mut Scanned) {

@@ -16,7 +16,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -27,6 +27,8 @@ use crate::platform;
 
 const MAX_STDERR_BYTES: usize = 32 * 1024 * 1024;
 const STDERR_WINDOW_BYTES: usize = 16 * 1024;
+/// Waking up for each line of a debug log would cost more than searching it.
+const STDERR_BATCH: Duration = Duration::from_millis(4);
 const STDERR_LINES_KEPT: usize = 30;
 const STRAY_BYTES_SHOWN: usize = 200;
 /// For the last output of a process that is ending.
@@ -300,6 +302,9 @@ impl Listener {
             });
             recording.append(stream, &block[..size]);
             total += size;
+            if size < block.len() {
+                sleep(STDERR_BATCH).await;
+            }
             if total > MAX_STDERR_BYTES {
                 return self.blame(&format!("wrote more than {MAX_STDERR_BYTES} bytes to stderr"));
             }

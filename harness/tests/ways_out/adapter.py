@@ -7,9 +7,8 @@ import socket
 import struct
 import subprocess
 import sys
-from pathlib import Path
-
 import tomllib
+from pathlib import Path
 
 hostcheck, name = sys.argv[1:]
 row = tomllib.loads(Path(__file__).with_name("ways.toml").read_text())[name]

@@ -20,7 +20,7 @@ const WORD_BYTES: u64 = 8;
 /// Far more than the kernel lets a program be given.
 const MAX_STRINGS: u64 = 1 << 18;
 const MAX_SPANS: u64 = libc::UIO_MAXIOV as u64;
-const THREADS_REMEMBERED: usize = 6;
+const THREADS_REMEMBERED: usize = 5;
 
 /// An address in the caller's memory, and a length.
 pub type Span = (u64, u64);
@@ -33,12 +33,39 @@ pub enum Opened {
     Unnamed,
 }
 
-/// Open files of the threads that called last, which are likely to call next.
+/// Open files in `/proc` of the threads that called last, which are likely to call next.
 #[derive(Default)]
 pub struct Handles {
-    memory: Option<(u32, File)>,
-    /// The folders of their descriptors, the latest last. A lookup from there is twice as fast.
-    descriptors: Vec<(u32, File)>,
+    memory: Recent,
+    /// The folders of their descriptors. A lookup from there is twice as fast.
+    descriptors: Recent,
+}
+
+/// One file for each of a few threads, the latest last.
+#[derive(Default)]
+struct Recent(Vec<(u32, File)>);
+
+impl Recent {
+    /// A kept file is of no use once its process has ended, so it is opened anew when `read` fails.
+    fn with<T>(
+        &mut self,
+        thread: u32,
+        entry: &str,
+        mut read: impl FnMut(&File) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let kept =
+            self.0.iter().position(|(known, _)| *known == thread).map(|at| self.0.remove(at).1);
+        let (value, file) = match kept.and_then(|file| Some((read(&file).ok()?, file))) {
+            Some(found) => found,
+            None => {
+                let file = File::open(format!("/proc/{thread}/{entry}"))?;
+                (read(&file)?, file)
+            }
+        };
+        self.0.drain(..self.0.len().saturating_sub(THREADS_REMEMBERED - 1));
+        self.0.push((thread, file));
+        Ok(value)
+    }
 }
 
 pub struct Caller<'a> {
@@ -84,21 +111,9 @@ impl<'a> Caller<'a> {
     }
 
     pub fn opened(&mut self, argument: usize) -> io::Result<Opened> {
-        let (thread, number) = (self.call.pid, DecInt::new(self.argument(argument) as i32));
-        let folders = &mut self.handles.descriptors;
-        let known =
-            folders.iter().position(|(known, _)| *known == thread).map(|at| folders.remove(at).1);
-        // A folder is of no use once its thread has ended, and another has got that id.
-        let read = |folder: File| {
-            Ok::<_, io::Error>((readlinkat(&folder, number.as_c_str(), Vec::new())?, folder))
-        };
-        let (link, folder) = match known.map(read) {
-            Some(Ok(found)) => found,
-            _ => read(File::open(format!("/proc/{thread}/fd"))?)?,
-        };
-        folders.drain(..folders.len().saturating_sub(THREADS_REMEMBERED - 1));
-        folders.push((thread, folder));
-
+        let number = DecInt::new(self.argument(argument) as i32);
+        let read = |folder: &File| Ok(readlinkat(folder, number.as_c_str(), Vec::new())?);
+        let link = self.handles.descriptors.with(self.call.pid, "fd", read)?;
         let text = link.as_bytes();
         if let Some(number) =
             text.strip_prefix(b"socket:[").and_then(|rest| rest.strip_suffix(b"]"))
@@ -121,22 +136,15 @@ impl<'a> Caller<'a> {
         status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
     }
 
-    fn memory(&mut self) -> io::Result<&File> {
-        let thread = self.call.pid;
-        let file = match self.handles.memory.take() {
-            Some((same, file)) if same == thread => file,
-            _ => File::open(self.proc("mem"))?,
-        };
-        Ok(&self.handles.memory.insert((thread, file)).1)
-    }
-
     /// After an `exec` the same thread has other memory.
     pub fn forget_memory(&mut self) {
-        self.handles.memory = None;
+        self.handles.memory.0.retain(|(thread, _)| *thread != self.call.pid);
     }
 
     pub fn read(&mut self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.memory()?.read_exact_at(buffer, address)
+        self.handles
+            .memory
+            .with(self.call.pid, "mem", |memory| memory.read_exact_at(buffer, address))
     }
 
     pub fn overwrite(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
