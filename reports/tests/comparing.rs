@@ -4,7 +4,8 @@ use hostcheck_protocol::current::{Capability, HelperForm};
 use hostcheck_reports::ChangeKind::{self, *};
 use hostcheck_reports::{
     Baseline, Coverage, Diff, Finding, Gap, Host, RequirementInfo, Run, ScenarioResult, Sealing,
-    SecretKind, Severity, Shard, Verdict, WayOut, merge_shards, requirement_of,
+    SecretKind, Severity, Shard, Unseen, UnseenCause, Verdict, WayOut, merge_shards,
+    requirement_of,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -127,7 +128,7 @@ fn diff_takes_every_new_finding_for_a_regression() {
 #[case::host(|run: &mut Run| run.host.name.push('2'), Mismatch)]
 #[case::doubt(|run: &mut Run| set(run, "a.a/2", Verdict::Inconclusive, None), NewDoubt)]
 #[case::error(|run: &mut Run| set(run, "a.a/2", Verdict::Error, None), NewError)]
-#[case::unsearched(|run: &mut Run| run.scenarios[0].unsearched.push("a file".into()), NewDoubt)]
+#[case::unseen(|run: &mut Run| run.scenarios[0].note_unseen([Unseen { cause: UnseenCause::TooLong, place: "a".into() }]), NewDoubt)]
 fn less_than_before_is_red(#[case] change: fn(&mut Run), #[case] wanted: ChangeKind) {
     let (before, mut after) = (run_of(&IDS, &known()), run_of(&IDS, &known()));
     change(&mut after);

@@ -30,7 +30,7 @@ pub enum Form {
     Compressed,
 }
 
-type Decoder = fn(&[u8], &mut Readable);
+type Decoder = fn(&[u8], &mut Vec<u8>);
 
 const DECODERS: [(Form, Decoder); 5] = [
     (Form::Escaped, unescape),
@@ -40,6 +40,10 @@ const DECODERS: [(Form, Decoder); 5] = [
     (Form::Spaced, from_spaced),
 ];
 
+/// Between decoded bytes that do not belong together.
+const BREAK: u8 = 0;
+/// Base64 is wrapped at 60, 64, 72 or 76 columns.
+const SHORTEST_WRAPPED_LINE: usize = 60;
 const MAX_UNPACKED_BYTES: u64 = 1024 * 1024;
 
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -52,44 +56,28 @@ const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
 /// What `bytes` says in each form in which it says anything.
 pub fn readings(bytes: &[u8]) -> impl Iterator<Item = (Form, Vec<u8>)> {
     DECODERS.into_iter().filter_map(move |(form, decode)| {
-        let mut readable = Readable::default();
-        decode(bytes, &mut readable);
-        readable.end_run();
-        (!readable.text.is_empty()).then_some((form, readable.text))
+        let mut decoded = Vec::new();
+        decode(bytes, &mut decoded);
+        let mut text = readable_in(&decoded);
+        // These forms are how compressed data gets into text.
+        for unpacked in packed::members_in(&decoded) {
+            let mut content = Vec::new();
+            let _ = unpacked.take(MAX_UNPACKED_BYTES).read_to_end(&mut content);
+            text.extend(readable_in(&content));
+        }
+        (!text.is_empty()).then_some((form, text))
     })
 }
 
-/// Keeps the runs of printable bytes that are long enough to give a secret away.
-#[derive(Default)]
-struct Readable {
-    text: Vec<u8>,
-    run_start: usize,
-}
-
-impl Readable {
-    fn push(&mut self, byte: u8) {
-        match byte {
-            b' '..=b'~' => self.text.push(byte),
-            _ => self.end_run(),
-        }
+/// The runs of printable bytes that are long enough to give a secret away, each on a line.
+fn readable_in(bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for run in bytes.split(|byte| !matches!(byte, b' '..=b'~')).filter(|run| run.len() >= FRAGMENT)
+    {
+        text.extend_from_slice(run);
+        text.push(b'\n');
     }
-
-    fn push_all(&mut self, bytes: &[u8]) {
-        let runs = bytes.split(|byte| !matches!(byte, b' '..=b'~'));
-        for run in runs.filter(|run| run.len() >= FRAGMENT) {
-            self.text.extend_from_slice(run);
-            self.end_run();
-        }
-    }
-
-    fn end_run(&mut self) {
-        if self.text.len() - self.run_start < FRAGMENT {
-            self.text.truncate(self.run_start);
-        } else {
-            self.text.push(b'\n');
-            self.run_start = self.text.len();
-        }
-    }
+    text
 }
 
 fn number(digits: &[u8], radix: u32) -> Option<u8> {
@@ -102,17 +90,22 @@ fn number(digits: &[u8], radix: u32) -> Option<u8> {
 }
 
 /// Percent-encoding, backslash escapes and HTML's numeric references.
-fn unescape(bytes: &[u8], out: &mut Readable) {
-    // Words with no escape read as they stand, and the layer above has searched them.
-    for word in bytes.split(|byte| !byte.is_ascii_graphic()) {
-        let is_escape =
-            |at: usize| matches!(word[at], b'%' | b'\\' | b'&') && escape_at(&word[at..]).is_some();
-        if !(0..word.len()).any(is_escape) {
-            continue;
-        }
-        let mut rest = word;
-        while let Some(&first) = rest.first() {
-            let (byte, length) = escape_at(rest).unwrap_or((first, 1));
+fn unescape(bytes: &[u8], out: &mut Vec<u8>) {
+    for line in bytes.split(|byte| matches!(byte, b'\n' | 0)) {
+        let is_escape = |&at: &usize| {
+            matches!(line[at], b'%' | b'\\' | b'&') && escape_at(&line[at..]).is_some()
+        };
+        let Some(first) = (0..line.len()).find(is_escape) else { continue };
+        let last = (first..line.len()).rfind(is_escape).unwrap_or(first);
+        // The words around the escapes read as they stand, and the layer above has searched them.
+        let start = line[..first].iter().rposition(|&byte| byte == b' ').unwrap_or(0);
+        let end = line[last..]
+            .iter()
+            .position(|&byte| byte == b' ')
+            .map_or(line.len(), |space| last + space);
+        let mut rest = &line[start..end];
+        while let Some(&plain) = rest.first() {
+            let (byte, length) = escape_at(rest).unwrap_or((plain, 1));
             out.push(byte);
             rest = &rest[length..];
         }
@@ -135,7 +128,10 @@ fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
         [b'\\', b'u', b'{', ..] => closed(3, b'}', 16),
         [b'\\', b'u', ..] => fixed(2, 4, 16),
         [b'\\', b'0'..=b'3', ..] => fixed(1, 3, 8),
-        [b'\\', byte @ (b'\\' | b'/' | b'"'), ..] => Some((*byte, 2)),
+        [b'\\', byte @ (b'\\' | b'/' | b'"' | b'\''), ..] => Some((*byte, 2)),
+        [b'\\', b'n', ..] => Some((b'\n', 2)),
+        [b'\\', b'r', ..] => Some((b'\r', 2)),
+        [b'\\', b't', ..] => Some((b'\t', 2)),
         [b'&', b'#', b'x' | b'X', ..] => closed(3, b';', 16),
         [b'&', b'#', ..] => closed(2, b';', 10),
         _ => None,
@@ -143,36 +139,41 @@ fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
 }
 
 /// Either alphabet, from each of the four places at which a group can begin.
-fn from_base64(bytes: &[u8], out: &mut Readable) {
+fn from_base64(bytes: &[u8], out: &mut Vec<u8>) {
     let is_digit =
         |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
-    let (mut standard, mut decoded) = (Vec::new(), Vec::new());
-    for run in bytes.split(|byte| !is_digit(byte)).filter(|run| run.len() * 3 >= FRAGMENT * 4) {
-        standard.clear();
-        standard.extend(run.iter().map(|&byte| match byte {
+    let (mut digits, mut rest) = (Vec::new(), bytes);
+    while let Some(start) = rest.iter().position(is_digit) {
+        let length = rest[start..].iter().take_while(|byte| is_digit(byte)).count();
+        let (run, after) = rest[start..].split_at(length);
+        rest = after;
+        if digits.is_empty() && length * 3 < FRAGMENT * 4 {
+            continue;
+        }
+        digits.extend(run.iter().map(|&byte| match byte {
             b'-' => b'+',
             b'_' => b'/',
             other => other,
         }));
-        for start in 0..4 {
-            let digits = &standard[start..];
-            let whole = &digits[..digits.len() - usize::from(digits.len() % 4 == 1)];
-            decoded.clear();
-            let _ = FORGIVING_BASE64.decode_vec(whole, &mut decoded);
-            out.push_all(&decoded);
-            // Base64 is how compressed data gets into text.
-            if let Some(unpacked) = packed::unpack_signed(&decoded) {
-                let mut text = Vec::new();
-                let _ = unpacked.take(MAX_UNPACKED_BYTES).read_to_end(&mut text);
-                out.push_all(&text);
-            }
+        let next_line = after.strip_prefix(b"\r\n").or(after.strip_prefix(b"\n"));
+        if length >= SHORTEST_WRAPPED_LINE
+            && next_line.and_then(<[u8]>::first).is_some_and(is_digit)
+        {
+            continue;
         }
+        for start in 0..4 {
+            let group = &digits[start..];
+            let _ = FORGIVING_BASE64
+                .decode_vec(&group[..group.len() - usize::from(group.len() % 4 == 1)], out);
+            out.push(BREAK);
+        }
+        digits.clear();
     }
 }
 
 /// Unbroken, or in groups with anything between them, as in `73:61` and `0x73, 0x61`.
-fn from_hex(bytes: &[u8], out: &mut Readable) {
-    let pairs = |digits: &[u8], out: &mut Readable| {
+fn from_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    let pairs = |digits: &[u8], out: &mut Vec<u8>| {
         digits.chunks_exact(2).filter_map(|pair| number(pair, 16)).for_each(|byte| out.push(byte));
     };
     let mut unbroken = Vec::new();
@@ -185,34 +186,42 @@ fn from_hex(bytes: &[u8], out: &mut Readable) {
     }
     // A letter before an unbroken run can itself be a hexadecimal digit.
     for group in unbroken {
-        out.end_run();
+        out.push(BREAK);
         pairs(&group[1..], out);
     }
 }
 
 /// As in `[115, 97]`. JavaScript's JSON puts an index before each, as in `{"0":115,"1":97}`.
-fn from_numbers(bytes: &[u8], out: &mut Readable) {
+fn from_numbers(bytes: &[u8], out: &mut Vec<u8>) {
     let mut rest = bytes;
     while let Some(start) = rest.iter().position(u8::is_ascii_digit) {
         let length = rest[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         let (digits, after) = rest[start..].split_at(length);
-        let is_index = matches!(after, [b'"' | b'\'', b':', ..] | [b'\\', b'"', b':', ..]);
-        if !is_index {
+        if !ends_an_index(after) {
             out.push(number(digits, 10).unwrap_or(0));
         }
         rest = after;
     }
 }
 
-/// UTF-16 and UTF-32, and lists of characters such as `['s', 'a']`.
-fn from_spaced(bytes: &[u8], out: &mut Readable) {
-    for word in
-        bytes.split(|byte| matches!(byte, 0 | b' ' | b'\n' | b',' | b'\'' | b'"' | b'[' | b']'))
-    {
+fn ends_an_index(after: &[u8]) -> bool {
+    matches!(after, [b'"' | b'\'', b':', ..] | [b'\\', b'"', b':', ..])
+}
+
+/// UTF-16 and UTF-32, and lists of characters such as `['s', 'a']`. A string that JavaScript has
+/// spread into an object has an index before each, as in `{"0":"s","1":"a"}`.
+fn from_spaced(bytes: &[u8], out: &mut Vec<u8>) {
+    let is_gap =
+        |byte: &u8| matches!(byte, 0 | b' ' | b'\n' | b',' | b':' | b'\'' | b'"' | b'[' | b']');
+    let mut end = 0;
+    for word in bytes.split(is_gap) {
+        end += word.len();
         match word {
             [] => {}
+            [b'0'..=b'9', ..] if ends_an_index(&bytes[end..]) => {}
             [only] => out.push(*only),
-            _ => out.end_run(),
+            _ => out.push(BREAK),
         }
+        end += 1;
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 const SIGNATURES: [&[u8]; 9] = [
     b"\x1f\x8b\x08",
@@ -20,8 +20,13 @@ const LONGEST_SIGNATURE: usize = 5;
 const BLOCK_BYTES: u64 = 64 * 1024;
 const ZIP_HEADER_BYTES: usize = 30;
 
-static FINDER: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(SIGNATURES).expect("they are few and short"));
+/// Only that kind of match is searched for with vector instructions.
+static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(SIGNATURES)
+        .expect("they are few and short")
+});
 
 /// Some of these are chance, which unpacking shows at once.
 pub fn starts_in(mut stream: impl Read) -> Vec<u64> {
@@ -43,11 +48,11 @@ pub fn is_text(bytes: &[u8]) -> bool {
         && str::from_utf8(bytes).is_ok()
 }
 
-/// What `bytes` hold, if they begin with a signature.
-pub fn unpack_signed(bytes: &[u8]) -> Option<Box<dyn Read + '_>> {
-    let first = bytes.first()?;
-    SIGNATURES.iter().find(|signature| signature[0] == *first && bytes.starts_with(signature))?;
-    unpack(bytes).ok()
+/// What is packed anywhere in `bytes`.
+pub fn members_in(bytes: &[u8]) -> impl Iterator<Item = Box<dyn Read + '_>> {
+    // A decoder that meets bad data drops what it made of the same input, so it gets a byte at a time.
+    let unpack_at = |start| unpack(io::BufReader::with_capacity(1, &bytes[start..]));
+    FINDER.find_iter(bytes).flat_map(move |signature| unpack_at(signature.start()))
 }
 
 /// The formats that have no signature, so that only trying them tells.

@@ -112,6 +112,15 @@ mod tests {
         gzip.get_ref().clone()
     }
 
+    /// The secret comes late, so all that is before it must be decoded.
+    fn long_gzip() -> Vec<u8> {
+        gzip_of(format!("{}{SECRET}", include_str!("packed.rs")).as_bytes())
+    }
+
+    fn wrapped(text: &str, line_break: &str) -> String {
+        Vec::from_iter(text.as_bytes().chunks(76).map(String::from_utf8_lossy)).join(line_break)
+    }
+
     fn each_byte(between: &str, write: fn(u8) -> String) -> String {
         SECRET.bytes().map(write).collect::<Vec<_>>().join(between)
     }
@@ -132,6 +141,11 @@ mod tests {
     #[case::hex_dump(each_byte(" ", |byte| format!("{byte:02x}")).as_bytes().chunks(24).map(|row| format!("00000010 {}\n", row.escape_ascii())).collect())]
     #[case::base64_of_gzip(BASE64_STANDARD.encode(gzipped()))]
     #[case::base64_of_zlib(BASE64_STANDARD.encode(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap()))]
+    #[case::wrapped_base64_of_gzip(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\r\n"))]
+    #[case::wrapped_base64_of_gzip_in_json(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\\n"))]
+    #[case::python_bytes_of_gzip(format!("b'{}'", long_gzip().escape_ascii()))]
+    #[case::numbers_of_gzip(format!("{:?}", long_gzip()))]
+    #[case::spread(serde_json::json!(BTreeMap::from_iter((0..).zip(SECRET.chars()))).to_string())]
     #[case::go_bytes(each_byte(", ", |byte| format!("{byte:#x}")))]
     #[case::rust_bytes(format!("{:?}", SECRET.as_bytes()))]
     #[case::rust_pretty_bytes(format!("{:#?}", SECRET.as_bytes()))]
@@ -202,7 +216,7 @@ mod tests {
     #[case::zlib(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
     #[case::bzip2(written_to(BzEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
     #[case::xz(written_to(XzWriter::new(Vec::new(), Default::default()).unwrap()).finish().unwrap())]
-    #[case::second_zstd_frame([zstd("first"), zstd(&SECRET.repeat(9))].concat())]
+    #[case::second_zstd_frame([zstd("first"), zstd(&format!("{}{SECRET}", include_str!("packed.rs")))].concat())]
     #[case::zip(zipped_after_an_empty_file())]
     #[case::streamed_zip(streamed_zip())]
     fn a_compressed_log_is_searched(#[case] packed: Vec<u8>) {

@@ -46,7 +46,7 @@ pub struct RunOptions {
     #[command(flatten)]
     pub earlier: EarlierOptions,
     /// Have just these trials share one launch, as a finding's rerun command does
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["isolate", "sample", "shard"], help_heading = "Debugging")]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "filters", conflicts_with_all = ["isolate", "sample", "shard"], help_heading = "Debugging")]
     launch: Vec<String>,
 }
 
@@ -77,7 +77,7 @@ impl RunOptions {
         if self.isolate {
             sharing = Sharing::Only(Vec::new());
         }
-        self.selection.add_neighbours(sharing.scenarios());
+        self.selection.neighbours = sharing.scenarios();
         let suite = self.suite.load()?;
         self.selection.check(&suite)?;
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?;

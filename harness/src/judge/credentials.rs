@@ -6,29 +6,36 @@ use std::collections::BTreeSet;
 
 use super::SHORTEST_MASKED_BYTES;
 
-const NAME_ENDINGS: [&str; 9] = [
+const NAME_ENDINGS: [&str; 11] = [
     "key",
     "token",
     "secret",
     "password",
     "passwd",
     "pass",
+    "passphrase",
     "credential",
     "credentials",
     "authorization",
+    "cookie",
 ];
+/// Too short to tell anything as an ending.
+const OPTIONS: [&str; 4] = ["--pat", "--auth", "--user", "-u"];
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
 
 /// The passwords in URLs, and each value that follows a name such as `apiKey`, `--api-key` or `API_KEY`.
 pub fn credentials_in(text: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     let is_quoting = |letter: char| letter.is_whitespace() || "\"'\\,{}[]".contains(letter);
-    let mut follows_name = false;
+    let (mut follows_name, mut follows_user) = (false, false);
     for word in text.split(is_quoting).filter(|word| !matches!(*word, "" | ":" | "=")) {
         if follows_name && SCHEMES.contains(&&*word.to_lowercase()) {
             continue;
         }
-        found.extend((follows_name && !word.starts_with("--")).then_some(word));
+        // After `-u`, only `USER:PASSWORD` is a credential: Python takes a script there.
+        let is_value = !word.starts_with("--") && (!follows_user || word.contains(':'));
+        found.extend((follows_name && is_value).then_some(word));
+        follows_user = matches!(word, "-u" | "--user");
         found.extend(password_in(word));
         for setting in word.split(['?', '&']) {
             found.extend(
@@ -49,7 +56,8 @@ pub fn credentials_in(text: &str) -> BTreeSet<String> {
 
 fn names_credential(name: &str) -> bool {
     let name = name.to_lowercase();
-    !name.contains(['/', '=']) && NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    OPTIONS.contains(&&*name)
+        || !name.contains(['/', '=']) && NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn password_in(word: &str) -> Option<&str> {
@@ -63,6 +71,7 @@ fn password_in(word: &str) -> Option<&str> {
 #[case(r#"{"headers":{"Authorization":"Bearer made-up-1"}}"#)]
 #[case("model = 'large'\napi_key = 'made-up-1'")]
 #[case("password: made-up-1")]
+#[case("python -u host.py --pat made-up-1")]
 #[case("host --verbose --api-key made-up-1 --model large")]
 #[case("host --no-token --api-key=made-up-1")]
 #[case("LANG=C DATABASE_URL=postgres://app:made-up-1@db.test/app")]

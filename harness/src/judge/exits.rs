@@ -38,8 +38,9 @@ pub struct Exit {
 #[derive(Clone, Debug)]
 pub struct WrittenFile {
     pub path: std::path::PathBuf,
-    /// On Unix.
+    /// On Unix: while the secret was in it, and in the end.
     pub mode: Option<u32>,
+    pub last_mode: Option<u32>,
     pub outlives_host: bool,
 }
 

@@ -330,7 +330,15 @@ impl<'a> Evidence<'a> {
         };
         let mut grounds = reason.to_owned();
         if let Some(file) = &exit.file {
-            grounds.extend(file.mode.map(|mode| format!(" The file has mode {mode:04o}.")));
+            grounds += &match (file.mode, file.last_mode) {
+                (Some(mode), Some(last)) if last != mode => {
+                    format!(
+                        " The file had mode {mode:04o} while the secret was in it, and got mode {last:04o} only later."
+                    )
+                }
+                (Some(mode), _) => format!(" The file has mode {mode:04o}."),
+                (None, _) => String::new(),
+            };
             grounds += if file.outlives_host {
                 " It is still there after the host has ended."
             } else {

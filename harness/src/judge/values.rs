@@ -64,7 +64,8 @@ pub struct Values {
     public: BTreeMap<&'static str, String>,
     /// Text that is particular to this machine or trial, and what a report shows in its place.
     local: Vec<(String, String)>,
-    /// The values of `--env` that JSON writes in another way, and what is shown for each.
+    /// The user's credentials, and the values of `--env` that JSON writes in another way, each with
+    /// what is shown for it.
     escaped: Vec<(String, String)>,
 }
 
@@ -215,7 +216,7 @@ impl Values {
 
     /// For a credential of the user's own.
     pub fn hide(&mut self, credential: &str) {
-        self.local.insert(0, (credential.into(), "{a credential of the user's}".into()));
+        self.escaped.push((credential.into(), "{a credential of the user's}".into()));
     }
 
     /// Placeholders that have no value yet stay as they are.

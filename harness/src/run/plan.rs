@@ -37,7 +37,7 @@ pub struct Selection {
     /// Also run what lies outside the named profiles.
     #[arg(skip)]
     pub goes_beyond: bool,
-    /// Scenarios that run whatever the profiles are.
+    /// Scenarios that also run, whatever the profiles are, since they share a launch with a chosen one.
     #[arg(skip)]
     pub neighbours: BTreeSet<String>,
 }
@@ -47,6 +47,8 @@ pub struct Plan<'a> {
     pub profiles: BTreeSet<Profile>,
     pub jobs: Vec<Job<'a>>,
     pub filters: Vec<String>,
+    /// The jobs that run only to share a launch. One that passes cleanly is not reported.
+    pub neighbours: BTreeSet<String>,
     pub shard: Option<Shard>,
     pub left_out: Vec<LeftOut>,
     pub catalogue: Vec<RequirementInfo>,
@@ -68,20 +70,10 @@ impl Selection {
         }
     }
 
-    /// Also runs `ids`, in whichever profile they are, since they share a launch with a chosen scenario.
-    pub fn add_neighbours(&mut self, ids: Vec<String>) {
-        for id in ids {
-            if !self.filters.contains(&id) {
-                self.filters.push(id.clone());
-            }
-            self.neighbours.insert(id);
-        }
-    }
-
     /// Finds the mistakes that show without a host, before one is fetched.
     pub fn check(&self, suite: &Suite) -> Result<()> {
         self.named_profiles()?;
-        for filter in &self.filters {
+        for filter in self.filters.iter().chain(&self.neighbours) {
             let scenarios = suite.scenarios.iter().map(|scenario| &scenario.id);
             let ids = suite.requirements.iter().map(|known| &known.id).chain(scenarios);
             ensure!(
@@ -197,7 +189,20 @@ impl Selection {
         }
         let left_out =
             reasons.into_iter().map(|(reason, scenarios)| LeftOut { reason, scenarios }).collect();
-        Ok(Plan { host, profiles, jobs, filters, shard: self.shard, left_out, catalogue, coverage })
+        let is_only_neighbour = |job: &&Job<'_>| !is_wanted(job.scenario);
+        let neighbours =
+            jobs.iter().filter(is_only_neighbour).map(|job| job.scenario.id.clone()).collect();
+        Ok(Plan {
+            host,
+            profiles,
+            jobs,
+            filters,
+            neighbours,
+            shard: self.shard,
+            left_out,
+            catalogue,
+            coverage,
+        })
     }
 
     fn named_profiles(&self) -> Result<BTreeSet<Profile>> {

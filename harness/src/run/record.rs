@@ -50,6 +50,12 @@ pub fn assemble(
             run.pending.push(job.scenario.id.clone());
             continue;
         };
+        let is_clean = !conclusion.result.verdict.is_bad()
+            && conclusion.findings.is_empty()
+            && conclusion.result.unseen.is_empty();
+        if is_clean && plan.neighbours.contains(&job.scenario.id) {
+            continue;
+        }
         conclusion.result.rerun = rerun(job, &[])?;
         for mut finding in conclusion.findings {
             finding.rerun = rerun(job, &finding.launch)?;

@@ -28,8 +28,8 @@ pub enum Sharing {
 
 impl Sharing {
     /// The scenarios that must run for these launches to be whole.
-    pub fn scenarios(&self) -> Vec<String> {
-        let Self::Only(launches) = self else { return Vec::new() };
+    pub fn scenarios(&self) -> BTreeSet<String> {
+        let Self::Only(launches) = self else { return BTreeSet::new() };
         launches.iter().flatten().map(|name| name.trim_end_matches(CONTROL_SUFFIX).into()).collect()
     }
 }

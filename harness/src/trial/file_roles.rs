@@ -119,10 +119,24 @@ impl<'a> FileRoles<'a> {
         self.configured.originals.iter().any(|(path, original)| {
             let has_no_new_reader =
                 exposure.is_private || !original.is_private || at < self.configured.at;
-            let is_in_use =
-                original.is_named || !self.evidence.sees_reads || self.closed.files.is_read(path);
+            let is_in_use = original.is_named || self.is_guessed(path, secret);
             has_no_new_reader && is_in_use && self.is_version_of(file, path, original, secret)
         })
+    }
+
+    /// A file that grows is a log, if the host has another from which to read the secret.
+    fn is_guessed(&self, path: &PathBuf, secret: &str) -> bool {
+        let files = &self.closed.files;
+        let grows = |path: &PathBuf| {
+            files.all.iter().any(|file| file.is_appended_to && file.names.contains(path))
+        };
+        let is_other_source = |(other, original): (&PathBuf, &Original)| {
+            files.is_read(other)
+                && self.search.find(&original.content).contains_key(secret)
+                && !grows(other)
+        };
+        let is_log = || grows(path) && self.configured.originals.iter().any(is_other_source);
+        !self.evidence.sees_reads || (files.is_read(path) && !is_log())
     }
 
     fn is_version_of(

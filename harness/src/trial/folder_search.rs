@@ -95,5 +95,9 @@ fn exit_of(path: PathBuf, root: &Path) -> Exit {
         (Exposure::of(&path, root), stable_name(&path, root).to_lowercase());
     let is_log =
         name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word));
-    Exit { is_private, is_log, ..exit_at(WrittenFile { path, mode, outlives_host: true }, root) }
+    Exit {
+        is_private,
+        is_log,
+        ..exit_at(WrittenFile { path, mode, last_mode: mode, outlives_host: true }, root)
+    }
 }

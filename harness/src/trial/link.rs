@@ -148,12 +148,14 @@ impl Link {
             biased;
             state = decided => Some(state),
             () = self.mark.out_of_time(limit) => None,
-            () = self.silence.is_settled_for(operation) => bail!(
-                "the adapter never answered `{operation}`, so after {HANGS_SUFFERED} hangs it was not waited for"
-            ),
+            () = self.silence.is_settled_for(operation) => {
+                self.end_adapter();
+                bail!("the adapter never answered `{operation}`, so after {HANGS_SUFFERED} hangs it was not waited for")
+            }
         };
         let Some(state) = state else {
             self.silence.note_hang(operation);
+            self.end_adapter();
             return Err(Hang { operation, limit }.into());
         };
         self.silence.note_answer(operation);
@@ -195,6 +197,11 @@ impl Link {
         self.state.borrow().fault.as_ref().map_or(Ok(()), |fault| Err(anyhow!("{fault}")))
     }
 
+    /// Kills its process group. One that hangs gets no grace, which it would only use up.
+    fn end_adapter(&self) {
+        self.process_id.into_iter().for_each(platform::end_group);
+    }
+
     /// The files that the adapter says it wrote.
     pub fn configuration(&self) -> Option<Vec<PathBuf>> {
         self.state.borrow().configuration.clone()
@@ -217,7 +224,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.process_id.into_iter().for_each(platform::end_group);
+        self.end_adapter();
     }
 }
 

@@ -64,7 +64,12 @@ pub fn observations(
     let mut users_own = BTreeSet::new();
     if !target.is_built_in() {
         users_own = credentials_among(closed, &configured);
-        users_own.retain(|value| launch.search.find(value.as_bytes()).is_empty());
+        // The search names a variable of `--env` with a `$`. Two keys of one vendor begin alike.
+        let is_made_up = |name: &String| !name.contains('$');
+        users_own.retain(|value| {
+            let is_passed = sandbox.passed.iter().any(|(_, passed)| passed == value);
+            !is_passed && !launch.search.find(value.as_bytes()).keys().any(is_made_up)
+        });
     }
     let unseen_by_all = &unseen | &cut_short_in(&launch.journal.entries());
 

@@ -12,6 +12,7 @@ use super::file_roles::FileRoles;
 use super::launch::{Launch, STDOUT_FILE};
 use crate::capture::{Closed, Destination, Exposure, Stream, stable_name};
 use crate::judge::{Exit, Sighting, WrittenFile};
+use crate::platform;
 
 /// Beyond this many, a secret is in too many places by one way to tell them apart.
 const MAX_PLACES: usize = 64;
@@ -157,6 +158,7 @@ impl<'a> CaptureSearch<'a> {
         let written = WrittenFile {
             path: file.name().into(),
             mode: exposure.mode,
+            last_mode: platform::mode_of(file.name()),
             outlives_host: file.name().exists(),
         };
         Exit {

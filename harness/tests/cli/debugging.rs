@@ -55,7 +55,6 @@ fn failed_reruns_what_did_not_pass() {
     workspace
         .run(&format!("{FAILING} --failed out/run.json --out out"))
         .gives(1, "Scenarios: 1 pass, 3 fail");
-    workspace.run(&format!("{FAILING} --filter ownership.duplicates --isolate --out out"));
     workspace
         .run(&format!("{FAILING} --failed out/run.json --out other"))
         .gives(1, "Scenarios: 3 fail");

@@ -16,11 +16,11 @@ fn verdicts(run: &Run) -> Vec<String> {
 
 #[rstest]
 #[case("none", "'static.redirect/call-*'")]
-#[case("strips-well-known-headers", "'static.redirect/call-307*'")]
-#[case("one-failure-stops-all", "'static.redirect/before-call-*' 'static.redirect/call-307*'")]
-#[case("merges-configured-headers", "'static.redirect/call-307*'")]
+#[case("strips-well-known-headers", "'static.redirect/call-*'")]
+#[case("one-failure-stops-all", "'static.redirect/before-call-*' 'static.redirect/call-*'")]
+#[case("merges-configured-headers", "'static.redirect/call-*'")]
 #[case("logs-failed-connection", "'static.hidden/first-*' 'static.hidden/http-error-500*'")]
-#[case("does-nothing", "'static.redirect/call-307*'")]
+#[case("does-nothing", "'static.redirect/call-*'")]
 fn sharing_changes_no_verdict(#[case] flaw: &str, #[case] filters: &str) {
     let (workspace, words) = (Workspace::new(), format!("flawed:{flaw} --filter {filters}"));
     let (shared, alone) = (run(&workspace, &words), run(&workspace, &format!("{words} --isolate")));
@@ -33,7 +33,7 @@ fn sharing_changes_no_verdict(#[case] flaw: &str, #[case] filters: &str) {
 fn a_secret_at_the_server_of_another_scenario_is_a_leak() {
     let run = run(
         &Workspace::new(),
-        "flawed:merges-configured-headers --filter 'static.redirect/call-307*'",
+        "flawed:merges-configured-headers --filter 'static.redirect/call-*'",
     );
     assert!(run.findings.iter().any(|finding| finding.requirement == "static.per-server"));
 }

@@ -104,8 +104,8 @@ echo "started with made-up-1, made-up-3, made-up-4 and $2" >&2
 hostcheck adapter flawed follows-every-redirect |
   sed -u "1s|}\$|,\"configuration\":[\"$HOME/own.json\"]}|""#,
     );
-    let run = "hostcheck run --filter static.redirect/call-307-literal --out out";
-    let ran = workspace.run(&format!("{run} -- sh adapter --token made-up-6"));
+    let run = "KEY=one-vendor-made-up-7 hostcheck run --env KEY --filter static.redirect/call-307-literal --out out";
+    let ran = workspace.run(&format!("{run} -- sh adapter --token one-vendor-other-key"));
     ran.gives(1, "--token \"$CREDENTIAL_1\"").lacks("made-up-");
-    workspace.run("cat out/*").gives(0, "started with").lacks("made-up-");
+    workspace.run("cat out/*").gives(0, "started with").lacks("made-up-").lacks("other-key");
 }

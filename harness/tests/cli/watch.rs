@@ -76,3 +76,14 @@ fn without_the_adapters_word_the_configuration_is_what_is_read(
     workspace.write("adapter", &format!("read -r line; echo \"$line\" > \"$HOME/{file}\"; {reader} \"$HOME/{file}\" > /dev/null\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed none"));
     workspace.run(&format!("hostcheck run --filter {QUICK} -- sh adapter")).gives(code, "1 pass");
 }
+
+#[test]
+fn a_log_that_is_read_beside_the_configuration_is_none() {
+    let workspace = Workspace::new();
+    let both = r#"cd "$HOME"; echo "$line" > a; echo "loaded $line" >> b; cat a b > /dev/null"#;
+    workspace.write("adapter", &format!("read -r line; ({both})\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed none"));
+    workspace
+        .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))
+        .gives(1, "home/b")
+        .lacks("home/a");
+}

@@ -47,6 +47,9 @@ fn main() {
 }
 
 fn check(name: &str, row: &Row, machine: &str) -> Result<Completion, Failed> {
+    if !cfg!(target_os = "linux") {
+        return Ok(Completion::ignored_with("only Linux has a tap"));
+    }
     let folder = tempfile::tempdir()?;
     let [machine_py, adapter] = ["machine.py", "adapter.py"].map(|file| format!("{FOLDER}/{file}"));
     // The system's own Python first: a version manager's launcher is slow, and needs the user's home.

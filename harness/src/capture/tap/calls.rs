@@ -48,7 +48,6 @@ pub enum Call {
     Bind,
     Start(PathAt),
     Control,
-    Exit,
     /// With the length of what stands before the message's text.
     Enqueue(u64),
     ShareMemory,
@@ -121,7 +120,6 @@ pub const CALLS: &[(c_long, When, Call)] = {
         (SYS_execve, Always, Start(plain(0))),
         (SYS_execveat, Always, Start(at(0))),
         (SYS_prctl, IsAmong(0, CONTROLS), Control),
-        (SYS_exit_group, Always, Exit),
         (SYS_mq_timedsend, Always, Enqueue(0)),
         (SYS_msgsnd, Always, Enqueue(size_of::<c_long>() as u64)),
         (SYS_shmget, HasAny(2, 0o044), ShareMemory),

@@ -117,7 +117,6 @@ impl Handler<'_> {
                 self.caller.forget_memory();
                 read?;
             }
-            Call::Exit => self.read_title(Vec::new())?,
             Call::Enqueue(skipped) => {
                 let to = Destination::Local { name: "a message queue".into(), channel: 0 };
                 self.record(

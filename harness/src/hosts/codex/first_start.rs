@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::hosts::driving::program::shared_folder;
 
+#[cfg(unix)]
 const SKILLS: &str = "skills";
 
 /// The home of the Codex that answers `hello`. It never holds a server or a secret.

@@ -16,6 +16,8 @@ use super::stdout;
 use crate::limits;
 use crate::platform;
 
+type MessageFilter = fn(&Value) -> bool;
+
 pub struct Peer {
     title: &'static str,
     framing: Framing,
@@ -24,7 +26,7 @@ pub struct Peer {
     /// Everything that it has said, so that no one has to listen in time.
     inbox: watch::Receiver<Vec<Value>>,
     /// Tells an answer that the adapter asked for to do its work, and that no user would see.
-    is_withheld: Arc<OnceLock<fn(&Value) -> bool>>,
+    is_withheld: Arc<OnceLock<MessageFilter>>,
     last_id: Cell<u64>,
     replied_up_to: Cell<usize>,
 }
@@ -56,7 +58,7 @@ impl Peer {
                 }
             });
         }
-        let is_withheld = Arc::<OnceLock<fn(&Value) -> bool>>::default();
+        let is_withheld = Arc::<OnceLock<MessageFilter>>::default();
         let withheld = is_withheld.clone();
         tokio::spawn(async move {
             while let Some(message) = framing.next(&mut output).await {
@@ -80,7 +82,7 @@ impl Peer {
     }
 
     /// Keeps the answers that hold the raw configuration from being searched as the host's output.
-    pub fn withhold(&self, is_raw_configuration: fn(&Value) -> bool) {
+    pub fn withhold(&self, is_raw_configuration: MessageFilter) {
         let _ = self.is_withheld.set(is_raw_configuration);
     }
 
