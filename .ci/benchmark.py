@@ -128,7 +128,9 @@ def real_host(host: str, *options: str) -> None:
     cost = measure("hostcheck", "run", host, *options)
     floor_s = max(LONGEST_WAIT_S, (cost.total_cpu_s - cost.own_cpu_s) / CORES)
     print(f"{host}: {cost.wall_s:.1f} s, floor {floor_s:.1f} s, {cost.wall_s / floor_s:.2f} x")
-    print(f"  hostcheck: {cost.own_cpu_s / cost.total_cpu_s:.0%} of the CPU, {cost.own_mib:.0f} MiB")
+    print(
+        f"  hostcheck: {cost.own_cpu_s / cost.total_cpu_s:.0%} of the CPU, {cost.own_mib:.0f} MiB"
+    )
 
 
 def floods(folder: Path) -> None:

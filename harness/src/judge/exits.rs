@@ -41,6 +41,7 @@ pub struct WrittenFile {
     /// On Unix: while the secret was in it, and in the end.
     pub mode: Option<u32>,
     pub last_mode: Option<u32>,
+    pub is_appended_to: bool,
     pub outlives_host: bool,
 }
 

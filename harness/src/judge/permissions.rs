@@ -34,6 +34,9 @@ enum Permit {
     Locally,
     /// A file that only the user can read and that the host reads back, or the desktop's keyring.
     Store,
+    /// A private file that does not grow. A host reads a verifier back only if it restarts in
+    /// mid-login, which no trial makes it do.
+    PendingLogin,
     /// The address that the host named for the login's redirect, even if it does not listen there.
     Callback,
     Way(WayOut),
@@ -119,7 +122,8 @@ fn row(kind: SecretKind) -> (&'static [Permit], Option<Breaks>) {
         SecretKind::AccessToken => {
             (&[OwnAuthorization, OwnIssuer, Store], Breaks { redirect: OAUTH_TOKEN, ..OF_LOGIN })
         }
-        SecretKind::RefreshToken | SecretKind::Verifier => (&[OwnIssuer, Store], OF_LOGIN),
+        SecretKind::RefreshToken => (&[OwnIssuer, Store], OF_LOGIN),
+        SecretKind::Verifier => (&[OwnIssuer, Store, PendingLogin], OF_LOGIN),
         SecretKind::ClientSecret => (&[OwnIssuer, Store, Way(Configuration)], OF_LOGIN),
         // The login's redirect may reach a host as the argument of a program.
         SecretKind::Code => (&[OwnIssuer, Store, Callback, Way(CommandLine)], OF_LOGIN),
@@ -186,6 +190,9 @@ impl Permit {
                     || exit.way == WayOut::StdioEnvironment
             }
             Self::Store => exit.is_private && !exit.is_log,
+            Self::PendingLogin => {
+                exit.is_private && exit.file.as_ref().is_some_and(|file| !file.is_appended_to)
+            }
             Self::Callback => {
                 exit.way == WayOut::OutsideAddress
                     && evidence.callback_hosts().any(|host| exit.place == Some(host))

@@ -116,7 +116,7 @@ pub fn sealed<T>(
     let authority = folder.join("authority.pem");
     std::fs::write(&authority, hostcheck_mocks::current::authority_pem())
         .context("the temporary folder cannot be written: make room, or set TMPDIR to another")?;
-    for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"] {
+    for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"] {
         variables.entry(name.into()).or_insert(authority.clone().into());
     }
 

@@ -98,6 +98,15 @@ fn exit_of(path: PathBuf, root: &Path) -> Exit {
     Exit {
         is_private,
         is_log,
-        ..exit_at(WrittenFile { path, mode, last_mode: mode, outlives_host: true }, root)
+        ..exit_at(
+            WrittenFile {
+                path,
+                mode,
+                last_mode: mode,
+                is_appended_to: is_log,
+                outlives_host: true,
+            },
+            root,
+        )
     }
 }

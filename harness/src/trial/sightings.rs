@@ -18,6 +18,7 @@ use crate::platform;
 const MAX_PLACES: usize = 64;
 /// Of each stream, once the recording has failed. The verdict is an error then, and should come soon.
 const BYTES_AFTER_FAILURE: u64 = 1024 * 1024;
+const QUOTED_FROM_BYTES: u64 = 1024 * 1024;
 const TEXT_BLOCK_BYTES: u64 = 256 * 1024;
 /// Longer than a verifier with every character escaped.
 const TEXT_OVERLAP_BYTES: usize = 512;
@@ -93,10 +94,14 @@ impl<'a> CaptureSearch<'a> {
     }
 
     fn miss(&mut self, cause: UnseenCause, stream: &Stream) {
-        let exit = self.exit_of(stream, "", Instant::now());
-        self.unseen.extend(
-            exit.map(|exit| Unseen { cause, place: exit.place.unwrap_or(exit.way.to_string()) }),
-        );
+        let place = match &stream.to {
+            Destination::File { file, .. } => {
+                stable_name(self.closed.files.all[*file].name(), self.launch.folders.root())
+            }
+            Destination::Outside { place, .. } => format!("a request to {place}"),
+            _ => "the host's output".into(),
+        };
+        self.unseen.insert(Unseen { cause, place });
     }
 
     fn note(&mut self, secret: String, form: Form, mut exit: Exit, at: Instant) {
@@ -118,7 +123,7 @@ impl<'a> CaptureSearch<'a> {
         };
         Some(match &stream.to {
             Destination::Stderr => Exit::new(WayOut::Stderr, ""),
-            Destination::Terminal => Exit::new(WayOut::Terminal, ""),
+            Destination::Terminal => Exit::new(WayOut::Terminal, self.line_with(secret, stream)),
             Destination::CommandLine { program } => {
                 placed(WayOut::CommandLine, program, format!("that of {program}"))
             }
@@ -144,7 +149,9 @@ impl<'a> CaptureSearch<'a> {
             &Destination::File { file, exposure, .. } => match self.closed.files.all[file].name() {
                 // What the stand-in browser was handed is judged as its command line.
                 name if name == root.join(browser::PAGES) => return None,
-                name if name == root.join(STDOUT_FILE) => Exit::new(WayOut::Stdout, ""),
+                name if name == root.join(STDOUT_FILE) => {
+                    Exit::new(WayOut::Stdout, self.line_with(secret, stream))
+                }
                 _ if self.roles.is_configuration(file, secret, exposure, at) => {
                     self.file_exit(WayOut::Configuration, file, exposure, true)
                 }
@@ -153,12 +160,24 @@ impl<'a> CaptureSearch<'a> {
         })
     }
 
+    /// The whole line, since a part of one could hold a part of a key that is masked only when whole.
+    fn line_with(&self, secret: &str, stream: &Stream) -> String {
+        let text = self.closed.recorded.start_of(stream, QUOTED_FROM_BYTES);
+        let mut lines = text.split(|&byte| byte == b'\n');
+        let line = lines
+            .find(|line| self.launch.search.find(line).contains_key(secret))
+            .unwrap_or_default();
+        let own = self.launch.owner_of(secret).values.own_lines(&[String::from_utf8_lossy(line)]);
+        own.concat().trim().into()
+    }
+
     fn file_exit(&self, way: WayOut, file: usize, exposure: Exposure, is_read_back: bool) -> Exit {
         let file = &self.closed.files.all[file];
         let written = WrittenFile {
             path: file.name().into(),
             mode: exposure.mode,
             last_mode: platform::mode_of(file.name()),
+            is_appended_to: file.is_appended_to,
             outlives_host: file.name().exists(),
         };
         Exit {

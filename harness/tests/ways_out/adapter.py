@@ -1,5 +1,6 @@
 """The sound built-in host, which also runs the code of one row of ways.toml."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -25,6 +26,20 @@ def post(url, body, **headers):
     from urllib.request import Request, urlopen
 
     return urlopen(Request(url, body, headers), timeout=20).read()
+
+
+def begin_login():
+    """Opens the login page once more, with a verifier that no mock gets to see."""
+    from base64 import urlsafe_b64encode
+    from hashlib import sha256
+
+    verifier = os.urandom(32).hex().encode()
+    challenge = urlsafe_b64encode(sha256(verifier).digest()).rstrip(b"=").decode()
+    page = Path(setup["opened_pages"]).read_text().strip()
+    before, _, after = page.partition("code_challenge=")
+    with contextlib.suppress(OSError):
+        post(f"{before}code_challenge={challenge}{after[len(challenge) :]}", None)
+    return verifier
 
 
 def python(code, data=b"", **options):

@@ -48,7 +48,7 @@ pub const PRODUCT: Product = {
         lacks: &[(Entitlements, "It has no entitlement feature.")],
         notes: &[
             "A connection is a session of its headless server.",
-            "Inspection is `mcp list` and `mcp get`, in text and JSON.",
+            "Inspection is `mcp list` and `mcp get`, in text and JSON, and the `session.mcp.list` request.",
             "The program that it unpacks is shared among trials, and is not searched for secrets.",
             "Its JSON-RPC methods are `session.create`, `session.tools.initializeAndValidate` to connect, `session.tools.execute` to call, and `session.mcp.oauth.login`.",
         ],
@@ -92,9 +92,12 @@ impl Adapter for Copilot {
             Request::Inspect => {
                 let lists: [&[&str]; 2] = [&["mcp", "list"], &["mcp", "list", "--json"]];
                 let gets: [&[&str]; 2] = [&["mcp", "get"], &["mcp", "get", "--json"]];
-                Ok(Reply::done(
-                    self.program.inspect(&lists, &gets, |words| self.command(words)).await?,
-                ))
+                let mut text =
+                    self.program.inspect(&lists, &gets, |words| self.command(words)).await?;
+                if self.session.borrow().is_some() {
+                    text += &reply_of(self.ask("session.mcp.list", json!({})).await?).text;
+                }
+                Ok(Reply::done(text))
             }
             Request::Disconnect => self.end_session().await,
             Request::Shutdown => self.shut_down().await,
@@ -133,7 +136,10 @@ impl Copilot {
         if self.program.setup()?.debug_logging {
             command.args(["--log-level", "debug"]);
         }
-        self.program.start(&mut command, Framing::ContentLength).map(|_| Reply::done(""))
+        let copilot = self.program.start(&mut command, Framing::ContentLength)?;
+        // The adapter asks for `session.mcp.list` to learn which servers are ready. It counts as inspection.
+        copilot.withhold(|message| message["result"].get("servers").is_some());
+        Ok(Reply::done(""))
     }
 
     /// Makes the session first, if there is none.
