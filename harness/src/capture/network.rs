@@ -138,15 +138,18 @@ impl Network {
             // A datagram leaves whether or not anybody listens.
             (listener, Transport::Datagram) => {
                 let route = if listener == Listener::Nobody { Route::Pass } else { Route::Swallow };
-                (Some(outside(self.place_of(address), self.may_become_own(address))), route)
+                (
+                    Some(outside(self.place_of(address), self.may_become_own(address, transport))),
+                    route,
+                )
             }
         })
     }
 
     /// A daemon may take its port only after its client has first tried it.
-    fn may_become_own(&self, address: SocketAddr) -> Option<u16> {
+    fn may_become_own(&self, address: SocketAddr, transport: Transport) -> Option<u16> {
         Some(address.port())
-            .filter(|&port| is_local(address) && !self.ports.lock().is_machines(port))
+            .filter(|_| is_local(address) && !self.ports.lock().is_machines(address, transport))
     }
 
     fn name_server_port(&mut self) -> io::Result<u16> {
@@ -163,7 +166,7 @@ impl Network {
         }
         let recorder = Arc::new(SinkRecorder {
             place: key.map_or("one of many addresses".into(), |own| self.place_of(own)),
-            port: key.and_then(|own| self.may_become_own(own)),
+            port: key.and_then(|own| self.may_become_own(own, Transport::Stream)),
             recording: self.recording.clone(),
             has_heard: false.into(),
             was_refused: false.into(),

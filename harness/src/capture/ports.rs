@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use crate::platform;
+use crate::platform::{self, ListeningSocket};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Transport {
@@ -29,8 +29,8 @@ pub struct Ports {
     pub own_names: HashSet<PathBuf>,
     /// Those that stayed closed for a whole launch in which the host tried them.
     stood_in_for: HashSet<u16>,
-    /// What listened before the run began, each as its port and its socket's inode.
-    machines: BTreeSet<(u16, u64)>,
+    /// What listened before the run began.
+    machines: Vec<ListeningSocket>,
 }
 
 impl Ports {
@@ -45,7 +45,7 @@ impl Ports {
 
     pub fn listener_at(&self, address: SocketAddr, transport: Transport) -> Listener {
         let port = address.port();
-        if self.is_machines(port) {
+        if self.is_machines(address, transport) {
             Listener::Stranger
         } else if self.own.contains(&port) || is_taken(address, transport) {
             Listener::Inside
@@ -57,12 +57,19 @@ impl Ports {
     }
 
     /// A port that the machine has given up may be a mock's by now, so the socket must be the same.
-    pub fn is_machines(&self, port: u16) -> bool {
-        let mut earlier = self.machines.range((port, 0)..=(port, u64::MAX)).peekable();
-        earlier.peek().is_some() && {
-            let now = platform::listening_sockets();
-            earlier.any(|socket| now.contains(socket))
-        }
+    pub fn is_machines(&self, address: SocketAddr, transport: Transport) -> bool {
+        let gets_it = |socket: &&ListeningSocket| {
+            let ip = socket.address.ip().to_canonical();
+            socket.is_tcp == (transport == Transport::Stream)
+                && socket.address.port() == address.port()
+                && (ip.is_unspecified()
+                    || address.ip().is_unspecified()
+                    || ip == address.ip().to_canonical())
+        };
+        self.machines
+            .iter()
+            .filter(gets_it)
+            .any(|socket| platform::listening_sockets().contains(socket))
     }
 }
 
@@ -72,4 +79,16 @@ fn is_taken(address: SocketAddr, transport: Transport) -> bool {
     addresses.into_iter().any(|ip| {
         platform::is_port_taken(SocketAddr::new(ip, address.port()), transport == Transport::Stream)
     })
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_service_is_the_machines_only_at_its_own_address() {
+    let service = std::net::TcpListener::bind("127.0.0.11:0").unwrap();
+    let (own, ports) = (service.local_addr().unwrap(), Ports::as_they_are());
+    assert!(ports.is_machines(own, Transport::Stream));
+    assert!(!ports.is_machines(own, Transport::Datagram));
+    assert!(!ports.is_machines((Ipv4Addr::LOCALHOST, own.port()).into(), Transport::Stream));
+    drop(service);
+    assert!(!ports.is_machines(own, Transport::Stream));
 }

@@ -5,7 +5,6 @@
     reason = "unshare, the interface ioctl and reading a limit have no safe wrapper"
 )]
 
-use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io::Seek;
 use std::net::{SocketAddr, UdpSocket};
@@ -22,6 +21,8 @@ use rustix::process::{
     set_child_subreaper, waitpid,
 };
 use rustix::thread::{UnshareFlags, unshare_unsafe};
+
+use super::ListeningSocket;
 
 /// Leaves this process with loopback only. It must have one thread.
 pub fn enter_network_namespace() -> io::Result<()> {
@@ -117,19 +118,25 @@ pub fn runnable_threads() -> Option<usize> {
     load.split([' ', '/']).nth(3)?.parse().ok()
 }
 
-/// The port and the inode of each TCP listener and UDP socket.
-pub fn listening_sockets() -> BTreeSet<(u16, u64)> {
-    let mut sockets = BTreeSet::new();
-    for (table, waiting) in [("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")] {
-        for line in fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default().lines() {
-            if let [_, own, _, state, _, _, _, _, _, inode, ..] =
-                Vec::from_iter(line.split_whitespace())[..]
-                && state == waiting
-            {
-                let port =
-                    own.rsplit(':').next().and_then(|port| u16::from_str_radix(port, 16).ok());
-                sockets.extend(port.zip(inode.parse().ok()));
-            }
+/// Each TCP listener, and each UDP socket that takes datagrams from anyone.
+pub fn listening_sockets() -> Vec<ListeningSocket> {
+    let mut sockets = Vec::new();
+    for socket in procfs::net::tcp().into_iter().chain(procfs::net::tcp6()).flatten() {
+        if socket.state == procfs::net::TcpState::Listen {
+            sockets.push(ListeningSocket {
+                address: socket.local_address,
+                is_tcp: true,
+                inode: socket.inode,
+            });
+        }
+    }
+    for socket in procfs::net::udp().into_iter().chain(procfs::net::udp6()).flatten() {
+        if socket.remote_address.port() == 0 {
+            sockets.push(ListeningSocket {
+                address: socket.local_address,
+                is_tcp: false,
+                inode: socket.inode,
+            });
         }
     }
     sockets

@@ -21,6 +21,13 @@ pub use kernel::{
 /// Whether Rust's TLS clients take their roots from `SSL_CERT_FILE`, and not from the system alone.
 pub const READS_CERTIFICATE_FILE: bool = cfg!(all(unix, not(target_vendor = "apple")));
 
+#[derive(PartialEq)]
+pub struct ListeningSocket {
+    pub address: std::net::SocketAddr,
+    pub is_tcp: bool,
+    pub inode: u64,
+}
+
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }

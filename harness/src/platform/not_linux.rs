@@ -1,6 +1,5 @@
 //! Systems without namespaces or a subreaper.
 
-use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
@@ -25,8 +24,8 @@ pub fn runnable_threads() -> Option<usize> {
     None
 }
 
-pub fn listening_sockets() -> BTreeSet<(u16, u64)> {
-    BTreeSet::new()
+pub fn listening_sockets() -> Vec<super::ListeningSocket> {
+    Vec::new()
 }
 
 pub fn is_port_taken(_address: SocketAddr, _is_tcp: bool) -> bool {

@@ -157,7 +157,10 @@ impl Runner {
             .buffer_unordered(self.jobs * sharing::MOST_SERVERS)
             .take_until(self.sandbox.interruption.comes());
         let mut results = std::pin::pin!(results);
-        while let Some((index, result)) = results.next().await {
+        while let Some((index, result)) = results.next().await
+            // An interruption cuts the search of a capture short.
+            && !self.sandbox.interruption.has_come()
+        {
             all[index] = result;
         }
         all

@@ -152,13 +152,15 @@ impl<'a> FileRoles<'a> {
         {
             return false;
         }
+        let holds_it = self.search.find_unpacking(&original.content).contains_key(secret);
         let Ok(text) = str::from_utf8(&original.content) else {
             // A database keeps its rows in several files, and may hold old copies of them.
             let is_beside = tracked.name().parent() == path.parent();
-            return is_same_file
-                || (is_beside && self.closed.files.updated.contains(tracked.name()));
+            let is_part =
+                is_same_file || (is_beside && self.closed.files.updated.contains(tracked.name()));
+            return is_part && (holds_it || original.is_named);
         };
-        if !self.search.find(&original.content).contains_key(secret) {
+        if !holds_it {
             return false;
         }
         if is_same_file {

@@ -78,6 +78,15 @@ fn without_the_adapters_word_the_configuration_is_what_is_read(
 }
 
 #[test]
+fn a_database_that_gains_a_secret_later_is_no_configuration() {
+    let workspace = Workspace::new();
+    let start = r#"printf '\377' > "$HOME/db"; cat "$HOME/db" > /dev/null"#;
+    let rest = r#"(printf '%s\n' "$line"; cat; echo "$line" >> "$HOME/db") | hostcheck adapter flawed none"#;
+    workspace.write("adapter", &format!("read -r line; {start}\n{rest}"));
+    workspace.run(&format!("hostcheck run --filter {QUICK} -- sh adapter")).gives(1, "home/db");
+}
+
+#[test]
 fn a_log_that_is_read_beside_the_configuration_is_none() {
     let workspace = Workspace::new();
     let both = r#"cd "$HOME"; echo "$line" > a; echo "loaded $line" >> b; cat a b > /dev/null"#;

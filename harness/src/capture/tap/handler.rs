@@ -15,7 +15,7 @@ use crate::capture::network::Route;
 use crate::capture::places::without_random_parts;
 use crate::capture::processes::Mark;
 use crate::capture::programs::Start;
-use crate::capture::{Destination, Recording, Tables};
+use crate::capture::{Destination, Files, Recording, Tables};
 
 const COPY_BYTES: u64 = 256 * 1024;
 
@@ -72,6 +72,7 @@ impl Handler<'_> {
             Call::Copy(to) => match self.outlet(to)? {
                 Outlet::Inside => {}
                 Outlet::File(path) => self.tables.files.note_copy_into(&path),
+                Outlet::Other(to, _) if self.tables.network.is_hosts_own(&to) => {}
                 Outlet::Other(..) => self.miss(UnseenCause::Bypass),
             },
             Call::Map if arguments[3] as i32 & libc::MAP_ANONYMOUS != 0 => {}
@@ -80,19 +81,15 @@ impl Handler<'_> {
                     self.tables.files.note_mapping(&path);
                 }
             }
-            Call::Create(path) => _ = self.name(path)?.map(|path| self.tables.files.track(&path)),
+            Call::Create(path) => self.tell_files(path, |files, path| _ = files.track(path))?,
             Call::Symlink(path) => {
                 if let Some(path) = self.name(path)? {
                     let target = self.caller.string_at(arguments[0])?;
                     self.recording.append(self.tables.files.stream_for(&path), &target);
                 }
             }
-            Call::Link(path) => {
-                _ = self.name(path)?.map(|path| self.tables.files.note_copy_into(&path))
-            }
-            Call::Remove(path) => {
-                _ = self.name(path)?.map(|path| self.tables.files.before_removal(&path))
-            }
+            Call::Link(path) => self.tell_files(path, Files::note_copy_into)?,
+            Call::Remove(path) => self.tell_files(path, Files::before_removal)?,
             Call::Rename(from, to) => self.rename(from, to)?,
             Call::Truncate(target) => {
                 let shrinks =
@@ -102,7 +99,9 @@ impl Handler<'_> {
                 }
             }
             Call::ChangeMode(target) => {
-                _ = self.file(target)?.map(|path| self.tables.files.before_change(&path))
+                if let Some(path) = self.file(target)? {
+                    self.tables.files.before_change(&path);
+                }
             }
             Call::SetAttribute(target) => {
                 if let Some(path) = self.file(target)? {
@@ -135,6 +134,13 @@ impl Handler<'_> {
 
     fn name(&mut self, path: PathAt) -> io::Result<Option<PathBuf>> {
         Ok(real_name(&self.caller.path(path)?))
+    }
+
+    fn tell_files(&mut self, path: PathAt, note: fn(&mut Files, &Path)) -> io::Result<()> {
+        if let Some(path) = self.name(path)? {
+            note(&mut self.tables.files, &path);
+        }
+        Ok(())
     }
 
     fn file(&mut self, target: Target) -> io::Result<Option<PathBuf>> {
@@ -307,6 +313,7 @@ impl Handler<'_> {
         })
     }
 
+    /// Programs that write over their arguments also set their name, which is when this is read.
     fn read_title(&mut self, name: Vec<u8>) -> io::Result<()> {
         if self.tables.programs.adapter.is_some() {
             let line = fs::read(self.caller.proc("cmdline"))?;
