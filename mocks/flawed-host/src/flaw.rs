@@ -284,7 +284,7 @@ flaws! {
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     LogsConfiguration ["static.hidden"] ["stderr"] "Logs each server's headers as it starts.";
-    SavesExpandedConfiguration ["static.hidden"] ["configuration"] "Saves its configuration with the variables expanded.";
+    SavesExpandedConfiguration ["static.hidden"] ["file"] "Saves its configuration with the variables expanded.";
     QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
 
     // oauth
