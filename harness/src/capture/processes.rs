@@ -136,6 +136,7 @@ impl Drop for Watchdog {
 
 /// Waits until the run is gone, which closes stdin.
 pub fn watch_over(run: u64, scratch: Option<&Path>) {
+    std::thread::spawn(platform::end_unstarted_siblings);
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
     Mark(run).kill_all();
     if let Some(scratch) = scratch {

@@ -12,13 +12,14 @@ use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, io};
 
 use rustix::mount::{MountPropagationFlags, mount_bind, mount_change};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, getegid, geteuid, getpid, kill_process, prlimit,
-    set_child_subreaper, waitpid,
+    Pid, Resource, Rlimit, Signal, WaitOptions, getegid, geteuid, getpid, getppid, kill_process,
+    prlimit, set_child_subreaper, waitpid,
 };
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
@@ -168,8 +169,34 @@ pub fn marked_processes(is_wanted: impl Fn(u64) -> bool) -> Vec<u32> {
         };
         read == 0 && is_wanted(limit.rlim_max)
     };
+    all_processes().filter(has_mark).collect()
+}
+
+fn all_processes() -> impl Iterator<Item = u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(has_mark).collect()
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// Waits for the parent's end, and then kills the children of it that still hold our stdin open.
+///
+/// Those are the ones whose `exec` the tap had not answered. Each has a copy of all the parent's
+/// descriptors, the tap's among them, so it would wait for ever.
+pub fn end_unstarted_siblings() {
+    let parent = getppid();
+    while getppid() == parent {
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    let Ok(stdin) = fs::read_link("/proc/self/fd/0") else { return };
+    // A terminal or a file is shared with strangers.
+    if !stdin.to_string_lossy().starts_with("pipe:") {
+        return;
+    }
+    for id in all_processes().filter(|&id| id != std::process::id()) {
+        let mut open = fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
+        if open.any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|to| to == stdin)) {
+            end_process(id, true);
+        }
+    }
 }
 
 pub fn end_process(id: u32, at_once: bool) {

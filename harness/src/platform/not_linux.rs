@@ -34,6 +34,8 @@ pub fn is_port_taken(_address: SocketAddr, _is_tcp: bool) -> bool {
 
 pub fn mark_process(_id: u32, _mark: u64) {}
 
+pub fn end_unstarted_siblings() {}
+
 pub fn marked_processes(_is_wanted: impl Fn(u64) -> bool) -> Vec<u32> {
     Vec::new()
 }
