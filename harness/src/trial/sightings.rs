@@ -24,6 +24,8 @@ const TEXT_BLOCK_BYTES: u64 = 256 * 1024;
 const TEXT_OVERLAP_BYTES: usize = 512;
 /// The D-Bus interface of the desktop's keyring, which is a store of credentials.
 const KEYRING: &str = "org.freedesktop.Secret.";
+/// How a client opens a connection to D-Bus. A log line that only names the keyring does not.
+const BUS_OPENING: &[u8] = b"\0AUTH";
 
 /// A place, whether it is private, and whether it is a log.
 type PlaceKey = (Option<String>, bool, bool);
@@ -138,8 +140,9 @@ impl<'a> CaptureSearch<'a> {
             }
             Destination::Local { name, .. } => {
                 let text = self.closed.recorded.start_of(stream, TEXT_BLOCK_BYTES);
-                let (is_keyring, name) =
-                    (String::from_utf8_lossy(&text).contains(KEYRING), stable_name(name, root));
+                let is_keyring = text.starts_with(BUS_OPENING)
+                    && String::from_utf8_lossy(&text).contains(KEYRING);
+                let name = stable_name(name, root);
                 Exit {
                     is_private: is_keyring,
                     is_log: !is_keyring,
