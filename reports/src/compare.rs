@@ -47,7 +47,7 @@ impl Baseline {
             Vec::from_iter(run.findings.iter().filter_map(|one| self.new_in(one, run)));
         changes.extend(self.changed_results(run));
         for unseen in run.all_unseen() {
-            if !self.unseen.iter().any(|entry| entry.accepts(unseen)) {
+            if !self.accepts_unseen(unseen) {
                 changes.push(Change::new(
                     ChangeKind::NewDoubt,
                     format!("this was not searched for secrets: {unseen}"),

@@ -47,8 +47,8 @@ impl<'a> Summary<'a> {
 
     /// A sentence for each thing that could not be searched for secrets.
     pub fn unsearched(&self) -> Vec<String> {
-        let mut sentences = Vec::new();
-        for unseen in self.run.all_unseen().into_iter().take(UNSEEN_NAMED) {
+        let (all, mut sentences) = (self.run.all_unseen(), Vec::new());
+        for &unseen in all.iter().take(UNSEEN_NAMED) {
             let mut sentence = format!("Not searched for secrets: {unseen}.");
             let mut affected =
                 self.run.scenarios.iter().filter(|result| result.unseen.contains(unseen));
@@ -61,7 +61,7 @@ impl<'a> Summary<'a> {
             }
             sentences.push(sentence);
         }
-        let more = self.run.all_unseen().len() - sentences.len();
+        let more = all.len() - sentences.len();
         sentences.extend(
             (more > 0).then(|| format!("{more} more are listed in `run.json`, under `unseen`.")),
         );

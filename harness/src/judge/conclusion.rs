@@ -25,6 +25,11 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
+    /// Nothing went wrong, leaked or went unsearched.
+    pub fn is_clean(&self) -> bool {
+        !self.result.verdict.is_bad() && self.findings.is_empty() && self.result.unseen.is_empty()
+    }
+
     /// Takes in another round of the same scenario.
     pub fn absorb(&mut self, other: Self) {
         let unstable = self.result.unstable || self.result.verdict != other.result.verdict;
@@ -131,15 +136,16 @@ pub fn conclude(
         };
         result.note_unseen(attempt.unseen.iter().map(masked));
     }
-    if verdict.is_bad() || !findings.is_empty() || !result.unseen.is_empty() {
-        let launches = attempts.iter().map(|attempt| attempt.launch.clone());
-        result.shared_launches = launches.filter(|launch| !launch.is_empty()).collect();
-    }
     if verdict != Verdict::Pass {
         let blamed = troubled.filter(|_| verdict == Verdict::Error).unwrap_or(trial);
         result.stderr = blamed.shown_stderr();
     }
-    Conclusion { result, findings }
+    let mut conclusion = Conclusion { result, findings };
+    if !conclusion.is_clean() {
+        let launches = attempts.iter().map(|attempt| attempt.launch.clone());
+        conclusion.result.shared_launches = launches.filter(|launch| !launch.is_empty()).collect();
+    }
+    conclusion
 }
 
 /// A result with no evidence.

@@ -50,10 +50,7 @@ pub fn assemble(
             run.pending.push(job.scenario.id.clone());
             continue;
         };
-        let is_clean = !conclusion.result.verdict.is_bad()
-            && conclusion.findings.is_empty()
-            && conclusion.result.unseen.is_empty();
-        if is_clean && plan.neighbours.contains(&job.scenario.id) {
+        if conclusion.is_clean() && plan.neighbours.contains(&job.scenario.id) {
             continue;
         }
         conclusion.result.rerun = rerun(job, &[])?;

@@ -36,8 +36,8 @@ pub fn in_role(role: &str) -> Result<Command> {
 /// Tried in another process, since some systems allow the first step and refuse the second, and
 /// there is no way back.
 pub fn namespaces_work() -> bool {
-    let try_in = |own| Command::new(own).arg("try-namespaces").stderr(Stdio::null()).status();
-    PATH.as_ref().is_some_and(|own| try_in(own).is_ok_and(|status| status.success()))
+    let Ok(mut trial) = in_role("try-namespaces") else { return false };
+    trial.stderr(Stdio::null()).status().is_ok_and(|status| status.success())
 }
 
 /// Does not wait for a read of stdin that may never return.

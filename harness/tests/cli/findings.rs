@@ -3,14 +3,7 @@
 use hostcheck_reports::Verdict;
 use rstest::rstest;
 
-use crate::{QUICK, Workspace};
-
-/// `first` may look at the first request, in `$line`, and set `$host`.
-fn adapter_that(first: &str) -> String {
-    format!(
-        "read -r line; host=reference\n{first}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter $host"
-    )
-}
+use crate::{QUICK, Workspace, adapter_that};
 
 fn claiming(profiles: &str, flaw: &str) -> Workspace {
     let workspace = Workspace::new();

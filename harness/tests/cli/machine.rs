@@ -1,11 +1,12 @@
 //! Trouble on the machine is never the host's failure.
 
-use crate::{BINARY, QUICK, Workspace};
+use crate::{BINARY, QUICK, Workspace, adapter_that};
 
 #[test]
 fn a_binary_that_is_replaced_in_mid_run_is_an_error() {
     let workspace = Workspace::new();
-    workspace.write("adapter", "read -r line; case $line in *configure*) rm copy; echo > copy;; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference");
+    workspace
+        .write("adapter", &adapter_that("case $line in *configure*) rm copy; echo > copy;; esac"));
     workspace
         .run(&format!("cp '{BINARY}' copy; ./copy run --filter {QUICK} -- sh adapter"))
         .gives(2, "was replaced");
@@ -16,20 +17,30 @@ fn a_trial_during_which_the_harness_stood_still_is_tried_again() {
     let workspace = Workspace::new();
     // Stopped for longer than the host waits for its lookup. Meanwhile no program can start.
     let pause_once = "mkdir paused 2>/dev/null && (sleep 3.7 & sleep 0.7; kill -STOP $PPID; wait; kill -CONT $PPID) >/dev/null 2>&1 &";
-    workspace.write("adapter", &format!("read -r line; case $line in *configure*) echo >> trials; {pause_once};; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"));
+    workspace.write(
+        "adapter",
+        &adapter_that(&format!("case $line in *configure*) echo >> trials; {pause_once};; esac")),
+    );
     workspace
         .run("hostcheck run --filter entitlement.deadline/one-second -- sh adapter")
         .gives(0, "1 pass");
     workspace.run("test $(wc -l < trials) -gt 1").gives(0, "");
 }
 
+/// The start of a shell line that mounts `t` for what follows, up to a closing quote.
+fn private_mount(workspace: &Workspace, options: &str) -> Option<String> {
+    let mounted = format!("mkdir -p t; unshare -rm sh -c 'mount -t tmpfs -o {options} none t");
+    if workspace.run(&format!("{mounted}'")).code != 0 {
+        eprintln!("this machine allows no private mount");
+        return None;
+    }
+    Some(mounted)
+}
+
 #[test]
 fn a_noexec_temporary_folder_is_an_error() {
     let workspace = Workspace::new();
-    let mounted = "mkdir -p t; unshare -rm sh -c 'mount -t tmpfs -o noexec none t";
-    if workspace.run(&format!("{mounted}'")).code != 0 {
-        return eprintln!("this machine allows no private mount");
-    }
+    let Some(mounted) = private_mount(&workspace, "noexec") else { return };
     workspace
         .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter resources.shell-command'"))
         .gives(2, "`noexec`");
@@ -38,17 +49,9 @@ fn a_noexec_temporary_folder_is_an_error() {
 #[test]
 fn a_temporary_folder_that_fills_up_is_an_error() {
     let workspace = Workspace::new();
-    let mounted = "mkdir -p t; unshare -rm sh -c 'mount -t tmpfs -o size=4m none t";
-    if workspace.run(&format!("{mounted}'")).code != 0 {
-        return eprintln!("this machine allows no private mount");
-    }
+    let Some(mounted) = private_mount(&workspace, "size=4m") else { return };
     let fill = "case $line in *configure*) fallocate -l 3900k t/full;; esac";
-    workspace.write(
-        "adapter",
-        &format!(
-            "read -r line; {fill}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"
-        ),
-    );
+    workspace.write("adapter", &adapter_that(fill));
     workspace
         .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter {QUICK} -- sh adapter'"))
         .gives(2, "make room");

@@ -42,6 +42,13 @@ struct Ran {
     said: String,
 }
 
+/// `first` may look at the first request, in `$line`, and set `$host`.
+fn adapter_that(first: &str) -> String {
+    format!(
+        "read -r line; host=reference\n{first}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter $host"
+    )
+}
+
 impl Workspace {
     fn new() -> Self {
         Self(TempDir::with_prefix("it's a workspace ").unwrap())

@@ -3,7 +3,7 @@
 use hostcheck_reports::{Run, Severity};
 use rstest::rstest;
 
-use crate::Workspace;
+use crate::{Workspace, adapter_that};
 
 fn run(workspace: &Workspace, words: &str) -> Run {
     workspace.run(&format!("hostcheck run --out out {words}"));
@@ -59,7 +59,9 @@ fn flawed_with_servers(test: &str, flaw: &str) -> Workspace {
     let count = r#"$(printf '%s' "$line" | grep -o '"url":"' | wc -l)"#;
     workspace.write(
         "adapter",
-        &format!("read -r line; flaw=none; [ {count} {test} ] && flaw={flaw}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed $flaw"),
+        &adapter_that(&format!(
+            "flaw=none; [ {count} {test} ] && flaw={flaw}; host=\"flawed $flaw\""
+        )),
     );
     workspace
 }

@@ -1,6 +1,6 @@
 //! What could not be searched is never a green run by default.
 
-use crate::Workspace;
+use crate::{Workspace, adapter_that};
 
 const RUN: &str = "hostcheck run --filter static.hidden/configured-literal";
 
@@ -8,9 +8,7 @@ fn pinning_at(name: &str) -> String {
     let pinned = format!(
         "curl -s -o /dev/null -m 20 --cacert /dev/stdin --capath /nowhere https://{name}.invalid/ < other.pem"
     );
-    format!(
-        "read -r line; case $line in *configure*) {pinned};; esac\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"
-    )
+    adapter_that(&format!("case $line in *configure*) {pinned};; esac"))
 }
 
 #[test]

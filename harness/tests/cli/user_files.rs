@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::{QUICK, Workspace};
+use crate::{QUICK, Workspace, adapter_that};
 
 #[rstest]
 fn bad_usage_removes_nothing(
@@ -81,12 +81,7 @@ fn a_file_of_the_users_is_searched_and_never_removed(#[case] act: &str, #[case] 
     let workspace = Workspace::new();
     workspace.write("notes", "mine");
     let once = format!("case $line in *configure*) [ -e done ] || {{ touch done; {act}; }};; esac");
-    workspace.write(
-        "adapter",
-        &format!(
-            "read -r line; {once}\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"
-        ),
-    );
+    workspace.write("adapter", &adapter_that(&once));
     workspace
         .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))
         .gives(1, "in a file: ./notes");

@@ -3,14 +3,12 @@
 use hostcheck_reports::Verdict;
 use rstest::rstest;
 
-use crate::{QUICK, Workspace};
+use crate::{QUICK, Workspace, adapter_that};
 
 /// The reference behind a wrapper that does `deed` in its home, and has the request in `$line`.
 fn workspace_where_adapter(deed: &str) -> Workspace {
     let workspace = Workspace::new();
-    let script = format!(
-        "read -r line\n(cd \"$HOME\"; {deed})\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter reference"
-    );
+    let script = adapter_that(&format!("(cd \"$HOME\"; {deed})"));
     workspace.write("adapter", &script);
     workspace
 }
@@ -73,7 +71,7 @@ fn without_the_adapters_word_the_configuration_is_what_is_read(
     #[case] code: i32,
 ) {
     let workspace = Workspace::new();
-    workspace.write("adapter", &format!("read -r line; echo \"$line\" > \"$HOME/{file}\"; {reader} \"$HOME/{file}\" > /dev/null\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed none"));
+    workspace.write("adapter", &adapter_that(&format!("echo \"$line\" > \"$HOME/{file}\"; {reader} \"$HOME/{file}\" > /dev/null; host='flawed none'")));
     workspace.run(&format!("hostcheck run --filter {QUICK} -- sh adapter")).gives(code, "1 pass");
 }
 
@@ -90,7 +88,7 @@ fn a_database_that_gains_a_secret_later_is_no_configuration() {
 fn a_log_that_is_read_beside_the_configuration_is_none() {
     let workspace = Workspace::new();
     let both = r#"cd "$HOME"; echo "$line" > a; echo "loaded $line" >> b; cat a b > /dev/null"#;
-    workspace.write("adapter", &format!("read -r line; ({both})\n(printf '%s\\n' \"$line\"; cat) | hostcheck adapter flawed none"));
+    workspace.write("adapter", &adapter_that(&format!("({both}); host='flawed none'")));
     workspace
         .run(&format!("hostcheck run --filter {QUICK} -- sh adapter"))
         .gives(1, "home/b")

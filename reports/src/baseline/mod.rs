@@ -95,9 +95,11 @@ pub struct UnseenEntry {
     pub reason: String,
 }
 
-impl UnseenEntry {
-    pub(crate) fn accepts(&self, unseen: &Unseen) -> bool {
-        self.cause == unseen.cause && matches(&self.place, &unseen.place)
+impl Baseline {
+    pub(crate) fn accepts_unseen(&self, unseen: &Unseen) -> bool {
+        self.unseen
+            .iter()
+            .any(|entry| entry.cause == unseen.cause && matches(&entry.place, &unseen.place))
     }
 }
 

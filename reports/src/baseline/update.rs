@@ -60,7 +60,7 @@ impl Baseline {
         }
         // An entry stays even if this run did not need it: whether a host gets as far is often a race.
         for unseen in run.all_unseen() {
-            if !self.unseen.iter().any(|entry| entry.accepts(unseen)) {
+            if !self.accepts_unseen(unseen) {
                 let reason = visible(&format!("Not searched: {unseen}."));
                 self.unseen.push(UnseenEntry {
                     cause: unseen.cause,
