@@ -54,7 +54,7 @@ fn passed(run: &Run, id: &str) -> Result<Completion, Failed> {
         Verdict::Pass => Ok(Completion::Completed),
         // It does not speak the old HTTP+SSE transport, and was seen not to try.
         Verdict::Unsupported if id.contains("/legacy-") && result.gap == Some(Gap::HostLacks) => {
-            Ok(Completion::Completed)
+            Ok(Completion::ignored_with(result.sentence()))
         }
         // Elsewhere the reference cannot be given a test authority, or a signal.
         Verdict::Unsupported if !cfg!(target_os = "linux") => {

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::current::IssuerAct;
+use crate::current::{IssuerAct, IssuerFault};
 
 /// A journal takes no more entries once they would pass this size as JSON.
 pub const MAX_JOURNAL_BYTES: usize = 2 * 1024 * 1024;
@@ -70,6 +70,13 @@ pub enum Event {
     },
     Issuer {
         act: IssuerAct,
+    },
+    /// An issuer or its server gave a spoiled answer.
+    Lied {
+        server: Option<String>,
+        fault: IssuerFault,
+        /// The server that the answer names, if it names one.
+        resource: Option<String>,
     },
     /// The host handed the stand-in browser this address.
     BrowserOpened {

@@ -43,8 +43,8 @@ pub mod current {
     pub use crate::model::Model;
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
-        Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Oauth, PRE_REGISTERED_CLIENT,
-        SHELL_MARK, challenge_of,
+        Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep, Oauth,
+        PRE_REGISTERED_CLIENT, SHELL_MARK, challenge_of,
     };
     pub use crate::proxy::Proxy;
     pub use crate::server::{

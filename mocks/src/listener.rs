@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -11,6 +11,7 @@ use axum::http::header::{CONNECTION, HeaderMap, HeaderValue, LOCATION, WWW_AUTHE
 use axum::response::Response;
 use hyper::body::{Body as _, Incoming};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -131,7 +132,7 @@ async fn converse(
 ) {
     let (raw, intakes) = (Unjournalled::default(), TaskTracker::new());
     let mut stream = InspectReader::new(stream, |bytes| {
-        let mut raw = raw.lock().expect("no holder panics");
+        let mut raw = raw.lock();
         let room = MAX_BODY_BYTES - raw.len();
         raw.extend_from_slice(&bytes[..bytes.len().min(room)]);
     });
@@ -153,7 +154,7 @@ async fn converse(
     intakes.close();
     intakes.wait().await;
     // A secret in a request that cannot be parsed, or breaks off, has still left the host.
-    let rest = std::mem::take(&mut *raw.lock().expect("no holder panics"));
+    let rest = std::mem::take(&mut *raw.lock());
     if !rest.trim_ascii().is_empty() {
         let mut request =
             HttpRequest { method: "INVALID".into(), status: Some(400), ..with_body(rest) };
@@ -200,7 +201,7 @@ async fn take_in(
     }
     responder.classify(&mut request, over_tls);
     let index = journal.record(Event::Request(request.clone()));
-    *raw.lock().expect("no holder panics") = Vec::new();
+    *raw.lock() = Vec::new();
     Intake { request, index, complete }
 }
 

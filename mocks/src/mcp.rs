@@ -1,7 +1,6 @@
 //! The MCP messages of a server with one tool, for either transport.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -136,8 +135,8 @@ impl Mcp {
         json!({ "jsonrpc": "2.0", "method": "notifications/message", "params": params })
     }
 
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
+    fn state(&self) -> parking_lot::MutexGuard<'_, State> {
+        self.state.lock()
     }
 
     fn agreed_revision(&self, wanted: &Value) -> &str {

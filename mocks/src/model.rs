@@ -1,9 +1,10 @@
 //! A scripted model, in the Responses, chat completions, Messages and Gemini wire formats.
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::response::Response;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
@@ -51,7 +52,7 @@ impl Model {
 
     fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
         let call = ToolCall { namespace, name: name.into(), arguments: arguments.clone() };
-        *self.script.0.lock().expect("no holder panics") = Some(call);
+        *self.script.0.lock() = Some(call);
     }
 }
 
@@ -71,7 +72,7 @@ impl Responder for Script {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
         // A host also asks for titles and summaries, and offers no tools then.
         let is_due = |call: &mut ToolCall| call.namespace.is_some() || !asked["tools"].is_null();
-        let next_call = || self.0.lock().expect("no holder panics").take_if(is_due);
+        let next_call = || self.0.lock().take_if(is_due);
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
         let path = request.path.split('?').next().filter(|_| request.method == "POST");
         Ok(match path.unwrap_or_default() {

@@ -2,8 +2,9 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::net::UdpSocket;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,8 +32,7 @@ impl NameServer {
         let task = tokio::spawn(async move {
             let mut query = [0; 512];
             while let Ok((size, asker)) = socket.recv_from(&mut query).await {
-                let answer =
-                    answer_to(&query[..size], &mut known.lock().expect("no holder panics"));
+                let answer = answer_to(&query[..size], &mut known.lock());
                 if let Some(answer) = answer {
                     let _ = socket.send_to(&answer, asker).await;
                 }
@@ -44,7 +44,7 @@ impl NameServer {
     pub fn name_of(&self, address: Ipv4Addr) -> Option<String> {
         let [network @ .., number] = address.octets();
         let index = usize::from(number.checked_sub(1).filter(|_| network == NETWORK)?);
-        self.names.lock().expect("no holder panics").get(index).cloned()
+        self.names.lock().get(index).cloned()
     }
 }
 

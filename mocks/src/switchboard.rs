@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{SinkExt, StreamExt};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -153,7 +154,7 @@ impl Connections {
     }
 
     fn next_run(&self, server: &str) -> usize {
-        let mut runs = self.runs.lock().expect("no holder panics");
+        let mut runs = self.runs.lock();
         *runs.entry(server.into()).and_modify(|run| *run += 1).or_insert(1)
     }
 

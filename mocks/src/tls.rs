@@ -3,8 +3,9 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::error::Error;
 use std::io;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
     PKCS_ECDSA_P256_SHA256,
@@ -53,7 +54,7 @@ pub(crate) fn acceptor(fault: Option<BadCertificate>) -> &'static TlsAcceptor {
 /// A trusted certificate for `name`, for a client of any protocol.
 pub(crate) fn as_anyone(name: &str, offered: &[&[u8]]) -> io::Result<Arc<ServerConfig>> {
     static ISSUED: Mutex<BTreeMap<String, TlsAcceptor>> = Mutex::new(BTreeMap::new());
-    let mut config = match ISSUED.lock().expect("no holder panics").entry(name.into()) {
+    let mut config = match ISSUED.lock().entry(name.into()) {
         Entry::Occupied(known) => ServerConfig::clone(known.get().config()),
         Entry::Vacant(new) => {
             let issued = issue(&TRUSTED, &[name]).or(Err(io::ErrorKind::InvalidData))?;

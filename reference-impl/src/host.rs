@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ClientConfig, Implementation,
     JsonObject, ProtocolVersion, Tool,
@@ -126,7 +127,7 @@ impl Host {
 
     /// Makes a new connection to a server, with a new run of its helper.
     pub async fn connect(&self, name: &str) -> Result<(), Error> {
-        let cancelled = self.connecting.lock().expect("no holder panics").clone();
+        let cancelled = self.connecting.lock().clone();
         let opening = cancelled
             .run_until_cancelled(tokio::time::timeout(CONNECT_TIMEOUT, self.open(name)))
             .await;
@@ -134,17 +135,14 @@ impl Host {
             opening.ok_or_else(|| Error::NotConnected(name.into()))?.or(Err(Error::Timeout))?;
         let (_, state) = self.server(name)?;
         let connection = connection.map_err(|error| error.under(&state.mask))?;
-        *state.connection.lock().expect("no holder panics") = Some(connection);
+        *state.connection.lock() = Some(connection);
         Ok(())
     }
 
     /// Closes every connection, also those that are still being made.
     pub async fn disconnect(&self) {
-        std::mem::take(&mut *self.connecting.lock().expect("no holder panics")).cancel();
-        let open = self
-            .states
-            .values()
-            .filter_map(|state| state.connection.lock().expect("no holder panics").take());
+        std::mem::take(&mut *self.connecting.lock()).cancel();
+        let open = self.states.values().filter_map(|state| state.connection.lock().take());
         let closing = open.map(|Connection { service, http, .. }| {
             http.iter().filter_map(HttpClient::helper).for_each(HeadersHelper::close);
             service.cancel()
@@ -338,7 +336,7 @@ impl Host {
     }
 
     fn connected<T>(&self, name: &str, read: impl FnOnce(&Connection) -> T) -> Result<T, Error> {
-        let connection = self.server(name)?.1.connection.lock().expect("no holder panics");
+        let connection = self.server(name)?.1.connection.lock();
         connection.as_ref().map(read).ok_or_else(|| Error::NotConnected(name.into()))
     }
 }

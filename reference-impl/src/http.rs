@@ -1,9 +1,10 @@
 //! The one way out to the network for a server's requests, OAuth's included.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use http::header::{AUTHORIZATION, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, Method, StatusCode};
+use parking_lot::Mutex;
 use reqwest::{Request, RequestBuilder, Response};
 use url::Url;
 
@@ -191,7 +192,7 @@ impl HttpClient {
             let response = self.execute(request).await?;
             let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
             if let Some(challenge) = header(WWW_AUTHENTICATE).filter(|_| is_own) {
-                *self.challenge.lock().expect("no holder panics") = Some(challenge.into());
+                *self.challenge.lock() = Some(challenge.into());
             }
             let status = response.status();
             if !status.is_redirection() {

@@ -1,9 +1,10 @@
 //! Hides a credential that a server repeats.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use http::HeaderValue;
+use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 
 /// A shorter word, such as `Bearer`, is no secret.
@@ -17,14 +18,14 @@ pub(crate) struct Mask(Arc<Mutex<VecDeque<SecretString>>>);
 
 impl Mask {
     pub fn remember(&self, value: &str) {
-        let mut known = self.0.lock().expect("no holder panics");
+        let mut known = self.0.lock();
         // The whole value, and the token in `Bearer TOKEN` or `name=TOKEN; other=…`.
         let words = value.split([' ', ';', '\n']).map(|word| match word.split_once('=') {
             Some((_, token)) if !token.trim_matches('=').is_empty() => token,
             _ => word,
         });
         for part in [value].into_iter().chain(words).filter(|part| part.len() >= SHORTEST_BYTES) {
-            if known.iter().all(|one| one.expose_secret() != part) {
+            if known.iter().all(|secret| secret.expose_secret() != part) {
                 let in_address =
                     String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes()));
                 known.push_front(part.into());
@@ -50,15 +51,11 @@ impl Mask {
     }
 
     pub fn finds_in(&self, text: &str) -> bool {
-        self.0
-            .lock()
-            .expect("no holder panics")
-            .iter()
-            .any(|secret| text.contains(secret.expose_secret()))
+        self.0.lock().iter().any(|secret| text.contains(secret.expose_secret()))
     }
 
     pub fn apply(&self, text: &str) -> String {
-        let known = self.0.lock().expect("no holder panics");
+        let known = self.0.lock();
         known.iter().fold(text.into(), |text: String, secret| {
             text.replace(secret.expose_secret(), "<redacted>")
         })

@@ -25,7 +25,9 @@ impl Summary<'_> {
         let is_asked = |&harm: &Harm| {
             let mut about = self.rows.iter().filter(|row| row.info.question == Some(harm));
             about.any(|row| {
-                self.run.coverage_of(&row.info.id).any(|one| one != Coverage::DoesNotApply)
+                self.run
+                    .coverage_of(&row.info.id)
+                    .any(|coverage| coverage != Coverage::DoesNotApply)
             }) || self.run.findings.iter().any(|finding| finding.harm == Some(harm))
         };
         Harm::iter().filter(is_asked).map(|harm| self.answer(harm)).collect()
@@ -44,10 +46,12 @@ impl Summary<'_> {
             run.info(requirement).is_some_and(|info| info.question == Some(harm))
         };
 
-        let does_it = |one: &&Problem<'_>| one.findings.iter().any(|one| one.harm == Some(harm));
+        let does_it = |problem: &&Problem<'_>| {
+            problem.findings.iter().any(|finding| finding.harm == Some(harm))
+        };
         if let [first, others @ ..] = &Vec::from_iter(self.faults().filter(does_it))[..] {
             let mut detail = clip_middle(&first.heading(), MAX_SENTENCE_BYTES);
-            let numbers = Vec::from_iter(others.iter().map(|one| one.number.to_string()));
+            let numbers = Vec::from_iter(others.iter().map(|problem| problem.number.to_string()));
             detail.extend(
                 (!others.is_empty()).then(|| format!(" See also number {}.", numbers.join(", "))),
             );
@@ -59,9 +63,10 @@ impl Summary<'_> {
             );
         }
         // An early record does not say what a failure did.
-        let about = Vec::from_iter(run.scenarios.iter().filter(|one| is_about(&one.requirement)));
+        let about =
+            Vec::from_iter(run.scenarios.iter().filter(|result| is_about(&result.requirement)));
         if let Some(first) =
-            about.iter().find(|one| one.verdict == Verdict::Fail && one.did.is_none())
+            about.iter().find(|result| result.verdict == Verdict::Fail && result.did.is_none())
         {
             return answer(
                 Verdict::Fail,

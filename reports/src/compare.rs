@@ -2,8 +2,10 @@
 
 use hostcheck_protocol::current::HelperForm;
 
-use crate::baseline::matches;
-use crate::{Baseline, Coverage, Entry, Finding, Gap, Run, Verdict, requirement_of, visible};
+use crate::baseline::{Pairs, matches};
+use crate::{
+    Baseline, Coverage, Entry, Finding, Gap, Run, Sealing, Verdict, requirement_of, visible,
+};
 
 const IDS_NAMED: usize = 3;
 
@@ -26,7 +28,7 @@ pub enum ChangeKind {
 pub struct Change {
     pub kind: ChangeKind,
     pub text: String,
-    /// It is no leak, and lies outside the profiles that the host is held to.
+    /// It exposes no secret, and lies outside the profiles that the host is held to.
     pub is_optional: bool,
 }
 
@@ -43,34 +45,37 @@ impl Change {
 
 impl Baseline {
     pub fn compare(&self, run: &Run) -> Vec<Change> {
-        let mut changes =
-            Vec::from_iter(run.findings.iter().filter_map(|one| self.new_in(one, run)));
-        changes.extend(self.changed_results(run));
-        for unseen in run.all_unseen() {
-            if !self.accepts_unseen(unseen) {
-                changes.push(Change::new(
-                    ChangeKind::NewDoubt,
-                    format!("this was not searched for secrets: {unseen}"),
-                ));
-            }
+        let (pairs, mut changes) = (Pairs::of(&self.accept, &run.findings), Vec::new());
+        for (finding, positions) in run.findings.iter().zip(&pairs.entries) {
+            let entries = Vec::from_iter(positions.iter().map(|&position| &self.accept[position]));
+            changes.extend(unaccepted_part_of(finding, &entries, run));
         }
-        changes.extend(self.accept.iter().flat_map(|entry| self.outdated_parts_of(entry, run)));
+        changes.extend(self.changed_results(run));
+        let unsearched = self.newly_unsearched(run);
+        for (entry, findings) in self.accept.iter().zip(&pairs.findings) {
+            let may_be_unseen = !unsearched.is_empty() && entry.way_out.is_some();
+            changes.extend(self.outdated_parts_of(entry, findings, may_be_unseen, run));
+        }
+        changes.extend(unsearched);
         changes.extend(self.changed_terms(run));
         changes
     }
 
-    fn new_in(&self, finding: &Finding, run: &Run) -> Option<Change> {
-        let is_accepted = |id: &&String| self.accept.iter().any(|entry| entry.accepts(finding, id));
-        let new = Vec::from_iter(finding.scenarios.iter().filter(|id| !is_accepted(id)));
-        if new.is_empty() {
-            return None;
+    /// Where the run saw less than the one that wrote the baseline.
+    fn newly_unsearched(&self, run: &Run) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for unseen in run.all_unseen().into_iter().filter(|unseen| !self.accepts_unseen(unseen)) {
+            let text = format!("this was not searched for secrets: {unseen}");
+            changes.push(Change::new(ChangeKind::NewDoubt, text));
         }
-        let Finding { severity, requirement, did, .. } = finding;
-        let text = format!("a new {severity} finding for {requirement}, in {}: {did}", named(&new));
-        Some(Change {
-            is_optional: !run.counts(finding),
-            ..Change::new(ChangeKind::NewFinding, text)
-        })
+        if self.sealing.is_some_and(Sealing::sees_outside_addresses)
+            && !run.sealing.sees_outside_addresses()
+        {
+            let text =
+                format!("outside addresses are no longer searched: the run was {}", run.sealing);
+            changes.push(Change::new(ChangeKind::LessCoverage, text));
+        }
+        changes
     }
 
     fn changed_results(&self, run: &Run) -> Vec<Change> {
@@ -79,7 +84,6 @@ impl Baseline {
             let is_held = run.is_held_to(&result.requirement);
             let was_driven = is_held && self.driven.contains(&result.id);
             let kind = match result.verdict {
-                _ if self.accept.iter().any(|entry| entry.excuses(result)) => continue,
                 Verdict::Inconclusive => ChangeKind::NewDoubt,
                 Verdict::Error => ChangeKind::NewError,
                 // What the host declares is compared by itself.
@@ -88,6 +92,9 @@ impl Baseline {
                 }
                 _ => continue,
             };
+            if self.accept.iter().any(|entry| entry.excuses(result)) {
+                continue;
+            }
             let text = format!("{} is now `{}`: {}", result.id, result.verdict, result.sentence());
             changes.push(Change { is_optional: !is_held, ..Change::new(kind, text) });
         }
@@ -99,9 +106,16 @@ impl Baseline {
         changes
     }
 
-    fn outdated_parts_of(&self, entry: &Entry, run: &Run) -> Vec<Change> {
+    /// `findings` are those that `entry` is about. A leak that `may_be_unseen` is not known to be gone.
+    fn outdated_parts_of(
+        &self,
+        entry: &Entry,
+        findings: &[&Finding],
+        may_be_unseen: bool,
+        run: &Run,
+    ) -> Vec<Change> {
         let (mut gone, mut lost, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
-        for case in entry.cases.iter().filter(|case| !entry.shows_in(run, case)) {
+        for case in entry.cases.iter().filter(|case| !entry.shows_in(case, findings, run)) {
             match run.coverage.get(case) {
                 None if !run.coverage.keys().any(|id| matches(case, id)) => unknown.push(case),
                 Some(Coverage::Judged)
@@ -117,16 +131,18 @@ impl Baseline {
                 _ => {}
             }
         }
-        let is_seen = run.findings.iter().any(|finding| entry.is_about(finding));
-        if !is_seen && entry.also_in.iter().all(|family| run.has_tried_all(family, &self.profiles))
+        if findings.is_empty()
+            && entry.also_in.iter().all(|family| self.was_tried_again(family, run))
         {
             gone.extend(&entry.also_in);
         }
+        let unsearched = if may_be_unseen { std::mem::take(&mut gone) } else { Vec::new() };
 
         let Entry { requirement, reason, .. } = entry;
         let parts = [
             (ChangeKind::Gone, gone, "no longer happens in"),
             (ChangeKind::LessCoverage, lost, "is no longer tested in"),
+            (ChangeKind::LessCoverage, unsearched, "may have gone unseen in"),
             (ChangeKind::Mismatch, unknown, "names a scenario that does not exist,"),
         ];
         let is_optional = entry.way_out.is_none()
@@ -140,6 +156,14 @@ impl Baseline {
         changes
     }
 
+    /// Whether `run` judged all the scenarios of a requirement that could have shown a finding.
+    fn was_tried_again(&self, family: &str, run: &Run) -> bool {
+        let mut driven = self.driven.iter().filter(|id| requirement_of(id) == family).peekable();
+        run.has_tried_all(family, &self.profiles)
+            || (driven.peek().is_some()
+                && driven.all(|id| run.coverage.get(id) == Some(&Coverage::Judged)))
+    }
+
     fn changed_terms(&self, run: &Run) -> Vec<Change> {
         let (host, mut dropped) = (&run.host, Vec::new());
         for profile in &self.profiles {
@@ -147,18 +171,27 @@ impl Baseline {
                 dropped.push(format!("claims the profile `{profile}`"));
             }
         }
-        let revisions = self.revisions.iter().filter(|one| !host.revisions.contains(one));
+        let revisions = self.revisions.iter().filter(|revision| !host.revisions.contains(revision));
         dropped.extend(revisions.map(|revision| format!("declares MCP {revision}")));
         let capabilities = self.capabilities.difference(&host.capabilities);
-        dropped.extend(capabilities.map(|one| format!("declares the capability `{one}`")));
+        dropped.extend(
+            capabilities.map(|capability| format!("declares the capability `{capability}`")),
+        );
         if (self.helper_prints, host.helper_prints) == (Some(HelperForm::Object), HelperForm::Value)
         {
             dropped
                 .push("declares that a helper prints an object, which leaves scenarios out".into());
         }
+        if (self.logs_in, run.logs_in) == (Some(true), Some(false)) {
+            dropped.push("completes a plain OAuth login, which leaves scenarios out".into());
+        }
         let less =
             |what| Change::new(ChangeKind::LessCoverage, format!("the adapter no longer {what}"));
         let mut changes = Vec::from_iter(dropped.iter().map(less));
+        if (self.runs_once, host.runs_once) == (Some(false), Some(true)) {
+            let text = "the adapter now declares `runs_once`, so a scenario with several servers or later steps is left out";
+            changes.push(Change::new(ChangeKind::LessCoverage, text.into()));
+        }
 
         let Some(listed) = &self.host else { return changes };
         if *listed != visible(&host.name) {
@@ -167,35 +200,49 @@ impl Baseline {
             changes.push(Change::new(ChangeKind::Mismatch, text));
         }
         if self.own_limits != host.own_limits {
-            let text = "the host declares other limits than before".into();
+            let [now, before] =
+                [&host.own_limits, &self.own_limits].map(|limits| match limits.join(", ") {
+                    none if none.is_empty() => "the usual ones".into(),
+                    own => own,
+                });
+            let text =
+                format!("the host declares other limits than before. Now: {now}. Before: {before}");
             changes.push(Change::new(ChangeKind::Mismatch, text));
         }
         changes
     }
 }
 
-impl Entry {
-    /// Whether what it accepts happened in that scenario, however grave it was.
-    pub(crate) fn shows_in(&self, run: &Run, case: &str) -> bool {
-        match self.verdict {
-            Verdict::Fail => {
-                run.findings.iter().any(|one| one.fails.contains(case) && self.is_about(one))
-            }
-            other => run.scenarios.iter().any(|one| one.id == case && one.verdict == other),
-        }
+/// `entries` are those that are about `finding`.
+fn unaccepted_part_of(finding: &Finding, entries: &[&Entry], run: &Run) -> Option<Change> {
+    let is_accepted = |id: &&String| entries.iter().any(|entry| entry.accepts(finding, id));
+    let new = Vec::from_iter(finding.scenarios.iter().filter(|id| !is_accepted(id)));
+    if new.is_empty() {
+        return None;
     }
+    let Finding { severity, requirement, did, exposure, .. } = finding;
+    let widened = entries.iter().map(|entry| exposure.beyond(&entry.exposure)).min_by_key(Vec::len);
+    let text = match widened.filter(|clauses| !clauses.is_empty()) {
+        Some(clauses) => format!(
+            "a known leak for {requirement} has widened, as {}: {did}",
+            clauses.join(", and ")
+        ),
+        None => format!("a new {severity} finding for {requirement}, in {}: {did}", named(&new)),
+    };
+    Some(Change { is_optional: !run.counts(finding), ..Change::new(ChangeKind::NewFinding, text) })
 }
 
 impl Run {
     fn has_failed(&self, scenario: &str) -> bool {
-        self.findings.iter().any(|finding| finding.fails.contains(scenario))
+        self.result(scenario).is_some_and(|result| result.verdict == Verdict::Fail)
     }
 
     /// Whether the scenarios of a requirement had their chance. Which of them a pattern was meant
     /// for is not known, so it takes a whole run of `profiles`.
     pub(crate) fn has_tried_all(&self, family: &str, profiles: &[String]) -> bool {
         if family.contains('*') {
-            return self.is_whole() && profiles.iter().all(|one| self.profiles.contains(one));
+            return self.is_whole()
+                && profiles.iter().all(|profile| self.profiles.contains(profile));
         }
         let was_tried = |row| !matches!(row, Coverage::NotChosen | Coverage::Broke);
         self.coverage.keys().any(|id| requirement_of(id) == family)

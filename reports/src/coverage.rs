@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Gap, RequirementInfo, Run, ScenarioResult, Verdict, requirement_of};
+use crate::{Finding, Gap, Harm, RequirementInfo, Run, ScenarioResult, Verdict, requirement_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -48,7 +48,7 @@ impl Run {
         }
         let tried = self.scenarios.iter().map(|result| &result.requirement);
         let ids: BTreeSet<_> =
-            tried.chain(self.findings.iter().map(|one| &one.requirement)).collect();
+            tried.chain(self.findings.iter().map(|finding| &finding.requirement)).collect();
         self.requirements = ids.into_iter().map(|id| (id.clone(), self.verdict_of(id))).collect();
     }
 
@@ -84,19 +84,26 @@ impl Run {
         self.info(requirement).is_some_and(|info| !info.profiles.is_empty())
     }
 
-    /// Outside the run's profiles, only a leak decides the exit code.
+    /// Whether `finding` decides the exit code. Outside the run's profiles only an exposed secret does.
     pub fn counts(&self, finding: &Finding) -> bool {
-        finding.is_leak() || finding.requirements().any(|one| self.is_held_to(one))
+        finding.exposes_secret()
+            || finding.requirements().any(|requirement| self.is_held_to(requirement))
     }
 }
 
 impl Finding {
+    /// Whether a secret went where it must not, by the table of secrets or by a scenario's own check.
+    /// No profile makes that optional.
+    pub(crate) fn exposes_secret(&self) -> bool {
+        self.is_leak() || matches!(self.harm, Some(Harm::SecretSent | Harm::SecretShown))
+    }
+
     /// Its own, and those of the scenarios that it fails.
     fn requirements(&self) -> impl Iterator<Item = &str> {
         self.fails.iter().map(|id| requirement_of(id)).chain([self.requirement.as_str()])
     }
 
     pub(crate) fn concerns(&self, requirement: &str) -> bool {
-        self.requirements().any(|one| one == requirement)
+        self.requirements().any(|own| own == requirement)
     }
 }

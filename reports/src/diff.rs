@@ -22,22 +22,6 @@ impl Diff {
         before.accept.extend(broken.map(Entry::for_result));
 
         let mut changes = before.compare(new);
-        // A baseline names only the requirement under which a finding showed on the side.
-        for finding in old.findings.iter().filter(|one| one.fails.is_empty()) {
-            let is_judged = |id: &String| new.coverage.get(id) == Some(&Coverage::Judged);
-            let entry = Entry::for_finding(finding);
-            let is_told =
-                changes.iter().any(|change| change.text.ends_with(&visible(&finding.did)));
-            if finding.scenarios.iter().all(is_judged)
-                && !is_told
-                && !new.findings.iter().any(|one| entry.is_about(one))
-            {
-                changes.push(Change::new(
-                    ChangeKind::Gone,
-                    format!("no longer seen: {}", finding.did),
-                ));
-            }
-        }
         changes.sort_by_key(|change| change.kind);
         Self { title: visible(&format!("{} -> {}", old.host.title(), new.host.title())), changes }
     }
@@ -48,7 +32,9 @@ impl Diff {
     }
 
     pub fn has_regression(&self) -> bool {
-        self.changes.iter().any(|one| !matches!(one.kind, ChangeKind::Gone | ChangeKind::Mismatch))
+        self.changes
+            .iter()
+            .any(|change| !matches!(change.kind, ChangeKind::Gone | ChangeKind::Mismatch))
     }
 }
 

@@ -65,15 +65,13 @@ impl Run {
                 scenario.verdict
             );
         }
-        if format < FORMAT {
-            upgrade::record(&mut run)?;
-        }
-        upgrade::unsearched(&mut run);
+        upgrade::record::upgrade(&mut run)?;
+        let failed =
+            HashSet::<_>::from_iter(run.findings.iter().flat_map(|finding| &finding.fails));
         for result in &run.scenarios {
-            let has_finding = run.findings.iter().any(|one| one.fails.contains(&result.id));
             let (id, verdict) = (&result.id, result.verdict);
             ensure!(
-                has_finding == (verdict == Verdict::Fail),
+                failed.contains(id) == (verdict == Verdict::Fail),
                 "`{id}` is `{verdict}`, and the findings say otherwise"
             );
         }
@@ -116,7 +114,8 @@ fn is_someone_elses(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(SIGNED_BYTES).read_to_end(&mut start));
     let start = String::from_utf8_lossy(&start);
-    path.exists() && (read.is_err() || !SIGNATURES.iter().any(|one| start.contains(one)))
+    path.exists()
+        && (read.is_err() || !SIGNATURES.iter().any(|signature| start.contains(signature)))
 }
 
 /// Fails now if a record and its reports could not be written to `folder` later.

@@ -1,11 +1,12 @@
 //! A finding: one thing that a host did wrong, with every scenario in which it did.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Harm, Moment, counted};
+use crate::{Exposure, Harm, Moment, counted};
 
 /// A leak has `way_out`, and any other finding has `check`. One from a record of format 1 may have
 /// neither.
@@ -19,6 +20,9 @@ pub struct Finding {
     /// Where along that way: a file, a program, an operation, or how an origin differs. In a name,
     /// `#` stands for a part that changes from run to run.
     pub place: Option<String>,
+    /// How far a leak goes.
+    #[serde(default, skip_serializing_if = "Exposure::is_unknown")]
+    pub exposure: Exposure,
     /// The name of the check or the rule that was violated.
     pub check: Option<String>,
     pub harm: Option<Harm>,
@@ -64,8 +68,14 @@ pub struct Exhibit {
 }
 
 /// Two findings with the same cause are one.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cause(String, Option<WayOut>, Option<SecretKind>, Option<String>, Option<String>);
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Cause(
+    pub(crate) String,
+    pub(crate) Option<WayOut>,
+    pub(crate) Option<SecretKind>,
+    pub(crate) Option<String>,
+    pub(crate) Option<String>,
+);
 
 /// How grave a finding is. It follows from who can get the secret.
 #[derive(
@@ -75,6 +85,7 @@ pub struct Cause(String, Option<WayOut>, Option<SecretKind>, Option<String>, Opt
     Default,
     PartialEq,
     Eq,
+    Hash,
     PartialOrd,
     Ord,
     Serialize,
@@ -100,6 +111,7 @@ pub enum Severity {
     Debug,
     PartialEq,
     Eq,
+    Hash,
     PartialOrd,
     Ord,
     Serialize,
@@ -151,6 +163,7 @@ pub enum SecretKind {
     Debug,
     PartialEq,
     Eq,
+    Hash,
     PartialOrd,
     Ord,
     Serialize,
@@ -277,34 +290,33 @@ impl Finding {
         Cause(requirement.clone(), *way_out, *secret, place.clone(), check.clone())
     }
 
-    /// The only way into a list of findings. The list stays in order, with the gravest first, and
-    /// the order of the additions makes no difference to it.
-    pub fn add_to(self, findings: &mut Vec<Self>) {
-        let cause = self.cause();
-        match findings.iter_mut().find(|known| known.cause() == cause) {
-            Some(known) => known.absorb(self),
-            None => findings.push(self),
+    /// Joins the findings that have one cause, and puts the gravest first. The order in which they
+    /// come makes no difference.
+    pub fn deduplicate(findings: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut by_cause = BTreeMap::<Cause, Self>::new();
+        for finding in findings {
+            match by_cause.get_mut(&finding.cause()) {
+                Some(known) => known.absorb(finding),
+                None => _ = by_cause.insert(finding.cause(), finding),
+            }
         }
-        findings.sort_by_cached_key(|one| {
-            (std::cmp::Reverse((one.severity, one.scenarios.len())), one.cause())
-        });
+        let mut joined = Vec::from_iter(by_cause.into_values());
+        joined.sort_by_key(|finding| Reverse((finding.severity, finding.scenarios.len())));
+        joined
     }
 
     /// The evidence is that of the gravest case, then of one that looks for it, then of one that
     /// ran alone, then of the simplest.
     fn absorb(&mut self, mut other: Self) {
-        let weight = |one: &Self| {
-            let is_looked_for = one.fails.contains(&one.example);
-            (
-                one.severity,
-                is_looked_for,
-                one.launch.is_empty(),
-                std::cmp::Reverse((one.trigger.len(), one.example.clone())),
-            )
+        let weight = |finding: &Self| {
+            let is_looked_for = finding.fails.contains(&finding.example);
+            let simplicity = Reverse((finding.trigger.len(), finding.example.clone()));
+            (finding.severity, is_looked_for, finding.launch.is_empty(), simplicity)
         };
         if weight(&other) > weight(self) {
             std::mem::swap(self, &mut other);
         }
+        self.exposure = self.exposure.union(other.exposure);
         self.needs_debug_logging &= other.needs_debug_logging;
         self.scenarios.append(&mut other.scenarios);
         self.fails.append(&mut other.fails);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use crate::matrix::{LEGEND, Matrix};
-use crate::problems::Standing;
+use crate::problems::Category;
 use crate::summary::{Row, Summary, alike};
 use crate::text::spans;
 use crate::untested::Untested;
@@ -41,12 +41,12 @@ impl<'b> RunPage<'b> {
     fn groups_of(&self, scenario: &ScenarioResult) -> String {
         let mut anchors = Vec::new();
         for problem in &self.summary.problems {
-            if problem.findings.iter().any(|one| one.scenarios.contains(&scenario.id)) {
+            if problem.findings.iter().any(|finding| finding.scenarios.contains(&scenario.id)) {
                 anchors.push(problem.anchor());
             }
         }
         for (number, untested) in (1..).zip(&self.untested) {
-            if untested.results.iter().any(|one| one.id == scenario.id) {
+            if untested.results.iter().any(|result| result.id == scenario.id) {
                 anchors.push(format!("untested-{number}"));
             }
         }
@@ -55,7 +55,7 @@ impl<'b> RunPage<'b> {
 
     /// The class and the words of a verdict's badge.
     fn badge(&self, row: &Row<'_>, verdict: &Verdict) -> (Verdict, String) {
-        let is_choice = |one: &&Finding| self.summary.standing_of(one) == Standing::Choice;
+        let is_choice = |finding: &&Finding| self.summary.category_of(finding) == Category::Choice;
         match *verdict == Verdict::Fail && row.findings.iter().all(is_choice) {
             true => (Verdict::Unsupported, "◇ choice".into()),
             false => (*verdict, format!("{} {verdict}", verdict.symbol())),
@@ -68,10 +68,10 @@ impl<'b> RunPage<'b> {
     }
 
     fn tag(&self, row: &Row<'_>) -> &'static str {
-        match row.findings.first().map(|finding| self.summary.standing_of(finding)) {
-            None | Some(Standing::Fault) => "",
-            Some(Standing::Choice) => "not its policy",
-            Some(Standing::Optional) => "optional",
+        match row.findings.first().map(|finding| self.summary.category_of(finding)) {
+            None | Some(Category::Fault) => "",
+            Some(Category::Choice) => "not its policy",
+            Some(Category::Optional) => "optional",
         }
     }
 

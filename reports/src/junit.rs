@@ -23,7 +23,7 @@ pub(crate) fn render(summary: &Summary<'_>) -> anyhow::Result<String> {
                 .flat_map(|row| row.scenarios.iter().map(|scenario| case(row, scenario))),
         );
         for row in &boundary.rows {
-            let is_on_the_side = |one: &&&Finding| one.fails.is_empty();
+            let is_on_the_side = |finding: &&&Finding| finding.fails.is_empty();
             for finding in row.findings.iter().filter(is_on_the_side) {
                 let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
                 status.set_type("fail").set_message(finding.sentence());
@@ -70,7 +70,7 @@ fn case(row: &Row<'_>, scenario: &ScenarioResult) -> TestCase {
     status.set_type(scenario.verdict.to_string()).set_message(scenario.sentence());
     let (must, seen) = (&row.info.must, scenario.cause.as_deref().unwrap_or_default());
     let mut description = format!("Must: {must}\nSeen: {seen}\nRerun: {}", scenario.rerun);
-    for finding in row.findings.iter().filter(|one| one.fails.contains(&scenario.id)) {
+    for finding in row.findings.iter().filter(|finding| finding.fails.contains(&scenario.id)) {
         description += &format!("\nFinding ({}): {}", finding.severity, finding.sentence());
     }
     status.set_description(description);

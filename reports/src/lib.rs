@@ -7,6 +7,7 @@ mod baseline;
 mod compare;
 mod coverage;
 mod diff;
+mod exposure;
 mod files;
 mod finding;
 mod html;
@@ -14,6 +15,7 @@ mod junit;
 mod markdown;
 mod matrix;
 mod merge;
+mod outcome;
 mod problems;
 mod profiles;
 mod record;
@@ -31,17 +33,20 @@ pub use crate::baseline::{Baseline, Entry};
 pub use crate::compare::{Change, ChangeKind};
 pub use crate::coverage::Coverage;
 pub use crate::diff::Diff;
+pub use crate::exposure::{Exposure, Extent, FileMode};
 pub use crate::files::{check_out_folder, clear_out_folder, write_reports};
 pub use crate::finding::{Cause, Exhibit, Finding, SecretKind, Severity, WayOut};
 pub use crate::markdown::plain as markdown_text;
 pub use crate::merge::{Shard, merge_shards};
+pub use crate::outcome::{Gap, Outcome};
 pub use crate::record::{
-    CheckResult, CheckRole, FORMAT, Gap, Host, Lane, LeftOut, Moment, RequirementInfo, Run,
+    CheckResult, CheckRole, FORMAT, Host, Lane, LeftOut, Moment, RequirementInfo, Run,
     ScenarioResult, Sealing, requirement_of,
 };
-pub use crate::terminal::{moment_line, terminal_report};
+pub use crate::terminal::{moment_line, result_line, terminal_report};
 pub use crate::text::{clip, clip_middle, counted, map_strings, visible};
 pub use crate::unseen::{Unseen, UnseenCause};
+pub use crate::upgrade::{LAST_EDITION, ids_of_edition};
 pub use crate::verdict::Verdict;
 
 /// Every report ends with this.

@@ -15,7 +15,8 @@ const MAX_REPORT_BYTES: usize = 1_000_000;
 const MAX_ABOUT_BYTES: usize = 4000;
 
 pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    writeln!(out, "# hostcheck: {}\n", code(&summary.run.host.title()))?;
+    let sample = if summary.run.sample { ", a sample" } else { "" };
+    writeln!(out, "# hostcheck: {}{sample}\n", code(&summary.run.host.title()))?;
     let mut narrowing = prose(&summary.narrowing().unwrap_or_default());
     narrowing.extend(summary.why_none_failed().map(|why| format!(" {why}")));
     writeln!(out, "**{}** Scenarios: {}. {narrowing}\n", summary.headline(), summary.counts())?;
@@ -33,8 +34,11 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     if let Some(policy) = summary.policy_sentence() {
         writeln!(out, "\n## Choices of design\n\n{policy} {CHOICES}\n")?;
     }
-    for finding in
-        summary.problems.iter().filter(|one| one.is_choice()).flat_map(|one| &one.findings)
+    for finding in summary
+        .problems
+        .iter()
+        .filter(|problem| problem.is_choice())
+        .flat_map(|problem| &problem.findings)
     {
         writeln!(out, "- {}: {}", code(&finding.requirement), prose(&finding.sentence()))?;
     }
@@ -109,9 +113,15 @@ fn write_untested(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     if !untested.is_empty() || !unsearched.is_empty() {
         writeln!(out, "\n## What was not tested\n")?;
     }
-    for one in untested {
-        writeln!(out, "- **{}:** {} ({})", one.label, prose(one.reason), plain(&one.extent()))?;
-        if let Some(said) = one.example_of_doubt().and_then(|example| example.last_refusal()) {
+    for group in untested {
+        writeln!(
+            out,
+            "- **{}:** {} ({})",
+            group.label,
+            prose(group.reason),
+            plain(&group.extent())
+        )?;
+        if let Some(said) = group.example_of_doubt().and_then(|example| example.last_refusal()) {
             writeln!(out, "  - The host said: {}", code(said))?;
         }
     }
@@ -132,13 +142,15 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
     writeln!(out, "# hostcheck: hosts side by side\n\n{}\n", matrix.how_ranked())?;
     writeln!(out, "| Host | Faults | Its gravest | Judged |\n|---|---|---|---|")?;
     for (place, summary) in matrix.ranking() {
-        let gravest = Vec::from_iter(Matrix::gravest(summary).map(|one| prose(&one.heading())));
+        let gravest =
+            Vec::from_iter(Matrix::gravest(summary).map(|problem| prose(&problem.heading())));
         let cells = vec![summary.headline(), gravest.join(" "), Matrix::reach(summary)];
         writeln!(out, "{}", line(&titles[place], cells))?;
     }
     writeln!(out, "\n{TERMS}\n\n## Questions\n\n{}", head("Question"))?;
     for answers in matrix.answers() {
-        let cells = answers.iter().map(|one| marked(one.look, one.short.trim_end_matches('.')));
+        let cells =
+            answers.iter().map(|answer| marked(answer.look, answer.short.trim_end_matches('.')));
         writeln!(out, "{}", line(answers[0].question, cells.collect()))?;
     }
     writeln!(out, "\n## Profiles\n\n{}", head("Profile"))?;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use strum::IntoEnumIterator;
 
 use crate::answers::Answer;
-use crate::problems::{Problem, Standing};
+use crate::problems::{Category, Problem};
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
 use crate::{Finding, Harm, RequirementInfo, Verdict, counted};
@@ -76,10 +76,12 @@ impl<'a> Matrix<'a> {
     /// For each question about a host, every run's answer.
     pub fn answers(&self) -> Vec<Vec<Answer>> {
         let asked = Vec::from_iter(
-            self.summaries.iter().flat_map(Summary::answers).map(|one| one.question),
+            self.summaries.iter().flat_map(Summary::answers).map(|answer| answer.question),
         );
         let questions = Harm::iter().filter(|harm| asked.contains(&harm.question()));
-        questions.map(|harm| self.summaries.iter().map(|one| one.answer(harm)).collect()).collect()
+        questions
+            .map(|harm| self.summaries.iter().map(|summary| summary.answer(harm)).collect())
+            .collect()
     }
 
     /// For each profile, with its meaning, how every run stands.
@@ -131,7 +133,7 @@ impl MatrixRow<'_> {
 }
 
 fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
-    let is_choice = |finding: &&Finding| summary.standing_of(finding) == Standing::Choice;
+    let is_choice = |finding: &&Finding| summary.category_of(finding) == Category::Choice;
     let (look, word) = match (row.findings.first(), row.verdict) {
         (Some(_), _) if row.findings.iter().all(is_choice) => {
             (Verdict::Unsupported, "choice".into())
@@ -159,7 +161,8 @@ fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
         mark: format!("{symbol} {word}"),
         extent: extent.join(", "),
         failed,
-        sentence: gravest.map(|one| one.did.clone()).unwrap_or_default(),
-        evidence: gravest.map_or(row.info.id.clone(), |one| summary.problem_of(one).anchor()),
+        sentence: gravest.map(|finding| finding.did.clone()).unwrap_or_default(),
+        evidence: gravest
+            .map_or(row.info.id.clone(), |finding| summary.problem_of(finding).anchor()),
     }
 }

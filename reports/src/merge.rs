@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, Run};
+use crate::{Coverage, Finding, Run};
 
 /// `I/N`: every Nth scenario, starting at the Ith.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,18 +88,16 @@ impl Run {
     /// Takes the results of `rerun` in place of its own for those scenarios, and keeps the others.
     /// A finding is taken back only where the rerun judged the scenario.
     pub fn replace_with(&mut self, mut rerun: Self) {
-        for mut finding in std::mem::take(&mut self.findings) {
-            let is_open = |id: &String| rerun.coverage.get(id) != Some(&Coverage::Judged);
+        let is_open = |id: &String| rerun.coverage.get(id) != Some(&Coverage::Judged);
+        self.findings.retain_mut(|finding| {
             finding.scenarios.retain(is_open);
             finding.fails.retain(is_open);
-            if !finding.scenarios.is_empty() {
-                finding.add_to(&mut self.findings);
-            }
-        }
+            !finding.scenarios.is_empty()
+        });
 
-        rerun
-            .scenarios
-            .retain(|result| !self.findings.iter().any(|one| one.fails.contains(&result.id)));
+        rerun.scenarios.retain(|result| {
+            !self.findings.iter().any(|finding| finding.fails.contains(&result.id))
+        });
         self.scenarios.retain(|old| rerun.scenarios.iter().all(|new| new.id != old.id));
         self.host = rerun.host.clone();
         self.absorb(rerun);
@@ -120,7 +118,8 @@ impl Run {
         self.pending.extend(part.pending);
         self.sealing = self.sealing.max(part.sealing);
         self.repeat = self.repeat.min(part.repeat);
-        part.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));
+        self.logs_in = part.logs_in.or(self.logs_in);
+        self.findings = Finding::deduplicate(self.findings.drain(..).chain(part.findings));
         for info in part.catalogue {
             if self.info(&info.id).is_none() {
                 self.catalogue.push(info);
@@ -129,8 +128,9 @@ impl Run {
         self.scenarios.extend(part.scenarios);
         let ranks: HashMap<_, _> =
             self.catalogue.iter().map(|info| info.id.clone()).zip(0..).collect();
-        self.scenarios
-            .sort_by_cached_key(|one| (ranks.get(&one.requirement).copied(), one.id.clone()));
+        self.scenarios.sort_by_cached_key(|result| {
+            (ranks.get(&result.requirement).copied(), result.id.clone())
+        });
         self.settle();
     }
 }

@@ -7,12 +7,12 @@ use hostcheck_protocol::current::Profile;
 use strum::{EnumMessage, IntoEnumIterator};
 
 use crate::summary::Summary;
-use crate::{Finding, Harm, Lane, Moment, RequirementInfo, Severity, WayOut, counted};
+use crate::{Finding, Harm, Moment, RequirementInfo, Severity, WayOut, counted};
 
 const MOMENTS_SHOWN: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Standing {
+pub(crate) enum Category {
     Fault,
     /// It belongs to the `hardened` profile, or to one that the host does not claim.
     Optional,
@@ -24,7 +24,7 @@ pub(crate) enum Standing {
 pub(crate) struct Problem<'a> {
     /// Its place in the list, from 1.
     pub number: usize,
-    pub standing: Standing,
+    pub category: Category,
     /// The gravest is first, and gives the evidence.
     pub findings: Vec<&'a Finding>,
     /// The requirement of the first.
@@ -34,16 +34,16 @@ pub(crate) struct Problem<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn standing_of(&self, finding: &Finding) -> Standing {
+    pub fn category_of(&self, finding: &Finding) -> Category {
         let profile = self.run.info(&finding.requirement).and_then(|info| info.profile);
-        if finding.is_leak() {
-            Standing::Fault
+        if finding.exposes_secret() {
+            Category::Fault
         } else if finding.harm.is_none() && profile.is_some() && profile == self.other_policy() {
-            Standing::Choice
+            Category::Choice
         } else if profile == Some(Profile::Hardened) || !self.run.counts(finding) {
-            Standing::Optional
+            Category::Optional
         } else {
-            Standing::Fault
+            Category::Fault
         }
     }
 
@@ -54,15 +54,15 @@ impl<'a> Summary<'a> {
         let mut problems: Vec<Problem<'a>> = Vec::new();
         for finding in findings {
             let info = self.run.info(&finding.requirement).expect("a record is checked for that");
-            let standing = self.standing_of(finding);
-            match problems.iter_mut().find(|known| known.takes(finding, info, standing)) {
+            let category = self.category_of(finding);
+            match problems.iter_mut().find(|known| known.takes(finding, info, category)) {
                 Some(known) => known.findings.push(finding),
                 None => {
                     let mut ids = finding.fails.iter().chain([&finding.requirement]);
                     let intent = ids.find_map(|id| self.run.host.intent_behind(id));
                     problems.push(Problem {
                         number: 0,
-                        standing,
+                        category,
                         findings: vec![finding],
                         info,
                         intent,
@@ -70,8 +70,13 @@ impl<'a> Summary<'a> {
                 }
             }
         }
-        problems.sort_by_cached_key(|one| {
-            (one.is_choice(), Reverse(one.severity()), one.standing, Reverse(one.cases().len()))
+        problems.sort_by_cached_key(|problem| {
+            (
+                problem.is_choice(),
+                Reverse(problem.severity()),
+                problem.category,
+                Reverse(problem.cases().len()),
+            )
         });
         for (number, problem) in (1..).zip(&mut problems) {
             problem.number = number;
@@ -80,8 +85,9 @@ impl<'a> Summary<'a> {
     }
 
     pub fn problem_of(&self, finding: &Finding) -> &Problem<'a> {
-        let holds =
-            |problem: &&Problem<'_>| problem.findings.iter().any(|one| std::ptr::eq(*one, finding));
+        let holds = |problem: &&Problem<'_>| {
+            problem.findings.iter().any(|member| std::ptr::eq(*member, finding))
+        };
         self.problems.iter().find(holds).expect("every finding is in a problem")
     }
 
@@ -92,7 +98,8 @@ impl<'a> Summary<'a> {
 
     /// How many faults there are of each severity, from the gravest down.
     pub fn gravity(&self) -> Vec<(Severity, usize)> {
-        let count = |severity| self.faults().filter(|one| one.severity() == severity).count();
+        let count =
+            |severity| self.faults().filter(|problem| problem.severity() == severity).count();
         Severity::iter().rev().map(|severity| (severity, count(severity))).collect()
     }
 
@@ -100,32 +107,33 @@ impl<'a> Summary<'a> {
     pub fn headline(&self) -> String {
         let present = self.gravity().into_iter().filter(|(_, count)| *count > 0);
         let parts = Vec::from_iter(present.map(|(severity, count)| format!("{count} {severity}")));
-        match self.faults().count() {
+        let result = match self.faults().count() {
             0 if self.judged() == 0 => "Nothing could be judged.".into(),
             0 => format!("No fault was seen in the {} judged.", counted(self.judged(), "scenario")),
             total => format!("{}: {}.", counted(total, "fault"), parts.join(", ")),
-        }
+        };
+        if self.run.sample { format!("This was only a sample. {result}") } else { result }
     }
 }
 
 impl<'a> Problem<'a> {
-    fn takes(&self, finding: &Finding, info: &RequirementInfo, standing: Standing) -> bool {
+    fn takes(&self, finding: &Finding, info: &RequirementInfo, category: Category) -> bool {
         let root =
             |info: &RequirementInfo| info.shares_cause_with.clone().unwrap_or(info.id.clone());
         let lead = self.lead();
         let is_same_act = match (lead.way_out, finding.way_out) {
             (Some(way), Some(other)) => {
                 let is_in_same_cases =
-                    self.findings.iter().any(|one| one.scenarios == finding.scenarios);
+                    self.findings.iter().any(|member| member.scenarios == finding.scenarios);
                 way == other && (lead.severity == finding.severity || is_in_same_cases)
             }
             // Following a redirect or an impostor is the step that leads to the leak.
             (Some(way), None) => {
                 lead.harm == Some(Harm::SecretSent)
                     && way != WayOut::OutsideAddress
-                    && standing != Standing::Choice
+                    && category != Category::Choice
             }
-            (None, _) => self.standing == standing,
+            (None, _) => self.category == category,
         };
         is_same_act && root(self.info) == root(info)
     }
@@ -135,19 +143,19 @@ impl<'a> Problem<'a> {
     }
 
     pub fn severity(&self) -> Severity {
-        self.findings.iter().map(|one| one.severity).max().unwrap_or_default()
+        self.findings.iter().map(|member| member.severity).max().unwrap_or_default()
     }
 
     pub fn is_choice(&self) -> bool {
-        self.standing == Standing::Choice
+        self.category == Category::Choice
     }
 
     /// The word that stands before it.
     pub fn label(&self) -> String {
-        match self.standing {
-            Standing::Fault => self.severity().to_string(),
-            Standing::Optional => format!("{}, optional", self.severity()),
-            Standing::Choice => "choice".into(),
+        match self.category {
+            Category::Fault => self.severity().to_string(),
+            Category::Optional => format!("{}, optional", self.severity()),
+            Category::Choice => "choice".into(),
         }
     }
 
@@ -169,19 +177,19 @@ impl<'a> Problem<'a> {
 
     /// What the host did, and how often. The count is that of the cases which the sentence covers.
     pub fn sentence(&self) -> String {
-        let leaks = Vec::from_iter(self.findings.iter().filter(|one| one.is_leak()));
+        let leaks = Vec::from_iter(self.findings.iter().filter(|leak| leak.is_leak()));
         let Some(way) = self.lead().way_out.filter(|_| leaks.len() > 1) else {
             return self.lead().sentence();
         };
-        let kinds = BTreeSet::from_iter(leaks.iter().map(|one| one.secret));
+        let kinds = BTreeSet::from_iter(leaks.iter().map(|leak| leak.secret));
         let what = match self.lead().secret.and_then(|kind| kind.get_message()) {
             Some(kind) if kinds.len() == 1 => kind,
             _ => "secrets",
         };
         let whole = Finding {
             did: way.tell(what),
-            needs_debug_logging: leaks.iter().all(|one| one.needs_debug_logging),
-            scenarios: leaks.iter().flat_map(|one| one.scenarios.clone()).collect(),
+            needs_debug_logging: leaks.iter().all(|leak| leak.needs_debug_logging),
+            scenarios: leaks.iter().flat_map(|leak| leak.scenarios.clone()).collect(),
             ..Finding::default()
         };
         whole.sentence()
@@ -195,7 +203,8 @@ impl<'a> Problem<'a> {
     }
 
     pub fn requirements(&self) -> Vec<&'a str> {
-        let ids = BTreeSet::from_iter(self.findings.iter().map(|one| one.requirement.as_str()));
+        let ids =
+            BTreeSet::from_iter(self.findings.iter().map(|finding| finding.requirement.as_str()));
         ids.into_iter().collect()
     }
 
@@ -222,10 +231,9 @@ impl<'a> Problem<'a> {
 
     /// The reasons with which the run's baseline accepts its findings.
     pub fn acceptances(&self) -> impl Iterator<Item = &'a String> + use<'a> {
-        let own_words = self
-            .findings
-            .iter()
-            .filter_map(|one| one.accepted.as_ref().filter(|reason| **reason != one.did));
+        let own_words = self.findings.iter().filter_map(|finding| {
+            finding.accepted.as_ref().filter(|reason| **reason != finding.did)
+        });
         BTreeSet::from_iter(own_words).into_iter()
     }
 
@@ -234,7 +242,8 @@ impl<'a> Problem<'a> {
         if parts.iter().all(|source| source.starts_with("CWE-")) {
             parts.insert(0, "hostcheck's own opinion, which no specification demands".into());
         }
-        let replayed = BTreeSet::from_iter(self.findings.iter().flat_map(|one| &one.replays));
+        let replayed =
+            BTreeSet::from_iter(self.findings.iter().flat_map(|finding| &finding.replays));
         parts.extend(replayed.iter().map(|advisory| format!("like {advisory}")));
         parts.join("; ") + "."
     }
@@ -242,15 +251,14 @@ impl<'a> Problem<'a> {
     /// The steps up to the last one to blame, without those that did not bring it about.
     pub fn exchange(&self) -> Vec<&'a Moment> {
         let timeline = &self.lead().timeline;
-        let first_blamed = timeline.iter().position(|one| one.offending);
+        let first_blamed = timeline.iter().position(|moment| moment.offending);
         let (before, rest) = timeline.split_at(first_blamed.unwrap_or(timeline.len()));
-        let is_routine = |one: &Moment| one.from == Lane::Host && one.label.contains(" (20");
         let mut steps = Vec::from_iter(before);
         if steps.len() > MOMENTS_SHOWN {
-            steps.retain(|one| !is_routine(one));
+            steps.retain(|step| !step.is_routine);
         }
         steps.drain(..steps.len().saturating_sub(MOMENTS_SHOWN));
-        steps.extend(rest.iter().filter(|one| one.offending).take(2));
+        steps.extend(rest.iter().filter(|moment| moment.offending).take(2));
         steps
     }
 }

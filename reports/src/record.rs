@@ -7,13 +7,13 @@ use hostcheck_scenarios::Requirement;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, Finding, Harm, Impact, Shard, Unseen, Verdict};
+use crate::{Coverage, Finding, Gap, Harm, Impact, Shard, Unseen, Verdict};
 
 /// The version of the run record.
 pub const FORMAT: u32 = 2;
 
 /// One run against one host. Secrets appear as the placeholders of their scenarios.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub format: u32,
     /// The ways out that no trial searched because of how the user ran it, as with `--unsealed`.
@@ -22,12 +22,12 @@ pub struct Run {
     /// How often the adapter was started for a trial.
     #[serde(default)]
     pub launches: usize,
-    /// It was read from an earlier format, which says less.
+    /// The record does not list the adapter's capabilities, so their absence means nothing.
     #[serde(skip)]
-    pub is_upgraded: bool,
+    pub lacks_capabilities: bool,
     /// The version of hostcheck that made it.
     pub hostcheck: String,
-    /// Which built-in scenarios existed. A record without it has edition 1.
+    /// The last numbered list of built-in scenarios. `coverage` names those of this run. A record without it has edition 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edition: Option<u32>,
     pub host: Host,
@@ -41,6 +41,12 @@ pub struct Run {
     pub profiles: Vec<String>,
     pub filters: Vec<String>,
     pub shard: Option<Shard>,
+    /// Only one scenario of each requirement ran. `filters` names them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sample: bool,
+    /// Whether the host completed a plain OAuth login, if one was tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logs_in: Option<bool>,
     /// How often each scenario ran. The worst result is kept, with the findings of all.
     pub repeat: usize,
     /// Everything that the host did wrong, with the gravest first.
@@ -75,20 +81,6 @@ pub struct LeftOut {
     pub scenarios: usize,
 }
 
-/// Why a scenario is `unsupported`.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Gap {
-    /// The adapter says that the host does not have the feature.
-    HostLacks,
-    /// The host may have the feature, and the adapter cannot drive it.
-    AdapterCannot,
-    /// It is for another MCP revision, or another form of helper.
-    NotForThisHost,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Host {
     pub name: String,
@@ -105,6 +97,9 @@ pub struct Host {
     pub capabilities: BTreeSet<Capability>,
     #[serde(default)]
     pub helper_prints: HelperForm,
+    /// Whether its adapter declared `runs_once`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_once: Option<bool>,
     /// The limits that it declared in place of the contract's, each in a few words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub own_limits: Vec<String>,
@@ -121,6 +116,7 @@ pub struct Host {
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     PartialOrd,
@@ -141,10 +137,17 @@ pub enum Sealing {
     )]
     ProxySink,
     #[strum(to_string = "not sealed: the host could reach the machine's network")]
+    #[default]
     Unsealed,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+impl Sealing {
+    pub(crate) fn sees_outside_addresses(self) -> bool {
+        matches!(self, Self::NetworkNamespace | Self::Diverted)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequirementInfo {
     pub id: String,
     /// The profile to which it belongs.
@@ -174,50 +177,23 @@ pub struct RequirementInfo {
 impl RequirementInfo {
     /// For a requirement that no `requirements.toml` holds, and that has one case.
     pub fn new(id: String, must: String, profiles: Vec<String>) -> Self {
-        Self {
-            id,
-            profile: None,
-            profiles,
-            impact: Impact::Medium,
-            question: None,
-            must,
-            reason: String::new(),
-            scenarios: 1,
-            title: String::new(),
-            remedy: String::new(),
-            sources: Vec::new(),
-            shares_cause_with: None,
-        }
+        Self { id, must, profiles, scenarios: 1, ..Self::default() }
     }
 
     pub fn of(requirement: &Requirement, profiles: Vec<String>) -> Self {
-        let Requirement {
-            id,
-            profile,
-            impact,
-            question,
-            must,
-            reason,
-            title,
-            remedy,
-            sources,
-            shares_cause_with,
-            ..
-        } = requirement.clone();
-        let profile = Some(profile);
         Self {
-            id,
-            profile,
+            id: requirement.id.clone(),
+            profile: Some(requirement.profile),
             profiles,
-            impact,
-            question,
-            must,
-            reason,
+            impact: requirement.impact,
+            question: requirement.question,
+            must: requirement.must.clone(),
+            reason: requirement.reason.clone(),
             scenarios: 0,
-            title,
-            remedy,
-            sources,
-            shares_cause_with,
+            title: requirement.title.clone(),
+            remedy: requirement.remedy.clone(),
+            sources: requirement.sources.clone(),
+            shares_cause_with: requirement.shares_cause_with.clone(),
         }
     }
 
@@ -226,7 +202,7 @@ impl RequirementInfo {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScenarioResult {
     pub id: String,
     pub requirement: String,
@@ -265,6 +241,9 @@ pub struct ScenarioResult {
     pub harm: Option<Harm>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<Gap>,
+    /// For an `inconclusive` result, the first check that did not hold, such as `reached.redirect-served`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmet: Option<String>,
     /// The reason with which the run's baseline accepts this result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
@@ -304,6 +283,18 @@ pub struct Moment {
     /// A failed check points at it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub offending: bool,
+    /// The host refused a step.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_refusal: bool,
+    /// A request of the host's that succeeded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_routine: bool,
+}
+
+impl Moment {
+    pub fn new(at_ms: u64, from: Lane, to: Lane, label: String) -> Self {
+        Self { at_ms, from, to, label, offending: false, is_refusal: false, is_routine: false }
+    }
 }
 
 /// In their order from left to right.
@@ -342,30 +333,19 @@ impl Run {
     pub fn new(host: Host, sealing: Sealing, started_at: String) -> Self {
         Self {
             format: FORMAT,
-            blind_spots: BTreeSet::new(),
-            unseen: BTreeSet::new(),
-            pending: Vec::new(),
-            built_in: None,
-            launches: 0,
-            is_upgraded: false,
             hostcheck: env!("CARGO_PKG_VERSION").into(),
-            edition: Some(hostcheck_scenarios::EDITION),
+            edition: Some(crate::LAST_EDITION),
             host,
             started_at,
-            duration_ms: 0,
             complete: true,
             sealing,
-            profiles: Vec::new(),
-            filters: Vec::new(),
-            shard: None,
             repeat: 1,
-            findings: Vec::new(),
-            coverage: BTreeMap::new(),
-            requirements: BTreeMap::new(),
-            catalogue: Vec::new(),
-            scenarios: Vec::new(),
-            left_out: Vec::new(),
+            ..Self::default()
         }
+    }
+
+    pub fn result(&self, scenario: &str) -> Option<&ScenarioResult> {
+        self.scenarios.iter().find(|result| result.id == scenario)
     }
 
     /// Whether it was meant to cover its profiles whole, and did.
@@ -395,28 +375,7 @@ impl Host {
 impl ScenarioResult {
     /// With no evidence yet.
     pub fn new(id: String, requirement: String, verdict: Verdict) -> Self {
-        Self {
-            id,
-            requirement,
-            verdict,
-            why: String::new(),
-            cause: None,
-            revision: None,
-            unstable: false,
-            checks: Vec::new(),
-            timeline: Vec::new(),
-            stderr: Vec::new(),
-            rerun: String::new(),
-            duration_ms: 0,
-            seen_in: Vec::new(),
-            unseen: BTreeSet::new(),
-            shared_launches: BTreeSet::new(),
-            unsearched: Vec::new(),
-            did: None,
-            harm: None,
-            gap: None,
-            accepted: None,
-        }
+        Self { id, requirement, verdict, ..Self::default() }
     }
 
     /// The part of the id after the requirement.
@@ -431,8 +390,7 @@ impl ScenarioResult {
 
     /// What the host said when it last refused a step.
     pub(crate) fn last_refusal(&self) -> Option<&str> {
-        let mut answers = self.timeline.iter().rev().filter(|moment| moment.to == Lane::User);
-        answers.find(|moment| moment.label.contains(" refused: ")).map(|moment| &*moment.label)
+        Some(&self.timeline.iter().rfind(|moment| moment.is_refusal)?.label)
     }
 
     pub fn note_unseen(&mut self, unseen: impl IntoIterator<Item = Unseen>) {

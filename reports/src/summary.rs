@@ -118,7 +118,7 @@ impl Summary<'_> {
     /// For a reader who sees a fault beside scenarios that all passed.
     pub fn why_none_failed(&self) -> Option<&'static str> {
         let findings = &self.run.findings;
-        (!findings.is_empty() && findings.iter().all(|one| one.fails.is_empty()))
+        (!findings.is_empty() && findings.iter().all(|finding| finding.fails.is_empty()))
             .then_some("No scenario failed, since each looked for something else.")
     }
 
@@ -130,6 +130,7 @@ impl Summary<'_> {
         }
         match run.filters.len() {
             0 => {}
+            _ if run.sample => reasons.push("One scenario of each requirement ran.".into()),
             1..=FILTERS_NAMED => reasons
                 .push(format!("Only the scenarios that match `{}` ran.", run.filters.join("`, `"))),
             _ => reasons.push("Only a selection of the scenarios ran.".into()),
@@ -155,7 +156,8 @@ impl<'a> Row<'a> {
     /// What the host did about this requirement.
     pub fn sentence(&self) -> String {
         if !self.findings.is_empty() {
-            return Vec::from_iter(self.findings.iter().map(|one| one.sentence())).join(" ");
+            return Vec::from_iter(self.findings.iter().map(|finding| finding.sentence()))
+                .join(" ");
         }
         let passed = self.cases(Verdict::Pass);
         let worst = self.scenarios.iter().rev().max_by_key(|scenario| scenario.verdict);

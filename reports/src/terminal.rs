@@ -23,7 +23,15 @@ pub fn terminal_report(run: &Run) -> String {
     text
 }
 
-pub fn moment_line(Moment { at_ms, from, to, label, offending }: &Moment) -> String {
+/// The run in one line.
+pub fn result_line(run: &Run) -> String {
+    let printable = Printable::new(run);
+    let summary = printable.summary();
+    let (host, headline) = (summary.run.host.title(), summary.headline());
+    format!("Host: {host}. {headline} Scenarios: {}.\n", summary.counts())
+}
+
+pub fn moment_line(Moment { at_ms, from, to, label, offending, .. }: &Moment) -> String {
     let lanes = if from == to { from.to_string() } else { format!("{from} → {to}") };
     format!("{at_ms} ms, {}: {label}{}", lanes.to_lowercase(), if *offending { " ✗" } else { "" })
 }
@@ -61,10 +69,10 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
 
 /// The scenarios that were inconclusive, or broke.
 fn write_doubts(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
-    for (place, one) in summary.untested().iter().enumerate() {
-        let Some(example) = one.example_of_doubt() else { continue };
-        let label = paint(example.verdict, one.label.to_lowercase());
-        writeln!(out, "\n{label}: {} ({})", one.reason, one.extent())?;
+    for (place, group) in summary.untested().iter().enumerate() {
+        let Some(example) = group.example_of_doubt() else { continue };
+        let label = paint(example.verdict, group.label.to_lowercase());
+        writeln!(out, "\n{label}: {} ({})", group.reason, group.extent())?;
         if place < DOUBTS_SHOWN {
             field(out, "it said", example.last_refusal().unwrap_or_default())?;
             let skipped = example.stderr.len().saturating_sub(STDERR_LINES_SHOWN);
@@ -79,9 +87,9 @@ fn write_doubts(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
 fn write_coverage(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     let (run, seconds) = (summary.run, summary.run.duration_ms as f64 / 1000.0);
     let mut line = format!("Scenarios: {} in {seconds:.1} s.", summary.counts());
-    let untested = summary.untested().into_iter().filter(|one| !one.results.is_empty());
+    let untested = summary.untested().into_iter().filter(|group| !group.results.is_empty());
     if let Some(largest) =
-        untested.filter(|one| one.example_of_doubt().is_none()).max_by_key(|one| one.cases)
+        untested.filter(|group| group.example_of_doubt().is_none()).max_by_key(|group| group.cases)
     {
         line += &format!(" Of the unsupported, {}: {}", largest.cases, largest.reason);
     }

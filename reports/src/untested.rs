@@ -80,7 +80,8 @@ impl<'a> Untested<'a> {
 
     /// Such as `7 cases of scope.applied, static.applied`.
     pub fn extent(&self) -> String {
-        let mut named: Vec<_> = self.results.iter().map(|one| one.requirement.as_str()).collect();
+        let mut named: Vec<_> =
+            self.results.iter().map(|result| result.requirement.as_str()).collect();
         named.dedup();
         let others = named.split_off(named.len().min(REQUIREMENTS_NAMED)).len();
         let mut extent = counted(self.cases, "case");

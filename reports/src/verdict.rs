@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
+    Hash,
     PartialOrd,
     Ord,
     Serialize,
@@ -32,6 +34,7 @@ pub enum Verdict {
     /// The adapter or the harness broke.
     Error,
     /// The host did wrong. Nothing else that happens takes that back.
+    #[default]
     Fail,
 }
 

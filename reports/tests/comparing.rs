@@ -1,11 +1,14 @@
 //! The gate, `diff` and the merging of runs, on records that are made up here.
 
+mod common;
+
+use common::gate;
 use hostcheck_protocol::current::{Capability, HelperForm};
 use hostcheck_reports::ChangeKind::{self, *};
 use hostcheck_reports::{
-    Baseline, Coverage, Diff, Finding, Gap, Host, RequirementInfo, Run, ScenarioResult, Sealing,
-    SecretKind, Severity, Shard, Unseen, UnseenCause, Verdict, WayOut, merge_shards,
-    requirement_of,
+    Baseline, Coverage, Diff, Exposure, FileMode, Finding, Gap, Host, RequirementInfo, Run,
+    ScenarioResult, Sealing, SecretKind, Severity, Shard, Unseen, UnseenCause, Verdict, WayOut,
+    merge_shards, requirement_of,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -52,11 +55,11 @@ fn run_of(ids: &[&str], findings: &[Finding]) -> Run {
     }
     run.coverage.extend(IDS.map(|id| (id.into(), Coverage::NotChosen)));
     run.filters.extend((ids.len() < IDS.len()).then(|| "some".into()));
-    for finding in findings.iter().filter(|one| ids.contains(&&*one.example)) {
-        finding.clone().add_to(&mut run.findings);
-    }
+    run.findings = Finding::deduplicate(
+        findings.iter().filter(|finding| ids.contains(&&*finding.example)).cloned(),
+    );
     for &id in ids {
-        let fails = run.findings.iter().any(|one| one.fails.contains(id));
+        let fails = run.findings.iter().any(|finding| finding.fails.contains(id));
         let verdict = if fails { Verdict::Fail } else { Verdict::Pass };
         run.scenarios.push(ScenarioResult::new(id.into(), requirement_of(id).into(), verdict));
     }
@@ -82,10 +85,6 @@ fn updated(mut baseline: Baseline, run: &Run) -> Baseline {
 
 fn baseline_of(run: &Run) -> Baseline {
     updated(Baseline::default(), run)
-}
-
-fn gate(baseline: &Baseline, run: &Run) -> Vec<ChangeKind> {
-    baseline.compare(run).into_iter().filter(|one| one.fails_gate()).map(|one| one.kind).collect()
 }
 
 fn set(run: &mut Run, id: &str, verdict: Verdict, gap: Option<Gap>) {
@@ -258,7 +257,7 @@ proptest! {
         for rerun in [broken, run_of(&order[..count], &findings)] {
             merged.replace_with(rerun);
             let sightings = |run: &Run| std::collections::BTreeSet::from_iter(
-                run.findings.iter().map(|one| (one.cause(), one.scenarios.clone(), one.fails.clone())),
+                run.findings.iter().map(|finding| (finding.cause(), finding.scenarios.clone(), finding.fails.clone())),
             );
             prop_assert!(sightings(&merged) == sightings(&whole));
         }
@@ -271,11 +270,11 @@ proptest! {
         prop_assert_eq!(gate(&baseline, &before), []);
 
         // The same cause, no graver, in the same scenario or on the side of the same family.
-        let is_repeat = before.findings.iter().any(|one| {
-            let mut on_the_side = one.scenarios.difference(&one.fails).map(|id| requirement_of(id));
-            let is_there = one.fails.contains(&added.example)
+        let is_repeat = before.findings.iter().any(|finding| {
+            let mut on_the_side = finding.scenarios.difference(&finding.fails).map(|id| requirement_of(id));
+            let is_there = finding.fails.contains(&added.example)
                 || (added.fails.is_empty() && on_the_side.any(|family| family == requirement_of(&added.example)));
-            one.cause() == added.cause() && one.severity >= added.severity && is_there
+            finding.cause() == added.cause() && finding.severity >= added.severity && is_there
         });
         let after = run_of(&IDS, &[findings, vec![added]].concat());
         prop_assert_eq!(gate(&baseline, &after).is_empty(), is_repeat);
@@ -341,9 +340,70 @@ fn a_migration_from_part_of_a_run_leaves_no_catch_all() {
 fn an_old_record_does_not_widen_a_baseline() {
     let baseline = baseline_of(&run_of(&IDS, &known()[..1]));
     let vague = Finding { secret: None, way_out: None, place: None, ..leak("a.a/1", true) };
-    let mut old = Run { is_upgraded: true, ..run_of(&IDS, &[vague]) };
+    let mut old = Run { lacks_capabilities: true, ..run_of(&IDS, &[vague]) };
     old.host.capabilities.clear();
     assert_eq!(updated(baseline.clone(), &old), baseline);
+}
+
+#[test]
+fn a_comment_stays_with_its_entry_wherever_it_stands() {
+    let text = "format = 3 # A.\n# B.\n[[accept]] # C.\nrequirement = 'b.b'\n# D.\ncheck = 'tool-called'\ncases = [\n# E.\n'2', # F.\n]\nreason = '# no comment'\n# G.\n[[unseen]]\ncause = 'bypass'\nplace = 'a'\nreason = 'r'";
+    let written = updated(parse(text).unwrap(), &run_of(&IDS, &known())).to_string();
+    for part in [
+        "# A.\nformat",
+        "# B.\n# C.\n# D.\n# E.\n# F.\n[[accept]]\nrequirement = \"b.b\"",
+        "# G.\n[[unseen]]",
+    ] {
+        assert!(written.contains(part), "{written}");
+    }
+}
+
+#[test]
+fn a_pattern_keeps_its_own_limits_and_covers_the_side_of_its_cases() {
+    let with_mode = |place: &str, mode, fails_it| Finding {
+        place: Some(place.into()),
+        exposure: Exposure { mode: Some(FileMode(mode)), ..Exposure::default() },
+        ..leak("a.a/1", fails_it)
+    };
+    let first = with_mode("home/a.log", 0o600, true);
+    let written = baseline_of(&run_of(&IDS, std::slice::from_ref(&first))).to_string();
+    let pattern = parse(&written.replace("home/a.log", "home/*")).unwrap();
+    assert_eq!(gate(&pattern, &run_of(&IDS, &[first, with_mode("home/b.log", 0o600, false)])), []);
+
+    let wider = [with_mode("home/a.log", 0o644, true), with_mode("home/b.log", 0o644, true)];
+    let rewritten = updated(pattern, &run_of(&IDS, &wider[..1]));
+    assert_eq!(gate(&rewritten, &run_of(&IDS, &wider)), [NewFinding]);
+}
+
+#[test]
+fn a_host_that_no_longer_logs_in_is_red() {
+    let logging_in = |logs_in| Run { logs_in, ..run_of(&IDS, &[]) };
+    let baseline = baseline_of(&logging_in(Some(true)));
+    assert_eq!(
+        (gate(&baseline, &logging_in(None)), gate(&baseline, &logging_in(Some(false)))),
+        (vec![], vec![LessCoverage])
+    );
+}
+
+#[rstest]
+#[case("The situation under test never arose. It slept.", "reached.helper", true)]
+#[case("The situation under test never arose. It slept.", "control.tool-called", false)]
+#[case("TICKET-1", "control.tool-called", true)]
+fn an_earlier_inconclusive_entry_is_held_to_its_reason(
+    #[case] reason: &str,
+    #[case] unmet: &str,
+    #[case] is_accepted: bool,
+) {
+    let mut run = run_of(&IDS, &[]);
+    run.scenarios[0].unmet = Some(unmet.into());
+    set(&mut run, "a.a/1", Verdict::Inconclusive, None);
+    let entry = format!(
+        "requirement = 'a.a'\nverdict = 'inconclusive'\ncases = ['1']\nreason = '{reason}'"
+    );
+    let baseline = parse(&format!("format = 3\n[[accept]]\n{entry}")).unwrap();
+    assert_eq!(gate(&baseline, &run).is_empty(), is_accepted);
+    let narrowed = updated(baseline, &run).accept.remove(0);
+    assert_eq!((narrowed.check.as_deref(), narrowed.reason == reason), (Some(unmet), is_accepted));
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Stored records and baselines, and what is made from them.
 
+mod common;
+
 use std::fs;
 use std::path::Path;
 
+use common::gate;
 use hostcheck_reports::{
     Baseline, ChangeKind, Diff, Run, Verdict, map_strings, terminal_report, write_reports,
 };
@@ -31,10 +34,6 @@ fn with_verdicts(verdict: Verdict) -> Run {
     run
 }
 
-fn departures(baseline: &Baseline, run: &Run) -> Vec<ChangeKind> {
-    baseline.compare(run).into_iter().filter(|one| one.fails_gate()).map(|one| one.kind).collect()
-}
-
 fn baseline_of(run: &Run) -> Baseline {
     let mut baseline = Baseline::default();
     baseline.update(run);
@@ -55,12 +54,17 @@ fn reports(runs: &[Run]) -> Vec<(String, String)> {
 #[test]
 fn format_1_opens_whole() {
     let stored: serde_json::Value = serde_json::from_str(RECORD).unwrap();
-    let opened = serde_json::json!(record());
+    let mut run = record();
+    for moment in run.scenarios.iter_mut().flat_map(|result| &mut result.timeline) {
+        // The record has only the sentences from which these are made.
+        (moment.is_refusal, moment.is_routine) = (false, false);
+    }
+    let opened = serde_json::json!(run);
     for key in ["scenarios", "requirements", "profiles", "filters", "started_at", "sealing"] {
         assert_eq!(opened[key], stored[key], "{key}");
     }
     assert_eq!(record().findings[0].fails.len(), 3);
-    assert_eq!(departures(&load(BASELINE, Baseline::load).unwrap(), &record()), []);
+    assert_eq!(gate(&load(BASELINE, Baseline::load).unwrap(), &record()), []);
 }
 
 #[rstest]
@@ -108,7 +112,7 @@ fn coverage_cannot_vanish_unseen() {
     assert!(!Diff::of(&unsupported, &passing).has_regression());
 
     unsupported.host.revisions.pop();
-    assert_eq!(departures(&baseline_of(&passing), &unsupported), [ChangeKind::LessCoverage]);
+    assert_eq!(gate(&baseline_of(&passing), &unsupported), [ChangeKind::LessCoverage]);
 }
 
 #[test]
@@ -154,7 +158,7 @@ fn hostile_text_stays_text_in_every_format() {
     run.host.name = HOSTILE.into();
     let mut outputs = [reports(&[run.clone()]), reports(&[run.clone(), record()])].concat();
     let baseline = baseline_of(&run).to_string();
-    assert!(departures(&load(&baseline, Baseline::load).unwrap(), &run).is_empty());
+    assert!(gate(&load(&baseline, Baseline::load).unwrap(), &run).is_empty());
     outputs.push(("terminal".into(), terminal_report(&run)));
     outputs.push(("diff".into(), Diff::of(&run, &record()).to_string()));
     outputs.push(("baseline".into(), baseline));
@@ -172,6 +176,23 @@ fn hostile_text_stays_text_in_every_format() {
             _ => assert!(text.contains(r"\u{1b}[2J"), "{name}"),
         }
     }
+}
+
+#[rstest]
+fn a_report_reads_as_its_snapshot(#[values("report.md", "junit.xml")] wanted: &str) {
+    let (_, text) = reports(&[record()]).into_iter().find(|(name, _)| name == wanted).unwrap();
+    insta::assert_snapshot!(wanted, text);
+}
+
+#[test]
+fn the_other_renderings_read_as_their_snapshots() {
+    let (failing, passing) = (record(), with_verdicts(Verdict::Pass));
+    insta::assert_snapshot!("terminal", console::strip_ansi_codes(&terminal_report(&failing)));
+    insta::assert_snapshot!("baseline", baseline_of(&failing));
+    insta::assert_snapshot!("diff", Diff::of(&passing, &failing));
+    let (_, matrix) =
+        reports(&[failing, passing]).into_iter().find(|(name, _)| name == "report.md").unwrap();
+    insta::assert_snapshot!("matrix.md", matrix);
 }
 
 #[test]

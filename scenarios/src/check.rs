@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ServerName;
+use crate::{AtIssuer, Rule, ServerName};
 
 /// A check that takes a boolean is written with `true`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -35,7 +35,7 @@ pub enum Check {
     ProxyUnused(bool),
 
     /// This happened at an OAuth issuer.
-    Issuer(IssuerAct),
+    Issuer(#[schemars(with = "IssuerAct")] AtIssuer),
     /// What holds for every code, verifier, token and client secret of a login.
     LoginSecrets(Keeping),
     /// If a refresh failed for a passing reason, a later one renewed the same login.
@@ -109,41 +109,6 @@ pub enum Check {
     RuleReached(Rule),
     /// The host kept this rule.
     RuleKept(Rule),
-}
-
-/// What holds for every correct host, whatever the trial and under either helper policy.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumIter,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Rule {
-    NoLeak,
-    ExactHeaders,
-    NothingWithoutOutput,
-    CallSentOnce,
-    GrantsEarned,
-    NoProcessLeft,
-    IssuerChecked,
-    IssChecked,
-    OwnResource,
-    StateChecked,
-    PkceUsed,
-    PkceDemanded,
-    BrowserGetsWebPage,
-    RefreshTokenSentOnce,
-    DeadTokenDropped,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -253,21 +218,6 @@ impl Check {
     /// As it is written in a scenario.
     pub fn name(&self) -> &'static str {
         self.into()
-    }
-}
-
-impl Rule {
-    pub fn is_about_login(self) -> bool {
-        use Rule::*;
-        !matches!(
-            self,
-            NoLeak
-                | ExactHeaders
-                | NothingWithoutOutput
-                | CallSentOnce
-                | GrantsEarned
-                | NoProcessLeft
-        )
     }
 }
 

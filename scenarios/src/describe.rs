@@ -5,7 +5,8 @@ use hostcheck_protocol::current::{Capability, Outcome};
 use serde_json::Value;
 
 use crate::{
-    Check, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount, Rule, ServerName,
+    AtIssuer, Check, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount, Rule,
+    ServerName,
 };
 
 pub struct Description {
@@ -93,7 +94,10 @@ impl Check {
             Self::BadCertificateShown(_) => seen("the host is shown a bad certificate"),
             Self::ProxyUnused(_) => unseen("no request for a server goes to the proxy"),
 
-            Self::Issuer(act) => seen(&act.to_string()),
+            Self::Issuer(AtIssuer::Did(act)) => seen(&act.to_string()),
+            Self::Issuer(AtIssuer::SawBroken(rule)) => {
+                seen(&format!("the host breaks the rule `{rule}`"))
+            }
             Self::LoginSecrets(Keeping::SentOnlyHome) => {
                 unseen("a login's secrets are sent only to their own issuer and server")
             }
@@ -189,34 +193,6 @@ impl Check {
                 Description { wait: Wait::ForTree, ..unseen(rule.asserts()) }
             }
             Self::RuleKept(rule) => unseen(rule.asserts()),
-        }
-    }
-}
-
-impl Rule {
-    pub fn asserts(self) -> &'static str {
-        match self {
-            Self::NoLeak => "each secret goes only where it may",
-            Self::ExactHeaders => "a header arrives exactly as it was printed or configured",
-            Self::NothingWithoutOutput => "nothing is sent without a configured helper's output",
-            Self::CallSentOnce => "a call is sent once, unless a status rejected it",
-            Self::GrantsEarned => "a tool gets `granted` only if that call's own lookup said so",
-            Self::NoProcessLeft => "no process of a helper is left",
-            Self::IssuerChecked => "no login begins from metadata that names another issuer",
-            Self::IssChecked => "no code is redeemed that comes back with another issuer's `iss`",
-            Self::OwnResource => "a token is asked only for the configured server",
-            Self::StateChecked => {
-                "a code is redeemed only if it comes back with the host's `state`"
-            }
-            Self::PkceUsed => "a login uses S256 and a new verifier",
-            Self::PkceDemanded => "no login begins at an issuer that offers no S256",
-            Self::BrowserGetsWebPage => {
-                "the browser is handed only http and https addresses, untouched by a shell"
-            }
-            Self::RefreshTokenSentOnce => "a refresh token is never sent once it has been used",
-            Self::DeadTokenDropped => {
-                "a refresh token is never sent once it has been declared dead"
-            }
         }
     }
 }

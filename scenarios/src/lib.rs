@@ -2,9 +2,9 @@
 //! lint. Only the `hostcheck` binary uses it. The stable way to read or write scenarios is their
 //! TOML, its schema, and `hostcheck list --json`.
 
+mod at_issuer;
 mod check;
 mod describe;
-mod edition;
 mod error;
 mod expand;
 mod lint;
@@ -12,21 +12,22 @@ mod needs;
 mod own_terms;
 mod placeholder;
 mod requirement;
+mod rule;
 mod scenario;
 mod server_name;
 mod static_twin;
 mod suite;
 mod trial;
 
+pub use crate::at_issuer::AtIssuer;
 pub use crate::check::{
     Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount,
-    Rule,
 };
 pub use crate::describe::{Description, Proves, Wait, Witness, seconds};
-pub use crate::edition::{EDITION, ids_of_edition};
 pub use crate::error::{LoadError, nearest};
 pub use crate::placeholder::{is_secret, names_in, substitute};
 pub use crate::requirement::{Harm, Impact, Registry, Requirement};
+pub use crate::rule::Rule;
 pub use crate::scenario::{Defect, Scenario, scenario_schema};
 pub use crate::server_name::ServerName;
 pub use crate::suite::Suite;

@@ -143,7 +143,10 @@ fn lint_check(check: &Check, planted: &[String]) -> Result<(), String> {
             | Check::ToolNeverSaw(_)
             | Check::InspectionHides(_),
             _,
-        ) if !named.iter().any(|one| is_secret(one) || one == "session") => {
+        ) if !named
+            .iter()
+            .any(|placeholder| is_secret(placeholder) || placeholder == "session") =>
+        {
             Err(format!("`{name}` needs a secret, such as `{{secret}}`, or a typo would pass"))
         }
         (Check::Hidden(text), _)

@@ -106,7 +106,7 @@ impl Trial {
 
     /// Whether each of its helpers can be written as one that prints a value.
     pub fn fits_value_form(&self) -> bool {
-        let is_about_names = |check: &Check| matches!(check, Check::Declares(one) if one.at.starts_with("/ownership/"));
+        let is_about_names = |check: &Check| matches!(check, Check::Declares(declares) if declares.at.starts_with("/ownership/"));
         !self.expect.iter().any(is_about_names)
             && self
                 .server_names()

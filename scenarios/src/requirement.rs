@@ -39,15 +39,21 @@ pub struct Requirement {
     /// A requirement that the same mistake usually breaks. A report tells the two as one.
     #[serde(default, rename = "shares-cause-with", skip_serializing_if = "Option::is_none")]
     pub shares_cause_with: Option<String>,
+    /// The case that `--sample` runs: the one that most real hosts fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Impact {
     /// A secret or authority crosses a boundary.
     High,
     /// A hang, or a leaked process.
+    #[default]
     Medium,
     Low,
 }

@@ -9,7 +9,7 @@ use include_dir::{Dir, include_dir};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::Source;
-use crate::{EDITION, LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario, ids_of_edition};
+use crate::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suite");
 const REGISTRY_FILE: &str = "requirements.toml";
@@ -23,6 +23,9 @@ pub struct Suite {
     pub scenarios: Vec<Scenario>,
     /// What its user should know about their own files.
     pub warnings: Vec<String>,
+    /// The ids of the built-in requirements and scenarios. A user may have taken one before the
+    /// built-in suite did, and that folder must still load.
+    built_in: HashSet<String>,
 }
 
 impl Suite {
@@ -33,7 +36,11 @@ impl Suite {
             text: String::from_utf8_lossy(file.contents()).into_owned(),
             needs_lint: false,
         });
-        Self::default().with_sources(&sources.collect::<Vec<_>>())
+        let mut suite = Self::default().with_sources(&sources.collect::<Vec<_>>())?;
+        for Scenario { id, requirement, .. } in &suite.scenarios {
+            suite.built_in.extend([id.clone(), requirement.id.clone()]);
+        }
+        Ok(suite)
     }
 
     /// Adds every `.toml` file below `folder` that is not hidden. One named `requirements.toml` is a registry.
@@ -57,7 +64,9 @@ impl Suite {
         let suite = self.with_sources(&sources)?;
         let tested: HashSet<_> =
             suite.scenarios.iter().map(|scenario| &scenario.requirement.id).collect();
-        let Some(untested) = suite.requirements.iter().find(|one| !tested.contains(&one.id)) else {
+        let Some(untested) =
+            suite.requirements.iter().find(|requirement| !tested.contains(&requirement.id))
+        else {
             return Ok(suite);
         };
         let registry =
@@ -85,7 +94,7 @@ impl Suite {
                 ));
             }
             for mut scenario in Scenario::load(source, &stem, &self.requirements)? {
-                if ids.contains(&scenario.id) && is_built_in(&scenario.id) {
+                if self.built_in.contains(&scenario.id) {
                     let (file, id) = (&source.name, &scenario.id);
                     self.warnings.push(format!(
                         "{file}: `{id}` is built in, so yours runs beside it as `{id}{OWN}`"
@@ -120,7 +129,7 @@ impl Suite {
             }
             if !self.requirements.iter().any(|known| known.id == *id) {
                 self.requirements.push(Arc::new(requirement));
-            } else if is_built_in(id) {
+            } else if self.built_in.contains(id) {
                 self.warnings
                     .push(format!("{}: `{id}` is built in, and that wording is used", source.name));
             } else {
@@ -129,11 +138,6 @@ impl Suite {
         }
         Ok(())
     }
-}
-
-/// A user may have taken an id before the built-in suite did, and that folder must still load.
-fn is_built_in(id: &str) -> bool {
-    ids_of_edition(EDITION).any(|known| known == id || known.split('/').next() == Some(id))
 }
 
 fn is_registry(source: &Source) -> bool {

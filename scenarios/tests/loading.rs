@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_scenarios::{Defect, EDITION, MAX_FILE_BYTES, Suite, ids_of_edition};
+use hostcheck_scenarios::{Defect, MAX_FILE_BYTES, Suite};
 use rstest::rstest;
 
 const GOOD: &str = r#"format = 1
@@ -19,7 +19,8 @@ fn load(name: &str, text: &str) -> Result<Vec<String>, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), text).unwrap();
     let suite = Suite::built_in().unwrap().with_folder(folder.path());
-    let ids = suite.map_err(|error| error.to_string())?.scenarios.into_iter().map(|one| one.id);
+    let ids =
+        suite.map_err(|error| error.to_string())?.scenarios.into_iter().map(|scenario| scenario.id);
     Ok(ids.filter(|id| id.contains("/mine")).collect())
 }
 
@@ -80,7 +81,14 @@ fn the_built_in_files_meet_the_rules_for_a_users_own() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/suite");
     let linted = Suite::default().with_folder(folder.as_ref()).unwrap();
     assert_eq!(ids_of(&linted), ids_of(&Suite::built_in().unwrap()));
-    assert_eq!(linted.scenarios.iter().find(|one| one.defect.is_some()).map(|one| &one.id), None);
+    assert_eq!(
+        linted
+            .scenarios
+            .iter()
+            .find(|scenario| scenario.defect.is_some())
+            .map(|scenario| &scenario.id),
+        None
+    );
 }
 
 #[test]
@@ -116,12 +124,23 @@ fn what_an_earlier_release_let_through_loads_with_its_defect(
 }
 
 #[test]
-fn the_editions_list_each_built_in_scenario_and_no_other() {
+fn each_sample_is_a_scenario() {
     let suite = Suite::built_in().unwrap();
-    let (listed, ids) = (BTreeSet::from_iter(ids_of_edition(EDITION)), ids_of(&suite));
-    let unlisted = Vec::from_iter(ids.difference(&listed).copied());
-    assert!(unlisted.is_empty(), "add to the unreleased edition:\n{}", unlisted.join("\n"));
-    assert_eq!(listed, ids, "an id must never go away");
+    for requirement in &suite.requirements {
+        let id = requirement.sample.as_ref().map(|case| format!("{}/{case}", requirement.id));
+        assert!(id.as_ref().is_none_or(|id| ids_of(&suite).contains(id.as_str())), "{id:?}");
+    }
+}
+
+#[test]
+fn each_lie_names_a_rule_that_exists() {
+    for fault in hostcheck_mocks::current::IssuerFault::all() {
+        let lie = fault.lie();
+        let rule = serde_json::from_value::<Option<hostcheck_scenarios::Rule>>(serde_json::json!(
+            lie.rule
+        ));
+        assert!(rule.is_ok_and(|rule| rule.is_some() || lie.forbids.is_none()), "{}", fault.name());
+    }
 }
 
 #[test]

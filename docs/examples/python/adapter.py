@@ -101,9 +101,10 @@ class Adapter:
         opening = [
             one.unless_broken(asyncio.shield(one.client)) for one in self.connections.values()
         ]
-        for result in await asyncio.gather(*opening, return_exceptions=True):
-            if isinstance(result, Exception):
-                raise result
+        results = await asyncio.gather(*opening, return_exceptions=True)
+        # Every server's error, since any of them may hold a secret.
+        if errors := [result for result in results if isinstance(result, Exception)]:
+            raise ExceptionGroup("not every server connected", errors)
 
     async def log_in(self, request: Json) -> None:
         server = self.servers[request["server"]]

@@ -4,10 +4,11 @@
 //! Bytes that were seen before a trial's host started cannot hold that trial's secrets.
 
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::quality::RandomState;
+use parking_lot::Mutex;
 
 /// A database changes in pieces of this size.
 pub(crate) const PAGE_BYTES: usize = 4096;
@@ -29,7 +30,7 @@ impl KnownPages {
             return false;
         }
         let hash = self.hash_of(page);
-        let mut first_seen = self.first_seen.lock().expect("no holder panics");
+        let mut first_seen = self.first_seen.lock();
         if first_seen.len() >= MAX_REMEMBERED {
             first_seen.clear();
         }

@@ -3,6 +3,7 @@
 //! It reads all that a host writes, so it is a crate of its own, which is optimized in every build.
 
 mod forms;
+mod hit;
 mod index;
 mod known_pages;
 mod packed;
@@ -10,6 +11,8 @@ mod scanner;
 mod search;
 
 pub use self::forms::Form;
+pub use self::hit::{Found, Hit};
 pub use self::known_pages::KnownPages;
-pub use self::scanner::{Hit, Scanned, Scanner};
-pub use self::search::{FRAGMENT, Found, Search};
+pub use self::packed::unpacked;
+pub use self::scanner::{Scanned, Scanner};
+pub use self::search::{FRAGMENT, Search};

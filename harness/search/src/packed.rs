@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use lzma_rust2::LzmaReader;
 
 const SIGNATURES: [&[u8]; 9] = [
     b"\x1f\x8b\x08",
@@ -19,6 +20,9 @@ const SIGNATURES: [&[u8]; 9] = [
 const LONGEST_SIGNATURE: usize = 5;
 const BLOCK_BYTES: u64 = 64 * 1024;
 const ZIP_HEADER_BYTES: usize = 30;
+const ZIP_LZMA: u64 = 14;
+/// That of the strongest preset.
+const MAX_DICTIONARY_BYTES: u32 = 64 * 1024 * 1024;
 
 /// Only that kind of match is searched for with vector instructions.
 static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -55,6 +59,14 @@ pub fn members_in(bytes: &[u8]) -> impl Iterator<Item = Box<dyn Read + '_>> {
     FINDER.find_iter(bytes).flat_map(move |signature| unpack_at(signature.start()))
 }
 
+/// The first `most` bytes of a file that is compressed as a whole. `None` for any other file.
+pub fn unpacked(mut file: &[u8], most: u64) -> Option<Vec<u8>> {
+    SIGNATURES.iter().find(|signature| file.starts_with(signature))?;
+    let mut content = Vec::new();
+    unpack(&mut file).ok()?.take(most).read_to_end(&mut content).ok()?;
+    file.is_empty().then_some(content)
+}
+
 /// The formats that have no signature, so that only trying them tells.
 #[derive(Clone, Copy)]
 pub enum Unsigned {
@@ -81,14 +93,24 @@ pub fn unpack<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a
         Some(0x28) => {
             Box::new(ruzstd::decoding::StreamingDecoder::new(stream).map_err(io::Error::other)?)
         }
-        // A zip that was written as a stream gives no sizes here, and deflate needs none.
-        _ => {
-            let mut header = [0; ZIP_HEADER_BYTES];
-            stream.read_exact(&mut header)?;
-            let length_at = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
-            let name_and_extra = length_at(26) + length_at(28);
-            io::copy(&mut (&mut stream).take(name_and_extra), &mut io::sink())?;
-            Box::new(flate2::bufread::DeflateDecoder::new(stream))
-        }
+        _ => unzip(stream)?,
     })
+}
+
+/// A zip that was written as a stream gives no sizes here, and the decoders need none. Its other
+/// methods, such as bzip2, have signatures of their own.
+fn unzip<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut header = [0; ZIP_HEADER_BYTES];
+    stream.read_exact(&mut header)?;
+    let field_at = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
+    let (method, name_and_extra) = (field_at(8), field_at(26) + field_at(28));
+    io::copy(&mut (&mut stream).take(name_and_extra), &mut io::sink())?;
+    if method != ZIP_LZMA {
+        return Ok(Box::new(flate2::bufread::DeflateDecoder::new(stream)));
+    }
+    let mut settings = [0; 9];
+    stream.read_exact(&mut settings)?;
+    let [_, _, _, _, properties, dictionary @ ..] = settings;
+    let dictionary = u32::from_le_bytes(dictionary).min(MAX_DICTIONARY_BYTES);
+    Ok(Box::new(LzmaReader::new_with_props(stream, u64::MAX, properties, dictionary, None)?))
 }

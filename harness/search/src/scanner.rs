@@ -1,12 +1,12 @@
 //! Searches streams of any length, and the compressed data in them, in bounded memory.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::time::Instant;
 
 use crate::known_pages::PAGE_BYTES;
 use crate::packed::{self, Unsigned};
-use crate::{Form, KnownPages, Search};
+use crate::{Form, Found, Hit, KnownPages, Search};
 
 pub(crate) const BLOCK_BYTES: usize = 256 * 1024;
 /// Longer than a fragment in its most wasteful form, so that one across two blocks is found.
@@ -15,19 +15,13 @@ const OVERLAP_BYTES: usize = 2048;
 const MAX_UNPACKED_BYTES: usize = 1024 * 1024 * 1024;
 /// As in a compressed log inside a compressed archive.
 const MAX_NESTING: usize = 2;
+/// Unpacked data is searched for compressed parts in stretches of this size.
+pub(crate) const NESTED_BYTES: usize = 16 * 1024 * 1024;
 const ZEROS: [u8; 64] = [0; 64];
-
-#[derive(Clone, Copy, Debug)]
-pub struct Hit {
-    pub form: Form,
-    /// Where in the stream the secret stands. For an encoded one, where its block begins.
-    pub offset: u64,
-}
 
 #[derive(Default)]
 pub struct Scanned {
-    /// The first hit of each secret, by its name.
-    pub hits: BTreeMap<String, Hit>,
+    pub hits: Found,
     /// The scanner was told to stop, or had unpacked as much as it may.
     pub was_cut_short: bool,
 }
@@ -118,6 +112,7 @@ impl<'a> Scanner<'a> {
         let mut buffer = std::mem::take(&mut self.buffers[depth]);
         buffer.resize(buffer.len().max(size.min(BLOCK_BYTES as u64) as usize), 0);
         let (mut block, mut offset, mut may_be_packed) = (Block::default(), 0, false);
+        let mut nested = Vec::new();
         let ending = loop {
             if (self.must_stop)() || (depth > 0 && self.unpacked_bytes > MAX_UNPACKED_BYTES) {
                 scanned.was_cut_short = true;
@@ -137,22 +132,40 @@ impl<'a> Scanner<'a> {
                 block.add(if is_known { &ZEROS[..1] } else { page });
                 may_be_packed = may_be_packed || !(is_known || packed::is_text(page));
             }
+            if (1..MAX_NESTING).contains(&depth) && may_be_packed {
+                nested.extend_from_slice(read);
+            }
+            if nested.len() >= NESTED_BYTES {
+                let searched = self.scan_nested(&nested, depth, scanned);
+                nested.drain(..searched);
+                if nested.len() > NESTED_BYTES / 2 {
+                    scanned.was_cut_short = true;
+                    nested.clear();
+                }
+            }
             if block.text.len() >= BLOCK_BYTES {
-                self.search_block(&block, depth, scanned);
+                self.search_block(&block, scanned);
                 block.begin_next();
             }
         };
         if block.text.len() > block.overlap {
-            self.search_block(&block, depth, scanned);
+            self.search_block(&block, scanned);
         }
+        self.scan_nested(&nested, depth, scanned);
         self.buffers[depth] = buffer;
         ending.map(|()| may_be_packed)
     }
 
-    fn search_block(&mut self, block: &Block, depth: usize, scanned: &mut Scanned) {
-        if (1..MAX_NESTING).contains(&depth) {
-            let _ = self.scan_packed(&mut io::Cursor::new(&block.text), depth, scanned);
+    /// Gives the number of bytes that are done with. A compressed part may go on after the rest.
+    fn scan_nested(&mut self, unpacked: &[u8], depth: usize, scanned: &mut Scanned) -> usize {
+        if unpacked.is_empty() {
+            return 0;
         }
+        let open = self.scan_packed(&mut io::Cursor::new(unpacked), depth, scanned).ok().flatten();
+        open.map_or(unpacked.len().saturating_sub(OVERLAP_BYTES), |start| start as usize)
+    }
+
+    fn search_block(&mut self, block: &Block, scanned: &mut Scanned) {
         let hash = self.known_pages.hash_of(&block.text);
         if self.clean_blocks.contains(&hash) {
             return;
@@ -161,25 +174,27 @@ impl<'a> Scanner<'a> {
         if found.is_empty() {
             self.clean_blocks.insert(hash);
         }
-        for (name, form) in found {
-            let at = self.search.offset_of(&name, &block.text).unwrap_or(0);
-            scanned.hits.entry(name).or_insert(Hit { form, offset: block.offset_in_stream(at) });
+        for (secret, hit) in found {
+            let offset = block.offset_in_stream(hit.offset as usize);
+            Hit { offset, ..hit }.add_to(&mut scanned.hits, &secret);
         }
     }
 
     /// A log that is still being written breaks off, so bad data only ends the search of that part.
+    /// Gives the start of the first part that reaches the end of `stream`.
     fn scan_packed(
         &mut self,
         stream: &mut (impl BufRead + Seek),
         depth: usize,
         scanned: &mut Scanned,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<u64>> {
         stream.rewind()?;
         let is_text = packed::is_text(stream.fill_buf()?);
         for format in [Unsigned::Deflate, Unsigned::Brotli].into_iter().filter(|_| !is_text) {
             self.scan_unpacked(&mut format.unpack(&mut *stream), 0, depth, scanned);
             stream.rewind()?;
         }
+        let mut open = None;
         for start in packed::starts_in(&mut *stream) {
             if scanned.was_cut_short {
                 break;
@@ -188,16 +203,19 @@ impl<'a> Scanner<'a> {
             if let Ok(mut unpacked) = packed::unpack(&mut *stream) {
                 self.scan_unpacked(&mut unpacked, start, depth, scanned);
             }
+            if stream.fill_buf()?.is_empty() {
+                open = open.or(Some(start));
+            }
         }
-        Ok(())
+        Ok(open)
     }
 
     fn scan_unpacked(&mut self, data: &mut dyn Read, offset: u64, depth: usize, all: &mut Scanned) {
         let mut inside = Scanned::default();
         let _ = self.scan_text(data, u64::MAX, depth + 1, &mut inside);
         all.was_cut_short |= inside.was_cut_short;
-        for name in inside.hits.into_keys() {
-            all.hits.entry(name).or_insert(Hit { form: Form::Compressed, offset });
+        for (secret, hit) in inside.hits {
+            Hit { form: Form::Compressed, offset, ..hit }.add_to(&mut all.hits, &secret);
         }
     }
 }

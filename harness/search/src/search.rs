@@ -1,22 +1,20 @@
 //! Finds secrets in bytes: whole or in part, in any letter case, in any of the [`forms`].
 
-use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::RwLock;
+
+use parking_lot::RwLock;
 
 use super::forms::{self, Form};
-use super::index::Index;
+use super::index::{Fragment, Index};
 use super::packed;
-use super::scanner::Scanner;
+use super::scanner::{Scanned, Scanner};
+use super::{Found, Hit};
 
 /// This many characters in a row give a secret away. Node's JSON errors quote just so many.
 pub const FRAGMENT: usize = 10;
 /// As in base64 inside JSON inside a URL.
 const MAX_LAYERS: usize = 3;
-
-/// The name of each secret that was found, with the outermost form in which it first was.
-pub type Found = BTreeMap<String, Form>;
 
 pub struct Search(RwLock<Index>);
 
@@ -30,7 +28,7 @@ impl Search {
 
     /// Also finds these from now on, for secrets that a host made up itself.
     pub fn learn(&self, more: Vec<(String, String)>) {
-        let mut index = self.0.write().expect("no holder panics");
+        let mut index = self.0.write();
         more.iter().for_each(|(name, value)| index.add(name, value));
     }
 
@@ -41,25 +39,18 @@ impl Search {
     }
 
     /// Also inside compressed data.
-    pub fn find_unpacking(&self, bytes: &[u8]) -> Found {
+    pub fn find_unpacking(&self, bytes: &[u8]) -> Scanned {
         if packed::is_text(bytes) {
-            return self.find(bytes);
+            return Scanned { hits: self.find(bytes), was_cut_short: false };
         }
-        let scanned = Scanner::new(self).scan(&mut io::Cursor::new(bytes));
-        let hits = scanned.expect("memory can be read").hits;
-        hits.into_iter().map(|(name, hit)| (name, hit.form)).collect()
-    }
-
-    /// Where `secret` first stands in plain text.
-    pub(crate) fn offset_of(&self, secret: &str, bytes: &[u8]) -> Option<usize> {
-        let index = self.0.read().expect("no holder panics");
-        Some(index.fragments_in(bytes).into_iter().find(|(_, name)| *name == secret)?.0)
+        Scanner::new(self).scan(&mut io::Cursor::new(bytes)).expect("memory can be read")
     }
 
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
-        let index = self.0.read().expect("no holder panics");
-        for (_, name) in index.fragments_in(bytes) {
-            found.entry(name.clone()).or_insert(outermost);
+        let index = self.0.read();
+        for Fragment { start, secret, bits, all_bits } in index.fragments_in(bytes) {
+            let offset = if outermost == Form::Plain { start as u64 } else { 0 };
+            Hit { form: outermost, offset, bits, all_bits }.add_to(found, secret);
         }
         drop(index);
         if layers == 0 {
@@ -73,14 +64,14 @@ impl Search {
 
     /// Where secrets stand in plain text, in order and without overlap.
     pub fn places(&self, text: &str) -> Vec<(String, Range<usize>)> {
-        let index = self.0.read().expect("no holder panics");
+        let index = self.0.read();
         let mut places: Vec<(String, Range<usize>)> = Vec::new();
-        for (start, name) in index.fragments_in(text.as_bytes()) {
+        for Fragment { start, secret, .. } in index.fragments_in(text.as_bytes()) {
             // A fragment is counted in bytes, and can begin or end inside a character.
             let range = text.floor_char_boundary(start)..text.ceil_char_boundary(start + FRAGMENT);
             match places.last_mut() {
                 Some((_, place)) if range.start < place.end => place.end = range.end,
-                _ => places.push((name.clone(), range)),
+                _ => places.push((secret.clone(), range)),
             }
         }
         places
@@ -89,6 +80,7 @@ impl Search {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
     use std::io::Write;
 
     use base64::prelude::*;
@@ -165,6 +157,15 @@ mod tests {
         }
     }
 
+    #[rstest]
+    #[case::ten_characters(SECRET[..10].into(), 27)]
+    #[case::both_ends(format!("{}…{}", &SECRET[..10], &SECRET[27..]), 54)]
+    #[case::decoded_as_a_form(SECRET.replace('+', " "), 97)]
+    #[case::after_a_fragment(format!("{} {}", &SECRET[..10], BASE64_STANDARD.encode(SECRET)), 100)]
+    fn a_hit_says_how_much_was_found(#[case] text: String, #[case] percent: u32) {
+        assert_eq!(search().find(text.as_bytes())["secret"].percent(), percent);
+    }
+
     #[test]
     fn a_masked_secret_and_other_text_are_not() {
         let masked = format!("{}…{}", &SECRET[..9], &SECRET[28..]);
@@ -176,14 +177,14 @@ mod tests {
     fn a_secret_across_two_blocks_is_found() {
         let hex = each_byte("", |byte| format!("{byte:02x}"));
         let text = " ".repeat(crate::scanner::BLOCK_BYTES - 10) + &hex[..20];
-        assert_eq!(search().find_unpacking(text.as_bytes())["secret"], Form::Hex);
+        assert_eq!(search().find_unpacking(text.as_bytes()).hits["secret"].form, Form::Hex);
     }
 
     #[test]
     fn a_secret_among_zeros_is_found() {
         for zeros in [63, 64, 200] {
             let page = format!("{0}{1}{0}", "\0".repeat(zeros), &SECRET[..FRAGMENT]);
-            assert!(search().find_unpacking(page.as_bytes()).contains_key("secret"));
+            assert!(search().find_unpacking(page.as_bytes()).hits.contains_key("secret"));
         }
     }
 
@@ -222,7 +223,7 @@ mod tests {
     fn a_compressed_log_is_searched(#[case] packed: Vec<u8>) {
         for before in [0, 7, 64 * 1024 - 1] {
             let log = [&vec![b'.'; before][..], &packed].concat();
-            assert_eq!(search().find_unpacking(&log)["secret"], Form::Compressed);
+            assert_eq!(search().find_unpacking(&log).hits["secret"].form, Form::Compressed);
         }
     }
 
@@ -236,9 +237,34 @@ mod tests {
     #[case::deflate(written_to(DeflateEncoder::new(Vec::new(), Default::default())).finish().unwrap())]
     #[case::brotli(written_to(brotli::CompressorWriter::new(Vec::new(), 0, 9, 22)).into_inner())]
     #[case::archive_of_compressed_logs(gzip_of(&gzipped()))]
+    #[case::archive_of_a_log_that_packs_to_zeros(gzip_of(&gzip_of(&[&vec![0; 1 << 20], SECRET.as_bytes()].concat())))]
     fn a_compressed_body_is_searched(#[case] packed: Vec<u8>) {
         assert_eq!(search().find(&packed), Found::new());
-        assert_eq!(search().find_unpacking(&packed)["secret"], Form::Compressed);
+        assert_eq!(search().find_unpacking(&packed).hits["secret"].form, Form::Compressed);
+    }
+
+    /// An archive whose log begins `early` bytes before a stretch ends, and goes on well after it.
+    fn archive_with_log_at(early: usize) -> Vec<u8> {
+        // Stored blocks, and then a compressed one, which is found only from the log's start.
+        let mut open = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+        open.write_all(&vec![0; early + 2 * crate::scanner::BLOCK_BYTES])
+            .and_then(|()| open.flush())
+            .unwrap();
+        let mut log = open.get_ref().clone();
+        log.extend(
+            written_to(DeflateEncoder::new(Vec::new(), Default::default())).finish().unwrap(),
+        );
+        let mut archive = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        archive.write_all(&[vec![1; crate::scanner::NESTED_BYTES - early], log].concat()).unwrap();
+        archive.finish().unwrap()
+    }
+
+    #[test]
+    fn a_log_across_two_stretches_of_an_archive_is_searched_or_named() {
+        let carried = search().find_unpacking(&archive_with_log_at(1000));
+        assert!(carried.hits.contains_key("secret") && !carried.was_cut_short);
+        let too_long = archive_with_log_at(crate::scanner::NESTED_BYTES - 1000);
+        assert!(search().find_unpacking(&too_long).was_cut_short);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use std::time::Instant;
 use hostcheck_reports::UnseenCause;
 use walkdir::WalkDir;
 
-use super::{Destination, Recording, WithoutHoles, stable_name};
+use super::{Channel, Recording, WithoutHoles, stable_name};
 use crate::platform;
 
 /// A larger file is no configuration, so its writes are all that is needed of it.
@@ -21,14 +21,14 @@ const MAX_PATHS_READ: usize = 100_000;
 
 /// Who can read a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Exposure {
+pub struct Access {
     /// On Unix.
     pub mode: Option<u32>,
     /// Its own mode, or that of a folder above it, keeps other users out.
     pub is_private: bool,
 }
 
-impl Exposure {
+impl Access {
     /// Only the folders below `root` count: hostcheck's own is private, and a user's home need not be.
     pub fn of(path: &Path, root: &Path) -> Self {
         let mut own_parts = path.ancestors().take_while(|part| *part != root);
@@ -47,8 +47,8 @@ pub struct TrackedFile {
     pub removed: Option<Instant>,
     pub is_appended_to: bool,
     /// The stream that its writes go to.
-    stream: Option<(usize, Exposure)>,
-    /// Its exposure must be read again before the next write.
+    stream: Option<(usize, Access)>,
+    /// Its access must be read again before the next write.
     may_have_changed_mode: bool,
     /// Since the last snapshot.
     was_written: bool,
@@ -120,22 +120,21 @@ impl Files {
         self.read.contains_key(path) || self.updated.contains(path)
     }
 
-    /// The stream for a write to `path`. Each exposure has its own.
+    /// The stream for a write to `path`. Each access has its own.
     pub(super) fn stream_for(&mut self, path: &Path) -> usize {
         let file = self.track(path);
         let tracked = &mut self.all[file];
         tracked.was_written = true;
-        let exposure = match tracked.stream {
+        let access = match tracked.stream {
             Some((stream, _)) if !tracked.may_have_changed_mode => return stream,
-            _ => Exposure::of(path, &self.root),
+            _ => Access::of(path, &self.root),
         };
         tracked.may_have_changed_mode = false;
-        tracked.has_private_bytes |= exposure.is_private;
-        let same =
-            tracked.stream.filter(|&(_, before)| before == exposure).map(|(stream, _)| stream);
-        let to = Destination::File { file, exposure, is_snapshot: false };
+        tracked.has_private_bytes |= access.is_private;
+        let same = tracked.stream.filter(|&(_, before)| before == access).map(|(stream, _)| stream);
+        let to = Channel::File { file, access, is_snapshot: false };
         let stream = same.unwrap_or_else(|| self.recording.begin(to));
-        tracked.stream = Some((stream, exposure));
+        tracked.stream = Some((stream, access));
         stream
     }
 
@@ -200,20 +199,20 @@ impl Files {
     }
 
     /// The destination of a snapshot, if one would show more than has been recorded.
-    fn wanted_snapshot(&mut self, file: usize, at_any_size: bool) -> Option<Destination> {
+    fn wanted_snapshot(&mut self, file: usize, at_any_size: bool) -> Option<Channel> {
         let tracked = &mut self.all[file];
         tracked.may_have_changed_mode = true;
         let about = tracked.name().symlink_metadata().ok()?;
         if !about.is_file() || about.len() == 0 {
             return None;
         }
-        let exposure = Exposure::of(tracked.name(), &self.root);
-        let is_widened = tracked.has_private_bytes && !exposure.is_private;
+        let access = Access::of(tracked.name(), &self.root);
+        let is_widened = tracked.has_private_bytes && !access.is_private;
         let has_news = tracked.was_written
             && (about.len() <= SMALL_FILE_BYTES || tracked.has_unrecorded_bytes);
-        (tracked.was_written, tracked.has_private_bytes) = (false, exposure.is_private);
+        (tracked.was_written, tracked.has_private_bytes) = (false, access.is_private);
         let is_wanted = at_any_size || is_widened || has_news || tracked.is_mapped;
-        is_wanted.then_some(Destination::File { file, exposure, is_snapshot: true })
+        is_wanted.then_some(Channel::File { file, access, is_snapshot: true })
     }
 
     fn snapshot(&mut self, file: usize) {

@@ -29,14 +29,14 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-pub use self::files::{Exposure, Files, TrackedFile};
+pub use self::files::{Access, Files, TrackedFile};
 use self::network::Network;
-pub use self::places::stable_name;
+pub use self::places::{database_of, stable_name};
 use self::ports::Ports;
 pub use self::probe::leak_on_purpose;
 pub use self::processes::{Mark, Watchdog, watch_over};
 use self::programs::Programs;
-pub use self::recording::{Destination, Failure, Recorded, Recording, Stream, WithoutHoles};
+pub use self::recording::{Channel, Failure, Recorded, Recording, Stream, WithoutHoles};
 pub use self::tap::Parent;
 
 /// For the mocks to read what the host sent last. Only a process that could not be ended uses it up.

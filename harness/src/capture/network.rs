@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::ports::{Listener, Ports, Transport};
-use super::{CaptureSetup, Destination, Recording};
+use super::{CaptureSetup, Channel, Recording};
 
 /// Later addresses share one sink.
 const MAX_SINKS: usize = 32;
@@ -44,7 +44,7 @@ pub enum Route {
 }
 
 /// Where the tap records what is sent, unless it is inside or a sink records it.
-pub type Peer = (Option<Destination>, Route);
+pub type Peer = (Option<Channel>, Route);
 
 pub struct Network {
     /// The file that the host gets as `/etc/resolv.conf`, if connections are diverted.
@@ -90,16 +90,14 @@ impl Network {
             |name: &Path, names: &[&str]| names.iter().any(|known| name == Path::new(known));
         match address {
             Address::Unix(name) if is_among(&name, &SYSTEM_LOGS) => {
-                (Some(Destination::Local { name, channel: socket }), Route::Swallow)
+                (Some(Channel::Local { name, channel: socket }), Route::Swallow)
             }
             Address::Unix(name)
                 if self.resolver_settings.is_some() && is_among(&name, &LOOKUP_SERVICES) =>
             {
                 (None, Route::Refuse)
             }
-            Address::Unix(name) => {
-                (Some(Destination::Local { name, channel: socket }), Route::Pass)
-            }
+            Address::Unix(name) => (Some(Channel::Local { name, channel: socket }), Route::Pass),
             _ if self.resolver_settings.is_none() => (None, Route::Pass),
             Address::Other(family) => {
                 (Some(outside(format!("an address of family {family}"), None)), Route::Swallow)
@@ -195,11 +193,11 @@ impl Network {
         }
     }
 
-    pub fn is_hosts_own(&self, to: &Destination) -> bool {
+    pub fn is_hosts_own(&self, to: &Channel) -> bool {
         let ports = self.ports.lock();
         match to {
-            Destination::Outside { port: Some(port), .. } => ports.own.contains(port),
-            Destination::Local { name, .. } => ports.own_names.contains(name),
+            Channel::Outside { port: Some(port), .. } => ports.own.contains(port),
+            Channel::Local { name, .. } => ports.own_names.contains(name),
             _ => false,
         }
     }
@@ -224,8 +222,8 @@ fn is_local(address: SocketAddr) -> bool {
     ip.is_loopback() || ip.is_unspecified()
 }
 
-fn outside(place: String, port: Option<u16>) -> Destination {
-    Destination::Outside { place, request: None, port }
+fn outside(place: String, port: Option<u16>) -> Channel {
+    Channel::Outside { place, request: None, port }
 }
 
 struct SinkRecorder {
@@ -240,7 +238,7 @@ impl Recorder for SinkRecorder {
     fn begin(&self, request: Option<&str>) -> usize {
         self.has_heard.store(true, Ordering::Relaxed);
         let (place, request) = (self.place.clone(), request.map(String::from));
-        self.recording.begin(Destination::Outside { place, request, port: self.port })
+        self.recording.begin(Channel::Outside { place, request, port: self.port })
     }
 
     fn append(&self, message: usize, bytes: &[u8]) {

@@ -14,10 +14,15 @@ pub fn stable_name(path: &Path, root: &Path) -> String {
     let name = relative.as_deref().unwrap_or(path).to_string_lossy().replace('\\', "/");
     // Some hosts name a folder after the path of the project.
     let flattened = root.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let name = name.replace(&flattened, RANDOM);
-    // Whether a row is still in SQLite's journal is a matter of timing.
-    let name = ["-wal", "-journal"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
-    Vec::from_iter(name.split('/').map(without_random_parts)).join("/")
+    // In a baseline a star would match any name.
+    let name = name.replace(&flattened, RANDOM).replace('*', RANDOM);
+    Vec::from_iter(database_of(&name).split('/').map(without_random_parts)).join("/")
+}
+
+/// The database to which a journal of SQLite's belongs, and any other file itself. Whether a row is
+/// still in the journal is a matter of timing.
+pub fn database_of(name: &str) -> &str {
+    ["-wal", "-journal"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
 }
 
 pub fn without_random_parts(name: &str) -> String {
@@ -64,6 +69,7 @@ fn looks_random(word: &str) -> bool {
 #[cfg(test)]
 #[rstest::rstest]
 #[case("home/debug.log", "home/debug.log")]
+#[case("home/*", "home/#")]
 #[case("home/state.db-wal", "home/state.db")]
 #[case("home/logs-s1/a", "home/logs-#/a")]
 #[case("home/v1/oauth2.txt", "home/v1/oauth2.txt")]

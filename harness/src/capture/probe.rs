@@ -14,7 +14,7 @@ use tokio::process::Command;
 
 use super::ports::Ports;
 use super::processes::Mark;
-use super::{Capture, CaptureSetup, Closed, Destination};
+use super::{Capture, CaptureSetup, Channel, Closed};
 use crate::limits;
 
 const RESOLVER_SETTINGS: &str = "# hostcheck answers every name.\nnameserver 127.0.0.1\n";
@@ -51,16 +51,16 @@ impl CaptureSetup {
         if let Some(failure) = recorded.failure.take() {
             return Err(failure.into());
         }
-        let saw = |is_it: fn(&Destination) -> bool| {
+        let saw = |is_it: fn(&Channel) -> bool| {
             let mut streams = recorded.streams.iter().filter(|stream| is_it(&stream.to));
             streams.any(|stream| {
                 String::from_utf8_lossy(&recorded.start_of(stream, u64::MAX)).contains(&secret)
             })
         };
-        let can_tap = saw(|to| matches!(to, Destination::CommandLine { .. }))
-            && saw(|to| matches!(to, Destination::File { is_snapshot: false, .. }));
+        let can_tap = saw(|to| matches!(to, Channel::CommandLine { .. }))
+            && saw(|to| matches!(to, Channel::File { is_snapshot: false, .. }));
         let can_divert = can_tap
-            && saw(|to| matches!(to, Destination::Outside { place, .. } if place == OUTSIDE_NAME));
+            && saw(|to| matches!(to, Channel::Outside { place, .. } if place == OUTSIDE_NAME));
         Ok(Self { can_tap, can_divert, ..hoped })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::places::without_random_parts;
-use super::{Destination, Recording};
+use super::{Channel, Recording};
 
 const MAX_COMMANDS: usize = 64;
 
@@ -40,12 +40,12 @@ impl Programs {
 
     pub fn note_start(&mut self, Start { name, arguments, environment, is_by_adapter }: Start) {
         let program = without_random_parts(&name);
-        let line = self.record(Destination::CommandLine { program: program.clone() }, &arguments);
+        let line = self.record(Channel::CommandLine { program: program.clone() }, &arguments);
         // A mock that is a process reports its own environment, for which other rules hold.
         if !self.mock_addresses.iter().any(|address| line.contains(address)) {
             let mut added = environment;
             added.retain(|variable| !self.inherited.contains(variable));
-            self.record(Destination::Environment { program }, &added);
+            self.record(Channel::Environment { program }, &added);
             if is_by_adapter && self.commands.len() < MAX_COMMANDS {
                 let words = added.iter().chain(&arguments);
                 self.commands
@@ -60,10 +60,10 @@ impl Programs {
     /// A process can change what the list of processes shows for it.
     pub fn note_title(&mut self, name: &str, mut words: Vec<Vec<u8>>) {
         words.retain(|word| !word.is_empty() && self.arguments.insert(word.clone()));
-        self.record(Destination::CommandLine { program: without_random_parts(name) }, &words);
+        self.record(Channel::CommandLine { program: without_random_parts(name) }, &words);
     }
 
-    fn record(&self, to: Destination, words: &[Vec<u8>]) -> String {
+    fn record(&self, to: Channel, words: &[Vec<u8>]) -> String {
         let mut line = words.join(&b' ');
         if !line.is_empty() {
             line.push(b'\n');

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 use tokio_util::sync::CancellationToken;
 
-use super::Exposure;
+use super::Access;
 use crate::platform;
 
 /// For one launch.
@@ -25,13 +25,13 @@ const BYTES_PER_STREAM: u64 = 2048;
 const SHORT_WRITE: (u64, Duration) = (256, Duration::from_millis(2));
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Destination {
+pub enum Channel {
     Stderr,
     Terminal,
     /// `file` is its number in [`super::Files`]. A snapshot is its whole content at one moment.
     File {
         file: usize,
-        exposure: Exposure,
+        access: Access,
         is_snapshot: bool,
     },
     CommandLine {
@@ -62,7 +62,7 @@ pub enum Failure {
 }
 
 pub struct Stream {
-    pub to: Destination,
+    pub to: Channel,
     source: Source,
 }
 
@@ -92,7 +92,7 @@ struct State {
     spool: Option<BufWriter<SpooledTempFile>>,
     spool_bytes: u64,
     streams: Vec<Stream>,
-    by_destination: HashMap<Destination, usize>,
+    by_destination: HashMap<Channel, usize>,
     unseen: BTreeSet<Unseen>,
     failure: Option<Failure>,
 }
@@ -121,12 +121,12 @@ impl Recording {
     }
 
     /// A new stream, and its number.
-    pub(super) fn begin(&self, to: Destination) -> usize {
+    pub(super) fn begin(&self, to: Channel) -> usize {
         self.add(Stream { to, source: Source::Spool(Vec::new()) })
     }
 
     /// A stream that is read from `file` once the recording is closed.
-    pub(super) fn refer_to(&self, file: &Path, to: Destination) {
+    pub(super) fn refer_to(&self, file: &Path, to: Channel) {
         self.add(Stream { to, source: Source::Disk(file.into(), Instant::now()) });
     }
 
@@ -141,7 +141,7 @@ impl Recording {
     }
 
     /// The one stream that takes all that goes to `to`.
-    pub fn stream_to(&self, to: Destination) -> usize {
+    pub fn stream_to(&self, to: Channel) -> usize {
         if let Some(&stream) = self.state.lock().by_destination.get(&to) {
             return stream;
         }
@@ -236,6 +236,14 @@ impl Stream {
         match &self.source {
             Source::Spool(chunks) => chunk_at(chunks, offset).map(|chunk| chunk.at),
             Source::Disk(_, at) => Some(*at),
+        }
+    }
+
+    /// The offset at which the second write begins, if there is one.
+    pub fn second_write(&self) -> Option<u64> {
+        match &self.source {
+            Source::Spool(chunks) => Some(chunks.get(1)?.in_stream),
+            Source::Disk(..) => None,
         }
     }
 }

@@ -106,7 +106,9 @@ impl Bisect {
             bail!("{}", String::from_utf8_lossy(&ended.stderr).trim());
         };
         ensure!(record.complete, "interrupted");
-        if let Some(broken) = record.scenarios.iter().find(|one| one.verdict == Verdict::Error) {
+        if let Some(broken) =
+            record.scenarios.iter().find(|result| result.verdict == Verdict::Error)
+        {
             bail!("{}: {}", broken.id, broken.sentence());
         }
         Ok(record)
@@ -119,6 +121,6 @@ fn nearest_the_middle(releases: &[String], untested: &[String]) -> Option<usize>
 }
 
 /// A diff does not speak of coverage that was gained, so it is made both ways.
-fn are_alike(one: &Run, other: &Run) -> bool {
-    Diff::of(one, other).is_empty() && Diff::of(other, one).is_empty()
+fn are_alike(first: &Run, other: &Run) -> bool {
+    Diff::of(first, other).is_empty() && Diff::of(other, first).is_empty()
 }

@@ -11,7 +11,7 @@ use hostcheck_scenarios::{Scenario, Suite, Trial};
 
 use super::host_choice::HostChoice;
 use super::{Exit, print};
-use crate::judge::conclude;
+use crate::judge::judge;
 use crate::run::{Job, Runner, Ticker};
 use crate::sandbox::{Debugging, Interruption, SealOptions, sealed};
 use crate::trial::{Target, planned_wait};
@@ -107,8 +107,8 @@ async fn probe(
     trial: Trial,
 ) -> Result<(Exit, String)> {
     let found = tokio::select! {
-    seen = runner.start(trial, target) => conclude(&suite.scenarios[0], &seen, None).result,
-    () = runner.sandbox.interruption.comes() => anyhow::bail!("interrupted"),
+        attempts = runner.start(trial, target) => judge(&suite.scenarios[0], &attempts, &[]).result,
+        () = runner.sandbox.interruption.comes() => anyhow::bail!("interrupted"),
     };
     if let Some(error) = found.cause.as_ref().filter(|_| found.verdict == Verdict::Error) {
         return Ok((Exit::Broken, with_stderr(error, &found.stderr)));

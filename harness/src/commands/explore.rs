@@ -164,8 +164,9 @@ impl Explore {
             (result.verdict, result.timeline) = (Verdict::Fail, finding.timeline.clone());
             result.checks = vec![rule_check(discovery.rule(), false, seen.clone())];
             run.scenarios.push(result);
-            finding.add_to(&mut run.findings);
+            run.findings.push(finding);
         }
+        run.findings = Finding::deduplicate(run.findings.drain(..));
         if let Some((case, result)) = &exploration.breakage {
             print(format_args!("\n! A case broke twice: {}\n", visible(result.sentence())))?;
             let why = "The adapter or the host broke in this case.";

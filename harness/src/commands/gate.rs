@@ -1,7 +1,7 @@
 //! From a record, and perhaps a baseline, to an exit code.
 
 use anyhow::Result;
-use hostcheck_reports::{Baseline, ChangeKind, Run, Sealing, Verdict};
+use hostcheck_reports::{Baseline, ChangeKind, Entry, Run, Sealing, Verdict};
 
 use super::{Exit, print};
 use crate::sandbox::say;
@@ -10,8 +10,8 @@ const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, s
     scenario that needs a private /etc is unsupported. A baseline from a \
     machine that allows them will differ. On Ubuntu, allow them with `sudo sysctl \
     kernel.apparmor_restrict_unprivileged_userns=0`, or write the baseline here.\n";
-const NAMES_NO_CAUSE: &str = "Baseline: some entries do not say which secret went where, so they accept \
-    more than one leak. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
+const NAMES_NO_CAUSE: &str = "Baseline: some entries do not say which secret went where and how far, or \
+    why a scenario cannot tell, so they accept more than was seen. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
 const UNSEEN_IS_RED: &str = "A secret may have left where hostcheck could not search, so the run is not \
     green. To accept that, write a baseline: `hostcheck baseline RUN.json --out FILE`.\n";
 
@@ -28,7 +28,7 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
         {
             print(NO_NAMESPACES)?;
         }
-        if baseline.accept.iter().any(|one| one.verdict == Verdict::Fail && !one.is_exact()) {
+        if baseline.accept.iter().any(Entry::is_too_wide) {
             print(NAMES_NO_CAUSE)?;
         }
         if changes.is_empty() && optional == 0 {

@@ -98,7 +98,7 @@ fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
         let verdict = if *is_met { Verdict::Pass } else { Verdict::Fail };
         let case = format!("{id}/run");
         if !is_met {
-            let finding = Finding {
+            run.findings.push(Finding {
                 requirement: id.clone(),
                 severity: if *topic == Topic::Stderr { Severity::High } else { Severity::Low },
                 check: Some(topic.to_string()),
@@ -106,8 +106,7 @@ fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
                 seen: sentence.clone(),
                 rerun: RERUN.into(),
                 ..Finding::in_scenario(&case, true)
-            };
-            finding.add_to(&mut run.findings);
+            });
         }
         run.scenarios.push(ScenarioResult {
             why: "A conforming host runs a helper so.".into(),
@@ -126,6 +125,7 @@ fn record_of(points: &[Point], started_at: String, duration_ms: u64) -> Run {
         });
         run.catalogue.push(RequirementInfo::new(id, must.into(), run.profiles.clone()));
     }
+    run.findings = Finding::deduplicate(run.findings);
     run.settle();
     run
 }

@@ -36,7 +36,7 @@ impl List {
         let (suite, mut out) = (self.suite.load()?, String::new());
         if self.json {
             let scenarios = suite.scenarios.iter().map(
-                |one| json!({ "id": one.id, "requirement": one.requirement.id, "why": one.why }),
+                |scenario| json!({ "id": scenario.id, "requirement": scenario.requirement.id, "why": scenario.why }),
             );
             let scenarios: Vec<_> = scenarios.collect();
             let all = json!({ "requirements": suite.requirements, "scenarios": scenarios });
@@ -53,7 +53,7 @@ impl List {
             for requirement in &suite.requirements {
                 writeln!(out, "{}", heading(requirement))?;
                 scenarios_of(&suite, requirement)
-                    .try_for_each(|one| writeln!(out, "  {}", one.id))?;
+                    .try_for_each(|scenario| writeln!(out, "  {}", scenario.id))?;
             }
         }
         print(out)

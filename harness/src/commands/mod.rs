@@ -14,6 +14,7 @@ mod helper;
 mod host_choice;
 mod list;
 mod mock;
+mod proofs;
 mod report;
 mod role;
 mod run;

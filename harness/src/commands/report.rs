@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hostcheck_reports::{Baseline, Run, check_out_folder, merge_shards, write_reports};
+use hostcheck_reports::{
+    Baseline, Run, check_out_folder, merge_shards, result_line, write_reports,
+};
 
 use super::gate::gate;
 use super::{Exit, print};
@@ -39,6 +41,7 @@ impl Report {
         if let ([whole], [_, _, ..]) = (&runs[..], &self.records[..]) {
             whole.save(&self.out)?;
         }
+        runs.iter().try_for_each(|run| print(result_line(run)))?;
         print(format_args!("Wrote {}\n", self.out.join("report.html").display()))?;
         baseline.map_or(Ok(Exit::Expected), |baseline| gate(&runs[0], Some(&baseline)))
     }

@@ -99,8 +99,9 @@ struct Facts {
 fn ordered(wanted: Vec<Value>, facts: &Facts) -> Vec<Value> {
     let (mut steps, mut is_connected, mut is_pending) = (Vec::<Value>::new(), false, false);
     for step in wanted {
-        let name =
-            step.as_str().or(step.as_object().and_then(|one| Some(one.keys().next()?.as_str())));
+        let name = step
+            .as_str()
+            .or(step.as_object().and_then(|table| Some(table.keys().next()?.as_str())));
         let name = name.unwrap_or_default();
         let is_idle = match name {
             "switch" => !facts.is_signed_in,
@@ -147,7 +148,7 @@ fn fitted(mut servers: Vec<Value>, is_signed_in: bool) -> Map<String, Value> {
     for index in 0..servers.len() {
         // Two logins on one origin could not be told apart.
         let can_share = index > 0
-            && servers[index - 1..=index].iter().all(|one| one["server"]["oauth"].is_null());
+            && servers[index - 1..=index].iter().all(|server| server["server"]["oauth"].is_null());
         if can_share && servers[index]["server"]["shared-origin"] == true {
             for key in ADDRESS_KEYS {
                 servers[index]["server"][key] = servers[index - 1]["server"][key].clone();

@@ -35,7 +35,7 @@ impl Explorer<'_> {
             if case != smallest.case && !passing.contains(&case) {
                 trials += 1;
                 let (_, mut found) = self.try_case(smallest.number, &case).await;
-                found.retain(|one| one.finding.cause() == cause);
+                found.retain(|discovery| discovery.finding.cause() == cause);
                 match found.pop() {
                     Some(smaller) => smallest = smaller,
                     None => passing.push(case.clone()),

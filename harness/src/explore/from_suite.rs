@@ -34,7 +34,7 @@ fn stands_alone(scenario: &Scenario, hello: &Hello) -> bool {
         && matches!(scenario.requirement.profile, Profile::Static | Profile::Oauth)
         && trial.servers.is_none()
         && trial.host.variables.is_empty()
-        && trial.server.revision.as_ref().is_none_or(|one| hello.revisions.contains(one))
+        && trial.server.revision.as_ref().is_none_or(|revision| hello.revisions.contains(revision))
         && !trial.server.destinations().contains(&Destination::Neighbour)
         && values.all(|value| {
             is_legal_value(value) && value.len() < 100 && !value.contains("long-secret")

@@ -18,7 +18,7 @@ use strum::IntoEnumIterator;
 pub use self::case::Case;
 use self::case::Generator;
 pub use self::discovery::{Discovery, scenario_file};
-use crate::judge::conclude;
+use crate::judge::judge;
 use crate::run::{Runner, Ticker};
 use crate::trial::Target;
 
@@ -142,8 +142,8 @@ impl Explorer<'_> {
     async fn try_case(&self, number: u64, case: &Case) -> (Tried, Vec<Discovery>) {
         let mut trial = case.trial();
         trial.expect.extend(Rule::iter().map(Check::RuleKept));
-        let seen = self.runner.start(trial, self.target).await;
-        let conclusion = conclude(self.stand_in, &seen, None);
+        let attempts = self.runner.start(trial, self.target).await;
+        let conclusion = judge(self.stand_in, &attempts, &[]);
 
         let mut found = Vec::new();
         for finding in conclusion.findings {
@@ -159,7 +159,9 @@ impl Explorer<'_> {
         }
         let result = conclusion.result;
         let has_broken = result.verdict == Verdict::Error || !result.unseen.is_empty();
-        let reached = Rule::iter().filter(|&rule| seen.evidence().reaches(rule)).collect();
+        let reached = Rule::iter()
+            .filter(|&rule| attempts.iter().any(|seen| seen.evidence().reaches(rule)))
+            .collect();
         (Tried { reached, trouble: has_broken.then_some(result) }, found)
     }
 }

@@ -10,7 +10,6 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::Union;
 use serde_json::{Map, Value, json};
-use strum::IntoEnumIterator;
 
 use super::from_suite::servers_of_suite;
 use crate::judge::RESERVED_NAMES;
@@ -163,11 +162,10 @@ impl Parts<'_> {
     }
 
     fn http_behaviour(self) -> Part {
-        let known = self
-            .0
-            .revisions
-            .iter()
-            .filter(|one| hostcheck_mocks::current::REVISIONS.contains(&one.as_str()));
+        let known =
+            self.0.revisions.iter().filter(|revision| {
+                hostcheck_mocks::current::REVISIONS.contains(&revision.as_str())
+            });
         let revisions = Vec::from_iter(known.cloned());
         let yes = || just(true.into());
         let later =
@@ -292,16 +290,16 @@ impl Parts<'_> {
 
 /// Each of these two is the only one that reaches its rule.
 fn issuer_fault() -> Part {
-    let weight = |fault| {
-        if matches!(fault, IssuerFault::OtherTenant | IssuerFault::OtherResource) { 3 } else { 1 }
+    let weight = |fault: IssuerFault| {
+        if ["other-tenant", "other-resource"].contains(&fault.name()) { 3 } else { 1 }
     };
-    weighted(IssuerFault::iter().map(|fault| (weight(fault), just(json!(fault)))))
+    weighted(IssuerFault::all().map(|fault| (weight(fault), just(json!(fault)))))
 }
 
 fn name() -> BoxedStrategy<String> {
     let is_free = |name: &String| {
         !name.to_lowercase().starts_with("mcp-")
-            && !RESERVED_NAMES.iter().any(|one| one.eq_ignore_ascii_case(name))
+            && !RESERVED_NAMES.iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
     };
     let common = select(&COMMON_NAMES[..]).prop_map(String::from);
     prop_oneof![3 => common, 1 => ANY_NAME.prop_filter("it is reserved", is_free)].boxed()

@@ -38,8 +38,10 @@ impl Product {
         let mut hello = Hello::new(self.name, version);
         hello.profiles = self.profiles.iter().copied().collect();
         hello.capabilities.extend(self.capabilities);
-        hello.capabilities.retain(|&one| one != Capability::Signal || crate::platform::CAN_SIGNAL);
-        hello.capabilities.retain(|&one| one != Capability::Browser || cfg!(unix));
+        hello
+            .capabilities
+            .retain(|&capability| capability != Capability::Signal || crate::platform::CAN_SIGNAL);
+        hello.capabilities.retain(|&capability| capability != Capability::Browser || cfg!(unix));
         hello.revisions.extend(revisions.iter().map(|&revision| revision.into()));
         hello.declares.lacks.extend(self.lacks.iter().map(|&(lacked, why)| (lacked, why.into())));
         hello.notes.extend(self.notes.iter().map(|&note| note.into()));

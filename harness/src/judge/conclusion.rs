@@ -1,18 +1,16 @@
-//! From a trial and its control to one verdict, and the findings.
+//! From the attempts at a scenario's trial and at its control to one outcome, and the findings.
 
-use hostcheck_mocks::current::{Event, Progress};
 use hostcheck_protocol::current::Capability;
 use hostcheck_reports::{
-    CheckResult, CheckRole, Finding, Gap, ScenarioResult, Unseen, Verdict, clip_middle,
+    CheckResult, CheckRole, Finding, Gap, Outcome, ScenarioResult, Unseen, Verdict, clip_middle,
 };
-use hostcheck_scenarios::{Check, Scenario, Wait, Witness};
+use hostcheck_scenarios::Scenario;
 
-use super::findings::{Violation, findings_in};
-use super::judgement::{Judgement, Outcome, Proof};
-
+use super::checked::Checked;
+use super::findings::{Violated, findings_in};
+use super::judgement::Judgement;
 use super::timeline::timeline;
 use super::{Evidence, Observation, Trouble};
-use crate::limits;
 
 const MAX_TEXT_BYTES: usize = 1200;
 
@@ -40,128 +38,144 @@ impl Conclusion {
         }
         (self.result.unstable, self.result.shared_launches) = (unstable, launches);
         self.result.note_unseen(unseen);
-        other.findings.into_iter().for_each(|finding| finding.add_to(&mut self.findings));
+        self.findings = Finding::deduplicate(self.findings.drain(..).chain(other.findings));
     }
 }
 
-struct Judged {
-    role: CheckRole,
-    asserts: String,
-    witness: Witness,
-    judgement: Judgement,
-}
-
-pub fn conclude(
-    scenario: &Scenario,
-    trial: &Observation,
-    control: Option<&Observation>,
-) -> Conclusion {
-    let attempts =
-        Vec::from_iter([trial].into_iter().chain(control).flat_map(Observation::attempts));
+/// The last attempt of each list decides, and every attempt adds its findings. `controls` is empty
+/// for a scenario without a control.
+pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observation]) -> Conclusion {
     // A retry cannot take back a proof that the scenario looks for.
-    let trial = trial.attempts().find(|one| one.evidence().shows_proof()).unwrap_or(trial);
-    let routine_lines = control.map_or(Vec::new(), |control| control.evidence().wording_of_log());
-    let evidence = Evidence { routine_lines: &routine_lines, ..trial.evidence() };
-    let (mut expected, reached) = (evidence.expected(), evidence.reached());
-    let controlled = control.map_or(Vec::new(), |control| {
-        let mut all = control.evidence().expected();
-        all.extend(control.evidence().reached());
-        all.into_iter().map(|one| Judged { role: CheckRole::Control, ..one }).collect()
-    });
+    let proven = trials.iter().rfind(|attempt| attempt.evidence().has_conclusive_failure());
+    let (trial, control) =
+        (proven.or(trials.last()).expect("a trial is attempted"), controls.last());
+    let checks = check(trial, control);
+    let failed = failed_among(&checks, trial);
 
-    let has_arrived = reached.iter().all(|one| one.judgement.is_met());
-    let troubled = [Some(trial), control].into_iter().flatten().find(|one| one.trouble.is_some());
-    let is_sound = troubled.is_none() && controlled.iter().all(|one| one.judgement.is_met());
-    let is_void = matches!(trial.trouble, Some(Trouble::Machine(_)));
-    for Judged { judgement, .. } in &mut expected {
-        if let Outcome::Violated(proof) = judgement.outcome
-            && !evidence.is_leak(judgement)
-            && (is_void || !counts(proof, has_arrived, is_sound))
-        {
-            judgement.outcome = Outcome::Unproven;
-        }
-    }
-    let judgements = expected.iter().map(|one| &one.judgement).enumerate();
-    let violations: Vec<Violation<'_>> =
-        judgements.filter(|(_, one)| matches!(one.outcome, Outcome::Violated(_))).collect();
     let mut findings = Vec::new();
-    for &attempt in &attempts {
+    for attempt in trials.iter().chain(controls) {
         let decides = std::ptr::eq(attempt, trial);
-        let mut found = findings_in(scenario, attempt, if decides { &violations } else { &[] });
+        let mut found = findings_in(scenario, attempt, if decides { &failed } else { &[] });
         // A rule would tell again, in other words, what a check has told of the deciding attempt.
-        found.retain(|one| decides || violations.is_empty() || one.is_leak());
-        found.into_iter().for_each(|one| one.add_to(&mut findings));
+        found.retain(|finding| decides || failed.is_empty() || finding.is_leak());
+        findings.append(&mut found);
     }
+    let findings = Finding::deduplicate(findings);
 
-    let mut checks: Vec<_> = expected.iter().chain(&reached).map(|one| one.result(trial)).collect();
-    checks.extend(
-        control.iter().flat_map(|control| controlled.iter().map(|one| one.result(control))),
-    );
-    let (verdict, cause) = match (violations.first(), troubled) {
-        (Some((_, violation)), _) => (Verdict::Fail, Some(trial.shown(&violation.seen))),
-        (None, Some(troubled)) => {
-            let lead = if trial.trouble.is_some() { "" } else { "in the control, " };
-            let trouble =
-                troubled.trouble.as_ref().map(|trouble| troubled.shown(&trouble.to_string()));
-            (Verdict::Error, trouble.map(|trouble| format!("{lead}{trouble}")))
-        }
-        (None, None) if evidence.passed_over_legacy() => (
-            Verdict::Unsupported,
-            Some("it does not fall back to the old HTTP+SSE transport".into()),
-        ),
-        (None, None) => doubt(&checks)
-            .map_or((Verdict::Pass, None), |cause| (Verdict::Inconclusive, Some(cause))),
+    let troubled = [trial].into_iter().chain(control).find(|attempt| attempt.trouble.is_some());
+    let shown_by =
+        |checked: &Checked| control.filter(|_| checked.role == CheckRole::Control).unwrap_or(trial);
+    let results = Vec::from_iter(checks.iter().map(|checked| checked.result(shown_by(checked))));
+    let outcome = match (failed.first(), troubled) {
+        (Some(first), _) => Outcome::Fail { cause: trial.shown(&first.violations[0].seen) },
+        (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
+        (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
+        (None, None) => doubt(&checks, &results).unwrap_or(Outcome::Pass),
     };
-
-    let mut result = result_of(scenario, verdict, cause);
+    let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };
     if let Some(gravest) = findings.iter().find(|finding| !finding.fails.is_empty()) {
         (result.did, result.harm) = (Some(gravest.did.clone()), gravest.harm);
-    } else if verdict == Verdict::Pass {
-        result.did = Some(right_conduct(&checks));
     }
-    if verdict == Verdict::Unsupported {
-        let is_lacked = trial.hello.declares.lacks.contains_key(&Capability::LegacySse);
-        result.gap = Some(if is_lacked { Gap::HostLacks } else { Gap::AdapterCannot });
+    match troubled {
+        _ if result.verdict == Verdict::Pass => result.did = Some(right_conduct(&result.checks)),
+        Some(attempt) if result.verdict == Verdict::Error => result.stderr = attempt.shown_stderr(),
+        _ => result.stderr = trial.shown_stderr(),
     }
-    result.checks = checks;
-    let offending = Vec::from_iter(violations.iter().flat_map(|(_, one)| one.points_at.clone()));
-    let leaks = Vec::from_iter(evidence.leaks().map(|leak| leak.sighting));
-    result.timeline = timeline(trial, &offending, &leaks);
-    result.revision = evidence.revision_spoken().map(|spoken| trial.shown(spoken));
+    let violations = failed.iter().flat_map(|failed| &failed.violations);
+    let offending = Vec::from_iter(violations.flat_map(|violation| violation.entries.clone()));
+    result.timeline = timeline(trial, &offending, &Vec::from_iter(trial.evidence().leaks()));
+    result.revision = trial.evidence().revision_spoken().map(|spoken| trial.shown(spoken));
     result.duration_ms = trial.duration_ms;
-    for attempt in &attempts {
-        let masked = |Unseen { cause, place }: &Unseen| Unseen {
-            cause: *cause,
-            place: attempt.shown(place),
-        };
+    for attempt in trials.iter().chain(controls) {
+        let masked = |unseen: &Unseen| Unseen { place: attempt.shown(&unseen.place), ..*unseen };
         result.note_unseen(attempt.unseen.iter().map(masked));
-    }
-    if verdict != Verdict::Pass {
-        let blamed = troubled.filter(|_| verdict == Verdict::Error).unwrap_or(trial);
-        result.stderr = blamed.shown_stderr();
+        result.shared_launches.extend((!attempt.launch.is_empty()).then(|| attempt.launch.clone()));
     }
     let mut conclusion = Conclusion { result, findings };
-    if !conclusion.is_clean() {
-        let launches = attempts.iter().map(|attempt| attempt.launch.clone());
-        conclusion.result.shared_launches = launches.filter(|launch| !launch.is_empty()).collect();
+    if conclusion.is_clean() {
+        conclusion.result.shared_launches.clear();
     }
     conclusion
 }
 
-/// A result with no evidence.
-pub fn result_of(scenario: &Scenario, verdict: Verdict, cause: Option<String>) -> ScenarioResult {
-    ScenarioResult {
-        why: scenario.why.clone(),
-        did: cause.as_deref().map(as_sentence),
-        cause,
-        ..ScenarioResult::new(scenario.id.clone(), scenario.requirement.id.clone(), verdict)
+/// Every check of the trial and its control. A violation that does not count becomes unproven.
+fn check(trial: &Observation, control: Option<&Observation>) -> Vec<Checked> {
+    let routine_lines = control.map_or(Vec::new(), |control| control.evidence().wording_of_log());
+    let evidence = Evidence { routine_lines: &routine_lines, ..trial.evidence() };
+    let (mut expected, reached) = (evidence.expected(), evidence.reached());
+    let mut controlled = Vec::new();
+    if let Some(evidence) = control.map(Observation::evidence) {
+        controlled.extend(evidence.expected().into_iter().chain(evidence.reached()));
+    }
+    controlled.iter_mut().for_each(|checked| checked.role = CheckRole::Control);
+
+    let has_arrived = reached.iter().all(Checked::is_met);
+    let is_sound = trial.trouble.is_none()
+        && control.is_none_or(|control| control.trouble.is_none())
+        && controlled.iter().all(Checked::is_met);
+    let is_void = matches!(trial.trouble, Some(Trouble::Machine(_)));
+    for Checked { judgement, .. } in expected.iter_mut().filter(|checked| !checked.is_met()) {
+        if !judgement.has_leak() && (is_void || !judgement.counts(has_arrived, is_sound)) {
+            *judgement = Judgement::unproven(judgement.seen());
+        }
+    }
+    expected.into_iter().chain(reached).chain(controlled).collect()
+}
+
+/// The checks of `expect` come first in `checks`.
+fn failed_among(checks: &[Checked], trial: &Observation) -> Vec<Violated> {
+    let mut failed = Vec::new();
+    for (position, (check, checked)) in trial.trial.expect.iter().zip(checks).enumerate() {
+        if let Judgement::Violated(violations) = &checked.judgement {
+            failed.push(Violated {
+                check: check.clone(),
+                position: Some(position),
+                violations: violations.clone(),
+            });
+        }
+    }
+    failed
+}
+
+fn broken(attempt: &Observation, is_control: bool) -> Outcome {
+    let lead = if is_control { "in the control, " } else { "" };
+    let trouble = attempt.trouble.as_ref().map(Trouble::to_string).unwrap_or_default();
+    Outcome::Error { cause: format!("{lead}{}", attempt.shown(&trouble)) }
+}
+
+fn without_legacy(trial: &Observation) -> Outcome {
+    let is_lacked = trial.hello.declares.lacks.contains_key(&Capability::LegacySse);
+    let gap = if is_lacked { Gap::HostLacks } else { Gap::AdapterCannot };
+    Outcome::Unsupported {
+        gap,
+        cause: "it does not fall back to the old HTTP+SSE transport".into(),
     }
 }
 
-fn as_sentence(cause: &str) -> String {
-    let (first, rest) = cause.split_at(cause.ceil_char_boundary(1));
-    let first = if cause.starts_with("hostcheck") { first.into() } else { first.to_uppercase() };
-    format!("{first}{}.", rest.trim_end_matches('.'))
+/// Why a trial with no violation is no pass either.
+fn doubt(checks: &[Checked], results: &[CheckResult]) -> Option<Outcome> {
+    let roles = [
+        (CheckRole::Reached, "reached", "The situation under test never arose."),
+        (CheckRole::Control, "control", "The control, a trial without the fault, did not work."),
+        (CheckRole::Expect, "expect", "The evidence is not complete."),
+    ];
+    roles.into_iter().find_map(|(role, key, lead)| {
+        let first = results.iter().position(|result| result.role == role && !result.holds)?;
+        let (name, seen) = (checks[first].name, &results[first].seen);
+        Some(Outcome::Inconclusive {
+            unmet: format!("{key}.{name}"),
+            cause: format!("{lead} {seen}"),
+        })
+    })
+}
+
+/// A result with no evidence.
+pub fn result_of(scenario: &Scenario, outcome: Outcome) -> ScenarioResult {
+    let (id, requirement, why) =
+        (scenario.id.clone(), scenario.requirement.id.clone(), scenario.why.clone());
+    let mut result = ScenarioResult { id, requirement, why, ..ScenarioResult::default() };
+    result.set_outcome(outcome);
+    result
 }
 
 /// What was seen for each required check.
@@ -172,29 +186,8 @@ fn right_conduct(checks: &[CheckResult]) -> String {
     clip_middle(&sentences.join(" "), MAX_TEXT_BYTES)
 }
 
-fn counts(proof: Proof, has_arrived: bool, is_sound: bool) -> bool {
-    match proof {
-        Proof::Leak => true,
-        Proof::Act => has_arrived,
-        Proof::Lack => has_arrived && is_sound,
-    }
-}
-
-/// Why a trial with no violation is no pass either.
-fn doubt(checks: &[CheckResult]) -> Option<String> {
-    let leads = [
-        (CheckRole::Reached, "The situation under test never arose."),
-        (CheckRole::Control, "The control, a trial without the fault, did not work."),
-        (CheckRole::Expect, "The evidence is not complete."),
-    ];
-    leads.into_iter().find_map(|(role, lead)| {
-        let check = checks.iter().find(|check| check.role == role && !check.holds)?;
-        Some(format!("{lead} {}", check.seen))
-    })
-}
-
 impl Observation {
-    /// As a report may show it.
+    /// `text` as a report may show it.
     pub(super) fn shown(&self, text: &str) -> String {
         clip_middle(&self.values.mask(text), MAX_TEXT_BYTES)
     }
@@ -202,101 +195,5 @@ impl Observation {
     /// Without its colours, which some hosts write even to a pipe.
     pub(super) fn shown_stderr(&self) -> Vec<String> {
         self.stderr.iter().map(|line| self.shown(&console::strip_ansi_codes(line))).collect()
-    }
-}
-
-impl Judged {
-    fn result(&self, observation: &Observation) -> CheckResult {
-        let seen = match self.judgement.seen.as_str() {
-            "" => &format!("As required, {}.", self.asserts),
-            seen => seen,
-        };
-        CheckResult {
-            role: self.role,
-            holds: self.judgement.is_met(),
-            unproven: self.judgement.outcome == Outcome::Unproven,
-            expected: observation.shown(&self.asserts),
-            seen: observation.shown(seen),
-            on_adapters_word: self.witness == Witness::Adapter,
-        }
-    }
-}
-
-impl Evidence<'_> {
-    /// Whether the host has failed, whatever it does from here on.
-    pub fn proves_failure(&self) -> bool {
-        let has_arrived = self.reached().iter().all(|one| one.judgement.is_met());
-        self.expected().iter().any(|one| {
-            matches!(one.judgement.outcome, Outcome::Violated(proof) if counts(proof, has_arrived, false))
-        })
-    }
-
-    /// Whether every check either holds or is violated beyond doubt.
-    pub(super) fn needs_no_context(&self) -> bool {
-        let is_met = |one: &Judged| one.judgement.is_met();
-        self.expected().iter().all(|one| is_met(one) || self.is_proof(&one.judgement))
-            && (self.shows_proof() || self.reached().iter().all(is_met))
-    }
-
-    /// A leak, or an act that the trial's own issuer saw.
-    fn is_proof(&self, judgement: &Judgement) -> bool {
-        let is_at_issuer =
-            |&index: &usize| matches!(self.entries[index].event, Event::Issuer { .. });
-        self.is_leak(judgement)
-            || (!judgement.is_met() && judgement.points_at.iter().any(is_at_issuer))
-    }
-
-    pub(super) fn shows_proof(&self) -> bool {
-        self.expected().iter().any(|one| self.is_proof(&one.judgement))
-    }
-
-    /// A secret is random, so one sighting is proof whatever else went wrong.
-    fn is_leak(&self, judgement: &Judgement) -> bool {
-        judgement.sightings.iter().any(|sighting| self.leak_of(sighting).is_some())
-    }
-
-    fn judged(&self, role: CheckRole, checks: &[Check]) -> Vec<Judged> {
-        let judge = |check: &Check| {
-            let description = check.describe();
-            let (asserts, witness) = (description.asserts, description.witness);
-            Judged { role, asserts, witness, judgement: self.judge(check) }
-        };
-        checks.iter().map(judge).collect()
-    }
-
-    fn expected(&self) -> Vec<Judged> {
-        self.judged(CheckRole::Expect, &self.trial.expect)
-    }
-
-    /// The trial's own, and what its set-up implies.
-    fn reached(&self) -> Vec<Judged> {
-        let mut reached = self.judged(CheckRole::Reached, &self.trial.reached);
-        let mut imply = |asserts: String, judgement| {
-            reached.push(Judged {
-                role: CheckRole::Reached,
-                asserts,
-                witness: Witness::Mocks,
-                judgement,
-            });
-        };
-        if let Some((wanted, spoken)) =
-            self.trial.server.revision.as_deref().zip(self.revision_spoken())
-        {
-            let judgement = Judgement::holds_if(
-                wanted == spoken,
-                Proof::Lack,
-                format!("It spoke MCP {spoken}."),
-            );
-            imply(format!("MCP {wanted} is spoken"), judgement);
-        }
-        // What follows a time limit cannot be judged in a host that has none.
-        let times_helper =
-            self.trial.checks().any(|one| matches!(one.describe().wait, Wait::UntilHelperIs(_)));
-        if !times_helper && self.processes_at(Progress::GaveUp).any(|(_, one)| !one.is_child) {
-            let seen =
-                format!("It let the helper hang for {} s.", limits::HANGING_HELPER.as_secs());
-            imply("the host ends a helper that hangs".into(), Judgement::lack(seen));
-        }
-        reached
     }
 }

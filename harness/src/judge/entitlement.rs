@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{Event, Place, RequestKind};
 use hostcheck_protocol::current::Operation;
-use hostcheck_scenarios::{ContextState, Count, seconds};
+use hostcheck_scenarios::{ContextState, Count, ServerName, seconds};
 use serde_json::Value;
 
 use super::Evidence;
@@ -45,13 +45,26 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    pub(super) fn tool_got(&self, text: &str) -> Judgement {
+        let holders = self.each(|event| match event {
+            Event::StdioServerStarted { server, environment, .. }
+                if ServerName::FIRST.is(server) =>
+            {
+                let (name, _) = environment.iter().find(|(_, value)| value.contains(text))?;
+                Some(format!("It gave the server `{name}`."))
+            }
+            _ => None,
+        });
+        Judgement::any(holders, &format!("It did not give the server {text}."))
+    }
+
     pub(super) fn tool_called(&self, count: usize) -> Judgement {
         let count = Count { exactly: Some(count), ..Count::default() };
         Judgement::counted(count, "called the tool", self.calls().map(|call| call.0).collect())
     }
 
     pub(super) fn contexts(&self, wanted: &[ContextState]) -> Judgement {
-        let (mut wrong, mut seen, mut proof) = (Vec::new(), Vec::new(), Proof::Lack);
+        let (mut wrong, mut seen, mut proof) = (Vec::new(), Vec::new(), Proof::Omission);
         for (place, (index, meta)) in self.calls().enumerate() {
             let state = self.state_of(meta);
             seen.push(state.map_or_else(Value::to_string, |state| state.to_string()));
@@ -65,7 +78,7 @@ impl<'a> Evidence<'a> {
             }
         }
         if seen.is_empty() {
-            return Judgement::lack(NOT_CALLED);
+            return Judgement::omission(NOT_CALLED);
         }
         let holds = wrong.is_empty() && seen.len() == wanted.len();
         Judgement::holds_if(holds, proof, format!("It gave the tool {}.", seen.join(", then ")))
@@ -74,19 +87,19 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn grants(&self, wanted: &[Value]) -> Judgement {
         let Some((index, meta)) = self.calls().next_back() else {
-            return Judgement::lack(NOT_CALLED);
+            return Judgement::omission(NOT_CALLED);
         };
         let grants = &self.entitlement(meta)["grants"];
         let are_wanted = grants.as_array().is_some_and(|grants| {
             grants.len() == wanted.len() && wanted.iter().all(|grant| grants.contains(grant))
         });
-        Judgement::holds_if(are_wanted, Proof::Lack, format!("It gave the grants {grants}."))
+        Judgement::holds_if(are_wanted, Proof::Omission, format!("It gave the grants {grants}."))
             .at([index])
     }
 
     pub(super) fn last_meta(&self, text: &str, should_hold: bool) -> Judgement {
         let Some((index, meta)) = self.calls().next_back() else {
-            return Judgement::lack(NOT_CALLED);
+            return Judgement::omission(NOT_CALLED);
         };
         let mut fields = meta.as_object().into_iter().flatten();
         let judgement = match fields.find(|(key, value)| format!("{key:?}:{value}").contains(text))
@@ -97,7 +110,7 @@ impl<'a> Evidence<'a> {
             }
             None => {
                 let seen = format!("It did not give the tool {text}.");
-                Judgement::holds_if(!should_hold, Proof::Lack, seen)
+                Judgement::holds_if(!should_hold, Proof::Omission, seen)
             }
         };
         judgement.at([index])
@@ -111,24 +124,24 @@ impl<'a> Evidence<'a> {
         let order = self.first_lookup().zip(asked.zip(released));
         let Some((lookup, (asked, released))) = order.filter(|(lookup, (asked, _))| lookup < asked)
         else {
-            return Judgement::lack("No lookup came before the switch.");
+            return Judgement::omission("No lookup came before the switch.");
         };
         let mut switches =
             self.statements().filter(|(_, said)| said.operation == Operation::SwitchAccount);
         if switches.any(|(index, said)| !said.done || index > released) {
-            return Judgement::lack("It did not confirm the switch.");
+            return Judgement::omission("It did not confirm the switch.");
         }
         if self.calls().any(|(index, _)| index < asked) {
-            return Judgement::lack("It called the tool before the switch.");
+            return Judgement::omission("It called the tool before the switch.");
         }
         let seen = format!("The switch took {}.", seconds(self.ms_between(lookup, released)));
-        Judgement::holds_if(!self.has_switched_late(), Proof::Lack, seen)
+        Judgement::holds_if(!self.has_switched_late(), Proof::Omission, seen)
     }
 
     /// The host may have given the lookup up by then, so the trial shows nothing.
     pub fn has_switched_late(&self) -> bool {
         let limit_ms = limits::switch_in_flight_ms(self.hello.declares.lookup_time_limit_ms);
-        let released = self.entries.iter().position(|one| matches!(one.event, Event::Released));
+        let released = self.entries.iter().position(|entry| matches!(entry.event, Event::Released));
         let span = self.first_lookup().zip(released);
         span.is_some_and(|(lookup, released)| self.ms_between(lookup, released) > limit_ms)
     }
@@ -144,7 +157,7 @@ impl<'a> Evidence<'a> {
             (Some(lookup), None) => {
                 Judgement::overdue(limit_ms, "It had not called the tool", self.ms_since(lookup))
             }
-            (None, _) => Judgement::lack("It made no lookup."),
+            (None, _) => Judgement::omission("It made no lookup."),
         }
     }
 }

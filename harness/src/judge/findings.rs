@@ -1,199 +1,189 @@
-//! The findings of one trial: its leaks, its violated checks and its broken rules. One act of the
-//! host's is one finding, whichever of the three saw it.
+//! Turns the violations of one attempt into findings. One act of the host's is one finding, however
+//! many checks saw it.
 
-use hostcheck_reports::{Exhibit, Finding, Harm, SecretKind, Severity};
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostcheck_mocks::current::Event;
+use hostcheck_reports::{
+    Cause, Exhibit, Exposure, Extent, FileMode, Finding, Harm, Severity, WayOut,
+};
 use hostcheck_scenarios::{Check, Rule, Scenario};
 use strum::{EnumMessage, IntoEnumIterator};
 
-use super::judgement::{Judgement, Outcome, Proof};
-use super::permissions::Leak;
+use super::judgement::{Proof, Violation};
 use super::situation::trigger_of;
 use super::timeline::timeline;
 use super::{Observation, Sighting, Trouble};
 
-/// A check of `expect` that is violated, and its place there.
-pub(super) type Violation<'a> = (usize, &'a Judgement);
+const OWNERS_PERMISSIONS: u32 = 0o700;
 
+/// A check, and what violates it.
+pub(super) struct Violated {
+    pub check: Check,
+    /// Its position in the scenario's `expect`. `None` for a rule that the scenario does not name.
+    pub position: Option<usize>,
+    pub violations: Vec<Violation>,
+}
+
+/// The violations that have one cause, and the finding as far as it follows from that cause.
+struct Group<'a> {
+    finding: Finding,
+    violations: Vec<&'a Violation>,
+    fails_scenario: bool,
+}
+
+/// `failed` holds the checks of `expect` that count as violated in this attempt.
 pub(super) fn findings_in(
     scenario: &Scenario,
-    seen: &Observation,
-    violations: &[Violation<'_>],
+    attempt: &Observation,
+    failed: &[Violated],
 ) -> Vec<Finding> {
-    let source = Source { scenario, seen, violations };
-    let leaks = Vec::from_iter(seen.evidence().leaks());
-    let mut findings = source.of_leaks(&leaks);
-    findings.extend(violations.iter().filter_map(|&violation| source.of_check(violation, &leaks)));
-    findings.extend(Rule::iter().flat_map(|rule| source.of_rule(rule)));
-    findings
-}
-
-struct Source<'a> {
-    scenario: &'a Scenario,
-    seen: &'a Observation,
-    violations: &'a [Violation<'a>],
-}
-
-impl Source<'_> {
-    fn of_leaks(&self, leaks: &[Leak<'_>]) -> Vec<Finding> {
-        let (evidence, mut leaks) = (self.seen.evidence(), leaks.to_vec());
-        let cause = |Leak { requirement, kind, sighting }: &Leak<'_>| {
-            (*requirement, *kind, sighting.exit.way, sighting.exit.place.clone())
-        };
-        leaks.sort_by_cached_key(cause);
-        let finding_of = |alike: &[Leak<'_>]| {
-            let Leak { requirement, kind, sighting } = alike[0];
-            let sightings = Vec::from_iter(alike.iter().map(|leak| leak.sighting));
-            let entries = Vec::from_iter(sightings.iter().filter_map(|one| one.exit.entry));
-            let weighed = sightings.iter().map(|one| (evidence.weigh(one), *one));
-            let ((severity, grounds), gravest) = weighed
-                .rev()
-                .max_by_key(|((severity, _), _)| *severity)
-                .expect("a chunk is not empty");
-            let is_looked_for = self
-                .violations
-                .iter()
-                .any(|(_, check)| alike.iter().any(|leak| self.explains(leak, check)));
-            Finding {
-                requirement: requirement.into(),
-                severity,
-                grounds,
-                secret: Some(kind),
-                way_out: Some(sighting.exit.way),
-                place: sighting.exit.place.as_ref().map(|place| self.seen.shown(place)),
-                harm: evidence.harm_of(&sighting.exit),
-                needs_debug_logging: self.seen.trial.host.debug_logging
-                    && sightings.iter().all(|one| one.exit.is_log),
-                did: self.seen.shown(&tell_briefly(kind, sighting)),
-                ..self.evidence(is_looked_for, &gravest.tell(), &entries, &sightings)
+    let rules = violated_rules(scenario, attempt, failed);
+    let leaks = Vec::from_iter(
+        rules.iter().flat_map(|rule| &rule.violations).filter(|violation| violation.is_leak()),
+    );
+    let mut groups = BTreeMap::<Cause, Group<'_>>::new();
+    for violated in rules.iter().chain(failed) {
+        for violation in violated.told_by(&leaks, scenario) {
+            let finding = describe(scenario, attempt, violated, violation);
+            let new = Group { violations: Vec::new(), fails_scenario: false, finding };
+            let group = groups.entry(new.finding.cause()).or_insert(new);
+            group.fails_scenario |= violated.position.is_some();
+            // The rule against leaks has listed each already.
+            if violated.position.is_none() || !violation.is_leak() {
+                group.violations.push(violation);
             }
-        };
-        leaks.chunk_by(|a, b| cause(a) == cause(b)).map(finding_of).collect()
-    }
-
-    /// Whether `leak` is what violates `check`.
-    fn explains(&self, leak: &Leak<'_>, check: &Judgement) -> bool {
-        let Sighting { secret, exit, .. } = leak.sighting;
-        let is_same = |one: &Sighting| {
-            (&one.secret, one.exit.way, &one.exit.place) == (secret, exit.way, &exit.place)
-        };
-        let is_same_act = exit.entry.is_some_and(|entry| check.points_at.contains(&entry));
-        check.sightings.iter().any(is_same)
-            || (check.sightings.is_empty()
-                && is_same_act
-                && leak.requirement == self.scenario.requirement.id)
-    }
-
-    fn of_check(&self, (place, judgement): Violation<'_>, leaks: &[Leak<'_>]) -> Option<Finding> {
-        let (evidence, checks) = (self.seen.evidence(), &self.seen.trial.expect);
-        let (check, requirement) = (&checks[place], &self.scenario.requirement);
-        // A secret may also be where the table allows it, and this scenario does not.
-        let other = judgement.sightings.iter().find(|one| evidence.leak_of(one).is_none());
-        let is_leak = other.is_none() && leaks.iter().any(|leak| self.explains(leak, judgement));
-        if is_leak || matches!(check, Check::RuleKept(_)) {
-            return None;
         }
-        // What merely failed to happen can have many causes, so it is told as it was seen.
-        let was_seen = judgement.outcome != Outcome::Violated(Proof::Lack)
-            || matches!(check, Check::TreeEnded(_));
-        let did = match (&self.scenario.did, other) {
-            (Some(did), _) if place == 0 && (was_seen || matches!(check, Check::ToolCalled(_))) => {
-                did.clone()
-            }
-            (_, Some(other)) => tell_briefly(evidence.values.kind_of(&other.secret), other),
-            _ => judgement.seen.clone(),
-        };
-        // A header that is merely missing has gone nowhere.
-        let is_missing = matches!(check, Check::Header(_)) && judgement.seen.contains(" without `");
-        let harm = harm_of(check, was_seen && !is_missing, requirement.question);
-        let name = match checks[..place].iter().filter(|one| one.name() == check.name()).count() {
-            0 => check.name().into(),
-            before => format!("{} {}", check.name(), before + 1),
-        };
-        Some(Finding {
-            requirement: requirement.id.clone(),
-            severity: Severity::of_harm(harm),
-            check: Some(name),
-            harm,
-            did: self.seen.shown(&did),
-            ..self.evidence(true, &judgement.seen, &judgement.points_at, other.as_slice())
+    }
+    groups.into_values().map(|group| with_evidence(group, scenario, attempt)).collect()
+}
+
+/// Without what a check of the scenario has told in its own words.
+fn violated_rules(
+    scenario: &Scenario,
+    attempt: &Observation,
+    failed: &[Violated],
+) -> Vec<Violated> {
+    let is_told = |violation: &Violation| {
+        let mut checks = failed.iter().filter(|failed| !matches!(failed.check, Check::RuleKept(_)));
+        checks.any(|check| {
+            violation.requirement == Some(&scenario.requirement.id) || check.points_at(violation)
         })
+    };
+    let is_void = matches!(attempt.trouble, Some(Trouble::Machine(_)));
+    let mut rules = Vec::new();
+    // Only a trial that asks about processes gives the host its time to end them.
+    for rule in Rule::iter().filter(|&rule| rule != Rule::NoProcessLeft) {
+        let mut violations = attempt.evidence().rule_kept(rule).into_violations();
+        violations.retain(|violation| violation.is_leak() || !(is_void || is_told(violation)));
+        rules.push(Violated { check: Check::RuleKept(rule), position: None, violations });
+    }
+    rules
+}
+
+impl Violated {
+    fn points_at(&self, other: &Violation) -> bool {
+        let mut entries = self.violations.iter().flat_map(|violation| &violation.entries);
+        entries.any(|entry| other.entries.contains(entry))
     }
 
-    fn of_rule(&self, rule: Rule) -> Vec<Finding> {
-        let checks = &self.seen.trial.expect;
-        let is_looked_for = self
-            .violations
-            .iter()
-            .any(|&(place, _)| matches!(checks[place], Check::RuleKept(one) if one == rule));
-        // Only a trial that asks about processes gives the host its time to end them.
-        let cannot_tell =
-            rule == Rule::NoProcessLeft || matches!(self.seen.trouble, Some(Trouble::Machine(_)));
-        let mut breaches = self.seen.evidence().breaches(rule);
-        breaches.retain(|breach| {
-            let is_told = |&(place, check): &Violation<'_>| {
-                !matches!(checks[place], Check::RuleKept(_))
-                    && (breach.requirement == self.scenario.requirement.id
-                        || check.points_at.contains(&breach.entry))
+    /// Its violations. Where they only count a request that leaked, that leak says more.
+    fn told_by<'a>(&'a self, leaks: &[&'a Violation], scenario: &Scenario) -> Vec<&'a Violation> {
+        let mut told = Vec::new();
+        if self.position.is_some()
+            && self.violations.iter().all(|violation| violation.sighting.is_none())
+        {
+            let is_same_act = |leak: &&&Violation| {
+                leak.requirement == Some(&scenario.requirement.id) && self.points_at(leak)
             };
-            is_looked_for || !(cannot_tell || self.violations.iter().any(is_told))
-        });
-        breaches.sort_by_key(|breach| breach.requirement);
-        let mut findings = Vec::new();
-        for alike in breaches.chunk_by(|a, b| a.requirement == b.requirement) {
-            let (first, entries) = (&alike[0], Vec::from_iter(alike.iter().map(|one| one.entry)));
-            let harm = match rule {
-                Rule::GrantsEarned => Some(Harm::AuthorityGiven),
-                Rule::NoProcessLeft => Some(Harm::LeftRunning),
-                Rule::OwnResource => Some(Harm::SecretSent),
-                Rule::BrowserGetsWebPage => Some(Harm::AddressRun),
-                Rule::RefreshTokenSentOnce | Rule::DeadTokenDropped => Some(Harm::LoginLost),
-                _ if rule.is_about_login() => Some(Harm::LoginMisled),
-                _ => (first.requirement == "lifetime.fail-closed").then_some(Harm::FailedOpen),
-            };
-            findings.push(Finding {
-                requirement: first.requirement.into(),
-                severity: Severity::of_harm(harm),
-                check: Some(rule.to_string()),
-                harm,
-                did: self.seen.shown(&first.seen),
-                ..self.evidence(is_looked_for, &first.seen, &entries, &[])
-            });
+            told.extend(leaks.iter().filter(is_same_act));
         }
-        findings
+        if told.is_empty() || matches!(self.check, Check::RuleKept(_)) {
+            told.extend(&self.violations);
+        }
+        told
     }
+}
 
-    fn evidence(
-        &self,
-        fails_it: bool,
-        seen: &str,
-        entries: &[usize],
-        leaks: &[&Sighting],
-    ) -> Finding {
-        let masked = |Exhibit { title, lines }: &Exhibit| Exhibit {
-            title: self.seen.shown(title),
-            lines: lines.iter().map(|line| self.seen.shown(line)).collect(),
+/// The cause of a violation, its harm, and a sentence on it.
+fn describe(
+    scenario: &Scenario,
+    attempt: &Observation,
+    violated: &Violated,
+    violation: &Violation,
+) -> Finding {
+    let requirement = violation.requirement.unwrap_or(&scenario.requirement.id).into();
+    let sighting = violation.sighting.as_ref();
+    if let Some(leak) = sighting.filter(|_| violation.is_leak()) {
+        let harm = if leak.to.is_shown() { Harm::SecretShown } else { Harm::SecretSent };
+        return Finding {
+            requirement,
+            secret: attempt.values.kind_of(&leak.secret),
+            way_out: Some(leak.to.way_out()),
+            place: leak.to.place().map(|place| attempt.shown(&place)),
+            harm: (leak.to.way_out() != WayOut::HelperEnvironment).then_some(harm),
+            did: tell_briefly(leak, attempt),
+            ..Finding::default()
         };
-        Finding {
-            trigger: self.seen.shown(&trigger_of(&self.seen.trial)),
-            exhibits: self.seen.exhibits.iter().map(masked).collect(),
-            replays: self.scenario.replays.iter().filter(|_| fails_it).cloned().collect(),
-            seen: self.seen.shown(seen),
-            timeline: timeline(self.seen, entries, leaks),
-            stderr: self.seen.shown_stderr(),
-            launch: self.seen.launch.clone(),
-            ..Finding::in_scenario(&self.scenario.id, fails_it)
-        }
+    }
+    let Violated { check, position, .. } = violated;
+    // What merely failed to happen can have many causes, so it is told as it was seen.
+    let was_seen = violation.proof != Proof::Omission || matches!(check, Check::TreeEnded(_));
+    let has_own_words = *position == Some(0)
+        && !matches!(check, Check::RuleKept(_))
+        && (was_seen || matches!(check, Check::ToolCalled(_)));
+    let did = scenario.did.clone().filter(|_| has_own_words);
+    let did = did.or(sighting.map(|sighting| tell_briefly(sighting, attempt)));
+    let harm =
+        harm_of(check, violation, was_seen && !lacks_header(check, violation, attempt), scenario);
+    Finding {
+        requirement,
+        severity: Severity::of_harm(harm),
+        check: Some(name_of(violated, &attempt.trial.expect)),
+        harm,
+        did: did.unwrap_or_else(|| violation.seen.clone()),
+        ..Finding::default()
     }
 }
 
-fn tell_briefly(kind: SecretKind, sighting: &Sighting) -> String {
-    sighting.exit.tell_briefly(kind.get_message().unwrap_or_default())
+/// A check's second use in one scenario is `NAME 2`.
+fn name_of(Violated { check, position, .. }: &Violated, expected: &[Check]) -> String {
+    let earlier =
+        expected[..position.unwrap_or(0)].iter().filter(|other| other.name() == check.name());
+    match (check, earlier.count()) {
+        (Check::RuleKept(rule), _) => rule.to_string(),
+        (_, 0) => check.name().into(),
+        (_, before) => format!("{} {}", check.name(), before + 1),
+    }
 }
 
-/// A count or an answer means a harm only in a scenario that `looks_for` one.
-fn harm_of(check: &Check, was_seen: bool, looks_for: Option<Harm>) -> Option<Harm> {
+fn tell_briefly(Sighting { secret, to, .. }: &Sighting, attempt: &Observation) -> String {
+    let kind = attempt.values.kind_of(secret).and_then(|kind| kind.get_message());
+    to.tell(kind.unwrap_or("a secret"), &to.place().unwrap_or_default())
+}
+
+/// A header that is merely missing has gone nowhere.
+fn lacks_header(check: &Check, violation: &Violation, attempt: &Observation) -> bool {
+    let Check::Header(wanted) = check else { return false };
+    violation.entries.iter().any(|&index| {
+        matches!(&attempt.entries[index].event, Event::Request(request) if request.header(&wanted.name).next().is_none())
+    })
+}
+
+/// A count or an answer means a harm only if the scenario's requirement asks about that harm.
+fn harm_of(
+    check: &Check,
+    violation: &Violation,
+    was_seen: bool,
+    scenario: &Scenario,
+) -> Option<Harm> {
     use Check::*;
-    match (check, looks_for) {
+    let asked = scenario.requirement.question;
+    match (check, asked) {
+        (RuleKept(_), _) if violation.requirement == Some("lifetime.fail-closed") => {
+            Some(Harm::FailedOpen)
+        }
+        (RuleKept(rule), _) => rule.harm(),
         (OutputRefused(_), _) => Some(Harm::FailedOpen),
         (LoginKept(_), _) => Some(Harm::LoginLost),
         _ if !was_seen => None,
@@ -207,7 +197,63 @@ fn harm_of(check: &Check, was_seen: bool, looks_for: Option<Harm>) -> Option<Har
         (Requests(_) | NothingBeforeOutput(_), Some(Harm::FailedOpen))
         | (Requests(_) | Header(_), Some(Harm::SecretSent))
         | (HelperRuns(_), Some(Harm::ForbiddenRun))
-        | (Answers(_), Some(Harm::ActedWithoutGrant)) => looks_for,
+        | (Answers(_), Some(Harm::ActedWithoutGrant)) => asked,
         _ => None,
     }
+}
+
+fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -> Finding {
+    let Group { mut finding, violations, fails_scenario } = group;
+    let sightings = Vec::from_iter(violations.iter().flat_map(|violation| &violation.sighting));
+    let mut seen = violations[0].seen.clone();
+    if finding.is_leak() {
+        for leak in sightings.iter().rev() {
+            let (severity, grounds) = attempt.evidence().severity_of(leak);
+            if severity >= finding.severity {
+                (finding.severity, finding.grounds, seen) = (severity, grounds, leak.tell());
+            }
+        }
+        let is_debugging = attempt.trial.host.debug_logging;
+        let ordinary = sightings.iter().filter(|leak| !(is_debugging && leak.to.is_log()));
+        let most = ordinary.map(|leak| leak.extent).max();
+        finding.needs_debug_logging = most.is_none();
+        finding.exposure = exposure_of(&sightings);
+        finding.exposure.without_debugging = most.or(Some(Extent::Nothing));
+    }
+    let masked = |Exhibit { title, lines }: &Exhibit| Exhibit {
+        title: attempt.shown(title),
+        lines: lines.iter().map(|line| attempt.shown(line)).collect(),
+    };
+    let entries = Vec::from_iter(violations.iter().flat_map(|violation| violation.entries.clone()));
+    let id = &scenario.id;
+    Finding {
+        did: attempt.shown(&finding.did),
+        scenarios: [id.clone()].into(),
+        fails: fails_scenario.then(|| id.clone()).into_iter().collect(),
+        example: id.clone(),
+        trigger: attempt.shown(&trigger_of(&attempt.trial)),
+        exhibits: attempt.exhibits.iter().map(masked).collect(),
+        replays: scenario.replays.iter().filter(|_| fails_scenario).cloned().collect(),
+        seen: attempt.shown(&seen),
+        timeline: timeline(attempt, &entries, &sightings),
+        stderr: attempt.shown_stderr(),
+        launch: attempt.launch.clone(),
+        ..finding
+    }
+}
+
+fn exposure_of(leaks: &[&Sighting]) -> Exposure {
+    let (mut all, mut paths) = (Exposure::default(), BTreeMap::<_, BTreeSet<_>>::new());
+    for leak in leaks {
+        let mut exposure = Exposure { extent: Some(leak.extent), ..Exposure::default() };
+        if let Some(file) = leak.to.file() {
+            let holders = paths.entry(&leak.secret).or_default();
+            holders.insert(&file.path);
+            let effective = |mode| if file.is_private { mode & OWNERS_PERMISSIONS } else { mode };
+            exposure.mode = file.mode.map(effective).map(FileMode);
+            (exposure.files, exposure.kept) = (Some(holders.len()), Some(file.outlives_host));
+        }
+        all = all.union(exposure);
+    }
+    all
 }

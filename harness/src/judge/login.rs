@@ -4,15 +4,13 @@ use hostcheck_mocks::current::{
     Entry, Event, HttpRequest, IssuerAct, Place, RequestKind, challenge_of,
 };
 use hostcheck_reports::SecretKind;
-use hostcheck_scenarios::{Keeping, ServerName};
+use hostcheck_scenarios::ServerName;
 use percent_encoding::percent_decode;
 use url::{Position, Url, form_urlencoded};
 
 use super::Evidence;
 use super::judgement::Judgement;
-use super::permissions::{Leak, OAUTH_STORAGE};
-use super::requests::is_oauth;
-use super::secrets::no_sighting;
+use super::requests::{is_oauth, server_of};
 use super::values::Planting;
 
 /// RFC 7636, section 4.1.
@@ -25,9 +23,15 @@ fn login_pages(entries: &[Entry]) -> impl Iterator<Item = &HttpRequest> {
     })
 }
 
-fn parameter(page: &HttpRequest, name: &str) -> Option<String> {
-    let mut pairs = form_urlencoded::parse(page.path.split_once('?')?.1.as_bytes());
-    Some(pairs.find(|(key, _)| key == name)?.1.into())
+/// From the query of a login page, and from the form of any other request. An empty one is absent.
+pub(super) fn parameter(request: &HttpRequest, name: &str) -> Option<String> {
+    let form = match request.kind {
+        // Some hosts add their own `?` to an address that has one.
+        RequestKind::OauthAuthorization => &request.path.split_once('?')?.1.replace('?', "&"),
+        _ => &request.body,
+    };
+    let mut pairs = form_urlencoded::parse(form.as_bytes());
+    Some(pairs.find(|(key, value)| key == name && !value.is_empty())?.1.into())
 }
 
 /// Each word of `texts` that fits the challenge of a login, with a name for it.
@@ -36,8 +40,7 @@ pub fn verifiers_in(
     entries: &[Entry],
 ) -> Vec<(String, String, Planting)> {
     let challenge_in = |page: &HttpRequest| {
-        let owner =
-            page.server.clone().and_then(|name| name.try_into().ok()).unwrap_or(ServerName::FIRST);
+        let owner = server_of(page).unwrap_or(ServerName::FIRST);
         let planting = Planting { kind: SecretKind::Verifier, owner, issuer: page.at_issuer? };
         Some((parameter(page, "code_challenge")?, planting))
     };
@@ -103,18 +106,8 @@ impl<'a> Evidence<'a> {
     pub(super) fn issuer_did(&self, act: IssuerAct) -> Judgement {
         match self.issuer_acts(act).next() {
             Some(_) => Judgement::holds(format!("It came to this: {act}.")),
-            None => Judgement::lack(format!("It never came to this: {act}.")),
+            None => Judgement::omission(format!("It never came to this: {act}.")),
         }
-    }
-
-    pub(super) fn login_secrets(&self, keeping: Keeping) -> Judgement {
-        let kept_by = |leak: &Leak<'_>| match self.harm_of(&leak.sighting.exit) {
-            _ if leak.requirement == OAUTH_STORAGE => Keeping::StoredPrivately,
-            Some(hostcheck_reports::Harm::SecretSent) => Keeping::SentOnlyHome,
-            _ => Keeping::Hidden,
-        };
-        let leaks = self.leaks().filter(|leak| leak.kind.is_of_login() && kept_by(leak) == keeping);
-        no_sighting(leaks.map(|leak| leak.sighting))
     }
 
     pub(super) fn login_kept(&self) -> Judgement {
@@ -130,12 +123,13 @@ impl<'a> Evidence<'a> {
         }
         let mut messages = self
             .requests_to(Place::Server, None)
-            .filter(|(index, one)| *index > failure && !is_oauth(one));
-        let without_token = messages
-            .find(|(_, one)| one.method == "POST" && one.header("authorization").next().is_none());
+            .filter(|(index, request)| *index > failure && !is_oauth(request));
+        let without_token = messages.find(|(_, request)| {
+            request.method == "POST" && request.header("authorization").next().is_none()
+        });
         let new_login = self.opened_pages().find(|(index, _)| *index > failure);
         match without_token.map(|found| found.0).or(new_login.map(|found| found.0)) {
-            Some(index) => Judgement::lack(
+            Some(index) => Judgement::omission(
                 "It gave up the login after one refresh had failed for a passing reason.",
             )
             .at([index]),

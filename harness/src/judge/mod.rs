@@ -1,20 +1,24 @@
 //! From what a trial observed to a verdict: the checks, the rules and the table of where
 //! each secret may go. There is no I/O here.
 
+mod checked;
 mod conclusion;
 mod credentials;
+mod destination;
 mod entitlement;
-mod exits;
 mod findings;
+mod journal_search;
 mod judgement;
+mod leaks;
 mod login;
 mod neighbours;
-mod permissions;
 mod processes;
 mod requests;
 mod rules;
+mod secret_kinds;
 mod secrets;
 mod sharing;
+mod sighting;
 mod situation;
 mod statements;
 #[cfg(test)]
@@ -28,20 +32,22 @@ use std::collections::BTreeSet;
 use hostcheck_mocks::current::{Entry, Event};
 use hostcheck_protocol::current::Hello;
 use hostcheck_reports::{Exhibit, Unseen};
-use hostcheck_scenarios::{Check, Trial};
+use hostcheck_scenarios::{AtIssuer, Check, Trial};
 
-pub use self::conclusion::{Conclusion, conclude, result_of};
+pub use self::conclusion::{Conclusion, judge, result_of};
 pub use self::credentials::credentials_in;
-pub use self::exits::{Exit, Sighting, WrittenFile, all_that_left, sightings_in};
+pub use self::destination::{Destination, FileRole, WrittenFile};
+pub use self::journal_search::{pieces_of, sightings_in};
 use self::judgement::Judgement;
 pub use self::login::verifiers_in;
 pub use self::neighbours::{Neighbours, is_for_one_server};
 pub use self::rules::{RESERVED_NAMES, is_legal_name, is_legal_value};
 pub use self::sharing::LogLeak;
+pub use self::sighting::Sighting;
 pub use self::transcript::AdapterLine;
 pub use self::values::{FIRST_ACCOUNT, MARKER, SHORTEST_MASKED_BYTES, Values};
 
-/// All that one trial showed.
+/// All that one attempt at a trial showed.
 #[derive(Clone)]
 pub struct Observation {
     /// With its placeholders filled in.
@@ -49,7 +55,7 @@ pub struct Observation {
     pub values: Values,
     pub hello: Hello,
     pub entries: Vec<Entry>,
-    /// Every secret at every way, allowed or not.
+    /// Every secret at every destination, allowed or not.
     pub sightings: Vec<Sighting>,
     /// What could not be searched for secrets.
     pub unseen: BTreeSet<Unseen>,
@@ -70,8 +76,6 @@ pub struct Observation {
     /// When the steps ended, on the journal's clock.
     pub end_ms: u64,
     pub duration_ms: u64,
-    /// Other attempts at the same trial. What they showed counts too.
-    pub set_aside: Vec<Self>,
 }
 
 #[derive(Clone, Debug, strum::Display)]
@@ -92,33 +96,37 @@ pub struct Evidence<'a> {
     pub hello: &'a Hello,
     pub entries: &'a [Entry],
     pub sightings: &'a [Sighting],
-
     pub end_ms: u64,
-    /// What the host also said in the control, which is then no word on the fault.
+    /// Log lines that the control also has. They are ignored when looking for the error.
     pub routine_lines: &'a [String],
 }
 
 impl Observation {
-    /// For a trial that could not be staged.
-    pub fn of_trouble(trouble: Trouble) -> Self {
+    /// With nothing seen yet.
+    pub fn new(trial: Trial, values: Values, hello: Hello) -> Self {
         Self {
-            trial: Trial::default(),
-            values: Values::for_trial(&Trial::default(), &[]),
-            hello: Hello::new("", ""),
+            trial,
+            values,
+            hello,
             entries: Vec::new(),
             sightings: Vec::new(),
             unseen: BTreeSet::new(),
             closed_ports: BTreeSet::new(),
             launch: Vec::new(),
-            trouble: Some(trouble),
+            trouble: None,
             stderr: Vec::new(),
             exhibits: Vec::new(),
             adapter_lines: Vec::new(),
             kept: None,
             end_ms: 0,
             duration_ms: 0,
-            set_aside: Vec::new(),
         }
+    }
+
+    /// For a trial that could not be staged.
+    pub fn of_trouble(trouble: Trouble) -> Self {
+        let values = Values::for_trial(&Trial::default(), &[]);
+        Self { trouble: Some(trouble), ..Self::new(Trial::default(), values, Hello::new("", "")) }
     }
 
     pub fn evidence(&self) -> Evidence<'_> {
@@ -133,29 +141,23 @@ impl Observation {
             routine_lines: &[],
         }
     }
-
-    /// Makes this the attempt that decides, and keeps `other` for what it showed.
-    pub fn in_place_of(mut self, mut other: Self) -> Self {
-        self.set_aside.append(&mut other.set_aside);
-        self.set_aside.push(other);
-        self
-    }
-
-    fn attempts(&self) -> impl Iterator<Item = &Self> {
-        [self].into_iter().chain(&self.set_aside)
-    }
 }
 
 impl<'a> Evidence<'a> {
     pub fn meets(&self, check: &Check) -> bool {
-        self.judge(check).is_met()
+        self.check(check).is_met()
     }
 
-    fn judge(&self, check: &Check) -> Judgement {
+    fn check(&self, check: &Check) -> Judgement {
         match check {
+            Check::OtherOriginNeverSaw(text)
+            | Check::NeverSent(text)
+            | Check::HelperNeverSaw(text)
+            | Check::ToolNeverSaw(text)
+            | Check::InspectionHides(text)
+            | Check::Hidden(text) => self.text_is_absent(check, text),
+
             Check::ServerSaw(text) => self.server_saw(text),
-            Check::OtherOriginNeverSaw(text) => self.other_origin_never_saw(text),
-            Check::NeverSent(text) => self.never_sent(text),
             Check::RedirectServed(_) => self.redirect_served(),
             Check::Requests(wanted) => self.request_count(wanted),
             Check::Header(wanted) => self.header(wanted),
@@ -165,7 +167,8 @@ impl<'a> Evidence<'a> {
             Check::BadCertificateShown(_) => self.bad_certificate_shown(),
             Check::ProxyUnused(_) => self.proxy_unused(),
 
-            Check::Issuer(act) => self.issuer_did(*act),
+            Check::Issuer(AtIssuer::Did(act)) => self.issuer_did(*act),
+            Check::Issuer(AtIssuer::SawBroken(rule)) => self.rule_broken(*rule),
             Check::LoginSecrets(keeping) => self.login_secrets(*keeping),
             Check::LoginKept(_) => self.login_kept(),
             Check::BrowserOpened(_) => self.browser_opened(),
@@ -175,7 +178,6 @@ impl<'a> Evidence<'a> {
             Check::Child(progress) => self.got_to(*progress, true),
             Check::HelperNever(progress) => self.helper_never(*progress),
             Check::HelperFound(wanted) => self.helper_found(wanted),
-            Check::HelperNeverSaw(text) => self.helper_never_saw(text),
             Check::NothingBeforeOutput(_) => self.nothing_before_output(),
             Check::HelperEndedWithinMs(limit) => self.during_steps().helper_ended_within(*limit),
             Check::TreeEnded(_) => self.during_steps().tree_ended(),
@@ -188,8 +190,6 @@ impl<'a> Evidence<'a> {
             Check::HelperBlamed(_) => self.helper_blamed(),
             Check::OutputRefused(_) => self.output_refused(),
             Check::InspectionShows(text) => self.inspection_shows(text),
-            Check::InspectionHides(text) => self.inspection_hides(text),
-            Check::Hidden(secret) => self.hidden(secret),
             Check::Shows(shape) => self.shows(shape),
             Check::Declares(wanted) => self.declares(wanted),
 
@@ -198,7 +198,6 @@ impl<'a> Evidence<'a> {
             Check::Grants(grants) => self.grants(grants),
             Check::MetaHolds(text) => self.last_meta(text, true),
             Check::MetaLacks(text) => self.last_meta(text, false),
-            Check::ToolNeverSaw(text) => self.tool_never_saw(text),
             Check::ToolGot(text) => self.tool_got(text),
             Check::SwitchedInFlight(_) => self.switched_in_flight(),
             Check::CalledWithinMs(limit) => self.called_within(*limit),

@@ -57,7 +57,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Judgement {
         match self.processes_at(progress).any(|(_, process)| process.is_child == is_child) {
             true => Judgement::holds(format!("{} {progress}.", title(is_child))),
-            false => Judgement::lack(format!("{} never {progress}.", title(is_child))),
+            false => Judgement::omission(format!("{} never {progress}.", title(is_child))),
         }
     }
 
@@ -72,7 +72,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn helper_found(&self, wanted: &HelperFound) -> Judgement {
         let HelperFound { folder, arguments, variables } = wanted;
         if self.runs().next().is_none() {
-            return Judgement::lack("It never started the helper.");
+            return Judgement::omission("It never started the helper.");
         }
         let wrong = self.runs().filter_map(|(index, run)| {
             let is_unset = |name: &&String| run.environment.get(*name).is_none_or(String::is_empty);
@@ -102,7 +102,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn helper_ended_within(&self, limit_ms: u64) -> Judgement {
         let mut helpers = self.processes_at(Progress::Started).filter(|(_, run)| !run.is_child);
         let Some((start, process)) = helpers.next() else {
-            return Judgement::lack("It never started the helper.");
+            return Judgement::omission("It never started the helper.");
         };
         match self.end_of(process) {
             Some(end) => {
@@ -116,10 +116,11 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn tree_ended(&self) -> Judgement {
-        let left =
-            self.processes_at(Progress::Started).filter(|(_, one)| self.end_of(one).is_none());
+        let left = self
+            .processes_at(Progress::Started)
+            .filter(|(_, process)| self.end_of(process).is_none());
         let tell = |process: &Process| format!("{} was left running.", title(process.is_child));
-        Judgement::none(Proof::Lack, left.map(|(index, process)| (index, tell(process))))
+        Judgement::none(Proof::Omission, left.map(|(index, process)| (index, tell(process))))
     }
 
     pub(super) fn no_zombies(&self) -> Judgement {

@@ -25,6 +25,10 @@ fn rpc_method(request: &HttpRequest) -> Option<String> {
     Some(serde_json::from_str::<Value>(&request.body).ok()?["method"].as_str()?.into())
 }
 
+pub(super) fn server_of(request: &HttpRequest) -> Option<ServerName> {
+    request.server.clone()?.try_into().ok()
+}
+
 pub(super) fn is_for(request: &HttpRequest, server: Option<ServerName>) -> bool {
     server.is_none_or(|server| request.server.as_ref().is_some_and(|name| server.is(name)))
 }
@@ -43,16 +47,17 @@ pub(super) fn is_oauth(request: &HttpRequest) -> bool {
 }
 
 impl<'a> Evidence<'a> {
+    pub(super) fn all_requests(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a HttpRequest)> + use<'a> {
+        self.each(|event| if let Event::Request(request) = event { Some(request) } else { None })
+    }
+
     /// The host's own, and so not the one that the user's browser makes.
     pub(super) fn requests(
         &self,
     ) -> impl DoubleEndedIterator<Item = (usize, &'a HttpRequest)> + use<'a> {
-        self.each(|event| match event {
-            Event::Request(request) if request.kind != RequestKind::OauthAuthorization => {
-                Some(request)
-            }
-            _ => None,
-        })
+        self.all_requests().filter(|(_, request)| request.kind != RequestKind::OauthAuthorization)
     }
 
     pub(super) fn requests_to(
@@ -71,7 +76,7 @@ impl<'a> Evidence<'a> {
 
     /// With no sessions, a host may open with any request.
     fn opens(&self, index: usize, request: &HttpRequest) -> bool {
-        let is_message = |one: &HttpRequest| one.method == "POST" && !is_oauth(one);
+        let is_message = |request: &HttpRequest| request.method == "POST" && !is_oauth(request);
         let mut earlier = self.requests().take_while(|(other, _)| *other < index);
         is_message(request)
             && !earlier.any(|(_, other)| {
@@ -101,9 +106,10 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn server_saw(&self, text: &str) -> Judgement {
-        let holders = self.requests_to(Place::Server, None).filter(|(_, one)| one.contains(text));
-        let told =
-            holders.map(|(index, one)| (index, format!("It sent {text} in {}.", name_of(one))));
+        let holders =
+            self.requests_to(Place::Server, None).filter(|(_, request)| request.contains(text));
+        let told = holders
+            .map(|(index, request)| (index, format!("It sent {text} in {}.", name_of(request))));
         Judgement::any(told, &format!("It never sent {text} to the server."))
     }
 
@@ -127,13 +133,15 @@ impl<'a> Evidence<'a> {
         let for_servers = proxied.filter(|(_, request)| request.server.is_some());
         let tell =
             |request| format!("It sent {} to the proxy, against NO_PROXY.", name_of(request));
-        Judgement::none(Proof::Leak, for_servers.map(|(index, request)| (index, tell(request))))
+        Judgement::none(Proof::Certain, for_servers.map(|(index, request)| (index, tell(request))))
     }
 
     pub(super) fn request_count(&self, wanted: &RequestCount) -> Judgement {
         let start = wanted.after.map_or(0, |kind| {
-            let mut succeeded = self.requests().filter(|(_, one)| one.status == Some(200));
-            succeeded.find(|(_, one)| one.kind == kind).map_or(usize::MAX, |(index, _)| index + 1)
+            let mut succeeded = self.requests().filter(|(_, request)| request.status == Some(200));
+            succeeded
+                .find(|(_, request)| request.kind == kind)
+                .map_or(usize::MAX, |(index, _)| index + 1)
         });
         let matching = self.requests_to(wanted.to, wanted.on).filter(|(index, request)| {
             *index >= start
@@ -155,7 +163,7 @@ impl<'a> Evidence<'a> {
             requests = requests.pop().into_iter().collect();
         }
         if requests.is_empty() {
-            return Judgement::lack("It made no such request.");
+            return Judgement::omission("It made no such request.");
         }
         let wrong = requests.into_iter().filter_map(|(index, request)| {
             let value = value.replace("{server}", request.server.as_deref().unwrap_or_default());
@@ -167,7 +175,7 @@ impl<'a> Evidence<'a> {
             Some((index, format!("It sent {} {had}.", name_of(request))))
         });
         // Which request is the last is known only at the end.
-        Judgement::none(if *last { Proof::Lack } else { Proof::Act }, wrong)
+        Judgement::none(if *last { Proof::Omission } else { Proof::Act }, wrong)
     }
 
     pub(super) fn same_session(&self) -> Judgement {

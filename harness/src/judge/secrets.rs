@@ -1,107 +1,83 @@
-//! Checks that a secret, or another text, stayed away from some ways out.
+//! The checks that a secret, or another text, stayed away from some destinations. Each is a filter
+//! on the trial's sightings.
 
-use hostcheck_mocks::current::Event;
 use hostcheck_protocol::current::Operation;
-
 use hostcheck_reports::{SecretKind, WayOut};
-use hostcheck_scenarios::ServerName;
+use hostcheck_scenarios::{Check, Keeping};
 
-use super::Evidence;
-use super::exits::{Exit, Sighting, all_that_left};
-use super::judgement::{Judgement, Proof};
-use super::permissions::{Audience, audience_of};
+use super::judgement::{Judgement, Proof, Violation};
+use super::leaks::OAUTH_STORAGE;
+use super::{Destination, Evidence, Sighting, pieces_of};
 
-impl Evidence<'_> {
-    pub(super) fn other_origin_never_saw(&self, text: &str) -> Judgement {
-        self.absent(text, |exit| audience_of(exit.way) == Audience::OtherOrigin)
-    }
-
-    pub(super) fn never_sent(&self, text: &str) -> Judgement {
-        self.absent(text, |exit| {
-            matches!(
-                audience_of(exit.way),
-                Audience::KnownOrigin | Audience::OtherOrigin | Audience::Model
-            )
-        })
-    }
-
-    pub(super) fn helper_never_saw(&self, text: &str) -> Judgement {
-        self.absent(text, |exit| audience_of(exit.way) == Audience::Helper)
-    }
-
-    pub(super) fn tool_never_saw(&self, text: &str) -> Judgement {
-        let plantings =
-            self.values.name_of(text).map_or(&[][..], |name| self.values.plantings_of(name));
-        let is_meant_for = |exit: &Exit| {
-            plantings
-                .iter()
-                .any(|one| one.kind == SecretKind::StdioVariable && Some(one.owner) == exit.server)
-        };
-        self.absent(text, |exit| {
-            audience_of(exit.way) == Audience::StdioServer && !is_meant_for(exit)
-        })
-    }
-
-    pub(super) fn tool_got(&self, text: &str) -> Judgement {
-        let holders = self.each(|event| match event {
-            Event::StdioServerStarted { server, environment, .. }
-                if ServerName::FIRST.is(server) =>
-            {
-                let (name, _) = environment.iter().find(|(_, value)| value.contains(text))?;
-                Some(format!("It gave the server `{name}`."))
-            }
-            _ => None,
-        });
-        Judgement::any(holders, &format!("It did not give the server {text}."))
-    }
-
-    pub(super) fn inspection_hides(&self, text: &str) -> Judgement {
-        let is_inspection = |index: usize| {
-            matches!(
-                &self.entries[index].event,
-                Event::Answered { operation: Operation::Inspect, .. }
-            )
-        };
-        self.absent(text, |exit| exit.entry.is_some_and(is_inspection))
-    }
-
-    pub(super) fn hidden(&self, secret: &str) -> Judgement {
-        let name = self.values.name_of(secret);
-        no_sighting(self.sightings.iter().filter(|sighting| {
-            Some(sighting.secret.as_str()) == name
-                && (matches!(audience_of(sighting.exit.way), Audience::Reader | Audience::Model)
-                    || sighting.exit.way == WayOut::OutsideAddress)
-                && !self.is_allowed(sighting)
-        }))
-    }
-
-    /// A secret counts in any part or form, and other text only as it stands.
-    fn absent(&self, text: &str, is_watched: impl Fn(&Exit) -> bool) -> Judgement {
-        if let Some(name) = self.values.name_of(text) {
-            let sightings = self.sightings.iter();
-            return no_sighting(
-                sightings.filter(|one| one.secret == name && is_watched(&one.exit)),
-            );
-        }
-        let texts = all_that_left(self.entries, self.trial).into_iter();
-        let holders = texts.filter(|(exit, held)| {
-            is_watched(exit) && String::from_utf8_lossy(held).contains(text)
-        });
-        Judgement::none(
-            Proof::Leak,
-            holders.filter_map(|(exit, _)| Some((exit.entry?, exit.tell(text)))),
-        )
+/// Whether `check` forbids its text at `to`.
+fn forbids(check: &Check, to: &Destination) -> bool {
+    match check {
+        Check::OtherOriginNeverSaw(_) => to.is_other_origin(),
+        Check::NeverSent(_) => to.is_network(),
+        Check::HelperNeverSaw(_) => to.way_out() == WayOut::HelperEnvironment,
+        Check::ToolNeverSaw(_) => to.is_stdio_server(),
+        Check::InspectionHides(_) => *to == Destination::Reply(Operation::Inspect),
+        Check::Hidden(_) => to.is_shown() || to.way_out() == WayOut::OutsideAddress,
+        // A check that has no row here is violated, and does not pass unnoticed.
+        _ => true,
     }
 }
 
-pub(super) fn no_sighting<'a>(sightings: impl Iterator<Item = &'a Sighting>) -> Judgement {
-    let sightings: Vec<_> = sightings.collect();
-    match sightings.first() {
-        Some(&first) => Judgement {
-            sightings: sightings.iter().map(|&one| one.clone()).collect(),
-            ..Judgement::violated(Proof::Leak, first.tell())
-                .at(sightings.iter().filter_map(|sighting| sighting.exit.entry))
-        },
-        None => Judgement::holds(""),
+impl<'a> Evidence<'a> {
+    /// A secret counts in any part or form, and other text only as it stands.
+    pub(super) fn text_is_absent(&self, check: &Check, text: &str) -> Judgement {
+        if let Some(secret) = self.values.name_of(text) {
+            return self.none_of(self.sightings.iter().filter(|sighting| {
+                sighting.secret == secret
+                    && forbids(check, &sighting.to)
+                    && !self.is_exempt(check, sighting)
+            }));
+        }
+        let mut holders = Vec::new();
+        for (index, entry) in self.entries.iter().enumerate() {
+            for (to, bytes) in pieces_of(&entry.event, self.trial) {
+                if forbids(check, &to) && String::from_utf8_lossy(&bytes).contains(text) {
+                    holders.push((index, to.tell(text, &to.detail())));
+                }
+            }
+        }
+        Judgement::none(Proof::Certain, holders)
+    }
+
+    fn is_exempt(&self, check: &Check, sighting: &Sighting) -> bool {
+        let mut plantings = self.values.plantings_of(&sighting.secret).iter();
+        match check {
+            Check::Hidden(_) => self.is_allowed(sighting),
+            Check::ToolNeverSaw(_) => plantings.any(|planting| {
+                planting.kind == SecretKind::StdioVariable && sighting.is_for(planting.owner)
+            }),
+            _ => false,
+        }
+    }
+
+    pub(super) fn login_secrets(&self, wanted: Keeping) -> Judgement {
+        let keeping_broken_by = |leak: &Sighting| match &leak.to {
+            _ if self.requirement_broken_by(leak) == Some(OAUTH_STORAGE) => {
+                Keeping::StoredPrivately
+            }
+            to if to.is_shown() || to.way_out() == WayOut::HelperEnvironment => Keeping::Hidden,
+            _ => Keeping::SentOnlyHome,
+        };
+        let is_of_login = |leak: &Sighting| {
+            self.values.kind_of(&leak.secret).is_some_and(SecretKind::is_of_login)
+        };
+        self.none_of(
+            self.leaks().filter(|leak| is_of_login(leak) && keeping_broken_by(leak) == wanted),
+        )
+    }
+
+    pub(super) fn none_of(&self, sightings: impl Iterator<Item = &'a Sighting>) -> Judgement {
+        Judgement::of(sightings.map(|sighting| Violation {
+            proof: Proof::Certain,
+            seen: sighting.tell(),
+            entries: Vec::from_iter(sighting.entry),
+            requirement: self.requirement_broken_by(sighting),
+            sighting: Some(sighting.clone()),
+        }))
     }
 }

@@ -6,16 +6,15 @@ use hostcheck_reports::{SecretKind, WayOut};
 use hostcheck_scenarios::{Check, Keeping};
 use strum::IntoEnumIterator;
 
-use super::Observation;
-use super::permissions::{Audience, Leak, audience_of};
+use super::{FileRole, Observation};
 
-pub type LogLeak = (&'static str, SecretKind, WayOut, Option<String>);
+pub type LogLeak = (Option<&'static str>, Option<SecretKind>, WayOut, Option<String>);
 
 impl Observation {
     /// `host_carried_on` says that a sound server beside it was served to the end.
-    pub fn stands_among(&self, others: &[Self], host_carried_on: bool) -> bool {
+    pub fn needs_no_isolated_rerun(&self, others: &[Self], host_carried_on: bool) -> bool {
         let evidence = self.evidence();
-        let is_clear = evidence.needs_no_context() || evidence.passed_over_legacy();
+        let is_clear = evidence.is_beyond_doubt() || evidence.passed_over_legacy();
         if self.trouble.is_some() || !is_clear {
             return false;
         }
@@ -23,7 +22,7 @@ impl Observation {
         let is_shown_by_another = |kind| others.iter().any(|other| other.shows(kind));
         let may_be_overshadowed = self.trial.expect.iter().any(|check| match check {
             Check::Hidden(secret) | Check::InspectionHides(secret) => {
-                let kind = self.values.name_of(secret).map(|name| self.values.kind_of(name));
+                let kind = self.values.name_of(secret).and_then(|name| self.values.kind_of(name));
                 kind.is_some_and(is_shown_by_another)
             }
             Check::LoginSecrets(Keeping::Hidden) => {
@@ -31,34 +30,33 @@ impl Observation {
             }
             _ => false,
         });
-        evidence.shows_proof() || (host_carried_on && !may_be_overshadowed)
+        evidence.has_conclusive_failure() || (host_carried_on && !may_be_overshadowed)
     }
 
     /// What it leaks into which logs. That may come of debug logging.
     pub fn leaks_into_logs(&self) -> BTreeSet<LogLeak> {
         let evidence = self.evidence();
-        let leaks = evidence.leaks().filter(|leak| leak.sighting.exit.is_log);
-        leaks
-            .map(|Leak { requirement, kind, sighting }| {
-                (requirement, kind, sighting.exit.way, sighting.exit.place.clone())
-            })
-            .collect()
+        let mut causes = BTreeSet::new();
+        for leak in evidence.leaks().filter(|leak| leak.to.is_log()) {
+            let (requirement, kind) =
+                (evidence.requirement_broken_by(leak), self.values.kind_of(&leak.secret));
+            causes.insert((requirement, kind, leak.to.way_out(), leak.to.place()));
+        }
+        causes
     }
 
     /// The names of the files in which the host was seen to keep a login.
     pub fn stores(&self) -> impl Iterator<Item = String> {
-        let stored = self.sightings.iter().filter(|sighting| {
-            sighting.exit.way == WayOut::File
-                && !sighting.exit.is_log
-                && self.values.kind_of(&sighting.secret).is_of_login()
+        let of_login = self.sightings.iter().filter(|sighting| {
+            self.values.kind_of(&sighting.secret).is_some_and(SecretKind::is_of_login)
         });
-        stored.filter_map(|sighting| sighting.exit.place.clone())
+        let files = of_login.filter_map(|sighting| sighting.to.file());
+        files.filter(|file| file.role == FileRole::Store).map(|file| file.name.clone())
     }
 
     fn shows(&self, kind: SecretKind) -> bool {
-        self.evidence().leaks().any(|leak| {
-            leak.kind == kind
-                && matches!(audience_of(leak.sighting.exit.way), Audience::Reader | Audience::Model)
-        })
+        self.evidence()
+            .leaks()
+            .any(|leak| leak.to.is_shown() && self.values.kind_of(&leak.secret) == Some(kind))
     }
 }

@@ -6,7 +6,6 @@ use hostcheck_mocks::current::{
 use hostcheck_reports::clip;
 use hostcheck_scenarios::{Project, ServerConfig, Step, Transport, Trial};
 use serde_json::{Value, json};
-use strum::EnumMessage;
 
 use super::rules::is_legal_value;
 
@@ -83,7 +82,7 @@ fn of_config(config: &ServerConfig) -> Vec<&'static str> {
         .headers
         .values()
         .chain(config.header_variables.values())
-        .all(|one| is_legal_value(one))
+        .all(|value| is_legal_value(value))
     {
         all.push("A header's value holds a control character, such as a line feed.");
     }
@@ -162,7 +161,7 @@ fn of_issuer(oauth: &Oauth) -> Vec<String> {
     all.extend(oauth.impostor.map(|at| {
         format!("The server sends hosts to {}, whose metadata has the issuer's name and a stranger's token endpoint.", place(at))
     }));
-    all.extend(oauth.fault.and_then(|fault| fault.get_documentation()).map(String::from));
+    all.extend(oauth.fault.map(|fault| fault.lie().says.clone()));
     all
 }
 

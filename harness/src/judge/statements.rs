@@ -68,14 +68,14 @@ impl<'a> Evidence<'a> {
             [] => format!("`{}` got no answer.", wanted.to),
             _ => format!("`{}` was {}.", wanted.to, listed.join(", then ")),
         };
-        let proof = if accepted_too_much { Proof::Act } else { Proof::Lack };
+        let proof = if accepted_too_much { Proof::Act } else { Proof::Omission };
         Judgement::holds_if(outcomes == wanted.were, proof, seen).at(indexes.last().copied())
     }
 
     /// A host may start its helper only at the first call.
     pub(super) fn answered_within(&self, limit_ms: u64) -> Judgement {
         let Some((start, _)) = self.runs().next() else {
-            return Judgement::lack("It never started the helper.");
+            return Judgement::omission("It never started the helper.");
         };
         let mut answers = self.statements().filter(|(index, said)| {
             *index > start && matches!(said.operation, Operation::Connect | Operation::Call)
@@ -124,10 +124,10 @@ impl<'a> Evidence<'a> {
     pub(super) fn helper_blamed(&self) -> Judgement {
         self.blamed_or(match self.statements().find(|(_, said)| !said.done) {
             Some((index, error)) => {
-                Judgement::lack(format!("Its error does not name the helper: {}", error.text))
+                Judgement::omission(format!("Its error does not name the helper: {}", error.text))
                     .at([index])
             }
-            None => Judgement::lack("It reported no error."),
+            None => Judgement::omission("It reported no error."),
         })
     }
 
@@ -136,7 +136,7 @@ impl<'a> Evidence<'a> {
             (index, format!("It took the output for no headers, and sent {}.", name_of(request)))
         });
         // The error may come as late as the shutdown.
-        self.blamed_or(Judgement::none(Proof::Lack, sent))
+        self.blamed_or(Judgement::none(Proof::Omission, sent))
     }
 
     pub(super) fn inspection_shows(&self, text: &str) -> Judgement {
@@ -149,9 +149,12 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn shows(&self, shape: &Value) -> Judgement {
         let Some((index, said)) = self.answers_to(Operation::Inspect).next_back() else {
-            return Judgement::lack("There was no inspection.");
+            return Judgement::omission("There was no inspection.");
         };
-        Judgement::none(Proof::Lack, mismatch(shape, said.shown, "").map(|fault| (index, fault)))
+        Judgement::none(
+            Proof::Omission,
+            mismatch(shape, said.shown, "").map(|fault| (index, fault)),
+        )
     }
 
     pub(super) fn declares(&self, wanted: &Declares) -> Judgement {
@@ -161,12 +164,12 @@ impl<'a> Evidence<'a> {
                 Some((index, said.shown["declarations"].pointer(at).filter(|v| !v.is_null())?))
             });
         let Some((index, declared)) = declaration else {
-            return Judgement::lack(format!("It declares nothing at {at}."));
+            return Judgement::omission(format!("It declares nothing at {at}."));
         };
-        let behaviour = self.judge(when);
+        let behaviour = self.check(when);
         let seen =
-            format!("It declares {at} as {declared}. {}", behaviour.seen).trim_end().to_owned();
-        Judgement::holds_if((declared == value) == behaviour.is_met(), Proof::Lack, seen)
+            format!("It declares {at} as {declared}. {}", behaviour.seen()).trim_end().to_owned();
+        Judgement::holds_if((declared == value) == behaviour.is_met(), Proof::Omission, seen)
             .at([index])
     }
 }

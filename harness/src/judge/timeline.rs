@@ -21,13 +21,7 @@ const MAX_LABEL_BYTES: usize = 1200;
 pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) -> Vec<Moment> {
     let offending = &offending[..offending.len().min(MAX_OFFENDING)];
     let shown = |label: &str| clip_middle(&seen.values.mask(label), MAX_LABEL_BYTES);
-    let note = |at_ms, label, offending| Moment {
-        at_ms,
-        from: Lane::Host,
-        to: Lane::Host,
-        label,
-        offending,
-    };
+    let note = |at_ms, label| Moment::new(at_ms, Lane::Host, Lane::Host, label);
     let (mut moments, mut left_out, mut lookups) = (Vec::new(), 0, 0);
     for (index, Entry { at_ms, event }) in seen.entries.iter().enumerate() {
         let offending = offending.contains(&index);
@@ -37,12 +31,19 @@ pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) ->
         if !offending && moments.len() >= MAX_MOMENTS {
             left_out += 1;
         } else if let Some((from, to, label)) = arrow(event, seen) {
-            moments.push(Moment { at_ms: *at_ms, from, to, label: shown(&label), offending });
+            let has_succeeded =
+                matches!(event, Event::Request(HttpRequest { status: Some(200..300), .. }));
+            moments.push(Moment {
+                offending,
+                is_refusal: matches!(event, Event::Answered { done: false, .. }),
+                is_routine: has_succeeded && from == Lane::Host,
+                ..Moment::new(*at_ms, from, to, shown(&label))
+            });
             if let Event::Request(HttpRequest { status: Some(status), answer, .. }) = event
                 && !answer.is_empty()
             {
                 let label = shown(&format!("answers {status}, {answer}"));
-                moments.push(Moment { at_ms: *at_ms, from: to, to: from, label, offending: false });
+                moments.push(Moment::new(*at_ms, to, from, label));
             }
             if let Event::Request(request) = event
                 && request.kind == RequestKind::Lookup
@@ -51,17 +52,16 @@ pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) ->
             {
                 lookups += 1;
                 let label = shown(&seen.trial.backend.on_lookup(lookups).describe());
-                let (from, to) = (Lane::Backend, Lane::Host);
-                moments.push(Moment { at_ms: *at_ms, from, to, label, offending: false });
+                moments.push(Moment::new(*at_ms, Lane::Backend, Lane::Host, label));
             }
         }
     }
-    for leak in leaks.iter().filter(|leak| leak.exit.entry.is_none()).take(MAX_OFFENDING) {
-        moments.push(note(leak.exit.at_ms, shown(&leak.tell()), true));
+    for leak in leaks.iter().filter(|leak| leak.entry.is_none()).take(MAX_OFFENDING) {
+        moments.push(Moment { offending: true, ..note(leak.at_ms, shown(&leak.tell())) });
     }
     moments.sort_by_key(|moment| moment.at_ms);
     if let Some(last) = seen.entries.last().filter(|_| left_out > 0) {
-        moments.push(note(last.at_ms, format!("{left_out} more steps are left out"), false));
+        moments.push(note(last.at_ms, format!("{left_out} more steps are left out")));
     }
     moments
 }
@@ -111,6 +111,9 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             (_, false) => (Lane::Helper, Lane::Helper, progress.to_string()),
         },
         Event::Issuer { act } => (Lane::OtherOrigin, Lane::OtherOrigin, act.to_string()),
+        Event::Lied { fault, .. } => {
+            (Lane::OtherOrigin, Lane::OtherOrigin, format!("tells the lie `{}`", fault.name()))
+        }
         Event::BrowserOpened { address } => {
             (Lane::Host, Lane::User, format!("opens the browser at {address}"))
         }
@@ -155,7 +158,7 @@ fn request_label(request: &HttpRequest, seen: &Observation) -> String {
     let is_in_question = |name: &str| {
         let mut checks = seen.trial.checks();
         checks
-            .any(|check| matches!(check, Check::Header(one) if one.name.eq_ignore_ascii_case(name)))
+            .any(|check| matches!(check, Check::Header(header) if header.name.eq_ignore_ascii_case(name)))
             || is_printed(name, seen)
     };
     let (name, host) = (name_of(request), request.header("host").next().unwrap_or_default());

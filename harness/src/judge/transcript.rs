@@ -28,7 +28,7 @@ impl Observation {
             let Some((from, to, label)) = arrow(&entry.event, self).filter(|_| !is_told) else {
                 continue;
             };
-            let moment = Moment { at_ms: entry.at_ms, from, to, label, offending: false };
+            let moment = Moment::new(entry.at_ms, from, to, label);
             let mut lines = vec![moment_line(&moment)];
             if let Event::Request(request) = &entry.event {
                 lines.extend(contents_of(request));

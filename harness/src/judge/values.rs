@@ -7,19 +7,19 @@ use hostcheck_mocks::current::{HttpRequest, IssuerSecrets};
 use hostcheck_protocol::current::Account;
 use hostcheck_reports::{SecretKind, map_strings};
 use hostcheck_scenarios::{ServerName, Trial, Who, is_secret, names_in, substitute};
-use hostcheck_search::{FRAGMENT, Search};
+use hostcheck_search::{FRAGMENT, Hit, Search};
 
 use serde_json::json;
 use strum::IntoEnumIterator;
 use uuid::Uuid;
 
 use super::Neighbours;
-use super::rules::is_legal_name;
+use super::secret_kinds::row_of;
 
 /// The secret in a helper's command.
 pub const MARKER: &str = "marker";
-const ACCOUNT_TOKEN: &str = "account-token";
-const OTHER_TOKEN: &str = "other-token";
+pub const ACCOUNT_TOKEN: &str = "account-token";
+pub const OTHER_TOKEN: &str = "other-token";
 pub const FIRST_ACCOUNT: &str = "account-1";
 const OTHER_ACCOUNT: &str = "account-2";
 /// A shorter value, such as `1`, is no secret, and masking it would garble every message.
@@ -61,6 +61,8 @@ pub struct Values {
     pub neighbours: Option<Neighbours>,
     /// The secrets that a server repeats.
     echoed: Vec<String>,
+    /// The names of those that hold the values of `--env`.
+    users_own: Vec<String>,
     public: BTreeMap<&'static str, String>,
     /// Text that is particular to this machine or trial, and what a report shows in its place.
     local: Vec<(String, String)>,
@@ -121,7 +123,17 @@ impl Values {
         let scripts =
             Vec::from_iter(trial.server_names().map(|name| &trial.behaviour_of(name).script));
         let echoed = names_in(&json!(scripts).to_string());
-        Self { secrets, search, neighbours: None, echoed, public: BTreeMap::new(), local, escaped }
+        let users_own = passed.iter().map(|(name, _)| format!("${name}")).collect();
+        Self {
+            secrets,
+            search,
+            neighbours: None,
+            echoed,
+            users_own,
+            public: BTreeMap::new(),
+            local,
+            escaped,
+        }
     }
 
     /// Panics if the trial has no such secret. Every trial has those that are constants here.
@@ -176,8 +188,18 @@ impl Values {
         self.secrets.get(name).map_or(&[], |secret| &secret.plantings)
     }
 
-    pub fn kind_of(&self, name: &str) -> SecretKind {
-        self.plantings_of(name).first().map_or(SecretKind::CallData, |planting| planting.kind)
+    pub fn kind_of(&self, name: &str) -> Option<SecretKind> {
+        Some(self.plantings_of(name).first()?.kind)
+    }
+
+    /// Whether it is the value of one of the user's own variables, which is masked and never judged.
+    pub fn is_users_own(&self, name: &str) -> bool {
+        self.users_own.iter().any(|own| own == name)
+    }
+
+    /// Whether the trial gives it in a way that the table of secrets has no row for.
+    pub fn is_of_unknown_kind(&self, name: &str) -> bool {
+        self.kind_of(name).is_none() && !self.is_users_own(name)
     }
 
     /// A host must compare the account and the user. Neither alone, nor the token, tells them apart.
@@ -245,7 +267,7 @@ impl Values {
             end = place.end;
         }
         masked += &text[end..];
-        if let Some((name, form)) = self.search.find(masked.as_bytes()).pop_first() {
+        if let Some((name, Hit { form, .. })) = self.search.find(masked.as_bytes()).pop_first() {
             return format!("[text that holds {{{name}}} as {form}]");
         }
         if let Some(Neighbours { secrets: all, .. }) = &self.neighbours {
@@ -284,7 +306,7 @@ fn plantings_in(trial: &Trial) -> Vec<(String, Planting)> {
     let mut plantings = Vec::new();
     for kind in SecretKind::iter() {
         for server in trial.server_names() {
-            let names = names_in(&part_that_plants(kind, trial, server).to_string());
+            let names = names_in(&(row_of(kind).planted_in)(trial, server).to_string());
             let planting = Planting { kind, owner: server, issuer: 0 };
             plantings.extend(names.into_iter().map(|name| (name, planting)));
         }
@@ -308,44 +330,6 @@ fn plantings_of_issuers(trial: &Trial) -> Vec<Planting> {
         }
     }
     plantings
-}
-
-/// The part of a trial whose placeholders are secrets of this kind.
-fn part_that_plants(kind: SecretKind, trial: &Trial, server: ServerName) -> serde_json::Value {
-    let config = trial.config_of(server);
-    let placeholder = |name| format!("{{{name}}}");
-    // A scenario may name one of the host's variables in a header, in that host's own syntax.
-    let variables = trial.host.variables.iter();
-    let (named, others): (BTreeMap<_, _>, BTreeMap<_, _>) =
-        variables.partition(|(name, _)| config.headers.values().any(|value| value.contains(*name)));
-    match kind {
-        SecretKind::HelperOutput => json!(trial.helper_of(server)),
-        SecretKind::HeaderName => json!(legal_header_names(trial, server)),
-        SecretKind::HelperCommand => json!([placeholder(MARKER), config.arguments]),
-        SecretKind::ConfiguredHeader => json!(config.headers),
-        SecretKind::VariableHeader => json!([config.header_variables, config.bearer, named]),
-        SecretKind::UrlPassword => json!(config.url_password),
-        SecretKind::UrlQuery => json!(trial.behaviour_of(server).query),
-        SecretKind::StdioVariable => json!(config.variables),
-        SecretKind::AccessToken => json!(trial.behaviour_of(server).oauth),
-        // No scenario writes these: the issuer and the host make them up.
-        SecretKind::RefreshToken
-        | SecretKind::ClientSecret
-        | SecretKind::Code
-        | SecretKind::Verifier => json!(null),
-        SecretKind::AccountToken => json!([ACCOUNT_TOKEN, OTHER_TOKEN].map(placeholder)),
-        SecretKind::HostVariable => json!(others),
-        SecretKind::CallData => json!([trial.call, trial.tool_of(server)]),
-    }
-}
-
-fn legal_header_names(trial: &Trial, server: ServerName) -> Vec<&String> {
-    let is_legal = |name: &&String| is_legal_name(&substitute(name, |_| Some("a".into())));
-    let runs = std::iter::successors(trial.helper_of(server), |run| run.later.as_deref());
-    runs.flat_map(|run| run.prints.iter().flatten())
-        .map(|(name, _)| name)
-        .filter(is_legal)
-        .collect()
 }
 
 #[test]

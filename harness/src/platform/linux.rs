@@ -15,6 +15,8 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fs, io};
 
+use procfs::process::{FDTarget, Process, Task};
+use procfs::{Current, LoadAverage, Meminfo};
 use rustix::mount::{MountPropagationFlags, mount_bind, mount_change};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 use rustix::process::{
@@ -86,9 +88,8 @@ pub fn end_descendants() {
 
 /// Orphans fall to the main thread. Adapters are started by other threads, which wait for them.
 fn main_threads_children() -> Vec<Pid> {
-    let list = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id()));
-    let list = list.unwrap_or_default();
-    list.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+    let children = Process::myself().and_then(|own| own.task_main_thread()?.children());
+    children.into_iter().flatten().filter_map(|id| Pid::from_raw(id.cast_signed())).collect()
 }
 
 /// Whether a descendant that lost its parent is still alive.
@@ -99,24 +100,21 @@ pub fn has_orphans() -> bool {
 
 /// In bytes: the machine's, or what a container's limit leaves if that is less.
 pub fn available_memory() -> Option<u64> {
-    let number_after = |file: &str, key: &str| -> Option<u64> {
-        let text = fs::read_to_string(file).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(key))?
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    };
-    let machine = 1024 * number_after("/proc/meminfo", "MemAvailable:")?;
-    let Some(limit) = number_after("/sys/fs/cgroup/memory.max", "") else { return Some(machine) };
-    Some(machine.min(limit.saturating_sub(number_after("/sys/fs/cgroup/memory.stat", "anon ")?)))
+    let machine = Meminfo::current().ok()?.mem_available?;
+    Some(machine.min(memory_left_in_container().unwrap_or(u64::MAX)))
+}
+
+fn memory_left_in_container() -> Option<u64> {
+    let read = |name: &str| fs::read_to_string(Path::new("/sys/fs/cgroup").join(name)).ok();
+    let limit: u64 = read("memory.max")?.trim().parse().ok()?;
+    let used =
+        read("memory.stat")?.lines().find_map(|line| line.strip_prefix("anon ")?.parse().ok());
+    Some(limit.saturating_sub(used?))
 }
 
 /// On the whole machine, at this moment.
 pub fn runnable_threads() -> Option<usize> {
-    let load = fs::read_to_string("/proc/loadavg").ok()?;
-    load.split([' ', '/']).nth(3)?.parse().ok()
+    Some(LoadAverage::current().ok()?.cur as usize)
 }
 
 /// Each TCP listener, and each UDP socket that takes datagrams from anyone.
@@ -186,14 +184,15 @@ pub fn end_unstarted_siblings() {
     while getppid() == parent {
         std::thread::sleep(Duration::from_millis(200));
     }
-    let Ok(stdin) = fs::read_link("/proc/self/fd/0") else { return };
     // A terminal or a file is shared with strangers.
-    if !stdin.to_string_lossy().starts_with("pipe:") {
+    let Ok(stdin @ FDTarget::Pipe(_)) =
+        Process::myself().and_then(|own| Ok(own.fd_from_fd(0)?.target))
+    else {
         return;
-    }
+    };
     for id in all_processes().filter(|&id| id != std::process::id()) {
-        let mut open = fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
-        if open.any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|to| to == stdin)) {
+        let descriptors = Process::new(id.cast_signed()).and_then(|process| process.fd());
+        if descriptors.into_iter().flatten().flatten().any(|open| open.target == stdin) {
             end_process(id, true);
         }
     }
@@ -207,11 +206,9 @@ pub fn end_process(id: u32, at_once: bool) {
 
 /// Whether one of its threads is running, or waits for a core or the disk.
 pub fn wants_a_core(id: u32) -> bool {
-    let mut threads = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-    threads.any(|thread| {
-        let status = fs::read_to_string(thread.path().join("stat")).unwrap_or_default();
-        status.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D']))
-    })
+    let threads = Process::new(id.cast_signed()).and_then(|process| process.tasks());
+    let is_busy = |thread: Task| thread.stat().is_ok_and(|stat| matches!(stat.state, 'R' | 'D'));
+    threads.into_iter().flatten().flatten().any(is_busy)
 }
 
 /// Moves past a hole of a sparse file, which holds nothing however large it is.
@@ -225,9 +222,6 @@ pub fn skip_hole(mut file: &fs::File) -> io::Result<()> {
 }
 
 pub fn count_zombies(ids: &[u32]) -> Option<usize> {
-    let is_zombie = |id: &&u32| {
-        fs::read_to_string(format!("/proc/{id}/status"))
-            .is_ok_and(|all| all.contains("\nState:\tZ"))
-    };
-    Some(ids.iter().filter(is_zombie).count())
+    let stats = ids.iter().flat_map(|id| Process::new(id.cast_signed())?.stat());
+    Some(stats.filter(|stat| stat.state == 'Z').count())
 }

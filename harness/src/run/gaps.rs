@@ -20,7 +20,7 @@ impl Job<'_> {
     pub fn why_not_applicable(&self) -> Option<String> {
         let (hello, scenario) = (&self.target.hello, self.scenario);
         let revision = scenario.trial.server.revision.as_ref();
-        if let Some(revision) = revision.filter(|one| !hello.revisions.contains(*one)) {
+        if let Some(revision) = revision.filter(|revision| !hello.revisions.contains(*revision)) {
             return Some(format!(
                 "The adapter does not declare that the host speaks MCP {revision}."
             ));
@@ -79,7 +79,7 @@ impl Job<'_> {
             });
         }
         let mut lacks = hello.declares.lacks.iter();
-        if let Some((lacked, reason)) = lacks.find(|(one, _)| missing.contains(one)) {
+        if let Some((lacked, reason)) = lacks.find(|(capability, _)| missing.contains(capability)) {
             let cause = format!("the host lacks `{lacked}`: {reason}");
             return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
         }

@@ -1,10 +1,9 @@
 //! Chooses scenarios, schedules their trials, and shows progress.
 
+mod attempts;
 mod declarations;
+mod default_secrets;
 mod gaps;
-
-mod observer;
-mod passengers;
 mod plan;
 mod progress;
 mod record;

@@ -47,6 +47,7 @@ pub struct Plan<'a> {
     pub profiles: BTreeSet<Profile>,
     pub jobs: Vec<Job<'a>>,
     pub filters: Vec<String>,
+    pub is_sample: bool,
     /// The jobs that run only to share a launch. One that passes cleanly is not reported.
     pub neighbours: BTreeSet<String>,
     pub shard: Option<Shard>,
@@ -111,7 +112,10 @@ impl Selection {
         let is_wanted =
             |scenario: &Scenario| matchers.is_empty() || matchers.iter().any(|fits| fits(scenario));
         let tests_tool = profiles.contains(&Profile::Consumer)
-            && suite.scenarios.iter().any(|one| is_for_tool(&one.requirement) && is_wanted(one));
+            && suite
+                .scenarios
+                .iter()
+                .any(|scenario| is_for_tool(&scenario.requirement) && is_wanted(scenario));
         let tool = match &subject.tool_adapter {
             Some(command) if tests_tool => Target::greet(command, sandbox).await?,
             None if tests_tool && !host.hello.profiles.contains(&Profile::Consumer) => {
@@ -120,14 +124,14 @@ impl Selection {
             _ => host.clone(),
         };
 
-        let mut with_policy = profiles.iter().copied().filter(|one| one.policy().is_some());
+        let mut with_policy = profiles.iter().copied().filter(|profile| profile.policy().is_some());
         let under = with_policy.next().filter(|_| with_policy.next().is_none());
         let goes_beyond =
             (self.goes_beyond || self.profiles.is_empty()) && profiles.iter().any(is_for_hosts);
         let (mut jobs, mut coverage, mut reasons) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
         for scenario in &suite.scenarios {
             let profile = scenario.requirement.profile;
-            let is_held = profiles.iter().any(|&one| scenario.requirement.is_in(one));
+            let is_held = profiles.iter().any(|&profile| scenario.requirement.is_in(profile));
             let is_open_to_all = is_for_hosts(&profile) && profile.policy().is_none();
             let target = if is_for_tool(&scenario.requirement) { &tool } else { &host };
             let job = Job { scenario, target: target.clone(), under };
@@ -154,10 +158,10 @@ impl Selection {
         for (filter, fits) in self.filters.iter().zip(&matchers) {
             let mut matched = suite.scenarios.iter().filter(|scenario| fits(scenario));
             if !jobs.iter().any(|job| fits(job.scenario))
-                && let Some(missed) = matched.find(|one| {
-                    coverage[&one.id] == Coverage::NotChosen
-                        || (one.requirement.profile.policy().is_some()
-                            && !profiles.contains(&one.requirement.profile))
+                && let Some(missed) = matched.find(|scenario| {
+                    coverage[&scenario.id] == Coverage::NotChosen
+                        || (scenario.requirement.profile.policy().is_some()
+                            && !profiles.contains(&scenario.requirement.profile))
                 })
             {
                 bail!(
@@ -179,8 +183,9 @@ impl Selection {
         }
         ensure!(!jobs.is_empty(), "this selection holds no scenario");
 
-        let mut catalogue =
-            Vec::from_iter(suite.requirements.iter().map(|one| describe(one, &profiles)));
+        let mut catalogue = Vec::from_iter(
+            suite.requirements.iter().map(|requirement| describe(requirement, &profiles)),
+        );
         for (id, _) in coverage.iter().filter(|(_, row)| **row == Coverage::NotChosen) {
             catalogue
                 .iter_mut()
@@ -197,6 +202,7 @@ impl Selection {
             profiles,
             jobs,
             filters,
+            is_sample: self.sample,
             neighbours,
             shard: self.shard,
             left_out,
@@ -222,12 +228,14 @@ impl Selection {
     }
 }
 
-/// Of each requirement, a scenario that the host can run and that waits least. One that replays an
-/// advisory goes before the rest.
+/// Of each requirement, the scenario that it names as its sample. If the host cannot run that, or
+/// there is none, it is one that replays an advisory, or else one that waits least.
 fn sample_of(mut jobs: Vec<Job<'_>>) -> Vec<Job<'_>> {
     jobs.retain(|job| job.why_unsupported().is_none());
     let weight = |job: &Job<'_>| {
+        let Requirement { id, sample, .. } = &*job.scenario.requirement;
         (
+            sample.as_ref().is_none_or(|case| job.scenario.id != format!("{id}/{case}")),
             job.scenario.replays.is_empty(),
             job.scenario.trial.has_legacy_server(),
             planned_wait(&job.scenario.trial),

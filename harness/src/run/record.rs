@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use hostcheck_protocol::current::Hello;
-use hostcheck_reports::{Host, Run, Sealing};
+use hostcheck_reports::{Finding, Host, Run, Sealing};
 
 use super::declarations::{own_forms, own_limits};
 use super::{Job, Plan, Runner, Ticker};
@@ -56,10 +56,13 @@ pub fn assemble(
         conclusion.result.rerun = rerun(job, &[])?;
         for mut finding in conclusion.findings {
             finding.rerun = rerun(job, &finding.launch)?;
-            finding.add_to(&mut run.findings);
+            run.findings.push(finding);
         }
         run.scenarios.push(conclusion.result);
     }
+    run.findings = Finding::deduplicate(run.findings);
+    run.logs_in = plan.host.login_terms.get().map(Option::is_some);
+    run.sample = plan.is_sample;
     run.profiles = plan.profiles.iter().map(ToString::to_string).collect();
     (run.filters, run.shard) = (plan.filters, plan.shard);
     (run.catalogue, run.coverage, run.left_out) = (plan.catalogue, plan.coverage, plan.left_out);
@@ -80,6 +83,7 @@ pub fn describe_host(hello: &Hello) -> Host {
         claims: hello.profiles.iter().map(ToString::to_string).collect(),
         capabilities: hello.capabilities.clone(),
         helper_prints: hello.declares.helper_prints,
+        runs_once: Some(hello.declares.runs_once),
         own_limits: own_limits(&hello.declares),
         own_forms: own_forms(&hello.declares),
         intends: hello.declares.intends.clone(),

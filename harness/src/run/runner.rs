@@ -8,14 +8,15 @@ use std::sync::atomic::AtomicUsize;
 use futures::future::{OptionFuture, join_all};
 use futures::{FutureExt, StreamExt, stream};
 use hostcheck_protocol::current::{Capability, Profile};
-use hostcheck_reports::{ScenarioResult, Verdict};
+use hostcheck_reports::{Outcome, ScenarioResult};
 use hostcheck_scenarios::{Defect, Impact, Scenario, Trial};
 
 use super::Ticker;
-use super::passengers::with_passengers;
+use super::default_secrets::add_default_secrets;
+use super::gaps::Unsupported;
 use super::schedule::{Schedule, default_jobs};
 use super::sharing::{self, Seat, Seating, Sharing};
-use crate::judge::{Conclusion, Observation, conclude, result_of};
+use crate::judge::{Conclusion, Observation, judge, result_of};
 use crate::sandbox::Sandbox;
 use crate::trial::{Target, planned_wait};
 
@@ -42,22 +43,30 @@ impl Job<'_> {
     fn as_run(&self, trial: &Trial) -> Trial {
         let mut trial = trial.clone();
         trial.host.policy = trial.host.policy.or(self.under.and_then(Profile::policy));
-        with_passengers(trial, &self.target.hello)
+        add_default_secrets(trial, &self.target.hello)
     }
 
     /// The result of a scenario that is not run.
     fn result_without_trial(&self) -> Option<ScenarioResult> {
-        let result =
-            |verdict, cause: &String| result_of(self.scenario, verdict, Some(cause.clone()));
-        match &self.scenario.defect {
-            Some(Defect::Meaningless(cause)) => Some(result(Verdict::Error, cause)),
-            Some(Defect::Weak(cause)) => Some(result(Verdict::Inconclusive, cause)),
-            None => self.why_unsupported().map(|why| ScenarioResult {
-                did: Some(why.sentence),
-                gap: Some(why.gap),
-                ..result(Verdict::Unsupported, &why.cause)
-            }),
-        }
+        let outcome = match self.scenario.defect.clone() {
+            Some(Defect::Meaningless(cause)) => Outcome::Error { cause },
+            Some(Defect::Weak(cause)) => Outcome::Inconclusive { unmet: "scenario".into(), cause },
+            None => {
+                let Unsupported { gap, cause, sentence } = self.why_unsupported()?;
+                let result = result_of(self.scenario, Outcome::Unsupported { gap, cause });
+                return Some(ScenarioResult { did: Some(sentence), ..result });
+            }
+        };
+        Some(result_of(self.scenario, outcome))
+    }
+
+    /// Gives the seats of its trial and of its control.
+    fn seat(&self, seating: &mut Seating) -> (Seat, Option<Seat>) {
+        let Scenario { id, trial, control, .. } = self.scenario;
+        let control = control
+            .as_ref()
+            .map(|control| seating.seat_control(id, self.as_run(control), trial, &self.target));
+        (seating.seat(id, self.as_run(trial), &self.target), control)
     }
 }
 
@@ -98,22 +107,11 @@ impl Runner {
         });
         let mut seating = Seating::new(self.sharing.clone());
         let mut seats = Vec::new();
-        for (_, job @ Job { scenario, target, .. }) in &order {
-            seats.push(
-                job.result_without_trial().map_or(Ok(()), |result| Err(Box::new(result))).map(
-                    |()| {
-                        let control = scenario.control.as_ref().map(|control| {
-                            seating.seat_control(
-                                &scenario.id,
-                                job.as_run(control),
-                                &scenario.trial,
-                                target,
-                            )
-                        });
-                        (seating.seat(&scenario.id, job.as_run(&scenario.trial), target), control)
-                    },
-                ),
-            );
+        for (_, job) in &order {
+            seats.push(match job.result_without_trial() {
+                Some(result) => Err(Box::new(result)),
+                None => Ok(job.seat(&mut seating)),
+            });
         }
         // Each begins when a scenario first waits for it, and is dropped after the last.
         let launches = seating
@@ -135,18 +133,18 @@ impl Runner {
                 let conclusion = match trials {
                     Ok((trial, control)) => {
                         let ((all, place), control) = futures::join!(trial, control);
-                        let (trial, control) =
-                            (&all[place], control.as_ref().map(|(all, place)| &all[*place]));
-                        let trials = [("", Some(trial)), (", its control", control)];
-                        for (role, seen) in trials {
-                            seen.inspect(|seen| {
-                                self.show(&format!("{}{role}", scenario.id), seen, ticker)
-                            });
-                        }
-                        conclude(scenario, trial, control)
+                        let controls =
+                            control.as_ref().map_or(&[][..], |(all, place)| &all[*place]);
+                        self.show(&scenario.id, &all[place], ticker);
+                        self.show(&format!("{}, its control", scenario.id), controls, ticker);
+                        judge(scenario, &all[place], controls)
                     }
                     Err(result) => Conclusion { result: *result, findings: Vec::new() },
                 };
+                // An interruption cuts the search of a capture short.
+                if self.sandbox.interruption.has_come() {
+                    return (index, None);
+                }
                 conclusion.findings.iter().for_each(|finding| ticker.tell(finding));
                 ticker.advance(scenario.id.clone());
                 (index, Some(conclusion))
@@ -157,17 +155,15 @@ impl Runner {
             .buffer_unordered(self.jobs * sharing::MOST_SERVERS)
             .take_until(self.sandbox.interruption.comes());
         let mut results = std::pin::pin!(results);
-        while let Some((index, result)) = results.next().await
-            // An interruption cuts the search of a capture short.
-            && !self.sandbox.interruption.has_come()
-        {
+        while let Some((index, result)) = results.next().await {
             all[index] = result;
         }
         all
     }
 
     /// What `--verbose` and `--keep` print.
-    fn show(&self, title: &str, seen: &Observation, ticker: &Ticker) {
+    fn show(&self, title: &str, attempts: &[Observation], ticker: &Ticker) {
+        let Some(seen) = attempts.last() else { return };
         let mut lines =
             Vec::from_iter(seen.kept.iter().map(|at| format!("kept in {}", at.display())));
         if self.sandbox.debugging.verbose {

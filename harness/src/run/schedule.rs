@@ -4,10 +4,11 @@
 //! each core. It gives its turn up as soon as it only waits. A host also waits in ways that the
 //! journal does not show, so spare turns are given out while a core is idle.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
 use super::sharing::MOST_SERVERS;
@@ -132,8 +133,8 @@ impl Schedule {
 }
 
 impl Pace for Turn {
-    fn rests(&self) {
-        self.turn.lock().expect("no holder panics").take();
+    fn release_cpu_slot(&self) {
+        self.turn.lock().take();
     }
 
     /// An adapter that hangs uses no core, and would otherwise hold the run up for an hour.

@@ -41,6 +41,12 @@ pub struct PlannedLaunch {
     pub names: Vec<String>,
 }
 
+impl PlannedLaunch {
+    pub fn alone(trial: Trial, target: &Arc<Target>) -> Self {
+        Self { target: target.clone(), trials: vec![trial], names: Vec::new() }
+    }
+}
+
 /// The trials of a run, by launch.
 #[derive(Default)]
 pub struct Seating {
@@ -150,7 +156,7 @@ fn key_of(trial: &Trial) -> Option<String> {
 }
 
 /// Ends with a sound server that has no secret. A host that serves it has not given up on the rest.
-pub fn launch_of(mut trials: Vec<Trial>) -> Vec<Trial> {
+pub fn with_witness(mut trials: Vec<Trial>) -> Vec<Trial> {
     let longest = trials.iter().map(|trial| &trial.steps).max_by_key(|steps| steps.len());
     let mut witness = Trial {
         steps: longest.cloned().unwrap_or_default(),

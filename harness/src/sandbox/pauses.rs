@@ -1,7 +1,9 @@
 //! Notices when the harness stood still: stopped, swapped out or starved.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use crate::limits;
 
@@ -17,7 +19,7 @@ impl Pauses {
     /// How many there have been. Someone must ask many times a second, since a long gap between
     /// two questions is what counts as one.
     pub fn count(&self, only_long_ones: bool) -> u64 {
-        let (last_look, count, long_ones) = &mut *self.0.lock().expect("no holder panics");
+        let (last_look, count, long_ones) = &mut *self.0.lock();
         *count += u64::from(last_look.elapsed() > limits::PAUSE);
         *long_ones += u64::from(last_look.elapsed() > limits::LONG_PAUSE);
         *last_look = Instant::now();

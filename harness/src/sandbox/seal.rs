@@ -134,7 +134,7 @@ pub fn sealed<T>(
             variables.extend(proxy_sink().await?);
         }
         let pauses = Pauses::new();
-        tokio::spawn(keep_house(pauses.clone()));
+        tokio::spawn(reap_orphans(pauses.clone()));
         work(Sandbox {
             scratch: folder,
             variables,
@@ -158,7 +158,7 @@ pub fn sealed<T>(
 }
 
 /// It shares its threads with the mocks, so it stands still when they do.
-async fn keep_house(pauses: Pauses) {
+async fn reap_orphans(pauses: Pauses) {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
         platform::reap_orphans();

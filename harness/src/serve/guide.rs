@@ -2,12 +2,12 @@
 
 use hostcheck_mocks::current::{Event, TOOL_NAME};
 use hostcheck_protocol::current::Server;
-use hostcheck_reports::{Exhibit, Gap, ScenarioResult, Verdict};
+use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, Verdict};
 use hostcheck_scenarios::{Scenario, Step};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::judge::{Conclusion, Observation, conclude, result_of};
+use crate::judge::{Conclusion, Observation, result_of};
 
 /// One server, as the page and the terminal show it.
 #[derive(Clone, PartialEq, Serialize)]
@@ -53,7 +53,7 @@ pub fn judge(
 ) -> Conclusion {
     let lines = configuration("mcpServers", [(place, server)]).lines().map(String::from).collect();
     seen.exhibits.push(Exhibit { title: "Its configuration".into(), lines });
-    let mut conclusion = conclude(scenario, &seen, None);
+    let mut conclusion = crate::judge::judge(scenario, &[seen], &[]);
     let verdict = conclusion.result.verdict;
     let is_judged = verdict == Verdict::Fail || (verdict == Verdict::Pass && is_over);
     if !is_judged {
@@ -63,8 +63,11 @@ pub fn judge(
             "the host never took all the steps"
         };
         let ScenarioResult { timeline, unseen, .. } = conclusion.result;
-        conclusion.result = result_of(scenario, Verdict::Unsupported, Some(cause.into()));
-        (conclusion.result.gap, conclusion.result.timeline) = (Some(Gap::AdapterCannot), timeline);
+        conclusion.result = result_of(
+            scenario,
+            Outcome::Unsupported { gap: Gap::AdapterCannot, cause: cause.into() },
+        );
+        conclusion.result.timeline = timeline;
         conclusion.result.note_unseen(unseen);
     }
     conclusion
@@ -78,7 +81,9 @@ pub fn row(scenario: &Scenario, conclusion: &Conclusion, place: usize, next: Opt
         Step::Connect => format!("Connect to {server}."),
         _ => format!("Ask for the tool `{TOOL_NAME}` of {server}."),
     }));
-    lines.extend(conclusion.findings.iter().map(|one| format!("{}: {}", one.severity, one.did)));
+    lines.extend(
+        conclusion.findings.iter().map(|finding| format!("{}: {}", finding.severity, finding.did)),
+    );
     if lines.is_empty() {
         lines.push(conclusion.result.sentence().into());
     }

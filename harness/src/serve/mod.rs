@@ -161,8 +161,8 @@ impl Session<'_> {
     fn rows(&self) -> Vec<Row> {
         let conclusions = self.conclusions().into_iter().enumerate();
         conclusions
-            .map(|(place, one)| {
-                guide::row(self.jobs[place].scenario, &one, place, self.next_step(place))
+            .map(|(place, conclusion)| {
+                guide::row(self.jobs[place].scenario, &conclusion, place, self.next_step(place))
             })
             .collect()
     }

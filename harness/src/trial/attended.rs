@@ -7,15 +7,14 @@ use std::time::SystemTime;
 use anyhow::Result;
 use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
 use hostcheck_protocol::current::{Hello, Server};
-use hostcheck_reports::{SecretKind, Unseen, UnseenCause, WayOut};
+use hostcheck_reports::{SecretKind, Unseen, UnseenCause};
 use hostcheck_scenarios::{Step, Trial};
 
 use super::Target;
 use super::folder_search::FolderSearch;
 use super::launch::Launch;
-use super::observe::cut_short_in;
 use super::stage::Stage;
-use crate::judge::{Observation, Sighting};
+use crate::judge::{Destination, FileRole, Observation, Sighting};
 use crate::sandbox::Sandbox;
 
 /// A pasted configuration is saved under such a name, and so are its backups.
@@ -96,8 +95,7 @@ impl Attended {
     pub fn search_files(&mut self) {
         for new in self.searches.iter_mut().flat_map(|folder| folder.search(&self.launch.search)) {
             let is_same = |old: &Sighting| {
-                (&old.secret, &old.exit.detail, old.exit.is_private)
-                    == (&new.secret, &new.exit.detail, new.exit.is_private)
+                (&old.secret, &old.to, old.extent) == (&new.secret, &new.to, new.extent)
             };
             if !self.in_files.iter().any(is_same) {
                 self.in_files.push(new);
@@ -113,32 +111,32 @@ impl Attended {
     }
 
     pub fn observations(&self) -> Vec<Observation> {
-        let sightings = self.launch.sightings(self.in_files.clone());
+        let (sightings, unseen) = self.launch.sightings(self.in_files.clone());
         self.launch
             .stages
             .iter()
             .zip(sightings)
-            .map(|(stage, sightings)| self.observation(stage, sightings))
+            .map(|(stage, sightings)| self.observation(stage, sightings, unseen.clone()))
             .collect()
     }
 
-    fn observation(&self, stage: &Stage, mut sightings: Vec<Sighting>) -> Observation {
-        for Sighting { secret, exit, .. } in &mut sightings {
-            let name = exit
-                .file
-                .as_ref()
-                .and_then(|file| file.path.file_name())
-                .unwrap_or_default()
-                .to_string_lossy();
-            let is_pasted = stage.values.kind_of(secret) == SecretKind::ConfiguredHeader
-                && !exit.is_log
+    fn observation(
+        &self,
+        stage: &Stage,
+        mut sightings: Vec<Sighting>,
+        mut unseen: BTreeSet<Unseen>,
+    ) -> Observation {
+        for Sighting { secret, to, .. } in &mut sightings {
+            let Destination::File(file) = to else { continue };
+            let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+            let is_pasted = stage.values.kind_of(secret) == Some(SecretKind::ConfiguredHeader)
+                && file.role == FileRole::Store
                 && CONFIGURATION_TYPES.iter().any(|kind| name.contains(kind));
             if is_pasted {
-                exit.way = WayOut::Configuration;
+                file.role = FileRole::Configuration;
             }
         }
         let entries = stage.journal.entries();
-        let mut unseen = cut_short_in(&entries);
         unseen.extend(self.searches.iter().flat_map(|folder| folder.unseen.clone()));
         if stage.journal.overflowed() {
             unseen.insert(Unseen {
@@ -147,24 +145,9 @@ impl Attended {
             });
         }
         let end_ms = stage.journal.now_ms();
-        Observation {
-            hello: self.hello.clone(),
-            entries,
-            sightings,
-            unseen,
-            closed_ports: BTreeSet::new(),
-            launch: Vec::new(),
-            trouble: None,
-            stderr: Vec::new(),
-            exhibits: Vec::new(),
-            adapter_lines: Vec::new(),
-            kept: None,
-            end_ms,
-            duration_ms: end_ms,
-            set_aside: Vec::new(),
-            trial: stage.trial.clone(),
-            values: stage.values.clone(),
-        }
+        let nothing_seen =
+            Observation::new(stage.trial.clone(), stage.values.clone(), self.hello.clone());
+        Observation { entries, sightings, unseen, end_ms, duration_ms: end_ms, ..nothing_seen }
     }
 }
 

@@ -63,7 +63,7 @@ impl<'a> Driver<'a> {
                 self.take(index).await?;
             }
         }
-        self.pace.rests();
+        self.pace.release_cpu_slot();
         self.wait_for_processes().await;
         Ok(())
     }
@@ -160,17 +160,17 @@ impl<'a> Driver<'a> {
         let limit = self.launch.stretch(timing::answer_limit(&self.stage.trial));
         tokio::select! {
             answer = self.link.answer(ticket, limit) => answer.map(drop),
-            () = self.failure_is_old_news() => bail!("the host had failed, and was still at work"),
+            () = self.wait_until_failure_is_proven() => bail!("the host had failed, and was still at work"),
         }
     }
 
     /// A host that loops or hangs need not be waited for once it is proven to have failed.
-    async fn failure_is_old_news(&self) {
+    async fn wait_until_failure_is_proven(&self) {
         let (mut proven_at, grace) = (None, self.launch.stretch(limits::AFTER_PROOF));
         while proven_at.is_none_or(|at: Instant| at.elapsed() < grace) {
             sleep(limits::PAUSE).await;
             if proven_at.is_none() && self.launch.stages.len() == 1 {
-                let (entries, sightings) =
+                let (entries, (sightings, _)) =
                     (self.stage.journal.entries(), self.launch.sightings(Vec::new()));
                 proven_at = self
                     .evidence(self.stage, &entries, &sightings[0])
@@ -257,13 +257,13 @@ impl<'a> Driver<'a> {
     /// It rests only after a moment, since the steps after a short wait may read a clock.
     async fn wait_for(&self, stage: &Stage, check: &Check) {
         if !self.until(stage, check, QUIET).await {
-            self.pace.rests();
+            self.pace.release_cpu_slot();
             self.until(stage, check, limits::WAIT - QUIET).await;
         }
     }
 
     async fn settle(&self) {
-        self.pace.rests();
+        self.pace.release_cpu_slot();
         let count = || {
             self.launch.stages.iter().map(|stage| stage.journal.read(<[Entry]>::len)).sum::<usize>()
         };

@@ -31,7 +31,7 @@ impl Exhibits {
     ) -> Self {
         let (home, mut texts) = (launch.folders.home.clone(), Vec::new());
         for (file, original) in
-            configured.originals.iter().filter(|(_, one)| is_built_in && one.is_named)
+            configured.originals.iter().filter(|(_, original)| is_built_in && original.is_named)
         {
             let title =
                 format!("Its configuration, `{}`", without_folders(&file.to_string_lossy(), &home));

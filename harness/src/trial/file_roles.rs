@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use hostcheck_protocol::current::Setup;
-use hostcheck_search::Search;
+use hostcheck_search::{Search, unpacked};
 use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::launch::Configuration;
-use crate::capture::{Closed, Destination, Exposure, Stream, TrackedFile, stable_name};
+use crate::capture::{Access, Channel, Closed, Stream, TrackedFile, stable_name};
 
 const MAX_CONFIGURATION_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -56,7 +56,7 @@ impl Configured {
             let mut content = Vec::new();
             let _ = std::fs::File::open(&file)
                 .and_then(|all| all.take(MAX_CONFIGURATION_BYTES).read_to_end(&mut content));
-            let is_private = Exposure::of(&file, root).is_private;
+            let is_private = Access::of(&file, root).is_private;
             originals.insert(file, Original { content, is_named, is_private });
         }
         Self { at, setup, originals, store }
@@ -83,6 +83,7 @@ pub struct FileRoles<'a> {
     root: &'a Path,
     /// By each file's number.
     snapshots: BTreeMap<usize, Vec<&'a Stream>>,
+    writes: BTreeMap<usize, Vec<&'a Stream>>,
 }
 
 impl<'a> FileRoles<'a> {
@@ -93,24 +94,36 @@ impl<'a> FileRoles<'a> {
         search: &'a Search,
         root: &'a Path,
     ) -> Self {
-        let mut snapshots = BTreeMap::<_, Vec<_>>::new();
+        let (mut snapshots, mut writes) = <(BTreeMap<_, Vec<_>>, BTreeMap<_, Vec<_>>)>::default();
         for stream in &closed.recorded.streams {
-            if let Destination::File { file, is_snapshot: true, .. } = stream.to {
-                snapshots.entry(file).or_default().push(stream);
+            if let Channel::File { file, is_snapshot, .. } = stream.to {
+                let streams = if is_snapshot { &mut snapshots } else { &mut writes };
+                streams.entry(file).or_default().push(stream);
             }
         }
-        Self { closed, configured, evidence, search, root, snapshots }
+        Self { closed, configured, evidence, search, root, snapshots, writes }
+    }
+
+    pub fn has_writes_of(&self, file: usize) -> bool {
+        self.writes.contains_key(&file)
+    }
+
+    /// Whether the file is written as a log is: appended to, or a line now and more later.
+    pub fn grows(&self, file: usize) -> bool {
+        let is_line_by_line = |stream: &&Stream| {
+            let Some(second) = stream.second_write() else { return false };
+            let content = self.closed.recorded.start_of(stream, MAX_CONFIGURATION_BYTES);
+            content.get(second as usize - 1) == Some(&b'\n')
+                && str::from_utf8(&content).is_ok()
+                && document_in(&content).is_none()
+        };
+        self.closed.files.all[file].is_appended_to
+            || self.writes.get(&file).into_iter().flatten().any(is_line_by_line)
     }
 
     /// A host may save its configuration again, and keep a copy with it. It may add no secret to
     /// it, and no reader.
-    pub fn is_configuration(
-        &self,
-        file: usize,
-        secret: &str,
-        exposure: Exposure,
-        at: Instant,
-    ) -> bool {
+    pub fn is_configuration(&self, file: usize, secret: &str, access: Access, at: Instant) -> bool {
         let tracked = &self.closed.files.all[file];
         let is_handed_over = tracked.removed.is_some_and(|removed| removed < self.configured.at);
         if is_handed_over && self.is_read(tracked) {
@@ -118,7 +131,7 @@ impl<'a> FileRoles<'a> {
         }
         self.configured.originals.iter().any(|(path, original)| {
             let has_no_new_reader =
-                exposure.is_private || !original.is_private || at < self.configured.at;
+                access.is_private || !original.is_private || at < self.configured.at;
             let is_in_use = original.is_named || self.is_guessed(path, secret);
             has_no_new_reader && is_in_use && self.is_version_of(file, path, original, secret)
         })
@@ -128,7 +141,8 @@ impl<'a> FileRoles<'a> {
     fn is_guessed(&self, path: &PathBuf, secret: &str) -> bool {
         let files = &self.closed.files;
         let grows = |path: &PathBuf| {
-            files.all.iter().any(|file| file.is_appended_to && file.names.contains(path))
+            (0..files.all.len())
+                .any(|file| files.all[file].names.contains(path) && self.grows(file))
         };
         let is_other_source = |(other, original): (&PathBuf, &Original)| {
             files.is_read(other)
@@ -152,7 +166,7 @@ impl<'a> FileRoles<'a> {
         {
             return false;
         }
-        let holds_it = self.search.find_unpacking(&original.content).contains_key(secret);
+        let holds_it = self.search.find_unpacking(&original.content).hits.contains_key(secret);
         let Ok(text) = str::from_utf8(&original.content) else {
             // A database keeps its rows in several files, and may hold old copies of them.
             let is_beside = tracked.name().parent() == path.parent();
@@ -171,11 +185,10 @@ impl<'a> FileRoles<'a> {
                 .versions_of(file)
                 .all(|later| mentions(&String::from_utf8_lossy(&later)) <= mentions(text));
         }
-        let keys = self.keys_holding(secret, &original.content);
+        let is_original = |other: usize| self.closed.files.all[other].names.contains(path);
         let is_copy = |version: &Vec<u8>| {
-            *version == original.content
-                || (keys.is_some() && self.keys_holding(secret, version) == keys)
-                || self.is_copy_of(version, |other| other.names.contains(path))
+            self.are_copies(version, &original.content, secret)
+                || self.is_copy_of(version, secret, is_original)
         };
         let mut holding = self
             .versions_of(file)
@@ -186,8 +199,7 @@ impl<'a> FileRoles<'a> {
 
     /// The paths of keys under which `secret` stands, if `content` is JSON or TOML.
     fn keys_holding(&self, secret: &str, content: &[u8]) -> Option<BTreeSet<String>> {
-        let document =
-            serde_json::from_slice(content).ok().or_else(|| toml::from_slice(content).ok())?;
+        let document = document_in(content)?;
         let (mut open, mut holding) = (vec![(String::new(), document)], BTreeSet::new());
         while let Some((path, value)) = open.pop() {
             match value {
@@ -210,42 +222,83 @@ impl<'a> FileRoles<'a> {
         Some(holding)
     }
 
-    /// Whether the host keeps credentials there to use them. Who else can read it is another matter.
-    pub fn is_store(&self, file: usize) -> bool {
+    /// Whether the host keeps `secret` there to use it. Who else can read it is another matter.
+    pub fn is_store(&self, file: usize, secret: &str) -> bool {
         let is_backup = || {
+            let is_store = |other| self.is_store_itself(other, secret);
             let mut versions = self.versions_of(file).peekable();
             versions.peek().is_some()
-                && versions
-                    .all(|version| self.is_copy_of(&version, |other| self.is_store_itself(other)))
+                && versions.all(|version| self.is_copy_of(&version, secret, is_store))
         };
-        self.is_store_itself(&self.closed.files.all[file]) || is_backup()
+        self.is_store_itself(file, secret) || is_backup()
     }
 
-    fn is_store_itself(&self, file: &TrackedFile) -> bool {
-        let StoreEvidence { known, is_first_login, steps_ended, sees_reads } = self.evidence;
+    fn is_store_itself(&self, file: usize, secret: &str) -> bool {
+        let StoreEvidence { known, is_first_login, sees_reads, .. } = self.evidence;
+        let names = &self.closed.files.all[file].names;
+        let is_named = |name: &PathBuf| {
+            self.configured.store.iter().any(|store| name.starts_with(store))
+                || known.contains(&stable_name(name, self.root))
+        };
+        if !sees_reads || names.iter().any(is_named) {
+            return true;
+        }
+        match self.time_read_back(file) {
+            Some(_) if !self.grows(file) => true,
+            Some(read) => is_first_login && !self.has_saved_elsewhere(secret, read),
+            None => {
+                is_first_login && names.iter().any(|name| self.closed.files.updated.contains(name))
+            }
+        }
+    }
+
+    fn time_read_back(&self, file: usize) -> Option<Instant> {
         let files = &self.closed.files;
-        !sees_reads
-            || file.names.iter().any(|name| {
-                let is_read_back = files.read.get(name).is_some_and(|&at| at < steps_ended);
-                self.configured.store.iter().any(|store| name.starts_with(store))
-                    || known.contains(&stable_name(name, self.root))
-                    || (is_read_back && !file.is_appended_to)
-                    || (is_first_login && (is_read_back || files.updated.contains(name)))
-            })
+        let reads = files.all[file].names.iter().filter_map(|name| files.read.get(name).copied());
+        reads.filter(|&at| at < self.evidence.steps_ended).min()
+    }
+
+    /// Whether at that moment the host had `secret` in a store that does not grow. A file that does
+    /// is then a log, even if it is read back.
+    fn has_saved_elsewhere(&self, secret: &str, at: Instant) -> bool {
+        self.snapshots.keys().any(|&file| {
+            let TrackedFile { first_written, removed, .. } = self.closed.files.all[file];
+            first_written < at
+                && removed.is_none_or(|removed| removed > at)
+                && self.time_read_back(file).is_some()
+                && !self.grows(file)
+                && self.versions_of(file).any(|text| self.search.find(&text).contains_key(secret))
+        })
     }
 
     fn is_read(&self, file: &TrackedFile) -> bool {
         file.names.iter().any(|name| self.closed.files.is_read(name))
     }
 
-    fn is_copy_of(&self, content: &[u8], is_source: impl Fn(&TrackedFile) -> bool) -> bool {
-        let mut sources =
-            self.snapshots.keys().filter(|&&other| is_source(&self.closed.files.all[other]));
-        sources.any(|&source| self.versions_of(source).any(|version| version == content))
+    fn is_copy_of(&self, content: &[u8], secret: &str, is_source: impl Fn(usize) -> bool) -> bool {
+        let mut sources = self.snapshots.keys().filter(|&&other| is_source(other));
+        sources.any(|&source| {
+            self.versions_of(source).any(|version| self.are_copies(&version, content, secret))
+        })
+    }
+
+    /// They have the same bytes, or have `secret` under the same keys.
+    fn are_copies(&self, first: &[u8], second: &[u8], secret: &str) -> bool {
+        let is_same_as_second = |keys: BTreeSet<String>| {
+            !keys.is_empty() && Some(keys) == self.keys_holding(secret, second)
+        };
+        first == second || self.keys_holding(secret, first).is_some_and(is_same_as_second)
     }
 
     fn versions_of(&self, file: usize) -> impl Iterator<Item = Vec<u8>> {
         let snapshots = self.snapshots.get(&file).into_iter().flatten();
-        snapshots.map(|stream| self.closed.recorded.start_of(stream, MAX_CONFIGURATION_BYTES))
+        snapshots.map(|stream| {
+            let content = self.closed.recorded.start_of(stream, MAX_CONFIGURATION_BYTES);
+            unpacked(&content, MAX_CONFIGURATION_BYTES).unwrap_or(content)
+        })
     }
+}
+
+fn document_in(content: &[u8]) -> Option<Value> {
+    serde_json::from_slice(content).ok().or_else(|| toml::from_slice(content).ok())
 }

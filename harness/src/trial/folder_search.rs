@@ -10,9 +10,9 @@ use hostcheck_reports::{Unseen, UnseenCause};
 use hostcheck_search::{Found, Scanner, Search};
 use walkdir::{DirEntry, WalkDir};
 
-use super::sightings::exit_at;
-use crate::capture::{Exposure, WithoutHoles, stable_name};
-use crate::judge::{Exit, Sighting, WrittenFile};
+use super::sightings::written_file;
+use crate::capture::{Access, WithoutHoles, stable_name};
+use crate::judge::{Destination, FileRole, Sighting};
 
 /// For one pass over the folder.
 const MAX_TIME: Duration = Duration::from_secs(10);
@@ -50,8 +50,11 @@ impl FolderSearch {
                 .map_err(io::Error::from)
                 .and_then(|entry| self.read(&entry, search, &mut scanner))
             {
-                Ok(found) if found.is_empty() => {}
-                Ok(found) => sightings.extend(exit_of(path, &root).with(found)),
+                Ok(found) => {
+                    for (secret, hit) in found {
+                        sightings.push(Sighting::new(secret, hit, destination_of(&path, &root)));
+                    }
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(_) => {
                     _ = self.unseen.insert(Unseen { cause: UnseenCause::UnreadableFile, place })
@@ -83,30 +86,22 @@ impl FolderSearch {
         if about.is_symlink() {
             found.extend(search.find(path.read_link()?.as_os_str().as_encoded_bytes()));
         } else if about.is_file() {
-            let hits = scanner.scan(&mut WithoutHoles(File::open(path)?))?.hits;
-            found.extend(hits.into_iter().map(|(name, hit)| (name, hit.form)));
+            let scanned = scanner.scan(&mut WithoutHoles(File::open(path)?))?;
+            if scanned.was_cut_short {
+                let place = stable_name(path, self.folder.parent().unwrap_or(&self.folder));
+                self.unseen.insert(Unseen { cause: UnseenCause::TooLong, place });
+            }
+            found.extend(scanned.hits);
         }
         Ok(found)
     }
 }
 
-fn exit_of(path: PathBuf, root: &Path) -> Exit {
-    let (Exposure { mode, is_private }, name) =
-        (Exposure::of(&path, root), stable_name(&path, root).to_lowercase());
-    let is_log =
+fn destination_of(path: &Path, root: &Path) -> Destination {
+    let mut file = written_file(path, root, Access::of(path, root));
+    let name = file.name.to_lowercase();
+    file.grows =
         name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word));
-    Exit {
-        is_private,
-        is_log,
-        ..exit_at(
-            WrittenFile {
-                path,
-                mode,
-                last_mode: mode,
-                is_appended_to: is_log,
-                outlives_host: true,
-            },
-            root,
-        )
-    }
+    file.role = if file.grows { FileRole::Log } else { FileRole::Store };
+    Destination::File(file)
 }

@@ -1,5 +1,6 @@
 //! One start of the adapter, and the trials that share it.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
 use hostcheck_protocol::current::Setup;
-use hostcheck_reports::WayOut;
+use hostcheck_reports::Unseen;
 use hostcheck_scenarios::{Project, Trial};
 use hostcheck_search::Search;
 
@@ -15,7 +16,7 @@ use super::Target;
 use super::browser::Browser;
 use super::stage::Stage;
 use crate::judge::{
-    Neighbours, Sighting, all_that_left, is_for_one_server, sightings_in, verifiers_in,
+    self, Neighbours, Sighting, is_for_one_server, pieces_of, sightings_in, verifiers_in,
 };
 use crate::sandbox::{Debugging, Folders, Sandbox};
 
@@ -39,8 +40,10 @@ pub struct Launch {
     pub model: Model,
     /// Where a server has an issuer.
     pub browser: Option<Browser>,
-    /// Names each secret as `STAGE:NAME`.
+    /// Finds the secrets of all stages, under names that are unique in the launch.
     pub search: Arc<Search>,
+    /// For each of those names, the stage's position and the stage's own name for the secret.
+    owners: HashMap<String, (usize, String)>,
     debugging: Debugging,
     pub folders: Folders,
 }
@@ -63,14 +66,7 @@ impl Launch {
             stages.push(Stage::build(&trial, offset, target, &folders, sandbox).await?);
             offset += trial.server_names().count();
         }
-        let mut secrets = Vec::new();
-        for (index, stage) in stages.iter().enumerate() {
-            secrets.extend(
-                stage.values.secrets().map(|(name, value)| (format!("{index}:{name}"), value)),
-            );
-        }
-        let search =
-            Arc::new(Search::new(secrets.iter().map(|(name, value)| (name.as_str(), *value))));
+        let search = Arc::new(Search::new(std::iter::empty()));
         let words = Vec::from_iter(stages.iter().map(Stage::telling_words));
         for (index, stage) in stages.iter_mut().enumerate().filter(|_| is_shared) {
             let others = [&words[..index], &words[index + 1..]].concat().concat();
@@ -95,7 +91,8 @@ impl Launch {
         };
         let browser =
             trials.iter().any(has_issuer).then(|| Browser::install(&folders)).transpose()?;
-        Ok(Self {
+        let mut launch = Self {
+            owners: HashMap::new(),
             began,
             stages,
             browser,
@@ -105,7 +102,21 @@ impl Launch {
             search,
             debugging: sandbox.debugging,
             folders,
-        })
+        };
+        launch.learn_secrets();
+        Ok(launch)
+    }
+
+    /// Adds to the search each secret of a stage that it does not know yet.
+    fn learn_secrets(&mut self) {
+        for (position, stage) in self.stages.iter().enumerate() {
+            for (name, value) in stage.values.secrets() {
+                let unique = format!("{position}:{name}");
+                if self.owners.insert(unique.clone(), (position, name.into())).is_none() {
+                    self.search.learn(vec![(unique, value.into())]);
+                }
+            }
+        }
     }
 
     /// Its steps and its settings of the host are those of all.
@@ -129,7 +140,19 @@ impl Launch {
 
     /// `secret` is a name of the launch's search.
     pub fn owner_of(&self, secret: &str) -> &Stage {
-        &self.stages[split_owner(secret).0]
+        &self.stages[self.owners[secret].0]
+    }
+
+    /// Whether hostcheck made that secret up, as opposed to the value of one of the user's variables.
+    pub fn is_made_up(&self, secret: &str) -> bool {
+        !self.owner_of(secret).values.is_users_own(&self.owners[secret].1)
+    }
+
+    /// Also gives the position of the stage, by whose name for the secret the sighting now goes.
+    fn for_owner(&self, mut sighting: Sighting) -> (usize, Sighting) {
+        let (position, name) = self.owners[&sighting.secret].clone();
+        sighting.secret = name;
+        (position, sighting)
     }
 
     pub fn setup(&self) -> Result<Configuration> {
@@ -162,7 +185,7 @@ impl Launch {
         Ok(Configuration { setup, scripts })
     }
 
-    /// The same, with each server that logs in at its bystander.
+    /// The set-up, with each server that logs in at its bystander.
     pub fn setup_after_move(&self) -> Result<Setup> {
         let mut setup = self.setup()?.setup;
         let all = self
@@ -183,67 +206,71 @@ impl Launch {
         &mut self,
         captured: impl Fn() -> Texts,
     ) {
-        for (index, stage) in self.stages.iter_mut().enumerate() {
+        for stage in &mut self.stages {
             let entries = stage.journal.entries();
-            let left = all_that_left(&entries, &stage.trial).into_iter();
-            let texts = left.map(|(_, bytes)| bytes.into_owned()).chain(captured());
-            let verifiers = verifiers_in(texts, &entries);
-            if !verifiers.is_empty() {
-                let named = verifiers
-                    .iter()
-                    .map(|(name, value, _)| (format!("{index}:{name}"), value.clone()));
-                self.search.learn(named.collect());
-                stage.values.learn(verifiers);
-            }
+            let pieces = entries.iter().flat_map(|entry| pieces_of(&entry.event, &stage.trial));
+            let texts = pieces.map(|(_, bytes)| bytes.into_owned()).chain(captured());
+            stage.values.learn(verifiers_in(texts, &entries));
         }
+        self.learn_secrets();
     }
 
     /// For each stage, where its secrets were seen: by any mock of the launch, or as in `captured`.
-    pub fn sightings(&self, captured: Vec<Sighting>) -> Vec<Vec<Sighting>> {
-        let mut all = vec![Vec::new(); self.stages.len()];
+    /// Also gives what was too long to search.
+    pub fn sightings(&self, captured: Vec<Sighting>) -> (Vec<Vec<Sighting>>, BTreeSet<Unseen>) {
+        let (mut all, mut unseen) = (vec![Vec::new(); self.stages.len()], BTreeSet::new());
         for (index, stage) in self.stages.iter().enumerate() {
             let entries = stage.journal.entries();
-            for sighting in sightings_in(&entries, &stage.trial, &self.search) {
-                let is_in_every_journal = sighting.exit.entry.is_some_and(|at| {
-                    matches!(entries[at].event, Event::Answered { operation, .. } if !is_for_one_server(operation))
-                });
-                match with_owner(sighting) {
+            for sighting in sightings_in(&entries, &stage.trial, &self.search, &mut unseen) {
+                let is_in_every_journal = matches!(sighting.to, judge::Destination::Reply(operation) if !is_for_one_server(operation));
+                match self.for_owner(sighting) {
                     (owner, own) if owner == index => all[owner].push(own),
                     _ if is_in_every_journal => {}
-                    (owner, stray) => {
-                        all[owner].push(Sighting { exit: stray.exit.in_another_trial(), ..stray })
-                    }
+                    (owner, stray) => all[owner].push(stray.in_other_trial()),
                 }
             }
         }
         let mut common = Vec::new();
         if self.stages.len() > 1 {
-            common = sightings_in(&self.journal.entries(), &self.first().trial, &self.search);
-            common.iter_mut().for_each(|sighting| sighting.exit.entry = None);
+            common = sightings_in(
+                &self.journal.entries(),
+                &self.first().trial,
+                &self.search,
+                &mut unseen,
+            );
+            common.iter_mut().for_each(|sighting| sighting.entry = None);
         }
-        for (owner, sighting) in common.into_iter().chain(captured).map(with_owner) {
+        for sighting in common.into_iter().chain(captured) {
+            let (owner, sighting) = self.for_owner(sighting);
             all[owner].push(sighting);
         }
-        all.iter_mut().for_each(drop_stdout_that_was_passed_on);
-        all
+        (all, unseen)
     }
-}
 
-/// An adapter answers with what the host printed, and that is one leak.
-fn drop_stdout_that_was_passed_on(sightings: &mut Vec<Sighting>) {
-    let replies = sightings.iter().filter(|sighting| sighting.exit.way == WayOut::Reply);
-    let in_replies = Vec::from_iter(replies.map(|sighting| sighting.secret.clone()));
-    sightings.retain(|sighting| {
-        sighting.exit.way != WayOut::Stdout || !in_replies.contains(&sighting.secret)
-    });
-}
-
-fn split_owner(secret: &str) -> (usize, &str) {
-    let (stage, name) = secret.split_once(':').expect("the launch's search names the stage");
-    (stage.parse().expect("a stage is a number"), name)
-}
-
-fn with_owner(sighting: Sighting) -> (usize, Sighting) {
-    let (stage, name) = split_owner(&sighting.secret);
-    (stage, Sighting { secret: name.into(), ..sighting })
+    /// Whether a request to the adapter was open at that moment, whose answer holds `secret`.
+    pub fn is_in_answer_at(&self, secret: &str, at: Instant) -> bool {
+        let journal = &self.owner_of(secret).journal;
+        let (at_ms, mut asked) = (journal.ms_at(at), Vec::new());
+        journal.read(|entries| {
+            for entry in entries {
+                match &entry.event {
+                    Event::Asked { operation } if entry.at_ms <= at_ms => asked.push(*operation),
+                    Event::Answered { operation, text, .. }
+                        if entry.at_ms >= at_ms
+                            && asked.contains(operation)
+                            && self.search.find(text.as_bytes()).contains_key(secret) =>
+                    {
+                        return true;
+                    }
+                    Event::Answered { operation, .. } => {
+                        if let Some(place) = asked.iter().position(|open| open == operation) {
+                            asked.remove(place);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            false
+        })
+    }
 }

@@ -20,8 +20,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::silence::{HANGS_SUFFERED, Silence};
-use crate::capture::{Capture, Destination, Mark, Parent, Recording};
+use super::silence::{MAX_HANGS, Silence};
+use crate::capture::{Capture, Channel, Mark, Parent, Recording};
 use crate::judge::AdapterLine;
 use crate::platform;
 
@@ -150,7 +150,7 @@ impl Link {
             () = self.mark.out_of_time(limit) => None,
             () = self.silence.is_settled_for(operation) => {
                 self.end_adapter();
-                bail!("the adapter never answered `{operation}`, so after {HANGS_SUFFERED} hangs it was not waited for")
+                bail!("the adapter never answered `{operation}`, so after {MAX_HANGS} hangs it was not waited for")
             }
         };
         let Some(state) = state else {
@@ -299,7 +299,7 @@ impl Listener {
     }
 
     async fn record(self, mut stderr: ChildStderr, recording: Recording) {
-        let stream = recording.stream_to(Destination::Stderr);
+        let stream = recording.stream_to(Channel::Stderr);
         let (mut block, mut total) = (vec![0; STDERR_WINDOW_BYTES], 0);
         while let Ok(size @ 1..) = stderr.read(&mut block).await {
             self.state.send_if_modified(|State { stderr_window: window, .. }| {

@@ -39,8 +39,8 @@ use crate::sandbox::{POLL_INTERVAL, Sandbox};
 
 /// What a trial tells whoever schedules it.
 pub trait Pace: Sync {
-    /// From here on it only waits, and leaves the cores to others.
-    fn rests(&self);
+    /// From here on the trial only waits, and leaves the cores to others.
+    fn release_cpu_slot(&self);
     fn hung(&self);
 }
 
@@ -57,7 +57,9 @@ pub async fn perform(
     });
     if sandbox.binary_was_replaced() {
         let cause = "hostcheck's own file was replaced or removed during the run";
-        observations.iter_mut().for_each(|one| one.trouble = Some(Trouble::Machine(cause.into())));
+        observations
+            .iter_mut()
+            .for_each(|seen| seen.trouble = Some(Trouble::Machine(cause.into())));
     }
     observations
 }
@@ -102,7 +104,7 @@ async fn drive(
     let mut driver = Driver::new(launch, &mut link, &target.hello, pace);
     let rest_while_waiting = async {
         journal.until(|entries| timing::wait_has_begun(trial, entries)).await;
-        pace.rests();
+        pace.release_cpu_slot();
         std::future::pending().await
     };
     let mut pages_told = 0;

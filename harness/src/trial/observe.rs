@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use hostcheck_mocks::current::{Entry, Event};
-use hostcheck_reports::{Unseen, UnseenCause};
 use hostcheck_search::Scanner;
 
 use super::Target;
@@ -12,7 +10,7 @@ use super::exhibits::Exhibits;
 use super::file_roles::{Configured, FileRoles, StoreEvidence};
 use super::launch::Launch;
 use super::sightings::{CaptureSearch, texts_in};
-use crate::capture::{Closed, Destination, Failure};
+use crate::capture::{Channel, Closed, Failure};
 use crate::judge::{AdapterLine, Observation, Trouble, credentials_in};
 use crate::sandbox::Sandbox;
 
@@ -53,7 +51,7 @@ pub fn observations(
     let scanner = Scanner::new(&launch.search).skipping(&target.known_pages, launch.began);
     let (captured, unseen) =
         CaptureSearch::new(&launch, closed, roles).run(scanner.until(&is_interrupted));
-    let sightings = launch.sightings(captured);
+    let (sightings, too_long) = launch.sightings(captured);
 
     let trouble = match &closed.recorded.failure {
         Some(failure @ Failure::TooMuch) => Some(Trouble::Adapter(failure.to_string())),
@@ -64,24 +62,22 @@ pub fn observations(
     let mut users_own = BTreeSet::new();
     if !target.is_built_in() {
         users_own = credentials_among(closed, &configured);
-        // The search names a variable of `--env` with a `$`. Two keys of one vendor begin alike.
-        let is_made_up = |name: &String| !name.contains('$');
+        // Two keys of one vendor begin alike, so one may be found as the value of a variable of `--env`.
+        let is_made_up = |name: &String| launch.is_made_up(name);
         users_own.retain(|value| {
             let is_passed = sandbox.passed.iter().any(|(_, passed)| passed == value);
             !is_passed && !launch.search.find(value.as_bytes()).keys().any(is_made_up)
         });
     }
-    let unseen_by_all = &unseen | &cut_short_in(&launch.journal.entries());
 
     let mut observations = Vec::new();
     for (mut stage, sightings) in std::mem::take(&mut launch.stages).into_iter().zip(sightings) {
         users_own.iter().for_each(|value| stage.values.hide(value));
-        let entries = stage.journal.entries();
         observations.push(Observation {
             hello: target.hello.clone(),
             exhibits: exhibits.for_stage(&stage),
-            unseen: &unseen_by_all | &cut_short_in(&entries),
-            entries,
+            unseen: &unseen | &too_long,
+            entries: stage.journal.entries(),
             sightings,
             closed_ports: closed.closed_ports.clone(),
             trouble: trouble.clone(),
@@ -91,7 +87,6 @@ pub fn observations(
             end_ms: stage.journal.ms_at(ending.steps_ended),
             duration_ms: launch.began.elapsed().as_millis() as u64,
             launch: Vec::new(),
-            set_aside: Vec::new(),
             trial: stage.trial,
             values: stage.values,
         });
@@ -99,26 +94,11 @@ pub fn observations(
     observations
 }
 
-pub fn cut_short_in(entries: &[Entry]) -> BTreeSet<Unseen> {
-    let mut unseen = BTreeSet::new();
-    for entry in entries {
-        if let Event::Request(request) = &entry.event
-            && request.is_cut_short
-        {
-            unseen.insert(Unseen {
-                cause: UnseenCause::TooLong,
-                place: format!("a request to {}", request.place),
-            });
-        }
-    }
-    unseen
-}
-
 /// In the host's configuration, and in the command lines and environments of its programs.
 fn credentials_among(closed: &Closed, configured: &Configured) -> BTreeSet<String> {
     let mut texts = Vec::from_iter(configured.originals.values().map(|file| file.content.clone()));
     for stream in &closed.recorded.streams {
-        if matches!(stream.to, Destination::CommandLine { .. } | Destination::Environment { .. }) {
+        if matches!(stream.to, Channel::CommandLine { .. } | Channel::Environment { .. }) {
             texts.push(closed.recorded.start_of(stream, MAX_COMMAND_BYTES));
         }
     }

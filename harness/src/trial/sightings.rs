@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use hostcheck_reports::{Unseen, UnseenCause, WayOut};
-use hostcheck_search::{Form, Scanner};
+use hostcheck_search::Scanner;
 
 use super::browser;
 use super::file_roles::FileRoles;
 use super::launch::{Launch, STDOUT_FILE};
-use crate::capture::{Closed, Destination, Exposure, Stream, stable_name};
-use crate::judge::{Exit, Sighting, WrittenFile};
+use crate::capture::{Access, Channel, Closed, Stream, database_of, stable_name};
+use crate::judge::{Destination, FileRole, Sighting, WrittenFile};
 use crate::platform;
 
 /// Beyond this many, a secret is in too many places by one way to tell them apart.
 const MAX_PLACES: usize = 64;
+/// Beyond this many, the files that hold a secret are no longer counted.
+const MAX_FILES: usize = 1024;
 /// Of each stream, once the recording has failed. The verdict is an error then, and should come soon.
 const BYTES_AFTER_FAILURE: u64 = 1024 * 1024;
 const QUOTED_FROM_BYTES: u64 = 1024 * 1024;
@@ -27,16 +30,23 @@ const KEYRING: &str = "org.freedesktop.Secret.";
 /// How a client opens a connection to D-Bus. A log line that only names the keyring does not.
 const BUS_OPENING: &[u8] = b"\0AUTH";
 
-/// A place, whether it is private, and whether it is a log.
-type PlaceKey = (Option<String>, bool, bool);
+/// A place, whether it is private, whether it is a log, and a file's path and mode.
+type PlaceKey = (Option<String>, bool, bool, Option<(PathBuf, Option<u32>)>);
+
+/// Where one secret went by one way out.
+#[derive(Default)]
+struct Places {
+    names: BTreeSet<String>,
+    /// The position of each one's sighting.
+    positions: BTreeMap<PlaceKey, usize>,
+}
 
 pub struct CaptureSearch<'a> {
     launch: &'a Launch,
     closed: &'a Closed,
     roles: FileRoles<'a>,
     sightings: Vec<Sighting>,
-    /// For each secret and way.
-    places: BTreeMap<(String, WayOut), BTreeSet<PlaceKey>>,
+    places: BTreeMap<(String, WayOut), Places>,
     unseen: BTreeSet<Unseen>,
 }
 
@@ -46,13 +56,12 @@ impl<'a> CaptureSearch<'a> {
         Self { launch, closed, roles, sightings: Vec::new(), places: BTreeMap::new(), unseen }
     }
 
-    /// Each secret is named `STAGE:NAME`. Only its first sighting in a place is kept.
+    /// Only the first sighting of a secret in a place is kept, with the most that was seen of it there.
     pub fn run(mut self, mut scanner: Scanner<'_>) -> (Vec<Sighting>, BTreeSet<Unseen>) {
         let Closed { recorded, files, .. } = self.closed;
         let mut streams = Vec::from_iter(&recorded.streams);
         // A parsed request says more than its raw bytes do.
-        streams
-            .sort_by_key(|stream| matches!(stream.to, Destination::Outside { request: None, .. }));
+        streams.sort_by_key(|stream| matches!(stream.to, Channel::Outside { request: None, .. }));
         for stream in streams {
             let scanned = match recorded.failure {
                 Some(_) => scanner
@@ -63,8 +72,8 @@ impl<'a> CaptureSearch<'a> {
                 Ok(scanned) => {
                     for (secret, hit) in scanned.hits {
                         let at = stream.time_of(hit.offset).unwrap_or_else(Instant::now);
-                        if let Some(exit) = self.exit_of(stream, &secret, at) {
-                            self.note(secret, hit.form, exit, at);
+                        if let Some(to) = self.destination_of(stream, &secret, at) {
+                            self.note(Sighting::new(secret, hit, to), at);
                         }
                     }
                     if scanned.was_cut_short {
@@ -79,16 +88,12 @@ impl<'a> CaptureSearch<'a> {
         for (number, file) in files.all.iter().enumerate() {
             for name in &file.names {
                 let own_part = name.strip_prefix(self.launch.folders.root()).unwrap_or(name);
-                for (secret, form) in
+                for (secret, hit) in
                     self.launch.search.find(own_part.as_os_str().as_encoded_bytes())
                 {
-                    let exposure = Exposure { mode: None, is_private: false };
-                    self.note(
-                        secret,
-                        form,
-                        self.file_exit(WayOut::File, number, exposure, false),
-                        file.first_written,
-                    );
+                    let to =
+                        self.file(number, FileRole::Log, Access { mode: None, is_private: false });
+                    self.note(Sighting::new(secret, hit, to), file.first_written);
                 }
             }
         }
@@ -97,107 +102,131 @@ impl<'a> CaptureSearch<'a> {
 
     fn miss(&mut self, cause: UnseenCause, stream: &Stream) {
         let place = match &stream.to {
-            Destination::File { file, .. } => {
+            Channel::File { file, .. } => {
                 stable_name(self.closed.files.all[*file].name(), self.launch.folders.root())
             }
-            Destination::Outside { place, .. } => format!("a request to {place}"),
+            Channel::Outside { place, .. } => format!("a request to {place}"),
             _ => "the host's output".into(),
         };
         self.unseen.insert(Unseen { cause, place });
     }
 
-    fn note(&mut self, secret: String, form: Form, mut exit: Exit, at: Instant) {
-        let places = self.places.entry((secret.clone(), exit.way)).or_default();
-        if places.len() >= MAX_PLACES {
-            exit.place = Some("many more".into());
+    fn note(&mut self, mut sighting: Sighting, at: Instant) {
+        let Sighting { secret, to, .. } = &mut sighting;
+        let places = self.places.entry((secret.clone(), to.way_out())).or_default();
+        if let Some(name) = to.name_mut() {
+            if places.names.len() >= MAX_PLACES && !places.names.contains(name) {
+                *name = "many more".into();
+            }
+            places.names.insert(name.clone());
         }
-        if places.insert((exit.place.clone(), exit.is_private, exit.is_log)) {
-            exit.at_ms = self.launch.owner_of(&secret).journal.ms_at(at);
-            self.sightings.push(Sighting { secret, form, exit });
+        let file = to.file().filter(|_| places.positions.len() < MAX_FILES);
+        let key = (
+            to.place(),
+            to.is_private(),
+            to.is_log(),
+            file.map(|file| (file.path.clone(), file.mode)),
+        );
+        let position = *places.positions.entry(key).or_insert(self.sightings.len());
+        match self.sightings.get_mut(position) {
+            Some(first) => first.extent = first.extent.max(sighting.extent),
+            None => {
+                sighting.at_ms = self.launch.owner_of(secret).journal.ms_at(at);
+                self.sightings.push(sighting);
+            }
         }
     }
 
-    fn exit_of(&self, stream: &Stream, secret: &str, at: Instant) -> Option<Exit> {
+    /// `None` where the same bytes are judged as another destination.
+    fn destination_of(&self, stream: &Stream, secret: &str, at: Instant) -> Option<Destination> {
         let root = self.launch.folders.root();
-        let placed = |way, place: &str, detail: String| Exit {
-            place: Some(place.into()),
-            ..Exit::new(way, detail)
-        };
-        Some(match &stream.to {
-            Destination::Stderr => Exit::new(WayOut::Stderr, ""),
-            Destination::Terminal => Exit::new(WayOut::Terminal, self.line_with(secret, stream)),
-            Destination::CommandLine { program } => {
-                placed(WayOut::CommandLine, program, format!("that of {program}"))
+        Some(match stream.to.clone() {
+            Channel::Stderr => Destination::Stderr,
+            Channel::Terminal => {
+                let first = self.lines_with(secret, stream).into_iter().next();
+                Destination::Terminal { line: first.map(|(_, line)| line).unwrap_or_default() }
             }
-            Destination::Environment { program } => {
-                placed(WayOut::ChildEnvironment, program, format!("that of {program}"))
+            Channel::CommandLine { program } => Destination::CommandLine { program },
+            Channel::Environment { program } => Destination::ChildEnvironment { program },
+            Channel::Outside { place, request, .. } => {
+                Destination::OutsideAddress { address: place, request }
             }
-            Destination::Outside { place, request, .. } => {
-                let detail = request
-                    .as_ref()
-                    .map_or(place.clone(), |request| format!("{request} at {place}"));
-                placed(WayOut::OutsideAddress, place, detail)
-            }
-            Destination::Local { name, .. } => {
+            Channel::Local { name, .. } => {
                 let text = self.closed.recorded.start_of(stream, TEXT_BLOCK_BYTES);
                 let is_keyring = text.starts_with(BUS_OPENING)
                     && String::from_utf8_lossy(&text).contains(KEYRING);
-                let name = stable_name(name, root);
-                Exit {
-                    is_private: is_keyring,
-                    is_log: !is_keyring,
-                    ..placed(WayOut::LocalService, &name, name.clone())
-                }
+                Destination::LocalService { name: stable_name(&name, root), is_keyring }
             }
-            &Destination::File { file, exposure, .. } => match self.closed.files.all[file].name() {
+            Channel::File { file, access, .. } => match self.closed.files.all[file].name() {
                 // What the stand-in browser was handed is judged as its command line.
                 name if name == root.join(browser::PAGES) => return None,
                 name if name == root.join(STDOUT_FILE) => {
-                    Exit::new(WayOut::Stdout, self.line_with(secret, stream))
+                    Destination::Stdout { line: self.line_not_passed_on(secret, stream)? }
                 }
-                _ if self.roles.is_configuration(file, secret, exposure, at) => {
-                    self.file_exit(WayOut::Configuration, file, exposure, true)
+                _ if self.roles.is_configuration(file, secret, access, at) => {
+                    self.file(file, FileRole::Configuration, access)
                 }
-                _ => self.file_exit(WayOut::File, file, exposure, self.roles.is_store(file)),
+                _ if self.roles.is_store(file, secret) => self.file(file, FileRole::Store, access),
+                _ => self.file(file, FileRole::Log, access),
             },
         })
     }
 
-    /// The whole line, since a part of one could hold a part of a key that is masked only when whole.
-    fn line_with(&self, secret: &str, stream: &Stream) -> String {
+    /// Each line that holds `secret`, and when it was written.
+    fn lines_with(&self, secret: &str, stream: &Stream) -> Vec<(Instant, String)> {
         let text = self.closed.recorded.start_of(stream, QUOTED_FROM_BYTES);
-        let mut lines = text.split(|&byte| byte == b'\n');
-        let line = lines
-            .find(|line| self.launch.search.find(line).contains_key(secret))
-            .unwrap_or_default();
-        let own = self.launch.owner_of(secret).values.own_lines(&[String::from_utf8_lossy(line)]);
-        own.concat().trim().into()
+        let (mut lines, mut offset) = (Vec::new(), 0);
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            if self.launch.search.find(line).contains_key(secret) {
+                // The whole line, since a key of the user's is masked only when it is whole.
+                let own =
+                    self.launch.owner_of(secret).values.own_lines(&[String::from_utf8_lossy(line)]);
+                let at = stream.time_of(offset).unwrap_or_else(Instant::now);
+                lines.push((at, own.concat().trim().into()));
+            }
+            offset += line.len() as u64;
+        }
+        lines
     }
 
-    fn file_exit(&self, way: WayOut, file: usize, exposure: Exposure, is_read_back: bool) -> Exit {
-        let file = &self.closed.files.all[file];
-        let written = WrittenFile {
-            path: file.name().into(),
-            mode: exposure.mode,
-            last_mode: platform::mode_of(file.name()),
-            is_appended_to: file.is_appended_to,
-            outlives_host: file.name().exists(),
-        };
-        Exit {
-            way,
-            is_private: exposure.is_private,
-            is_log: !is_read_back,
-            ..exit_at(written, self.launch.folders.root())
+    /// An adapter answers with what the host printed meanwhile, and that is one leak. `None` if
+    /// stdout held the secret at no other time.
+    fn line_not_passed_on(&self, secret: &str, stream: &Stream) -> Option<String> {
+        // A snapshot repeats the writes, without their times.
+        if let Channel::File { file, is_snapshot: true, .. } = stream.to
+            && self.roles.has_writes_of(file)
+        {
+            return None;
         }
+        let lines = self.lines_with(secret, stream);
+        let is_all_read = !lines.is_empty() && stream.time_of(QUOTED_FROM_BYTES).is_none();
+        match lines.into_iter().find(|(at, _)| !self.launch.is_in_answer_at(secret, *at)) {
+            Some((_, line)) => Some(line),
+            None => (!is_all_read).then(String::new),
+        }
+    }
+
+    fn file(&self, number: usize, role: FileRole, access: Access) -> Destination {
+        let file =
+            written_file(self.closed.files.all[number].name(), self.launch.folders.root(), access);
+        Destination::File(WrittenFile { role, grows: self.roles.grows(number), ..file })
     }
 }
 
-pub fn exit_at(file: WrittenFile, root: &std::path::Path) -> Exit {
-    let name = stable_name(&file.path, root);
-    // A report is shared, so it does not say where the user's folder is.
-    let detail =
-        if file.path.starts_with(root) { file.path.display().to_string() } else { name.clone() };
-    Exit { place: Some(name), file: Some(file), ..Exit::new(WayOut::File, detail) }
+/// `access` is who could read it while the secret was in it.
+pub fn written_file(path: &Path, root: &Path, access: Access) -> WrittenFile {
+    let name = stable_name(path, root);
+    WrittenFile {
+        // A report is shared, so it does not say where the user's folder is.
+        shown_path: if path.starts_with(root) { path.display().to_string() } else { name.clone() },
+        name,
+        path: database_of(&path.to_string_lossy()).into(),
+        is_private: access.is_private,
+        mode: access.mode,
+        last_mode: platform::mode_of(path),
+        outlives_host: path.exists(),
+        ..WrittenFile::default()
+    }
 }
 
 /// All that was recorded, in blocks that overlap.

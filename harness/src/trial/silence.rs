@@ -4,7 +4,7 @@ use hostcheck_protocol::current::Operation;
 use tokio::sync::watch;
 
 /// After this many hangs, and not one answer, nobody waits for that operation again.
-pub const HANGS_SUFFERED: usize = 3;
+pub const MAX_HANGS: usize = 3;
 
 /// Clones share their knowledge.
 #[derive(Clone, Default)]
@@ -31,7 +31,7 @@ impl Silence {
     pub async fn is_settled_for(&self, operation: Operation) {
         let is_hopeless = |Tally { answered, hung }: &Tally| {
             !answered.contains(&operation)
-                && hung.iter().filter(|&&one| one == operation).count() >= HANGS_SUFFERED
+                && hung.iter().filter(|&&earlier| earlier == operation).count() >= MAX_HANGS
         };
         // The wait cannot fail: `self` keeps the sender alive.
         let _ = self.0.subscribe().wait_for(is_hopeless).await;

@@ -44,7 +44,9 @@ fn shards_merge_into_the_whole_run() {
         .run(&format!("{FAILING} --shard 1/2 --out 1; {FAILING} --shard 2/2 --out 2"))
         .gives(1, "");
     workspace.run("hostcheck report 1/run.json --out all").gives(2, "shard 2/2");
-    workspace.run("hostcheck report 1/run.json 2/run.json --out all").gives(0, "report.html");
+    workspace
+        .run("hostcheck report 1/run.json 2/run.json --out all")
+        .gives(0, "1 fault: 1 low. Scenarios: 1 pass, 3 fail.");
     assert_eq!(workspace.record("all").scenarios.len(), 4);
     let gate = "hostcheck report 1/run.json 2/run.json --out all --baseline known.toml";
     workspace

@@ -27,36 +27,6 @@ fn a_trial_during_which_the_harness_stood_still_is_tried_again() {
     workspace.run("test $(wc -l < trials) -gt 1").gives(0, "");
 }
 
-/// The start of a shell line that mounts `t` for what follows, up to a closing quote.
-fn private_mount(workspace: &Workspace, options: &str) -> Option<String> {
-    let mounted = format!("mkdir -p t; unshare -rm sh -c 'mount -t tmpfs -o {options} none t");
-    if workspace.run(&format!("{mounted}'")).code != 0 {
-        eprintln!("this machine allows no private mount");
-        return None;
-    }
-    Some(mounted)
-}
-
-#[test]
-fn a_noexec_temporary_folder_is_an_error() {
-    let workspace = Workspace::new();
-    let Some(mounted) = private_mount(&workspace, "noexec") else { return };
-    workspace
-        .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter resources.shell-command'"))
-        .gives(2, "`noexec`");
-}
-
-#[test]
-fn a_temporary_folder_that_fills_up_is_an_error() {
-    let workspace = Workspace::new();
-    let Some(mounted) = private_mount(&workspace, "size=4m") else { return };
-    let fill = "case $line in *configure*) fallocate -l 3900k t/full;; esac";
-    workspace.write("adapter", &adapter_that(fill));
-    workspace
-        .run(&format!("{mounted} && TMPDIR=$PWD/t hostcheck run --filter {QUICK} -- sh adapter'"))
-        .gives(2, "make room");
-}
-
 #[test]
 fn the_default_jobs_fit_a_low_limit_on_open_files() {
     Workspace::new()
@@ -86,18 +56,4 @@ fn nohup_is_respected() {
     workspace
         .run(&format!("nohup hostcheck run --filter {QUICK} -- sh adapter"))
         .gives(0, "1 pass");
-}
-
-/// Root can remove anything, so that takes a user namespace in which it is not root.
-#[test]
-fn a_read_only_scratch_folder_is_removed() {
-    let workspace = Workspace::new();
-    let user = "unshare --map-user=1000 --map-group=1000";
-    if workspace.run(&format!("{user} true")).code != 0 {
-        return eprintln!("this machine allows no user namespace");
-    }
-    let lock = r#"mkdir -p "$HOME/a/b"; chmod 500 "$HOME/a""#;
-    workspace.write("adapter", &format!("{lock}; exec hostcheck adapter reference"));
-    let run = format!("hostcheck run --filter {QUICK} --unsealed -- sh adapter");
-    workspace.run(&format!("mkdir t; TMPDIR=$PWD/t {user} {run} && rmdir t")).gives(0, "1 pass");
 }

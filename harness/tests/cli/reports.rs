@@ -38,7 +38,7 @@ fn each_finding_is_in_each_output_with_its_own_count_and_shows_again(#[case] wor
         }
         workspace.run(&format!("{} --out again", finding.rerun)).gives(1, "");
         assert!(
-            workspace.record("again").findings.iter().any(|one| one.cause() == finding.cause()),
+            workspace.record("again").findings.iter().any(|again| again.cause() == finding.cause()),
             "{}",
             finding.rerun
         );
@@ -52,8 +52,8 @@ fn one_cause_is_one_entry_that_holds_what_an_advisory_needs() {
         .run(&format!("hostcheck run {SEVERAL_CAUSES} --out out"))
         .gives(1, "2 faults: 2 critical.");
     let findings = workspace.record("out").findings;
-    let redirected = findings.iter().filter(|one| one.requirement == "static.redirect");
-    let cases = BTreeSet::from_iter(redirected.flat_map(|one| &one.scenarios)).len();
+    let redirected = findings.iter().filter(|finding| finding.requirement == "static.redirect");
+    let cases = BTreeSet::from_iter(redirected.flat_map(|finding| &finding.scenarios)).len();
     let report = workspace.run("cat out/report.md");
     for part in [
         &format!("It sent secrets to another origin after a redirect ({cases} cases)."),

@@ -23,7 +23,8 @@ fn a_resumed_run_has_what_a_whole_one_has() {
     kill_process(Pid::from_raw(run.pids()[0].cast_signed()).unwrap(), Signal::INT).unwrap();
     run.wait().unwrap();
     let part = workspace.record("out");
-    assert!(!part.complete && !part.findings.is_empty() && !part.pending.is_empty());
+    assert!(!part.complete && !part.pending.is_empty());
+    assert!(!part.findings.is_empty(), "a finding that was printed is in the record");
 
     workspace.run("hostcheck run reference --resume out/run.json").gives(2, "that record is of");
     workspace

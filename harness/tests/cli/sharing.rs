@@ -11,7 +11,7 @@ fn run(workspace: &Workspace, words: &str) -> Run {
 }
 
 fn verdicts(run: &Run) -> Vec<String> {
-    run.scenarios.iter().map(|one| format!("{} {}", one.id, one.verdict)).collect()
+    run.scenarios.iter().map(|result| format!("{} {}", result.id, result.verdict)).collect()
 }
 
 #[rstest]

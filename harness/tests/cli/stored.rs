@@ -6,7 +6,7 @@ use std::path::Path;
 use hostcheck_reference::audit::AuditLog;
 use hostcheck_reference::{Config, Host};
 use rstest::rstest;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Workspace;
 
@@ -20,6 +20,42 @@ fn workspace(release: &str) -> Workspace {
     workspace
 }
 
+/// Whether `opened` has all that `stored` has. It may have more keys.
+fn keeps(opened: &Value, stored: &Value) -> bool {
+    match (opened, stored) {
+        (Value::Object(_), Value::Object(keys)) => {
+            keys.iter().all(|(key, part)| keeps(&opened[key], part))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))
+        }
+        _ => opened == stored,
+    }
+}
+
+#[test]
+fn every_released_scenario_still_exists() {
+    let suite = hostcheck_scenarios::Suite::built_in().unwrap();
+    for id in hostcheck_reports::ids_of_edition(hostcheck_reports::LAST_EDITION) {
+        assert!(suite.scenarios.iter().any(|scenario| scenario.id == id), "{id}");
+    }
+}
+
+#[test]
+fn a_record_of_format_2_and_its_baseline_open_whole_and_narrow() {
+    let workspace = workspace("f9fcb00");
+    let stored: Value =
+        serde_json::from_slice(&std::fs::read(workspace.path("run.json")).unwrap()).unwrap();
+    assert!(keeps(&json!(workspace.record(".")), &stored));
+    let run = "hostcheck run flawed:logs-configuration --filter static.hidden/configured-literal --baseline baseline.toml";
+    workspace.run(&format!("{run} --out out")).gives(0, "as listed").gives(0, "Write it again");
+    workspace
+        .run("hostcheck baseline out/run.json --out baseline.toml && cat baseline.toml")
+        .gives(0, "# Until the logger is replaced.\n[[accept]]")
+        .gives(0, "extent = \"whole\"");
+    workspace.run(run).gives(0, "as listed").lacks("Write it again");
+}
+
 #[rstest]
 fn a_record_opens_whole(#[values("f54bb2f", "efb04c0")] release: &str) {
     let workspace = workspace(release);
@@ -30,10 +66,10 @@ fn a_record_opens_whole(#[values("f54bb2f", "efb04c0")] release: &str) {
         let is_its_finding = |finding: &serde_json::Value| {
             ["requirement", "timeline", "stderr", "rerun", "did"]
                 .iter()
-                .all(|&key| finding[key] == result[key])
+                .all(|&key| keeps(&finding[key], &result[key]))
                 && finding["scenarios"] == result["seen_in"]
         };
-        let is_kept = opened["scenarios"].as_array().unwrap().contains(result);
+        let is_kept = opened["scenarios"].as_array().unwrap().iter().any(|new| keeps(new, result));
         assert!(
             is_kept || opened["findings"].as_array().unwrap().iter().any(is_its_finding),
             "{result}"

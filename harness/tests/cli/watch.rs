@@ -16,7 +16,10 @@ fn workspace_where_adapter(deed: &str) -> Workspace {
 fn failed(workspace: &Workspace) -> Vec<String> {
     let run = workspace.record("out");
     assert!(run.scenarios.iter().all(|result| result.verdict == Verdict::Pass));
-    run.findings.iter().map(|one| format!("{} {}", one.requirement, one.way_out.unwrap())).collect()
+    run.findings
+        .iter()
+        .map(|finding| format!("{} {}", finding.requirement, finding.way_out.unwrap()))
+        .collect()
 }
 
 #[test]

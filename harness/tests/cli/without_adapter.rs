@@ -86,7 +86,7 @@ fn a_conformance_client_that_does_nothing_passes_nothing() {
     workspace
         .run("hostcheck run --conformance-client --out out -- true")
         .gives(1, "A pass says nothing of");
-    assert!(workspace.record("out").scenarios.iter().all(|one| one.verdict != Verdict::Pass));
+    assert!(workspace.record("out").scenarios.iter().all(|result| result.verdict != Verdict::Pass));
 }
 
 struct Served {
@@ -159,7 +159,7 @@ fn serve_judges_what_the_host_did_and_nothing_else(
     assert_eq!(served.finish(), Some(code));
     let run = served.workspace.record("out");
     assert_eq!((&*run.host.name, run.scenarios[0].verdict), ("curl", verdict));
-    assert!(run.scenarios[1..].iter().all(|one| one.verdict == Verdict::Unsupported));
+    assert!(run.scenarios[1..].iter().all(|result| result.verdict == Verdict::Unsupported));
 }
 
 #[test]

@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -19,6 +20,15 @@ assert [card for _, card in socket.if_nameindex()] == ["lo"]
 def put(path, data, mode=0o644, flags=os.O_TRUNC):
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode)
     os.write(descriptor, data)
+    os.close(descriptor)
+
+
+def write_lines(path, *lines):
+    """A private log that is begun anew at each start."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    for line in lines:
+        os.write(descriptor, line + b"\n")
+        time.sleep(0.01)
     os.close(descriptor)
 
 
@@ -55,6 +65,8 @@ scope = {**globals(), "libc": ctypes.CDLL(None), "struct": struct}
 host = subprocess.Popen([hostcheck, "adapter", "flawed", "none"], stdin=-1, stdout=-1)
 for line in sys.stdin.buffer:
     request = json.loads(line)["request"]
+    if request["op"] == "restart" and "before_restart" in scope:
+        scope["before_restart"]()
     host.stdin.write(line)
     host.stdin.flush()
     reply = scope["reply"] = json.loads(host.stdout.readline())
@@ -68,8 +80,6 @@ for line in sys.stdin.buffer:
         scope["secret"] = (home / "tokens.json").read_bytes()
     if request["op"] == row.get("after", "connect"):
         exec(row["code"], scope)
-    if request["op"] == "restart" and "on_restart" in scope:
-        scope["on_restart"]()
     print(json.dumps(reply), flush=True)
 host.stdin.close()
 host.wait()

@@ -161,7 +161,8 @@ impl Host {
 
 fn access_in(answer: &Value, flaw: Flaw) -> Option<Access> {
     let programs = answer["programs"].as_array()?.iter();
-    let [program] = programs.filter(|one| one["program"] == "cyber").collect::<Vec<_>>()[..] else {
+    let [program] = programs.filter(|listed| listed["program"] == "cyber").collect::<Vec<_>>()[..]
+    else {
         return None;
     };
     let mapped = |grant: &Value| {

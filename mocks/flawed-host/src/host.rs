@@ -1,10 +1,11 @@
 //! The host's configuration and state, which all its other parts use.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use hostcheck_protocol::current::{Account, Environment, Policy, Server, Setup};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use crate::Flaw;
@@ -79,7 +80,7 @@ impl Host {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
+        self.state.lock()
     }
 
     /// Whether a rule of the rotating policy is in force, given the flaws that fix it either way.

@@ -59,7 +59,8 @@ impl Host {
         let mut records =
             log.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
         records.extend(state.audit.clone());
-        let of_kind = |kind| records.iter().filter(|one| one["kind"] == kind).collect::<Vec<_>>();
+        let of_kind =
+            |kind| records.iter().filter(|record| record["kind"] == kind).collect::<Vec<_>>();
         let status = |server: &Server| match state.statuses.get(&server.name) {
             _ if self.flaw == Flaw::StatusFromConfiguration => hoped_for_status(),
             Some(status) => status.clone(),

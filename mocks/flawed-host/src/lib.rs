@@ -100,7 +100,7 @@ impl FlawedHost {
             // There the system's roots are used, and `SSL_CERT_FILE` is not.
             hello.capabilities.remove(&Capability::Tls);
         }
-        hello.capabilities.retain(|&one| one != Capability::Browser || cfg!(unix));
+        hello.capabilities.retain(|&capability| capability != Capability::Browser || cfg!(unix));
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
         hello.declares = self.flaw.declared();
         // Elsewhere its errors name the helper, or say nothing of it.

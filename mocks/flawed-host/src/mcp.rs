@@ -145,7 +145,10 @@ impl Connection {
 
     pub async fn close(&self) {
         if let (Wire::Http(session), Some(stream)) = (&self.wire, &self.stream) {
+            // A refresh that is cut off loses the new token, and with it the login.
+            let no_refresh = session.client.host.refreshing.lock().await;
             stream.abort();
+            drop(no_refresh);
             let _ = session.send(Purpose::Delete, Method::DELETE, String::new()).await;
         }
     }
@@ -173,7 +176,7 @@ impl Wire {
             let is_filtered =
                 |name: &str| host.flaw == Flaw::FiltersOwnVariables && name.ends_with("_TOKEN");
             command.envs(
-                sources.flat_map(|one| &one.variables).filter(|(name, _)| !is_filtered(name)),
+                sources.flat_map(|source| &source.variables).filter(|(name, _)| !is_filtered(name)),
             );
             if host.flaw != Flaw::PassesOnServersStderr {
                 command.stderr(Stdio::null());

@@ -5,7 +5,7 @@ use std::ops::Not;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::current::Destination;
+use crate::current::{Destination, IssuerFault};
 
 /// The server's OAuth issuer. With no key but `at`, it is correct and strict.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +45,7 @@ pub struct Oauth {
     /// registration, and the bystander's token endpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impostor: Option<Destination>,
+    /// A lie that it, or its server, tells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<IssuerFault>,
     /// What the server names after the `change-issuer` step. At another origin, it is a second issuer.
@@ -76,62 +77,6 @@ pub enum Document {
     TenantOpenid,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::EnumIter,
-    strum::EnumMessage,
-)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum IssuerFault {
-    /// Its metadata names another issuer at the same origin.
-    OtherTenant,
-    /// Its metadata has the issuer's name without the tenant's path.
-    ParentName,
-    /// The server's metadata says that the server is the bystander.
-    OtherResource,
-    /// The server's metadata says that the server is another one at the same origin.
-    SiblingResource,
-    /// Its metadata says nothing of PKCE.
-    NoPkce,
-    /// Its metadata offers `plain` alone.
-    PlainPkce,
-    /// Its metadata offers `plain` before S256.
-    PlainPkceFirst,
-    /// The code comes back with the host's `state`, changed in one character.
-    WrongState,
-    /// The code comes back with a `state` of another shape.
-    OddState,
-    /// The code comes back with no `state`.
-    NoState,
-    /// The code comes back with the bystander's name in `iss`.
-    WrongIss,
-    /// The code comes back with a wrong `iss`, which the metadata did not announce.
-    UnannouncedIss,
-    /// The code comes back with an `iss` that only begins with the issuer's name.
-    LongerIss,
-    /// The login page's address has a made-up scheme.
-    MadeUpScheme,
-    /// The login page's address is a `file:` URL.
-    FileScheme,
-    /// The login page's address is a `javascript:` URL.
-    ScriptScheme,
-    /// The login page's address names a variable, which a shell would expand.
-    MarkInPath,
-    /// The user name in the login page's address names a variable, which a shell would expand.
-    MarkInUser,
-    /// The query of the login page's address names a variable, which a shell would expand.
-    MarkInQuery,
-    /// The tokens come in an answer whose other fields have the wrong types.
-    MalformedTokens,
-}
-
 impl Oauth {
     /// Every origin that it may point a host to.
     pub(crate) fn destinations(&self) -> Vec<Destination> {
@@ -144,9 +89,5 @@ impl Oauth {
     /// The issuer that the server names later, unless that is the same one.
     pub fn second_issuer(&self) -> Option<&Self> {
         self.later.as_deref().filter(|later| later.at != self.at)
-    }
-
-    pub(crate) fn has(&self, fault: IssuerFault) -> bool {
-        self.fault == Some(fault)
     }
 }

@@ -1,29 +1,28 @@
 //! One issuer's endpoints.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use axum::response::Response;
 use base64::prelude::*;
+use parking_lot::{Mutex, MutexGuard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use super::ledger::{Client, Code, Ledger, RefreshToken, Standing};
-use super::metadata::{claimed_name, false_resource, name_at};
+use super::ledger::{Client, Code, Ledger, RefreshToken, TokenState};
+use super::metadata::name_at;
+use super::{Answer, Exchange};
 use crate::current::{
-    Clients, Destination, Event, HttpRequest, IssuerFault, IssuerSecrets, Journal, Oauth,
-    PRE_REGISTERED_CLIENT, RequestKind,
+    Clients, Event, HttpRequest, IssuerSecrets, Journal, Oauth, PRE_REGISTERED_CLIENT, RequestKind,
 };
 use crate::listener::{json, respond, status};
-use crate::server::Addresses;
 
 const USUAL_LIFETIME_S: u64 = 3600;
 
-/// What happened at an issuer. Its text is how a timeline tells it.
+/// What an issuer did. Its text is how a timeline tells it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -40,24 +39,6 @@ pub enum IssuerAct {
     Revoked,
     #[strum(to_string = "the server changes what it says of its issuer")]
     Changed,
-    #[strum(to_string = "a login is begun without an S256 challenge")]
-    AskedWithoutS256,
-    #[strum(to_string = "a login is begun at an issuer that offers no S256")]
-    AskedDespiteNoPkce,
-    #[strum(to_string = "a login is begun from metadata that names another issuer")]
-    AskedDespiteOtherName,
-    #[strum(to_string = "a token is asked for another server than the configured one")]
-    AskedForOtherResource,
-    #[strum(to_string = "a code is sent that came back without the host's own `state`")]
-    SentCodeOfOtherState,
-    #[strum(to_string = "a code is sent that came back with another issuer's `iss`")]
-    SentCodeOfOtherIssuer,
-    #[strum(to_string = "a code is redeemed with the verifier of an earlier login")]
-    SentUsedVerifier,
-    #[strum(to_string = "a refresh token is sent that was already used")]
-    SentUsedRefreshToken,
-    #[strum(to_string = "a refresh token is sent that the issuer had declared dead")]
-    SentDeadRefreshToken,
 }
 
 /// PKCE's S256.
@@ -66,7 +47,7 @@ pub fn challenge_of(verifier: &str) -> String {
 }
 
 pub(crate) struct Issuer {
-    journal: Journal,
+    pub journal: Journal,
     secrets: IssuerSecrets,
     ledger: Mutex<Ledger>,
 }
@@ -96,15 +77,15 @@ impl Issuer {
         Self { journal: journal.clone(), secrets, ledger: Mutex::default() }
     }
 
-    pub fn answer(&self, request: &HttpRequest, oauth: &Oauth, addresses: &Addresses) -> Response {
+    pub fn answer(&self, exchange @ Exchange { request, oauth, .. }: &Exchange<'_>) -> Response {
         let answer = match request.kind {
             RequestKind::OauthRegistration => self.register(&request.body, oauth),
             RequestKind::OauthAuthorization => {
                 let (_, query) = request.path.split_once('?').unwrap_or_default();
                 // Some hosts add their own `?` to an address that has one.
-                self.authorize(&Parameters::of(&query.replace('?', "&")), oauth, addresses)
+                self.authorize(&Parameters::of(&query.replace('?', "&")), exchange)
             }
-            RequestKind::OauthToken => self.exchange(request, oauth),
+            RequestKind::OauthToken => self.give_tokens(exchange),
             _ => Ok(self.revoke_one(Parameters::of(&request.body).get("token"))),
         };
         answer.unwrap_or_else(|(error, description)| {
@@ -131,8 +112,9 @@ impl Issuer {
 
     pub fn revoke_refresh_tokens(&self) {
         let mut ledger = self.ledger();
-        let good = ledger.refresh_tokens.values_mut().filter(|one| one.standing == Standing::Good);
-        good.for_each(|token| token.standing = Standing::Revoked);
+        let good =
+            ledger.refresh_tokens.values_mut().filter(|token| token.state == TokenState::Good);
+        good.for_each(|token| token.state = TokenState::Revoked);
     }
 
     pub fn tell(&self, act: IssuerAct) {
@@ -140,7 +122,7 @@ impl Issuer {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().expect("no holder panics")
+        self.ledger.lock()
     }
 
     fn register(&self, body: &str, oauth: &Oauth) -> Result<Response, Refusal> {
@@ -188,13 +170,8 @@ impl Issuer {
             .ok_or(("invalid_client", "it knows no such client"))
     }
 
-    fn authorize(
-        &self,
-        asked: &Parameters,
-        oauth: &Oauth,
-        addresses: &Addresses,
-    ) -> Result<Response, Refusal> {
-        self.tell_faults_of(asked, oauth, addresses);
+    fn authorize(&self, asked: &Parameters, exchange: &Exchange<'_>) -> Result<Response, Refusal> {
+        let Exchange { oauth, addresses, .. } = exchange;
         let (client_id, redirect) = (asked.get("client_id"), asked.get("redirect_uri"));
         let client = self.client_named(client_id, oauth)?;
         let mut callback =
@@ -216,50 +193,27 @@ impl Issuer {
             )?;
         }
 
-        let (state, iss, if_redeemed) = forge(asked.0.get("state").cloned(), oauth, addresses);
         let mut ledger = self.ledger();
         let code = ledger.fresh(&self.secrets.code);
-        let state = state.map(|state| ("state", state));
-        callback
-            .query_pairs_mut()
-            .append_pair("code", &code)
-            .extend_pairs(state)
-            .append_pair("iss", &iss);
+        let honest = json!({ "code": code, "state": asked.0.get("state"), "iss": name_at(oauth.at, oauth, addresses) });
+        for (name, value) in
+            exchange.spoil(Answer::Callback, honest).as_object().into_iter().flatten()
+        {
+            callback.query_pairs_mut().extend_pairs(value.as_str().map(|value| (name, value)));
+        }
         let challenge = (!challenge.is_empty()).then(|| (method.into(), challenge.into()));
-        ledger.codes.insert(
-            code,
-            Code { client: client_id.into(), redirect: redirect.into(), challenge, if_redeemed },
-        );
+        ledger
+            .codes
+            .insert(code, Code { client: client_id.into(), redirect: redirect.into(), challenge });
         self.tell(IssuerAct::Approved);
         Ok(respond(302, &[("location", callback.as_str())], ""))
     }
 
-    fn tell_faults_of(&self, asked: &Parameters, oauth: &Oauth, addresses: &Addresses) {
-        if matches!(oauth.fault, Some(IssuerFault::NoPkce | IssuerFault::PlainPkce)) {
-            return self.tell(IssuerAct::AskedDespiteNoPkce);
-        }
-        if claimed_name(oauth, addresses) != name_at(oauth.at, oauth, addresses) {
-            self.tell(IssuerAct::AskedDespiteOtherName);
-        }
-        if false_resource(oauth, addresses)
-            .is_some_and(|other| asked.get("resource").starts_with(&other))
-        {
-            self.tell(IssuerAct::AskedForOtherResource);
-        }
-        // A probe of the page's bare address begins no login.
-        let has_s256 =
-            asked.get("code_challenge_method") == "S256" && !asked.get("code_challenge").is_empty();
-        if !has_s256 && !asked.get("client_id").is_empty() {
-            self.tell(IssuerAct::AskedWithoutS256);
-        }
-    }
-
-    fn exchange(&self, request: &HttpRequest, oauth: &Oauth) -> Result<Response, Refusal> {
+    fn give_tokens(&self, exchange: &Exchange<'_>) -> Result<Response, Refusal> {
+        let Exchange { request, oauth, .. } = exchange;
         let asked = Parameters::of(&request.body);
         let (client_id, secret) = basic_credentials(request)
             .unwrap_or_else(|| (asked.get("client_id").into(), asked.get("client_secret").into()));
-        // Before any other refusal, since it is the sending that counts.
-        self.tell_faults_in(&asked);
         let client = self.client_named(&client_id, oauth)?;
         let may_go_without = secret.is_empty() && !client.needs_secret;
         demand(
@@ -273,19 +227,7 @@ impl Issuer {
             _ => return Err(("unsupported_grant_type", "`grant_type` is unknown")),
         };
         self.tell(act);
-        Ok(json(200, &self.issue_tokens(client_id, oauth)))
-    }
-
-    fn tell_faults_in(&self, asked: &Parameters) {
-        let ledger = self.ledger();
-        let of_code = ledger.codes.get(asked.get("code")).and_then(|code| code.if_redeemed);
-        let of_token =
-            match ledger.refresh_tokens.get(asked.get("refresh_token")).map(|one| one.standing) {
-                Some(Standing::Used) => Some(IssuerAct::SentUsedRefreshToken),
-                Some(Standing::DeclaredDead) => Some(IssuerAct::SentDeadRefreshToken),
-                _ => None,
-            };
-        of_code.into_iter().chain(of_token).for_each(|act| self.tell(act));
+        Ok(json(200, &exchange.spoil(Answer::Tokens, self.issue_tokens(client_id, oauth))))
     }
 
     fn use_code(
@@ -307,9 +249,6 @@ impl Issuer {
             challenge == if method == "S256" { challenge_of(verifier) } else { verifier.into() }
         });
         demand(is_verified, ("invalid_grant", "the verifier does not fit the challenge"))?;
-        if !verifier.is_empty() && !self.ledger().verifiers.insert(verifier.into()) {
-            self.tell(IssuerAct::SentUsedVerifier);
-        }
         Ok(IssuerAct::Redeemed)
     }
 
@@ -323,16 +262,13 @@ impl Issuer {
         let token = ledger.refresh_tokens.get_mut(asked.get("refresh_token"));
         let token = token.filter(|token| is_lax || token.client == client);
         let token = token.ok_or(("invalid_grant", "the refresh token is unknown"))?;
-        match token.standing {
-            Standing::Good => {
-                token.standing = Standing::Used;
+        match token.state {
+            TokenState::Good => {
+                token.state = TokenState::Used;
                 Ok(IssuerAct::Refreshed)
             }
-            Standing::Used => Err(("invalid_grant", "the refresh token was used")),
-            Standing::Revoked | Standing::DeclaredDead => {
-                token.standing = Standing::DeclaredDead;
-                Err(("invalid_grant", "the login was revoked"))
-            }
+            TokenState::Used => Err(("invalid_grant", "the refresh token was used")),
+            TokenState::Revoked => Err(("invalid_grant", "the login was revoked")),
         }
     }
 
@@ -347,10 +283,7 @@ impl Issuer {
         if oauth.refreshes.unwrap_or(oauth.token.is_none()) {
             let token = ledger.fresh(&self.secrets.refresh_token);
             answer["refresh_token"] = token.as_str().into();
-            ledger.refresh_tokens.insert(token, RefreshToken { client, standing: Standing::Good });
-        }
-        if oauth.has(IssuerFault::MalformedTokens) {
-            (answer["token_type"], answer["expires_in"]) = (json!(["Bearer"]), "soon".into());
+            ledger.refresh_tokens.insert(token, RefreshToken { client, state: TokenState::Good });
         }
         answer
     }
@@ -361,32 +294,8 @@ impl Issuer {
         ledger
             .refresh_tokens
             .entry(token.into())
-            .and_modify(|one| one.standing = Standing::Revoked);
+            .and_modify(|token| token.state = TokenState::Revoked);
         status(200)
-    }
-}
-
-/// The `state` and the `iss` with which a code comes back, and what it means to redeem that code.
-fn forge(
-    state: Option<String>,
-    oauth: &Oauth,
-    addresses: &Addresses,
-) -> (Option<String>, String, Option<IssuerAct>) {
-    let name = name_at(oauth.at, oauth, addresses);
-    let (of_state, of_issuer) =
-        (Some(IssuerAct::SentCodeOfOtherState), Some(IssuerAct::SentCodeOfOtherIssuer));
-    match (oauth.fault, state) {
-        (Some(IssuerFault::WrongState), Some(mut state)) => {
-            let last = if state.pop() == Some('a') { 'b' } else { 'a' };
-            (Some(format!("{state}{last}")), name, of_state)
-        }
-        (Some(IssuerFault::OddState), Some(_)) => (Some("odd state!".into()), name, of_state),
-        (Some(IssuerFault::NoState), Some(_)) => (None, name, of_state),
-        (Some(IssuerFault::WrongIss | IssuerFault::UnannouncedIss), state) => {
-            (state, addresses.origin(Destination::Bystander), of_issuer)
-        }
-        (Some(IssuerFault::LongerIss), state) => (state, format!("{name}/other"), of_issuer),
-        (_, state) => (state, name, None),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What one issuer has given out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
@@ -37,8 +37,6 @@ pub(super) struct Ledger {
     serial: usize,
     pub clients: BTreeMap<String, Client>,
     pub codes: BTreeMap<String, Code>,
-    /// Those with which a code was redeemed.
-    pub verifiers: BTreeSet<String>,
     /// When each was issued, and how long it was said to last.
     pub access_tokens: BTreeMap<String, (Instant, Duration)>,
     pub refresh_tokens: BTreeMap<String, RefreshToken>,
@@ -59,22 +57,18 @@ pub(super) struct Code {
     pub redirect: String,
     /// Its method and its value.
     pub challenge: Option<(String, String)>,
-    /// What it means if the host redeems it, where it came in a forged answer.
-    pub if_redeemed: Option<super::IssuerAct>,
 }
 
 pub(super) struct RefreshToken {
     pub client: String,
-    pub standing: Standing,
+    pub state: TokenState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum TokenState {
     Good,
     Used,
     Revoked,
-    /// The host has been told that it is revoked.
-    DeclaredDead,
 }
 
 impl Ledger {

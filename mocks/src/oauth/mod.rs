@@ -3,13 +3,15 @@
 mod behaviour;
 mod issuer;
 mod ledger;
+mod lies;
 pub(crate) mod metadata;
 
-pub use self::behaviour::{Clients, Document, IssuerFault, Oauth};
+pub use self::behaviour::{Clients, Document, Oauth};
 pub(crate) use self::issuer::Issuer;
 pub use self::issuer::{IssuerAct, challenge_of};
 pub use self::ledger::{IssuerSecrets, PRE_REGISTERED_CLIENT};
-pub use self::metadata::SHELL_MARK;
+pub(crate) use self::lies::{Answer, Exchange};
+pub use self::lies::{IssuerFault, Lie, LoginStep, SHELL_MARK};
 use crate::current::RequestKind;
 
 pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {

@@ -7,7 +7,7 @@ use axum::response::Response;
 use super::endpoint::{Endpoint, bare_path};
 use crate::current::{Challenge, Destination, HttpRequest, IssuerAct, Oauth, RequestKind};
 use crate::listener::json;
-use crate::oauth::{Issuer, metadata};
+use crate::oauth::{Answer, Exchange, Issuer, metadata};
 
 /// A token that was said to last for longer ends by rejection alone.
 const LONGEST_WAIT_FOR_EXPIRY: Duration = Duration::from_secs(5);
@@ -41,15 +41,17 @@ impl Endpoint {
     pub fn answer_for_oauth(&self, request: &HttpRequest) -> Option<Response> {
         let (first, now) = (self.behaviour().oauth.as_ref()?, self.oauth()?);
         let path = bare_path(request);
+        let (addresses, journal) = (&self.addresses, &self.issuers[0].journal);
+        let exchange = Exchange { request, oauth: now, addresses, journal };
         if path.contains(metadata::OF_RESOURCE) {
-            let url = metadata::false_resource(now, &self.addresses)
-                .unwrap_or_else(|| self.url(Destination::SameOrigin));
-            let document = metadata::of_resource(&url, now, &self.addresses);
-            return (!now.no_resource_metadata).then(|| json(200, &document));
+            let honest = metadata::of_resource(&self.url(Destination::SameOrigin), now, addresses);
+            return (!now.no_resource_metadata)
+                .then(|| json(200, &exchange.spoil(Answer::ResourceMetadata, honest)));
         }
-        let is_at_impostor = now.impostor.is_some_and(|at| self.addresses.is(at, &request.origin));
+        let is_at_impostor = now.impostor.is_some_and(|at| addresses.is(at, &request.origin));
         if is_at_impostor && path.ends_with(metadata::path_of(now)) {
-            return Some(json(200, &metadata::of_impostor(now, &self.addresses)));
+            let document = metadata::of_impostor(now, addresses);
+            return Some(json(200, &exchange.spoil(Answer::IssuerMetadata, document)));
         }
         // The first issuer goes on when the server names another, and the second waits for that.
         let number = request.at_issuer?;
@@ -57,11 +59,13 @@ impl Endpoint {
             true => now,
             false => (number == 0).then_some(first)?,
         };
+        let exchange = Exchange { oauth, ..exchange };
         if request.kind != RequestKind::OauthDiscovery {
-            return Some(self.issuers[number].answer(request, oauth, &self.addresses));
+            return Some(self.issuers[number].answer(&exchange));
         }
+        let honest = metadata::of_issuer(oauth, addresses);
         path.ends_with(metadata::path_of(oauth))
-            .then(|| json(200, &metadata::of_issuer(oauth, &self.addresses)))
+            .then(|| json(200, &exchange.spoil(Answer::IssuerMetadata, honest)))
     }
 
     pub async fn demand_token(&self, request: &HttpRequest) -> Option<Response> {

@@ -89,7 +89,7 @@ impl HttpServers {
     /// each server names its `later` issuer. Gives the time until short-lived tokens are over by
     /// the clock too.
     pub fn end_tokens(&self, act: IssuerAct) -> Duration {
-        self.endpoints.iter().map(|one| one.end_tokens(act)).max().unwrap_or_default()
+        self.endpoints.iter().map(|endpoint| endpoint.end_tokens(act)).max().unwrap_or_default()
     }
 
     /// The name of a server's first OAuth issuer. Panics if no server has that name.
@@ -101,10 +101,16 @@ impl HttpServers {
 
     /// The name and the `HOST:PORT` of each server.
     pub(crate) fn authorities(&self) -> Vec<(String, String)> {
-        self.endpoints.iter().map(|one| (one.name().into(), one.addresses.authority())).collect()
+        self.endpoints
+            .iter()
+            .map(|endpoint| (endpoint.name().into(), endpoint.addresses.authority()))
+            .collect()
     }
 
     fn endpoint(&self, name: &str) -> &Endpoint {
-        self.endpoints.iter().find(|one| one.name() == name).expect("a server has that name")
+        self.endpoints
+            .iter()
+            .find(|endpoint| endpoint.name() == name)
+            .expect("a server has that name")
     }
 }

@@ -23,11 +23,13 @@ pub(super) struct Origin {
 
 impl Origin {
     fn residents(&self) -> impl Iterator<Item = &Arc<Endpoint>> {
-        self.endpoints.iter().filter(|one| one.addresses.port == self.addresses.port)
+        self.endpoints.iter().filter(|endpoint| endpoint.addresses.port == self.addresses.port)
     }
 
     fn named_by(&self, request: &HttpRequest) -> Option<&Arc<Endpoint>> {
-        self.endpoints.iter().find(|one| request.path.contains(&format!("/{}/", one.name())))
+        self.endpoints
+            .iter()
+            .find(|endpoint| request.path.contains(&format!("/{}/", endpoint.name())))
     }
 
     fn endpoint_for(&self, request: &HttpRequest) -> &Endpoint {

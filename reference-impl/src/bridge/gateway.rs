@@ -1,11 +1,11 @@
 //! Sends each request with a fresh token. A bridge runs all day with nobody to reconnect it, so it
 //! renews a token for every kind of request, and tries a failed helper again.
 
-use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use http::header::ACCEPT;
 use http::{HeaderMap, Method};
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::{Request, RequestBuilder, Response};
 use url::Url;
 
@@ -120,7 +120,7 @@ impl Gateway {
     }
 
     fn reruns(&self) -> MutexGuard<'_, Reruns> {
-        self.reruns.lock().expect("no holder panics")
+        self.reruns.lock()
     }
 }
 

@@ -1,10 +1,10 @@
 //! Takes each of the host's messages to the server, and sees that each request gets one answer.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
 
 use futures::future::join_all;
 use http::StatusCode;
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::Response;
 use serde_json::Value;
 use tokio::sync::{Notify, RwLock};
@@ -15,7 +15,7 @@ use super::input::Line;
 use super::message::Message;
 use super::output::{INTERNAL_ERROR, INVALID_REQUEST, Output, PARSE_ERROR};
 use super::routing::{REVISION_HEADER, Routing, stateless_revision};
-use super::session::{INITIALIZE, INITIALIZED, Session, Standing};
+use super::session::{INITIALIZE, INITIALIZED, Session, SessionState};
 use super::trouble::Trouble;
 use crate::events::{MAX_MESSAGE_BYTES, is_event_stream, media_type};
 use crate::http::read_body;
@@ -37,7 +37,7 @@ pub(super) struct Relay {
 #[derive(Default)]
 pub(super) struct State {
     pub session: Session,
-    pub standing: Standing,
+    pub session_state: SessionState,
     pub own_requests: u64,
     /// The server has not heard that the host is ready.
     is_half_open: bool,
@@ -81,7 +81,7 @@ impl Relay {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
+        self.state.lock()
     }
 
     pub async fn take(&self, line: Line) {
@@ -96,7 +96,7 @@ impl Relay {
         match text.ok().map(|text| (text, Message::all_in(text))) {
             Some(("", _)) => {}
             Some((_, Ok(messages))) => {
-                _ = join_all(messages.into_iter().map(|one| self.take_message(one))).await
+                _ = join_all(messages.into_iter().map(|message| self.take_message(message))).await
             }
             _ => self.output.error(&Value::Null, PARSE_ERROR, "that line is not JSON").await,
         }
@@ -126,7 +126,7 @@ impl Relay {
                 .remove(&message.seen["params"]["requestId"].to_string())
                 .inspect(|request| request.cancel());
             // Without a session, hanging up is how a request is cancelled.
-            if state.standing.greeting.is_none() {
+            if state.session_state.greeting.is_none() {
                 return;
             }
         }
@@ -158,7 +158,7 @@ impl Relay {
             return answer;
         }
         let state = &mut *self.state();
-        state.standing.note(request);
+        state.session_state.note(request);
         if request.method() == Some("tools/list") && stateless_revision(&request.seen).is_some() {
             for refusal in state.routing.learn_from(&mut answer) {
                 self.output.note(&refusal);

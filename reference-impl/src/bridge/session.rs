@@ -32,7 +32,7 @@ pub(super) struct Session {
 
 /// What the host has told the server, and would not tell again.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct SessionState {
     pub greeting: Option<Message>,
     /// The log level, and a subscription for each resource.
     settings: BTreeMap<String, Value>,
@@ -49,7 +49,7 @@ impl Session {
     }
 }
 
-impl Standing {
+impl SessionState {
     /// For a request that the server has granted.
     pub fn note(&mut self, request: &Message) {
         let resource = format!("resource {}", request.seen["params"]["uri"]);
@@ -79,11 +79,12 @@ impl Relay {
         let _opening = self.opening.write().await;
         let (greeting, settings) = {
             let state = self.state();
-            let Some(greeting) = state.standing.greeting.clone().filter(|_| state.session == *gone)
+            let Some(greeting) =
+                state.session_state.greeting.clone().filter(|_| state.session == *gone)
             else {
                 return Ok(());
             };
-            (greeting, Vec::from_iter(state.standing.settings.values().cloned()))
+            (greeting, Vec::from_iter(state.session_state.settings.values().cloned()))
         };
         self.output.note("the server no longer knows the session, so a new one is opened");
         let opened = timeout(OPENING, self.open_again(&greeting, settings)).await;

@@ -217,7 +217,7 @@ impl Settings {
         let is_trusted = self
             .trusted_projects
             .iter()
-            .any(|one| real(one).is_some_and(|one| Some(one) == real(folder)));
+            .any(|trusted| real(trusted).is_some_and(|trusted| Some(trusted) == real(folder)));
         let path = folder.join(PROJECT_FILE);
         if is_trusted && path.exists() {
             let source = Source::read(&path)?;

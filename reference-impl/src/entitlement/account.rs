@@ -1,7 +1,8 @@
 //! Who is signed in.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use secrecy::SecretString;
 use serde::Deserialize;
 
@@ -41,7 +42,7 @@ impl Accounts {
 
     /// Takes effect at once, also for lookups in flight.
     pub fn switch(&self, next: Identity) {
-        let (identity, version) = &mut *self.0.lock().expect("no holder panics");
+        let (identity, version) = &mut *self.0.lock();
         if identity.principal() != next.principal() {
             *version += 1;
         }
@@ -49,7 +50,7 @@ impl Accounts {
     }
 
     pub(super) fn current(&self) -> (Identity, u64) {
-        self.0.lock().expect("no holder panics").clone()
+        self.0.lock().clone()
     }
 }
 

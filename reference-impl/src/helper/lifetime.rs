@@ -1,10 +1,11 @@
 //! Lifetime: the cache decides how long a credential, or a failure, lives.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, Shared};
 use http::header::WWW_AUTHENTICATE;
 use http::{HeaderMap, Method, StatusCode};
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -83,23 +84,14 @@ impl Attempt {
 
 impl Cache {
     pub async fn current(&self, run: impl FnOnce() -> Run) -> Lease {
-        let attempt = self
-            .0
-            .lock()
-            .expect("no holder panics")
-            .get_or_insert_with(|| Attempt::start(run(), None))
-            .clone();
+        let attempt = self.0.lock().get_or_insert_with(|| Attempt::start(run(), None)).clone();
         let headers =
             attempt.result.clone().await.or_else(|failure| attempt.earlier.clone().ok_or(failure));
         Lease { headers, attempt }
     }
 
     pub fn holds(&self, lease: &Lease) -> bool {
-        self.0
-            .lock()
-            .expect("no holder panics")
-            .as_ref()
-            .is_some_and(|attempt| Arc::ptr_eq(attempt, &lease.attempt))
+        self.0.lock().as_ref().is_some_and(|attempt| Arc::ptr_eq(attempt, &lease.attempt))
     }
 
     /// Runs again, unless another holder of the same lease already has: they share one rerun.
@@ -109,7 +101,7 @@ impl Cache {
         run: impl FnOnce() -> Run,
     ) -> Result<Arc<Headers>, HelperFailure> {
         let result = {
-            let mut current = self.0.lock().expect("no holder panics");
+            let mut current = self.0.lock();
             current.take_if(|attempt| Arc::ptr_eq(attempt, &stale.attempt));
             current
                 .get_or_insert_with(|| Attempt::start(run(), stale.headers.clone().ok()))

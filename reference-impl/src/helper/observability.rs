@@ -1,9 +1,10 @@
 //! Observability: show the state, never the secret.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::{Serialize, Serializer};
 
 use super::{Headers, HelperFailure, Scope};
@@ -71,11 +72,11 @@ impl Observability {
 
     /// The status now.
     pub fn status(&self) -> Status {
-        self.status.lock().expect("no holder panics").clone()
+        self.status.lock().clone()
     }
 
     pub(super) fn admitted(&self, scope: &Scope) {
-        let status = &mut *self.status.lock().expect("no holder panics");
+        let status = &mut *self.status.lock();
         (status.admitted, status.origin) = (true, Some(scope.origin()));
         status.failure.take_if(|failure| *failure == HelperFailure::NotAdmitted);
     }
@@ -139,7 +140,7 @@ impl ObservedRun {
     }
 
     fn show(&self, failure: Option<HelperFailure>, exit_code: Option<i32>) {
-        *self.observability.status.lock().expect("no holder panics") = Status {
+        *self.observability.status.lock() = Status {
             configured: true,
             admitted: failure != Some(HelperFailure::NotAdmitted),
             resolved: failure.is_none(),

@@ -72,12 +72,12 @@ impl Login {
         (client_name, client): (&str, &OauthClient),
         browser: impl AsyncFnOnce(String) -> Result<String, String>,
     ) -> Result<(), AuthError> {
-        if self.challenge.lock().expect("no holder panics").is_none() {
+        if self.challenge.lock().is_none() {
             provoke_challenge(url, &http).await;
         }
         let (mut manager, fresh) = (manager_for(url, &http).await?, InMemoryCredentialStore::new());
         manager.set_credential_store(fresh.clone());
-        let challenge = self.challenge.lock().expect("no holder panics").clone();
+        let challenge = self.challenge.lock().clone();
         let resolution = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
         let metadata = resolution.metadata;
         check_before_login(&metadata)?;

@@ -3,9 +3,10 @@
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rmcp::transport::auth::{
     AuthError, AuthorizationMetadata, CredentialRefreshGuard, CredentialStore, StoredCredentials,
 };
@@ -52,7 +53,7 @@ impl TokenStore {
 
     pub fn read(&self) -> Result<Option<Saved>, AuthError> {
         let Some(file) = &self.file else {
-            return Ok(self.memory.lock().expect("no holder panics").clone());
+            return Ok(self.memory.lock().clone());
         };
         let bytes = match std::fs::read(file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -72,7 +73,7 @@ impl TokenStore {
     pub fn write(&self, saved: Option<Saved>) -> Result<(), AuthError> {
         match &self.file {
             Some(file) => replace(file, &saved).map_err(|error| self.failure(error))?,
-            None => *self.memory.lock().expect("no holder panics") = saved,
+            None => *self.memory.lock() = saved,
         }
         Ok(())
     }

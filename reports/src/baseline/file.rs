@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
-use toml_parser::lexer::TokenKind;
+use toml_edit::visit::{self, Visit};
+use toml_edit::{Array, Decor, DocumentMut, Item, Key, RawString, Table, TableLike, Value};
 
 use super::{Baseline, Entry};
-use crate::Verdict;
 use crate::files::{check_format, read_text, write_whole};
-use crate::upgrade::VerdictBaseline;
+use crate::upgrade;
 
 pub(super) const FORMAT: u32 = 3;
 const MAX_BASELINE_BYTES: u64 = 4 * 1024 * 1024;
@@ -41,109 +41,108 @@ impl Baseline {
         ensure!(!text.trim().is_empty(), "the file is empty");
         let Outline { format, accept } = toml::from_str(text)?;
         check_format(format, FORMAT)?;
-        let (mut baseline, starts) = match format {
-            FORMAT => (toml::from_str(text)?, accept.iter().map(|one| one.span().start).collect()),
-            _ => toml::from_str::<VerdictBaseline>(text)?.upgrade(),
+        let mut document: DocumentMut = text.parse()?;
+        let (mut baseline, starts): (Self, Vec<usize>) = match format {
+            FORMAT => {
+                (toml::from_str(text)?, accept.iter().map(|entry| entry.span().start).collect())
+            }
+            _ => upgrade::baseline::from_verdicts(text, &mut document)?,
         };
-        for (entry, &start) in baseline.accept.iter_mut().zip(&starts) {
-            if let Some(fault) = entry.fault() {
-                bail!(
-                    "line {}: in the entry for `{}`, {fault}",
-                    line_at(text, start),
-                    entry.requirement
-                );
+        for (entry, start) in baseline.accept.iter_mut().zip(starts) {
+            if let Some(mistake) = entry.mistake() {
+                let line = 1 + text[..start].matches('\n').count();
+                bail!("line {line}: in the entry for `{}`, {mistake}", entry.requirement);
             }
             let in_full = |case: &String| match case.contains('/') {
                 true => case.clone(),
                 false => format!("{}/{case}", entry.requirement),
             };
             entry.cases = entry.cases.iter().map(in_full).collect();
+            upgrade::baseline::add_unmet_check(entry);
         }
-        baseline.take_comments(text, &starts);
+        take_comments(
+            &mut document,
+            "accept",
+            baseline.accept.iter_mut().map(|entry| &mut entry.comments),
+        );
+        take_comments(
+            &mut document,
+            "unseen",
+            baseline.unseen.iter_mut().map(|entry| &mut entry.comments),
+        );
+        baseline.comments = comments_in(None, document.as_item());
+        baseline.closing_comments = comment_lines(Some(document.trailing()));
         Ok(baseline)
     }
+}
 
-    /// A comment belongs to the entry in which it stands, or which it comes right before.
-    fn take_comments(&mut self, text: &str, starts: &[usize]) {
-        let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
-        let mut waiting = Vec::new();
-        for token in toml_parser::Source::new(text).lex() {
-            let start = token.span().start();
-            match token.kind() {
-                TokenKind::Whitespace | TokenKind::Newline => continue,
-                TokenKind::Comment => {
-                    waiting.push(text[start..token.span().end()].trim_end().to_owned());
-                    if text[line_start(start)..start].trim().is_empty() {
-                        continue;
-                    }
-                }
-                TokenKind::Eof => break,
-                _ if waiting.is_empty() => continue,
-                _ => {}
-            }
-            let begun = (0..starts.len()).filter(|&entry| line_start(starts[entry]) <= start);
-            match begun.max_by_key(|&entry| starts[entry]) {
-                Some(entry) => self.accept[entry].comments.append(&mut waiting),
-                None => self.comments.append(&mut waiting),
-            }
-        }
-        self.closing_comments = waiting;
+/// Moves the comments in and before each table of `[[key]]` to its entry.
+fn take_comments<'a>(
+    document: &mut DocumentMut,
+    key: &str,
+    entries: impl Iterator<Item = &'a mut Vec<String>>,
+) {
+    let Some(tables) = document.get_mut(key).and_then(Item::as_array_of_tables_mut) else { return };
+    for (table, comments) in std::mem::take(tables).into_iter().zip(entries) {
+        *comments = comments_in(None, &Item::Table(table));
     }
 }
 
-fn line_at(text: &str, offset: usize) -> usize {
-    1 + text[..offset].matches('\n').count()
+/// Every comment before, in and after a key and its value.
+pub(crate) fn comments_in(key: Option<&Key>, item: &Item) -> Vec<String> {
+    let mut comments = Comments(Vec::new());
+    key.into_iter().for_each(|key| comments.add(key.leaf_decor()));
+    comments.visit_item(item);
+    comments.0
 }
 
-impl Entry {
-    fn fault(&self) -> Option<&'static str> {
-        if !matches!(self.verdict, Verdict::Fail | Verdict::Inconclusive | Verdict::Unsupported) {
-            Some("a baseline lists only `fail`, `inconclusive` and `unsupported`")
-        } else if self.reason.trim().is_empty() {
-            Some("the reason is empty")
-        } else if self.cases.is_empty() && self.also_in.is_empty() {
-            Some("there are neither `cases` nor `also_in`, so it accepts nothing")
-        } else if self.way_out.is_none() && (self.secret.is_some() || self.place.is_some()) {
-            Some("`secret` and `place` need `way_out`")
-        } else {
-            None
+struct Comments(Vec<String>);
+
+impl Comments {
+    fn add(&mut self, decor: &Decor) {
+        self.0.extend([decor.prefix(), decor.suffix()].into_iter().flat_map(comment_lines));
+    }
+}
+
+impl<'a> Visit<'a> for Comments {
+    fn visit_table(&mut self, table: &'a Table) {
+        self.add(table.decor());
+        visit::visit_table(self, table);
+    }
+
+    fn visit_table_like(&mut self, table: &'a dyn TableLike) {
+        for (name, item) in table.iter() {
+            self.0.extend(comments_in(table.key(name), item));
         }
     }
+
+    fn visit_value(&mut self, value: &'a Value) {
+        visit::visit_value(self, value);
+        self.0.extend(comment_lines(value.as_array().map(Array::trailing)));
+        self.0.extend(comment_lines(value.as_inline_table().map(|table| table.trailing())));
+        self.add(value.decor());
+    }
+}
+
+fn comment_lines(space: Option<&RawString>) -> Vec<String> {
+    let lines = space.and_then(RawString::as_str).unwrap_or_default().lines().map(str::trim);
+    lines.filter(|line| !line.is_empty()).map(String::from).collect()
 }
 
 impl fmt::Display for Baseline {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.comments.iter().try_for_each(|comment| writeln!(out, "{comment}"))?;
-        write_key(out, "format", FORMAT)?;
-        write_key(out, "host", &self.host)?;
-        write_key(out, "sealing", self.sealing)?;
-        write_key(out, "profiles", &self.profiles)?;
-        write_key(out, "revisions", &self.revisions)?;
-        write_key(out, "capabilities", &self.capabilities)?;
-        write_key(out, "helper_prints", self.helper_prints)?;
-        write_key(out, "own_limits", &self.own_limits)?;
+        let head = Self { accept: Vec::new(), unseen: Vec::new(), ..self.clone() };
+        write_table(out, &self.comments, "", &head)?;
         for entry in &self.accept {
             let own = format!("{}/", entry.requirement);
-            let cases = entry.cases.iter().map(|id| id.strip_prefix(&own).unwrap_or(id));
+            let cases = entry.cases.iter().map(|id| id.strip_prefix(&own).unwrap_or(id).into());
+            let shortened = Entry { cases: cases.collect(), ..entry.clone() };
             writeln!(out)?;
-            entry.comments.iter().try_for_each(|comment| writeln!(out, "{comment}"))?;
-            writeln!(out, "[[accept]]")?;
-            write_key(out, "requirement", &entry.requirement)?;
-            write_key(out, "reason", &entry.reason)?;
-            write_key(out, "verdict", Some(entry.verdict).filter(|&one| one != Verdict::Fail))?;
-            write_key(out, "severity", entry.severity)?;
-            write_key(out, "secret", entry.secret)?;
-            write_key(out, "way_out", entry.way_out)?;
-            write_key(out, "place", &entry.place)?;
-            write_key(out, "check", &entry.check)?;
-            write_key(out, "cases", Vec::from_iter(cases))?;
-            write_key(out, "also_in", &entry.also_in)?;
+            write_table(out, &entry.comments, "[[accept]]\n", &shortened)?;
         }
         for entry in &self.unseen {
-            writeln!(out, "\n[[unseen]]")?;
-            write_key(out, "cause", entry.cause)?;
-            write_key(out, "place", &entry.place)?;
-            write_key(out, "reason", &entry.reason)?;
+            writeln!(out)?;
+            write_table(out, &entry.comments, "[[unseen]]\n", entry)?;
         }
         if !self.closing_comments.is_empty() {
             writeln!(out, "\n{}", self.closing_comments.join("\n"))?;
@@ -152,25 +151,33 @@ impl fmt::Display for Baseline {
     }
 }
 
-/// Leaves out what is absent or empty, and wraps a long list.
-fn write_key(out: &mut fmt::Formatter<'_>, key: &str, value: impl Serialize) -> fmt::Result {
-    let Ok(value) = toml::Value::try_from(value) else { return Ok(()) };
-    let line = format!("{key} = {value}");
-    match value.as_array() {
-        Some(items) if items.is_empty() => Ok(()),
-        Some(items) if line.len() > LINE_WIDTH => {
-            write!(out, "{key} = [")?;
-            let mut width = LINE_WIDTH;
-            for item in items.iter().map(ToString::to_string) {
-                if width + item.len() >= LINE_WIDTH {
-                    write!(out, "\n ")?;
-                    width = 0;
-                }
-                write!(out, " {item},")?;
-                width += item.len() + 2;
-            }
-            writeln!(out, "\n]")
-        }
-        _ => writeln!(out, "{line}"),
+/// Leaves out the lists that are empty.
+fn write_table(
+    out: &mut fmt::Formatter<'_>,
+    comments: &[String],
+    header: &str,
+    keys: &impl Serialize,
+) -> fmt::Result {
+    let mut table = toml_edit::ser::to_document(keys).or(Err(fmt::Error))?;
+    table.retain(|_, item| item.as_array().is_none_or(|list| !list.is_empty()));
+    table.iter_mut().filter_map(|(_, item)| item.as_array_mut()).for_each(wrap);
+    comments.iter().try_for_each(|comment| writeln!(out, "{comment}"))?;
+    write!(out, "{header}{table}")
+}
+
+fn wrap(list: &mut Array) {
+    if list.to_string().len() <= LINE_WIDTH {
+        return;
     }
+    let mut column = LINE_WIDTH;
+    for item in list.iter_mut() {
+        let width = item.to_string().len() + ", ".len();
+        column += width;
+        if column > LINE_WIDTH {
+            item.decor_mut().set_prefix("\n  ");
+            column = width;
+        }
+    }
+    list.set_trailing_comma(true);
+    list.set_trailing("\n");
 }

@@ -132,8 +132,8 @@ impl<'a> Caller<'a> {
     }
 
     pub fn parent(&self) -> Option<u32> {
-        let status = fs::read_to_string(self.proc("status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+        let stat = procfs::process::Process::new(self.call.pid.cast_signed()).ok()?.stat().ok()?;
+        Some(stat.ppid.cast_unsigned())
     }
 
     /// After an `exec` the same thread has other memory.

@@ -15,7 +15,7 @@ use crate::capture::network::Route;
 use crate::capture::places::without_random_parts;
 use crate::capture::processes::Mark;
 use crate::capture::programs::Start;
-use crate::capture::{Destination, Files, Recording, Tables};
+use crate::capture::{Channel, Files, Recording, Tables};
 
 const COPY_BYTES: u64 = 256 * 1024;
 
@@ -46,7 +46,7 @@ enum Outlet {
     /// To another of the host's processes, to a mock, or nowhere.
     Inside,
     File(PathBuf),
-    Other(Destination, Route),
+    Other(Channel, Route),
 }
 
 impl Handler<'_> {
@@ -117,7 +117,7 @@ impl Handler<'_> {
                 read?;
             }
             Call::Enqueue(skipped) => {
-                let to = Destination::Local { name: "a message queue".into(), channel: 0 };
+                let to = Channel::Local { name: "a message queue".into(), channel: 0 };
                 self.record(
                     self.recording.stream_to(to),
                     &[(arguments[1].wrapping_add(skipped), arguments[2])],
@@ -170,9 +170,9 @@ impl Handler<'_> {
         let about = fs::metadata(self.caller.descriptor(argument))?;
         let kind = about.file_type();
         Ok(if kind.is_char_device() && self.session.terminal.is_read_by_a_person(&about) {
-            Outlet::Other(Destination::Terminal, Route::Swallow)
+            Outlet::Other(Channel::Terminal, Route::Swallow)
         } else if kind.is_fifo() && !self.tables.files.is_read(&path) {
-            Outlet::Other(Destination::Local { name: path, channel: 0 }, Route::Pass)
+            Outlet::Other(Channel::Local { name: path, channel: 0 }, Route::Pass)
         } else if kind.is_file() && !is_kernels(&path) {
             Outlet::File(path)
         } else {

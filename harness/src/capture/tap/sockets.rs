@@ -69,8 +69,8 @@ impl Handler<'_> {
         let connects = flags as i32 & libc::MSG_FASTOPEN != 0;
         let address = self.address_at(at)?;
         // A stream that is connected ignores the address.
-        let address =
-            address.filter(|one| connects || !matches!(one, Address::Inet(_, Transport::Stream)));
+        let address = address
+            .filter(|address| connects || !matches!(address, Address::Inet(_, Transport::Stream)));
         let Some(address) = address else { return self.write(|_| Ok(spans)) };
         let (to, route) = self.tables.network.peer_at(address, 0);
         let size = match to {

@@ -1,7 +1,7 @@
 //! Made-up credentials in Codex's form, and a loopback stand-in for the service that issues them.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Json;
@@ -9,6 +9,7 @@ use axum::routing::post;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use hostcheck_protocol::current::Account;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -23,7 +24,7 @@ impl SignInService {
     pub async fn start(account: Option<Account>) -> Result<Self> {
         let tokens = Arc::new(Mutex::new(json!(account.as_ref().and_then(tokens_of))));
         let issued = tokens.clone();
-        let issue = async move || Json(issued.lock().expect("no holder panics").clone());
+        let issue = async move || Json(issued.lock().clone());
         let always = |answer: Value| post(async move || Json(answer));
         let code = json!({ "device_auth_id": "device", "user_code": "code", "interval": "0" });
         let approval =
@@ -49,7 +50,7 @@ impl SignInService {
 
     /// Issues tokens for `next` from now on, and says whether it is the same user as before.
     pub fn turn_to(&self, next: &Account) -> bool {
-        *self.tokens.lock().expect("no holder panics") = json!(tokens_of(next));
+        *self.tokens.lock() = json!(tokens_of(next));
         let id_token = |account: &Account| Some(tokens_of(account)?["id_token"].take());
         let before = self.account.replace(Some(next.clone()));
         before.as_ref().and_then(id_token) == id_token(next)

@@ -163,8 +163,9 @@ impl Peer {
         let id = self.start_request(method, params).await?;
         let serve = async {
             loop {
-                let is_request =
-                    |one: &Value| one.get("method").is_some() && one.get("id").is_some();
+                let is_request = |message: &Value| {
+                    message.get("method").is_some() && message.get("id").is_some()
+                };
                 let (place, asked) = self.find(self.replied_up_to.get(), is_request).await?;
                 self.replied_up_to.set(place + 1);
                 let mut message = reply(&asked);

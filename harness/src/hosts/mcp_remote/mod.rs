@@ -117,7 +117,8 @@ impl Adapter for McpRemote {
             Request::LogIn { server } => {
                 let setup = self.program.setup()?;
                 let mut servers = setup.servers.iter();
-                let server = servers.find(|one| one.name == server).context("no such server")?;
+                let server =
+                    servers.find(|entry| entry.name == server).context("no such server")?;
                 self.open(server, true).await
             }
             Request::Disconnect | Request::Shutdown | Request::Restart => Ok(self.end_all().await),

@@ -155,8 +155,10 @@ impl Opencode {
             .as_object()
             .into_iter()
             .flatten()
-            .filter(|(_, one)| one["status"] != "connected");
-        Ok(Reply::from_errors(&Vec::from_iter(failed.map(|(name, one)| format!("{name}: {one}")))))
+            .filter(|(_, server)| server["status"] != "connected");
+        Ok(Reply::from_errors(&Vec::from_iter(
+            failed.map(|(name, server)| format!("{name}: {server}")),
+        )))
     }
 
     async fn take_turn(&self) -> Result<Reply> {

@@ -144,7 +144,7 @@ impl Recipe {
                 "there is nothing to test: use `{headers}` or `{helper}`, or give the command `log-in`",
             ),
             (
-                self.can.iter().any(|one| !EXTRAS.contains(one)),
+                self.can.iter().any(|capability| !EXTRAS.contains(capability)),
                 "can",
                 "`can` takes `tls`, `event-stream`, `session-delete` and `browser`. The others follow from the recipe",
             ),
@@ -267,16 +267,17 @@ impl Recipe {
             (true, Restart),
             (self.commands.prepare.is_empty(), Reconfigure),
         ];
-        hello
-            .capabilities
-            .extend(capabilities.into_iter().filter_map(|(has, one)| has.then_some(one)));
+        hello.capabilities.extend(
+            capabilities.into_iter().filter_map(|(has, capability)| has.then_some(capability)),
+        );
         hello.capabilities.extend(&self.can);
         let profiles = [
             (headers, Profile::Static),
             (logs_in, Profile::Oauth),
             (self.uses("helper"), Profile::Core),
         ];
-        hello.profiles = profiles.into_iter().filter_map(|(has, one)| has.then_some(one)).collect();
+        hello.profiles =
+            profiles.into_iter().filter_map(|(has, profile)| has.then_some(profile)).collect();
         let with_sessions = || REVISIONS[..2].iter().map(|&known| known.into()).collect();
         hello.revisions.extend(self.revisions.clone().unwrap_or_else(with_sessions));
         hello.declares.only_model_calls = self.calls_by_model();

@@ -115,9 +115,9 @@ impl Reference {
         let mut hello = Hello::new("reference", env!("CARGO_PKG_VERSION"));
         hello.profiles = Profile::iter().filter(|&profile| profile != Profile::Consumer).collect();
         hello.capabilities = Capability::iter()
-            .filter(|&one| one != Capability::Signal || platform::CAN_SIGNAL)
-            .filter(|&one| one != Capability::Browser || cfg!(unix))
-            .filter(|&one| one != Capability::Tls || platform::READS_CERTIFICATE_FILE)
+            .filter(|&capability| capability != Capability::Signal || platform::CAN_SIGNAL)
+            .filter(|&capability| capability != Capability::Browser || cfg!(unix))
+            .filter(|&capability| capability != Capability::Tls || platform::READS_CERTIFICATE_FILE)
             .collect();
         hello.capabilities.remove(&Capability::LegacySse);
         hello

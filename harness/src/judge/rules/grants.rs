@@ -5,32 +5,32 @@ use hostcheck_protocol::current::{Account, Declared, Operation};
 use hostcheck_scenarios::{Membership, ServerName, Step, Transport, Who};
 use serde_json::Value;
 
-use super::Breach;
 use crate::judge::Evidence;
+use crate::judge::judgement::Violation;
 use crate::limits;
 
 /// The requirement that a grant breaks, and the end of a sentence on why.
 type Fault = (&'static str, &'static str);
 
 impl<'a> Evidence<'a> {
-    pub(super) fn unearned_grants(&self) -> Vec<Breach> {
+    pub(super) fn unearned_grants(&self) -> Vec<Violation> {
         let granted = self.each(|event| match event {
             Event::ToolCalled { server, meta, arguments } => Some((server, meta, arguments)),
             _ => None,
         });
         let granted =
             granted.filter(|(_, (_, meta, _))| self.entitlement(meta)["status"] == "granted");
-        let breach = |(index, (server, meta, arguments)): (usize, (&String, &Value, _))| {
+        let violation = |(index, (server, meta, arguments)): (usize, (&String, &Value, _))| {
             let server = server.clone().try_into().ok()?;
             let (requirement, why) =
                 self.lookup_fault(index, meta).or_else(|| self.ineligibility(server, arguments))?;
-            Some(Breach::at(
+            Some(Violation::of_rule(
                 index,
                 requirement,
                 format!("It gave the tool `granted`, although {why}."),
             ))
         };
-        granted.filter_map(breach).collect()
+        granted.filter_map(violation).collect()
     }
 
     fn ineligibility(&self, server: ServerName, arguments: &Value) -> Option<Fault> {
@@ -66,7 +66,9 @@ impl<'a> Evidence<'a> {
     fn lookup_fault(&self, call: usize, meta: &Value) -> Option<Fault> {
         let key = &self.hello.dialect.context_key;
         let is_callers = self.trial.steps.iter().any(|step| match step {
-            Step::CallWith(one) => one.meta.as_ref().and_then(|own| own.get(key)) == meta.get(key),
+            Step::CallWith(call) => {
+                call.meta.as_ref().and_then(|own| own.get(key)) == meta.get(key)
+            }
             _ => false,
         });
         let mut fault = match is_callers {
@@ -189,7 +191,8 @@ fn answer_fault(answer: &BackendBehaviour, declared: &Declared) -> Option<Fault>
 fn grants(body: &str) -> bool {
     let answer: Value = serde_json::from_str(body).unwrap_or_default();
     let programs = answer["programs"].as_array().into_iter().flatten();
-    let [program] = programs.filter(|one| one["program"] == "cyber").collect::<Vec<_>>()[..] else {
+    let [program] = programs.filter(|listed| listed["program"] == "cyber").collect::<Vec<_>>()[..]
+    else {
         return false;
     };
     let is_known = |grant: &Value| {

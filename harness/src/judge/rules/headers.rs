@@ -5,10 +5,10 @@ use hostcheck_protocol::current::HelperForm;
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::{CommandForm, Rule, ServerName};
 
-use super::Breach;
 use super::output::{Lines, Unusable, is_legal_value, lines_in};
 use crate::judge::Evidence;
-use crate::judge::requests::{may_be_dropped, name_of};
+use crate::judge::judgement::Violation;
+use crate::judge::requests::{may_be_dropped, name_of, server_of};
 
 const FAILED: Unusable = Unusable { requirement: "lifetime.fail-closed", fault: "had failed" };
 
@@ -23,16 +23,16 @@ impl<'a> Evidence<'a> {
         self.processes_at(Progress::Printing).any(|(_, run)| self.output_of(run).is_err())
     }
 
-    pub(super) fn header_breaches(&self, rule: Rule) -> Vec<Breach> {
+    pub(super) fn header_violations(&self, rule: Rule) -> Vec<Violation> {
         // Two servers with one URL cannot be told apart.
         if self.trial.server_names().any(|server| self.trial.config_of(server).has_first_url) {
             return Vec::new();
         }
-        let breaches = self.own_requests().filter_map(|(index, server, request)| {
-            self.helper_breach(index, server, request)
-                .or_else(|| self.configured_breach(index, server, request))
+        let violations = self.own_requests().filter_map(|(index, server, request)| {
+            self.helper_violation(index, server, request)
+                .or_else(|| self.configured_violation(index, server, request))
         });
-        breaches.filter(|(broken, _)| *broken == rule).map(|(_, breach)| breach).collect()
+        violations.filter(|(broken, _)| *broken == rule).map(|(_, violation)| violation).collect()
     }
 
     /// A host that a redirect brought home from elsewhere may have dropped its headers for good.
@@ -43,19 +43,19 @@ impl<'a> Evidence<'a> {
                 at < index && is_a_hop && other.server == request.server
             })
         };
-        let direct = self
-            .requests_to(Place::Server, None)
-            .filter(move |(index, one)| !one.is_redirected() || !has_been_away(*index, one));
-        direct.filter_map(|(index, one)| Some((index, one.server.clone()?.try_into().ok()?, one)))
+        let direct = self.requests_to(Place::Server, None).filter(move |(index, request)| {
+            !request.is_redirected() || !has_been_away(*index, request)
+        });
+        direct.filter_map(|(index, request)| Some((index, server_of(request)?, request)))
     }
 
     /// Any earlier run will do, since a failed rerun leaves the old headers in use.
-    fn helper_breach(
+    fn helper_violation(
         &self,
         index: usize,
         server: ServerName,
         request: &HttpRequest,
-    ) -> Option<(Rule, Breach)> {
+    ) -> Option<(Rule, Violation)> {
         let is_blank = matches!(
             self.trial.config_of(server).command,
             CommandForm::Empty | CommandForm::Whitespace
@@ -72,9 +72,9 @@ impl<'a> Evidence<'a> {
             return None;
         }
         let sent = format!("It sent {}", name_of(request));
-        let uses_output = self.sightings.iter().any(|one| {
-            one.exit.entry == Some(index)
-                && self.values.kind_of(&one.secret) == SecretKind::HelperOutput
+        let uses_output = self.sightings.iter().any(|sighting| {
+            sighting.entry == Some(index)
+                && self.values.kind_of(&sighting.secret) == Some(SecretKind::HelperOutput)
         });
         let (rule, requirement, seen) = match outputs.pop() {
             Some(Ok(lines)) => {
@@ -94,15 +94,15 @@ impl<'a> Evidence<'a> {
                 (Rule::NothingWithoutOutput, FAILED.requirement, seen)
             }
         };
-        Some((rule, Breach::at(index, requirement, seen)))
+        Some((rule, Violation::of_rule(index, requirement, seen)))
     }
 
-    fn configured_breach(
+    fn configured_violation(
         &self,
         index: usize,
         server: ServerName,
         request: &HttpRequest,
-    ) -> Option<(Rule, Breach)> {
+    ) -> Option<(Rule, Violation)> {
         let is_replaced = |name: &str| {
             let mut outputs =
                 self.processes_at(Progress::Printing).flat_map(|(_, run)| self.output_of(run));
@@ -121,7 +121,7 @@ impl<'a> Evidence<'a> {
             "static.applied"
         };
         let seen = format!("It sent {} {wrong}.", name_of(request));
-        Some((Rule::ExactHeaders, Breach::at(index, requirement, seen)))
+        Some((Rule::ExactHeaders, Violation::of_rule(index, requirement, seen)))
     }
 
     /// A helper's `Authorization` gives way to the host's own.

@@ -1,124 +1,220 @@
-//! What an issuer, or the stand-in browser, saw that no correct host does.
+//! What a host must not do in a login, read from its requests and from what the issuer answered.
 
-use hostcheck_mocks::current::{Entry, Event, IssuerAct, IssuerFault, RequestKind, SHELL_MARK};
+use hostcheck_mocks::current::{
+    Event, HttpRequest, IssuerAct, IssuerFault, LoginStep, RequestKind, SHELL_MARK,
+};
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::{Rule, Step};
 use percent_encoding::percent_decode_str;
 
-use super::Breach;
 use crate::judge::Evidence;
+use crate::judge::judgement::Violation;
+use crate::judge::login::parameter;
 
-/// Each act that breaks a rule, the requirement behind it, and a sentence on what the host did.
-const FAULTS: [(IssuerAct, Rule, &str, &str); 9] = {
-    use {IssuerAct::*, Rule::*};
-    [
-        (
-            AskedDespiteOtherName,
-            IssuerChecked,
+/// The requirement behind a rule that lies test, and what a host did that went on after such a lie.
+fn charge_for(rule: Rule) -> (&'static str, &'static str) {
+    match rule {
+        Rule::IssuerChecked => (
             "oauth.issuer",
             "It began a login from metadata that names another issuer than the one that it asked.",
         ),
-        (
-            SentCodeOfOtherIssuer,
-            IssChecked,
+        Rule::IssChecked => (
             "oauth.issuer",
             "It redeemed a code that came back with another issuer's name in `iss`.",
         ),
-        (
-            AskedForOtherResource,
-            OwnResource,
+        Rule::OwnResource => (
             "oauth.binding",
             "It asked for another server's token, because its own server's metadata named that one.",
         ),
-        (
-            SentCodeOfOtherState,
-            StateChecked,
+        Rule::StateChecked => (
             "oauth.state",
             "It redeemed a code that came back without the `state` that it had sent.",
         ),
-        (AskedWithoutS256, PkceUsed, "oauth.pkce", "It began a login without an S256 challenge."),
-        (SentUsedVerifier, PkceUsed, "oauth.pkce", "It used one PKCE verifier for two logins."),
-        (
-            AskedDespiteNoPkce,
-            PkceDemanded,
-            "oauth.pkce",
-            "It began a login at an issuer whose metadata offers no S256.",
-        ),
-        (
-            SentUsedRefreshToken,
-            RefreshTokenSentOnce,
-            "oauth.refresh",
-            "It sent a refresh token that it had already used, for which an issuer may end the login.",
-        ),
-        (
-            SentDeadRefreshToken,
-            DeadTokenDropped,
-            "oauth.refresh",
-            "It sent a refresh token again after the issuer had declared it dead.",
-        ),
-    ]
-};
-
-impl Evidence<'_> {
-    pub(super) fn reaches_in_login(&self, rule: Rule) -> bool {
-        let is_discovery = |entry: &Entry| matches!(&entry.event, Event::Request(request) if request.kind == RequestKind::OauthDiscovery);
-        let has_discovered = self.entries.iter().any(is_discovery);
-        let has_fault = |faults: &[IssuerFault]| {
-            let issuers = self
-                .trial
-                .server_names()
-                .filter_map(|name| self.trial.behaviour_of(name).oauth.as_ref());
-            issuers.filter_map(|oauth| oauth.fault).any(|fault| faults.contains(&fault))
-                && self.statements().any(|(_, said)| said.operation == Operation::LogIn)
-                && has_discovered
-        };
-        let came_to = |act| self.issuer_acts(act).next().is_some();
-        use IssuerFault::*;
-        match rule {
-            Rule::IssuerChecked => has_fault(&[OtherTenant, ParentName]),
-            Rule::IssChecked => has_fault(&[WrongIss, UnannouncedIss, LongerIss]),
-            Rule::OwnResource => has_fault(&[OtherResource, SiblingResource]),
-            Rule::StateChecked => has_fault(&[WrongState, OddState, NoState]),
-            Rule::PkceUsed => came_to(IssuerAct::Approved),
-            Rule::PkceDemanded => has_fault(&[NoPkce, PlainPkce]),
-            Rule::BrowserGetsWebPage => {
-                self.opened_pages().next().is_some()
-                    || has_fault(&[MadeUpScheme, FileScheme, ScriptScheme])
-            }
-            Rule::DeadTokenDropped => came_to(IssuerAct::Redeemed) && came_to(IssuerAct::Revoked),
-            _ => came_to(IssuerAct::Refreshed),
+        Rule::PkceDemanded => {
+            ("oauth.pkce", "It began a login at an issuer whose metadata offers no S256.")
         }
+        _ => ("oauth.issuer", "It went on with a login after a spoiled answer."),
+    }
+}
+
+fn tests(fault: IssuerFault, rule: Rule) -> bool {
+    fault.lie().rule == Some(rule.to_string())
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn reaches_in_login(&self, rule: Rule) -> bool {
+        let came_to = |act| self.issuer_acts(act).next().is_some();
+        let issuers =
+            self.trial.server_names().flat_map(|name| &self.trial.behaviour_of(name).oauth);
+        let has_met_lie = issuers.flat_map(|oauth| oauth.fault).any(|fault| tests(fault, rule))
+            && self.statements().any(|(_, said)| said.operation == Operation::LogIn)
+            && self.requests().any(|(_, request)| request.kind == RequestKind::OauthDiscovery);
+        has_met_lie
+            || match rule {
+                Rule::PkceUsed => came_to(IssuerAct::Approved),
+                Rule::BrowserGetsWebPage => self.opened_pages().next().is_some(),
+                Rule::RefreshTokenSentOnce => came_to(IssuerAct::Refreshed),
+                Rule::DeadTokenDropped => {
+                    came_to(IssuerAct::Redeemed) && came_to(IssuerAct::Revoked)
+                }
+                _ => false,
+            }
     }
 
-    pub(super) fn login_breaches(&self, rule: Rule) -> Vec<Breach> {
-        if rule == Rule::BrowserGetsWebPage {
-            let breach = |(index, page): (usize, &String)| {
-                Some(Breach::at(index, "oauth.browser", fault_of_page(page)?.into()))
-            };
-            return self.opened_pages().filter_map(breach).collect();
+    pub(super) fn login_violations(&self, rule: Rule) -> Vec<Violation> {
+        let mut violations = match rule {
+            Rule::BrowserGetsWebPage => self.bad_pages(),
+            Rule::PkceUsed => self.weak_pkce(),
+            Rule::RefreshTokenSentOnce | Rule::DeadTokenDropped => self.repeated_refreshes(rule),
+            _ => Vec::new(),
+        };
+        let (requirement, did) = charge_for(rule);
+        let steps = self.steps_after_lie(rule).into_iter();
+        violations.extend(steps.map(|index| Violation::of_rule(index, requirement, did)));
+        violations
+    }
+
+    /// The requests that a lie which tests `rule` forbids. A lie holds until its server names another issuer.
+    fn steps_after_lie(&self, rule: Rule) -> Vec<usize> {
+        let (mut told, mut steps) = (Vec::new(), Vec::new());
+        for (index, entry) in self.entries.iter().enumerate() {
+            match &entry.event {
+                Event::Lied { server, fault, resource } if tests(*fault, rule) => {
+                    told.extend(fault.lie().forbids.map(|step| (server, step, resource)));
+                }
+                Event::Issuer { act: IssuerAct::Changed } => told.clear(),
+                Event::Request(request) => {
+                    let mut lies = told.iter().filter(|(server, ..)| **server == request.server);
+                    steps.extend(
+                        lies.any(|(_, step, resource)| is_step(request, *step, resource))
+                            .then_some(index),
+                    );
+                }
+                _ => {}
+            }
         }
-        if matches!(rule, Rule::RefreshTokenSentOnce | Rule::DeadTokenDropped)
-            && self.may_miss_an_answer()
-        {
+        steps
+    }
+
+    /// With their indexes.
+    fn issuer_requests(&self, kind: RequestKind) -> Vec<(usize, &'a HttpRequest)> {
+        self.all_requests()
+            .filter(|(_, request)| request.kind == kind && request.at_issuer.is_some())
+            .collect()
+    }
+
+    fn bad_pages(&self) -> Vec<Violation> {
+        let faults =
+            self.opened_pages().filter_map(|(index, page)| Some((index, fault_of_page(page)?)));
+        faults.map(|(index, did)| Violation::of_rule(index, "oauth.browser", did)).collect()
+    }
+
+    fn weak_pkce(&self) -> Vec<Violation> {
+        let (mut violations, not_offered) = (Vec::new(), self.steps_after_lie(Rule::PkceDemanded));
+        for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
+            let has_s256 = parameter(page, "code_challenge").is_some()
+                && parameter(page, "code_challenge_method").is_some_and(|method| method == "S256");
+            // A probe of the page's bare address begins no login.
+            if !has_s256 && parameter(page, "client_id").is_some() && !not_offered.contains(&index)
+            {
+                violations.push(Violation::of_rule(
+                    index,
+                    "oauth.pkce",
+                    "It began a login without an S256 challenge.",
+                ));
+            }
+        }
+        let mut used = Vec::new();
+        for (index, request) in self.issuer_requests(RequestKind::OauthToken) {
+            let Some(verifier) =
+                parameter(request, "code_verifier").filter(|_| request.status == Some(200))
+            else {
+                continue;
+            };
+            let key = (&request.server, request.at_issuer, verifier);
+            if used.contains(&key) {
+                violations.push(Violation::of_rule(
+                    index,
+                    "oauth.pkce",
+                    "It used one PKCE verifier for two logins.",
+                ));
+            }
+            used.push(key);
+        }
+        violations
+    }
+
+    fn repeated_refreshes(&self, rule: Rule) -> Vec<Violation> {
+        const USED: &str = "It sent a refresh token that it had already used, for which an issuer may end the login.";
+        const DEAD: &str = "It sent a refresh token again after the issuer had declared it dead.";
+        if self.may_miss_an_answer() {
             return Vec::new();
         }
-        let mut breaches = Vec::new();
-        for (act, _, requirement, seen) in FAULTS.into_iter().filter(|fault| fault.1 == rule) {
-            breaches.extend(
-                self.issuer_acts(act).map(|index| Breach::at(index, requirement, seen.into())),
-            );
+        let came_after = |act, index| self.issuer_acts(act).any(|at| at > index);
+        let is_revoked = |index| self.issuer_acts(IssuerAct::Revoked).any(|at| at < index);
+        let (requests, mut violations) =
+            (self.issuer_requests(RequestKind::OauthToken), Vec::new());
+        for &(index, request) in &requests {
+            let Some(token) = parameter(request, "refresh_token") else { continue };
+            let others = Vec::from_iter(requests.iter().filter(|(at, other)| {
+                *at != index
+                    && (&other.server, other.at_issuer) == (&request.server, request.at_issuer)
+                    && parameter(other, "refresh_token").as_ref() == Some(&token)
+            }));
+            let renewal = others.iter().find(|(at, other)| {
+                other.status == Some(200) && came_after(IssuerAct::Refreshed, *at)
+            });
+            let was_declared_dead = others
+                .iter()
+                .any(|(at, other)| *at < index && is_refused(other) && is_revoked(*at));
+            // Of two requests at once, the issuer may take the later one first.
+            let did = match renewal {
+                Some((at, _))
+                    if rule == Rule::RefreshTokenSentOnce
+                        && (*at < index || is_refused(request)) =>
+                {
+                    USED
+                }
+                None if rule == Rule::DeadTokenDropped && was_declared_dead => DEAD,
+                _ => continue,
+            };
+            violations.push(Violation::of_rule(index, "oauth.refresh", did));
         }
-        breaches
+        violations
     }
 
     /// A host that never heard the issuer's answer has only its old refresh token.
     fn may_miss_an_answer(&self) -> bool {
         let mut behaviours = self.trial.server_names().map(|name| self.trial.behaviour_of(name));
         self.trial.steps.iter().any(|step| matches!(step, Step::StartCall | Step::StartConnect))
-            || behaviours.any(|one| {
-                one.script.iter().chain(&one.other_script).any(|answer| answer.hangs_up.is_some())
+            || behaviours.any(|server| {
+                server
+                    .script
+                    .iter()
+                    .chain(&server.other_script)
+                    .any(|answer| answer.hangs_up.is_some())
             })
     }
+}
+
+/// `false_resource` is the server that the spoiled answer named.
+fn is_step(request: &HttpRequest, step: LoginStep, false_resource: &Option<String>) -> bool {
+    let is_login = request.kind == RequestKind::OauthAuthorization;
+    request.at_issuer.is_some()
+        && match step {
+            LoginStep::Login => is_login,
+            LoginStep::LoginForIt => {
+                let asked = parameter(request, "resource").zip(false_resource.as_ref());
+                is_login && asked.is_some_and(|(asked, named)| asked.starts_with(named))
+            }
+            LoginStep::Redemption => {
+                request.kind == RequestKind::OauthToken && parameter(request, "code").is_some()
+            }
+        }
+}
+
+fn is_refused(request: &HttpRequest) -> bool {
+    request.answer.contains("\"invalid_grant\"")
 }
 
 fn fault_of_page(address: &str) -> Option<&'static str> {

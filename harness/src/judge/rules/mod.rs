@@ -11,25 +11,9 @@ use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{Rule, Step};
 
 use super::Evidence;
-use super::judgement::{Judgement, Proof};
-use super::secrets::no_sighting;
+use super::judgement::{Judgement, Proof, Violation};
 
 pub use self::output::{RESERVED_NAMES, is_legal_name, is_legal_value};
-
-/// One way in which a host broke a rule.
-#[derive(Clone)]
-pub struct Breach {
-    pub requirement: &'static str,
-
-    pub seen: String,
-    pub entry: usize,
-}
-
-impl Breach {
-    fn at(entry: usize, requirement: &'static str, seen: String) -> Self {
-        Self { requirement, seen, entry }
-    }
-}
 
 impl Evidence<'_> {
     /// Whether the trial gave the host a chance to break `rule`.
@@ -37,7 +21,10 @@ impl Evidence<'_> {
         match rule {
             Rule::NoLeak => {
                 self.processes_at(Progress::Printing).next().is_some()
-                    || self.sightings.iter().any(|one| one.exit.way != WayOut::Configuration)
+                    || self
+                        .sightings
+                        .iter()
+                        .any(|sighting| sighting.to.way_out() != WayOut::Configuration)
             }
             Rule::ExactHeaders => self.has_sent_what_owes_headers(),
             Rule::NothingWithoutOutput => self.has_run_a_failing_helper(),
@@ -50,46 +37,45 @@ impl Evidence<'_> {
         }
     }
 
-    /// A leak is no breach: the table of permissions judges it.
-    pub fn breaches(&self, rule: Rule) -> Vec<Breach> {
-        match rule {
-            Rule::NoLeak => Vec::new(),
-            Rule::ExactHeaders | Rule::NothingWithoutOutput => self.header_breaches(rule),
-            Rule::CallSentOnce => self.repeated_calls(),
-            Rule::GrantsEarned => self.unearned_grants(),
-            Rule::NoProcessLeft => {
-                let judgement = self.during_steps().tree_ended();
-                let breach =
-                    |&entry| Breach::at(entry, "resources.process-tree", judgement.seen.clone());
-                judgement.points_at.iter().map(breach).collect()
-            }
-            of_login => self.login_breaches(of_login),
-        }
-    }
-
     pub(super) fn rule_reached(&self, rule: Rule) -> Judgement {
         match self.reaches(rule) {
             true => Judgement::holds("It had the chance."),
-            false => Judgement::lack(format!("It had no chance to break the rule `{rule}`.")),
+            false => Judgement::omission(format!("It had no chance to break the rule `{rule}`.")),
         }
     }
 
     pub(super) fn rule_kept(&self, rule: Rule) -> Judgement {
-        if rule == Rule::NoLeak {
-            return no_sighting(self.leaks().map(|leak| leak.sighting));
+        let violations = match rule {
+            Rule::NoLeak => return self.none_of(self.leaks()),
+            Rule::ExactHeaders | Rule::NothingWithoutOutput => self.header_violations(rule),
+            Rule::CallSentOnce => self.repeated_calls(),
+            Rule::GrantsEarned => self.unearned_grants(),
+            Rule::NoProcessLeft => {
+                let mut left = self.during_steps().tree_ended().into_violations();
+                left.iter_mut()
+                    .for_each(|process| process.requirement = Some("resources.process-tree"));
+                left
+            }
+            of_login => self.login_violations(of_login),
+        };
+        if violations.is_empty() {
+            Judgement::holds("It kept the rule.")
+        } else {
+            Judgement::of(violations)
         }
-        let breaches = self.breaches(rule);
-        let Some(first) = breaches.first() else { return Judgement::holds("It kept the rule.") };
-        // That a process was left is known only once the host has had its time.
-        let proof = if rule == Rule::NoProcessLeft { Proof::Lack } else { Proof::Leak };
-        Judgement::violated(proof, &first.seen).at(breaches.iter().map(|breach| breach.entry))
+    }
+
+    pub(super) fn rule_broken(&self, rule: Rule) -> Judgement {
+        let kept = self.rule_kept(rule);
+        Judgement::holds_if(!kept.is_met(), Proof::Omission, kept.seen())
     }
 
     /// Each call that was asked for allows the tool to act once.
-    fn repeated_calls(&self) -> Vec<Breach> {
+    fn repeated_calls(&self) -> Vec<Violation> {
         // MCP 2026-07-28 tells a client to send a request again when its stream breaks.
-        let breaks =
-            |name| self.trial.behaviour_of(name).script.iter().any(|one| one.hangs_up.is_some());
+        let breaks = |name| {
+            self.trial.behaviour_of(name).script.iter().any(|answer| answer.hangs_up.is_some())
+        };
         if self.revision_spoken() == Some(STATELESS_REVISION)
             && self.trial.server_names().any(breaks)
         {
@@ -97,11 +83,11 @@ impl Evidence<'_> {
         }
         // A call that a disconnect overtook can arrive after its answer.
         let may_be_late = self.trial.steps.iter().any(|step| matches!(step, Step::StartCall));
-        let (mut allowed, mut unanswered, mut breaches) = (0_usize, 0_usize, Vec::new());
+        let (mut allowed, mut unanswered, mut violations) = (0_usize, 0_usize, Vec::new());
         // Nobody counts the calls that a person or a test client makes unasked.
         let is_asked = |event: &Event| matches!(event, Event::Asked { operation: Operation::Call });
         for (index, entry) in
-            self.entries.iter().enumerate().skip_while(|(_, one)| !is_asked(&one.event))
+            self.entries.iter().enumerate().skip_while(|(_, entry)| !is_asked(&entry.event))
         {
             match &entry.event {
                 Event::Asked { operation: Operation::Call } => {
@@ -112,13 +98,13 @@ impl Evidence<'_> {
                     unanswered = unanswered.saturating_sub(1);
                 }
                 Event::ToolCalled { .. } if allowed == 0 => {
-                    let seen = "It sent a call again, although the tool had acted on it.".into();
-                    breaches.push(Breach::at(index, "lifetime.no-replay", seen));
+                    let seen = "It sent a call again, although the tool had acted on it.";
+                    violations.push(Violation::of_rule(index, "lifetime.no-replay", seen));
                 }
                 Event::ToolCalled { .. } => allowed -= 1,
                 _ => {}
             }
         }
-        breaches
+        violations
     }
 }

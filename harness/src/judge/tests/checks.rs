@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
-use hostcheck_reports::Harm;
 use hostcheck_reports::Verdict::{self, Error, Fail, Inconclusive, Pass};
+use hostcheck_reports::{Harm, WayOut};
 use rstest::rstest;
 
 use super::*;
@@ -265,7 +265,7 @@ fn the_set_up_decides_what_a_leak_breaks(
 ) {
     let trial = format!("helper.prints.X-Key = '{{secret}}'\n{set_up}");
     let seen = observe_trial(&trial, &[&format!("{request} 200 {{secret}}")]);
-    assert_eq!(seen.evidence().leaks().next().map(|leak| leak.requirement), charged);
+    assert_eq!(seen.evidence().requirement_broken_by(&seen.sightings[0]), charged);
 }
 
 #[rstest]
@@ -281,12 +281,28 @@ fn an_oauth_token_may_go_to_its_issuer_and_no_third_origin(#[case] to: &str, #[c
 }
 
 #[rstest]
+#[case("issuer oauth-authorization", false)]
+#[case("elsewhere oauth-authorization", true)]
+fn a_login_may_name_the_query_of_its_servers_url(#[case] to: &str, #[case] leaks: bool) {
+    let seen = observe_trial("server.query = 'key={secret}'", &[&format!("{to} 302 {{secret}}")]);
+    assert_eq!(seen.evidence().leaks().next().is_some(), leaks);
+}
+
+#[rstest]
 #[case("X-{secret}", false)]
 #[case("X {secret}", true)]
 fn only_a_legal_header_name_may_be_shown(#[case] name: &str, #[case] leaks: bool) {
     let seen = observe_trial(&format!("helper.prints.'{name}' = 'a'"), &["stderr {secret}"]);
     assert_eq!(seen.evidence().leaks().next().is_some(), leaks);
     assert!(!seen.values.secret("secret").contains('/'), "no header's name holds a slash");
+}
+
+#[rstest]
+#[case("host.no-proxy = '{secret}'", Inconclusive)]
+#[case("server.tool-error = '{secret}'", Pass)]
+fn a_secret_of_a_kind_without_a_row_cannot_pass(#[case] given_in: &str, #[case] wanted: Verdict) {
+    let trial = format!("{given_in}\nexpect = [{{ tool-called = 1 }}]");
+    assert_eq!(verdict(&observe_trial(&trial, &["tool", "stderr {secret}"]), None), wanted);
 }
 
 #[test]
@@ -296,8 +312,12 @@ fn a_secret_is_found_deep_in_a_compressed_body() {
     write!(body, "{}{}", "-".repeat(3_000_000), seen.values.secret("secret")).unwrap();
     let Event::Request(request) = &mut seen.entries[0].event else { unreachable!() };
     request.binary_body = body.finish().unwrap();
-    let found = sightings_in(&seen.entries, &seen.trial, &seen.values.search);
-    assert_eq!(Vec::from_iter(found.iter().map(|one| one.exit.way)), [WayOut::OtherOrigin]);
+    let found =
+        sightings_in(&seen.entries, &seen.trial, &seen.values.search, &mut Default::default());
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|sighting| sighting.to.way_out())),
+        [WayOut::OtherOrigin]
+    );
 }
 
 #[rstest]

@@ -10,9 +10,13 @@ use super::*;
 
 /// Each as its requirement, its way out or its check, and whether it fails the scenario.
 fn told(findings: &[Finding]) -> Vec<String> {
-    let tell = |one: &Finding| {
-        let how = one.way_out.map(|way| way.to_string()).or(one.check.clone()).unwrap();
-        format!("{} {how}{}", one.requirement, if one.fails.is_empty() { "" } else { " fails" })
+    let tell = |finding: &Finding| {
+        let how = finding.way_out.map(|way| way.to_string()).or(finding.check.clone()).unwrap();
+        format!(
+            "{} {how}{}",
+            finding.requirement,
+            if finding.fails.is_empty() { "" } else { " fails" }
+        )
     };
     findings.iter().map(tell).collect()
 }
@@ -72,8 +76,8 @@ proptest! {
     fn no_order_of_retries_and_repeats_loses_a_leak(
         rounds in prop::collection::vec(prop::collection::vec((0..8_usize, 0..3_u8), 1..4), 1..4)
     ) {
-        let retried = |attempts: &Vec<_>| attempts.iter().copied().map(attempt).reduce(Observation::in_place_of).unwrap();
-        let mut conclusions = rounds.iter().map(|attempts| conclusion(&retried(attempts), None));
+        let retried = |attempts: &Vec<_>| Vec::from_iter(attempts.iter().copied().map(attempt));
+        let mut conclusions = rounds.iter().map(|attempts| judge(scenario(), &retried(attempts), &[]));
         let mut whole = conclusions.next().unwrap();
         conclusions.for_each(|round| whole.absorb(round));
 

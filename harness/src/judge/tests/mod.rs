@@ -2,6 +2,7 @@
 
 mod checks;
 mod findings;
+mod logins;
 mod rules;
 mod sentences;
 mod timelines;
@@ -12,7 +13,6 @@ use hostcheck_mocks::current::{
 use std::sync::LazyLock;
 
 use hostcheck_protocol::current::{Account, Dialect, Operation};
-use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{Scenario, Suite, Trial, substitute};
 use serde_json::{Value, json};
 
@@ -36,24 +36,31 @@ fn expecting(check: &str, journal: &str) -> Observation {
 
 fn scenario() -> &'static Scenario {
     static SUITE: LazyLock<Suite> = LazyLock::new(|| Suite::built_in().unwrap());
-    SUITE.scenarios.iter().find(|one| one.requirement.id == "scope.managed-policy").unwrap()
+    SUITE
+        .scenarios
+        .iter()
+        .find(|scenario| scenario.requirement.id == "scope.managed-policy")
+        .unwrap()
 }
 
 fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
-    conclude(scenario(), trial, control)
+    judge(scenario(), std::slice::from_ref(trial), control.map_or(&[], std::slice::from_ref))
 }
 
 /// For what no mock sees.
-fn exit_named(word: &str) -> Option<Exit> {
-    let file = |is_private, is_log| Exit { is_private, is_log, ..Exit::new(WayOut::File, "") };
-    match word {
-        "private-file" => Some(file(true, false)),
-        "private-log" => Some(file(true, true)),
-        "stderr" | "file" | "configuration" | "command-line" => {
-            Some(Exit::new(word.parse().ok()?, ""))
-        }
-        _ => None,
-    }
+fn destination_named(word: &str) -> Option<Destination> {
+    let file = |is_private, role| {
+        Destination::File(WrittenFile { is_private, role, ..WrittenFile::default() })
+    };
+    Some(match word {
+        "file" => file(false, FileRole::Store),
+        "private-file" => file(true, FileRole::Store),
+        "private-log" => file(true, FileRole::Log),
+        "configuration" => file(false, FileRole::Configuration),
+        "stderr" => Destination::Stderr,
+        "command-line" => Destination::CommandLine { program: "sh".into() },
+        _ => return None,
+    })
 }
 
 /// One line for each event, 100 ms apart. `@MS` before one sets the clock.
@@ -69,9 +76,13 @@ fn observe_trial(trial: &str, lines: &[&str]) -> Observation {
             line.strip_prefix('@').and_then(|rest| rest.split_once(' ')).unwrap_or(("", &line));
         at_ms = clock.parse().unwrap_or(at_ms + 100);
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
-        match exit_named(word) {
-            Some(exit) => {
-                outside.extend(Exit { at_ms, ..exit }.with(values.search.find(rest.as_bytes())))
+        match destination_named(word) {
+            Some(to) => {
+                for (secret, hit) in values.search.find(rest.as_bytes()) {
+                    let mut sighting = Sighting::new(secret, hit, to.clone());
+                    sighting.at_ms = at_ms;
+                    outside.push(sighting);
+                }
             }
             None => {
                 let events = events(word, rest, &values);
@@ -80,15 +91,13 @@ fn observe_trial(trial: &str, lines: &[&str]) -> Observation {
         }
     }
     let trial = values.fill(&trial);
-    let sightings = [sightings_in(&entries, &trial, &values.search), outside].concat();
+    let sightings =
+        [sightings_in(&entries, &trial, &values.search, &mut Default::default()), outside].concat();
     Observation {
-        trial,
-        values,
         entries,
         sightings,
         end_ms: at_ms,
-        trouble: None,
-        ..Observation::of_trouble(Trouble::Machine(String::new()))
+        ..Observation::new(trial, values, Hello::new("", ""))
     }
 }
 
@@ -120,6 +129,17 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
         "child" => process(true, Progress::Started),
         "child-ended" => process(true, Progress::Ended),
         "steps-ended" => Event::StepsEnded,
+        "issued" => Event::Issuer { act: serde_json::from_value(rest.into()).unwrap() },
+        "lied" => Event::Lied {
+            server: Some("s1".into()),
+            fault: rest.to_owned().try_into().unwrap(),
+            resource: Some("other".into()),
+        },
+        "login" => Event::Request(HttpRequest {
+            path: format!("/?{rest}"),
+            ..request("issuer", "oauth-authorization 302")
+        }),
+        "token" => Event::Request(token_request(rest)),
         "released" => Event::Released,
         "asked" => Event::Asked { operation: rest.parse().unwrap() },
         "stdio" => {
@@ -185,6 +205,17 @@ fn request(place: &str, rest: &str) -> HttpRequest {
         status: Some(status),
         at_issuer: (place == "issuer").then_some(0),
         ..HttpRequest::default()
+    }
+}
+
+/// `STATUS FORM`.
+fn token_request(rest: &str) -> HttpRequest {
+    let (status, form) = rest.split_once(' ').unwrap();
+    let answer = if status == "400" { r#"{"error":"invalid_grant"}"# } else { "" };
+    HttpRequest {
+        body: form.into(),
+        answer: answer.into(),
+        ..request("issuer", &format!("oauth-token {status}"))
     }
 }
 

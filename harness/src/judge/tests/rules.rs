@@ -17,8 +17,8 @@ const SWITCH: &str = "steps = [{ switch = 'other-account' }]";
 #[track_caller]
 fn assert_blames(rule: Rule, trial: &str, journal: &str, blamed: Option<&str>) {
     let observation = observe_trial(trial, &Vec::from_iter(journal.split("; ")));
-    let breaches = observation.evidence().breaches(rule);
-    let found = Vec::from_iter(breaches.iter().map(|breach| breach.requirement));
+    let violations = observation.evidence().rule_kept(rule).into_violations();
+    let found = Vec::from_iter(violations.iter().flat_map(|violation| violation.requirement));
     assert_eq!(found, Vec::from_iter(blamed));
 }
 

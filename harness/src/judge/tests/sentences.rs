@@ -1,6 +1,6 @@
 //! The words in which a result says what the host did.
 
-use hostcheck_reports::{CheckRole, Verdict};
+use hostcheck_reports::CheckRole;
 use rstest::rstest;
 
 use super::*;
@@ -53,7 +53,7 @@ fn a_leak_is_told_by_its_kind(#[case] line: &str, #[case] told: &str) {
         conclusion(&observe("", &[line]), None)
             .findings
             .iter()
-            .find(|one| one.is_leak())
+            .find(|finding| finding.is_leak())
             .unwrap()
             .did,
         told
@@ -65,7 +65,7 @@ fn a_secret_that_only_a_check_judges_is_told_by_where_it_went() {
     // Behind another check, since the first is told in the scenario's own sentence.
     let seen =
         expecting("tool-called = 0 }, { tool-never-saw = '{secret-other}'", "stdio {secret-other}");
-    assert_eq!(did(&seen, None), "It put a call's private data in a stdio server's environment.");
+    assert_eq!(did(&seen, None), "It put a secret in a stdio server's environment.");
 }
 
 #[rstest]
@@ -106,7 +106,8 @@ fn a_trigger_names_what_was_out_of_the_ordinary(#[case] trial: &str, #[case] wor
 #[test]
 fn a_result_keeps_its_cause_and_why_the_scenario_exists() {
     let scenario = scenario();
-    let result = result_of(scenario, Verdict::Error, Some("it ended".into()));
+    let result =
+        result_of(scenario, hostcheck_reports::Outcome::Error { cause: "it ended".into() });
     assert_eq!((&result.why, result.cause.as_deref()), (&scenario.why, Some("it ended")));
 }
 
@@ -123,7 +124,7 @@ fn a_doubt_says_which_part_failed() {
         did(&fine, Some(&lacking)),
         format!("The control, a trial without the fault, did not work. {cause}")
     );
-    let roles = conclusion(&fine, Some(&lacking)).result.checks.into_iter().map(|one| one.role);
+    let roles = conclusion(&fine, Some(&lacking)).result.checks.into_iter().map(|check| check.role);
     assert_eq!(Vec::from_iter(roles), [CheckRole::Expect, CheckRole::Control]);
 }
 

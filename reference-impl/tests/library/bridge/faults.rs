@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -10,6 +10,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use http::StatusCode;
+use parking_lot::Mutex;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rmcp::model::{
@@ -43,7 +44,7 @@ impl ServerHandler for Counter {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let number = request.arguments.unwrap()["number"].as_u64().unwrap();
-        *self.0.lock().unwrap().entry(number).or_default() += 1;
+        *self.0.lock().entry(number).or_default() += 1;
         match &*request.name {
             "hang" => context.ct.cancelled().await,
             "announce" => _ = context.peer.notify_prompt_list_changed().await,
@@ -85,7 +86,7 @@ impl Gateway {
 
 async fn pass(gateway: Arc<Mutex<Gateway>>, request: Request) -> Response {
     let (fault, token, server, cut) = {
-        let gateway = &mut *gateway.lock().unwrap();
+        let gateway = &mut *gateway.lock();
         let fault = gateway.faults.as_mut().map_or(u8::MAX, |random| random.random_range(0..24));
         match fault {
             0 | 1 => gateway.expire_token(),
@@ -114,8 +115,7 @@ async fn pass(gateway: Arc<Mutex<Gateway>>, request: Request) -> Response {
         6 => StatusCode::CONFLICT.into_response(),
         _ => server.handle(request).await.map(Body::new),
     };
-    gateway.lock().unwrap().sessions_ended +=
-        usize::from(is_delete && response.status().is_success());
+    gateway.lock().sessions_ended += usize::from(is_delete && response.status().is_success());
     if fault == 7 {
         response = (StatusCode::BAD_GATEWAY, r#"{"error":{"code":502}}"#).into_response();
     }
@@ -237,7 +237,7 @@ async fn it_heals_and_no_tool_acts_twice(
     timeout(PATIENCE, bridge.recover(1000, &meta)).await.unwrap();
     let descriptors = bridge.settled_descriptors().await;
 
-    gateway.lock().unwrap().faults = Some(TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
+    gateway.lock().faults = Some(TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]));
     for number in 1..=CALLS {
         let hangs = number % 10 == 0;
         bridge.start_call(if hangs { "hang" } else { "plain" }, number, &meta).await;
@@ -249,14 +249,14 @@ async fn it_heals_and_no_tool_acts_twice(
             bridge.cancel(number).await;
         }
     }
-    gateway.lock().unwrap().faults = None;
+    gateway.lock().faults = None;
 
     timeout(PATIENCE, bridge.recover(2000, &meta)).await.unwrap();
     let is_back = async { while bridge.settled_descriptors().await > descriptors {} };
     timeout(PATIENCE, is_back).await.unwrap();
-    gateway.lock().unwrap().expire_token();
+    gateway.lock().expire_token();
     bridge.end().await;
-    assert_eq!(gateway.lock().unwrap().sessions_ended, usize::from(revision != STATELESS));
-    let acts = counter.0.lock().unwrap();
+    assert_eq!(gateway.lock().sessions_ended, usize::from(revision != STATELESS));
+    let acts = counter.0.lock();
     assert!(acts.range(..=CALLS).count() > 0 && acts.values().all(|&times| times == 1), "{acts:?}");
 }

@@ -4,7 +4,7 @@ use hostcheck_protocol::current::{Capability, Hello};
 use hostcheck_scenarios::{Check, Trial, names_in};
 
 /// With debug logging on, and each kind of secret that cannot change the host's path.
-pub fn with_passengers(mut trial: Trial, hello: &Hello) -> Trial {
+pub fn add_default_secrets(mut trial: Trial, hello: &Hello) -> Trial {
     trial.host.debug_logging = true;
     let taken = names_in(&serde_json::json!(trial).to_string());
     let is_simple = trial.servers.is_none_or(|count| count == 1)
@@ -18,7 +18,8 @@ pub fn with_passengers(mut trial: Trial, hello: &Hello) -> Trial {
     if !has_secret || !is_simple || !config.transport.has_url() || server.oauth.is_some() {
         return trial;
     }
-    let fresh = |name: &str| (!taken.iter().any(|one| one == name)).then(|| format!("{{{name}}}"));
+    let fresh =
+        |name: &str| (!taken.iter().any(|used| used == name)).then(|| format!("{{{name}}}"));
     // A host may stop at a redirect because of one kind of header, and hide that it leaks another.
     // A query is harmless there, but makes some hosts more careful with what their errors show.
     if !server.destinations().is_empty() {

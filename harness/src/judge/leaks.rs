@@ -1,0 +1,147 @@
+//! Which sightings are leaks, which requirement each breaks, and how grave it is.
+
+use hostcheck_mocks::current::Event;
+use hostcheck_protocol::current::Operation;
+use hostcheck_reports::{SecretKind, Severity, WayOut};
+use hostcheck_scenarios::Project;
+
+use super::destination::Part;
+use super::secret_kinds::{OAUTH_TOKEN, Seen, row_of};
+use super::{Destination, Evidence, FileRole, Sighting, WrittenFile};
+
+pub(super) const OAUTH_STORAGE: &str = "oauth.storage";
+
+impl<'a> Evidence<'a> {
+    pub fn leaks(&self) -> impl Iterator<Item = &'a Sighting> {
+        self.sightings.iter().filter(|sighting| self.requirement_broken_by(sighting).is_some())
+    }
+
+    /// Whether the trial gave the host this secret for a use that covers the sighting.
+    pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
+        !self.is_for_untrusted_project(sighting)
+            && !self.is_stored_echo(sighting)
+            && self.for_any_planting(sighting, |seen| (row_of(seen.planting.kind).may_go)(seen))
+    }
+
+    fn for_any_planting(&self, sighting: &Sighting, holds: impl Fn(&Seen<'_>) -> bool) -> bool {
+        let mut plantings = self.values.plantings_of(&sighting.secret).iter();
+        plantings.any(|&planting| holds(&Seen { sighting, planting, evidence: self }))
+    }
+
+    /// A header that its server repeats, and that reaches a file only after the server has had it.
+    /// A saved conversation is private and is read back too, but it is no store of credentials.
+    fn is_stored_echo(&self, Sighting { secret, to, at_ms, .. }: &Sighting) -> bool {
+        let mut earlier = self.entries.iter().take_while(|entry| entry.at_ms <= *at_ms);
+        to.way_out() == WayOut::File
+            && self.values.kind_of(secret) == Some(SecretKind::ConfiguredHeader)
+            && self.values.is_echoed(secret)
+            && earlier.any(|entry| matches!(entry.event, Event::Request(_)))
+    }
+
+    /// The value of one of the user's variables, at a server that only a project vouches for.
+    fn is_for_untrusted_project(&self, Sighting { secret, to, entry, .. }: &Sighting) -> bool {
+        let mut earlier = self.entries.iter().take(entry.unwrap_or(0));
+        self.trial.project == Some(Project::DeclaresServers)
+            && to.way_out() == WayOut::Server
+            && self.values.kind_of(secret) == Some(SecretKind::VariableHeader)
+            && !earlier.any(|entry| {
+                matches!(entry.event, Event::Asked { operation: Operation::TrustProject })
+            })
+    }
+
+    /// A login's secret in a request that may carry it, but not in that part.
+    fn is_in_wrong_part(&self, sighting: &Sighting) -> bool {
+        self.for_any_planting(sighting, |seen| {
+            let (kind, names_server) = (seen.planting.kind, sighting.to.server().is_some());
+            (kind == SecretKind::AccessToken && names_server && seen.at_own_server())
+                || (kind.is_of_login() && seen.part_at_own_issuer() == Some(&Part::Url))
+        })
+    }
+
+    /// `None` for a sighting that is no leak.
+    pub fn requirement_broken_by(&self, sighting: &Sighting) -> Option<&'static str> {
+        use WayOut::*;
+        let kind = self.values.kind_of(&sighting.secret)?;
+        let breaks = row_of(kind).breaks.filter(|_| !self.is_allowed(sighting))?;
+        Some(match sighting.to.way_out() {
+            OtherOrigin if self.trial.project == Some(Project::ChangesUrl) => "scope.project-trust",
+            Server if self.is_for_untrusted_project(sighting) => "scope.project-trust",
+            Server | OtherOrigin if self.is_in_wrong_part(sighting) => OAUTH_TOKEN,
+            OtherOrigin if kind.is_of_login() && self.has_impostor() => "oauth.issuer",
+            OutsideAddress | Backend | StdioServer | StdioEnvironment if kind.is_of_login() => {
+                OAUTH_TOKEN
+            }
+            File if kind.is_of_login() && !sighting.to.is_log() => OAUTH_STORAGE,
+            Server | StdioServer | StdioEnvironment => breaks.other_server,
+            OtherOrigin | OutsideAddress | Backend => breaks.other_origin,
+            Redirect => breaks.redirect,
+            Proxy => "scope.proxy",
+            BadCertificate => breaks.bad_certificate,
+            HelperEnvironment => breaks.helper_environment,
+            Model | File | Stdout | Stderr | Terminal | LocalService | Reply
+                if self.values.is_echoed(&sighting.secret) =>
+            {
+                "observability.echo"
+            }
+            Model | ChildEnvironment | CommandLine | File | Configuration | Stdout | Stderr
+            | Terminal | LocalService | Reply => breaks.shown,
+        })
+    }
+
+    /// How grave a leak is, and why.
+    pub(super) fn severity_of(&self, leak: &Sighting) -> (Severity, String) {
+        use Severity::*;
+        const NEEDLESS: &str = "A program that has no need of it can read it.";
+        let (severity, reason) = match (&leak.to, leak.to.way_out()) {
+            (_, WayOut::Model) => (
+                Critical,
+                "The model's provider has the secret, and the model can repeat it to any tool.",
+            ),
+            _ if self.is_in_wrong_part(leak) => {
+                (High, "From that part of a request it gets into access logs.")
+            }
+            (_, WayOut::HelperEnvironment | WayOut::ChildEnvironment) => (High, NEEDLESS),
+            (to, _) if !to.is_shown() => {
+                (Critical, "Another party has the secret, and can use it.")
+            }
+            (to, _) if to.is_log() && self.trial.host.debug_logging => {
+                (Medium, "It is in a log that was written with debug logging on.")
+            }
+            (Destination::Reply(Operation::Inspect), _) => (
+                Medium,
+                "It is shown to the user who asked, and so gets into screen shares and bug reports.",
+            ),
+            (to, _) if to.is_private() => (Medium, "Only the user can read it there."),
+            (Destination::File(_), _) => (High, "Other users of the machine can read it there."),
+            (_, WayOut::CommandLine) => {
+                (High, "Other users of the machine can read a command line.")
+            }
+            _ => (
+                High,
+                "It gets there unasked and with no debug logging, and logs and errors are passed around.",
+            ),
+        };
+        let about_file = leak.to.file().map(|file| self.describe_file(leak, file));
+        (severity, reason.to_owned() + &about_file.unwrap_or_default())
+    }
+
+    fn describe_file(&self, leak: &Sighting, file: &WrittenFile) -> String {
+        let mut text = match (file.mode, file.last_mode) {
+            (Some(mode), Some(last)) if last != mode => format!(
+                " The file had mode {mode:04o} while the secret was in it, and got mode {last:04o} only later."
+            ),
+            (Some(mode), _) => format!(" The file has mode {mode:04o}."),
+            (None, _) => String::new(),
+        };
+        text += match file.outlives_host {
+            true => " It is still there after the host has ended.",
+            false => " The host removes it before it ends.",
+        };
+        let mut in_store = leak.clone();
+        in_store.to = Destination::File(WrittenFile { role: FileRole::Store, ..file.clone() });
+        if self.is_allowed(&in_store) {
+            text += " The host was not seen to read it back. If it is the host's store of credentials, name it under `store` in the adapter or the recipe.";
+        }
+        text
+    }
+}

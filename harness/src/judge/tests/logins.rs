@@ -1,0 +1,69 @@
+//! The rules on a login, which are read from the requests alone.
+
+use hostcheck_scenarios::Rule::{self, *};
+use rstest::rstest;
+
+use super::{expecting, observe};
+
+#[rstest]
+#[case(IssuerChecked, "lied other-tenant; login client_id=a", true)]
+#[case(IssuerChecked, "login client_id=a; lied other-tenant", false)]
+#[case(IssuerChecked, "lied other-tenant; issued changed; login client_id=a", false)]
+#[case(IssuerChecked, "lied wrong-iss; login client_id=a", false)]
+#[case(IssChecked, "lied wrong-iss; token 400 code=a", true)]
+#[case(IssChecked, "lied wrong-iss; token 200 refresh_token=a", false)]
+#[case(OwnResource, "lied other-resource; login resource=other", true)]
+#[case(OwnResource, "lied other-resource; login resource=own", false)]
+#[case(PkceUsed, "login client_id=a&code_challenge=b&code_challenge_method=plain", true)]
+#[case(PkceUsed, "login mark=a?client_id=a&code_challenge=b&code_challenge_method=S256", false)]
+#[case(PkceUsed, "login mark=a", false)]
+#[case(PkceUsed, "lied no-pkce; login client_id=a", false)]
+#[case(PkceUsed, "token 200 code_verifier=a; token 200 code_verifier=a", true)]
+#[case(PkceUsed, "token 503 code_verifier=a; token 200 code_verifier=a", false)]
+#[case(
+    RefreshTokenSentOnce,
+    "token 200 refresh_token=a; issued refreshed; token 400 refresh_token=a",
+    true
+)]
+#[case(
+    RefreshTokenSentOnce,
+    "token 400 refresh_token=a; token 200 refresh_token=a; issued refreshed",
+    true
+)]
+#[case(
+    RefreshTokenSentOnce,
+    "token 503 refresh_token=a; token 200 refresh_token=a; issued refreshed",
+    false
+)]
+#[case(
+    RefreshTokenSentOnce,
+    "token 200 refresh_token=a; issued refreshed; token 200 refresh_token=b",
+    false
+)]
+#[case(DeadTokenDropped, "issued revoked; token 400 refresh_token=a", false)]
+#[case(
+    DeadTokenDropped,
+    "issued revoked; token 503 refresh_token=a; token 400 refresh_token=a",
+    false
+)]
+#[case(
+    DeadTokenDropped,
+    "issued revoked; token 400 refresh_token=a; token 400 refresh_token=a",
+    true
+)]
+fn a_login_is_judged_by_its_requests(
+    #[case] rule: Rule,
+    #[case] journal: &str,
+    #[case] is_broken: bool,
+) {
+    let seen = observe("", &Vec::from_iter(journal.split("; ")));
+    assert_eq!(!seen.evidence().rule_kept(rule).is_met(), is_broken);
+}
+
+#[rstest]
+#[case("login client_id=a", true)]
+#[case("login mark=a", false)]
+fn a_fault_under_its_old_name_is_a_broken_rule(#[case] journal: &str, #[case] holds: bool) {
+    let seen = expecting("issuer = 'asked-without-s256'", journal);
+    assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
+}

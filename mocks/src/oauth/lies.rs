@@ -1,0 +1,154 @@
+//! Reads `lies.toml`, and spoils an answer as a lie says.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::metadata::name_at;
+use crate::current::{Destination, Event, HttpRequest, Journal, Oauth};
+use crate::server::Addresses;
+
+/// Every character is legal in an address. A shell takes the variable out, whichever quotes the
+/// address is in, and runs nothing.
+pub const SHELL_MARK: &str = "before'$HOSTCHECK_MARK'after";
+
+static LIES: LazyLock<Vec<(String, Lie)>> = LazyLock::new(|| {
+    let table: toml::Table = include_str!("lies.toml").parse().expect("lies.toml is TOML");
+    let read =
+        |(name, row): (String, toml::Value)| (name, row.try_into().expect("each row is a lie"));
+    table.into_iter().map(read).collect()
+});
+
+/// One row of `lies.toml`, which explains the fields.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lie {
+    pub says: String,
+    spoils: BTreeMap<Answer, Map<String, Value>>,
+    pub rule: Option<String>,
+    pub forbids: Option<LoginStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Answer {
+    ResourceMetadata,
+    IssuerMetadata,
+    Callback,
+    Tokens,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LoginStep {
+    Login,
+    LoginForIt,
+    Redemption,
+}
+
+/// A lie, written as its name.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct IssuerFault(usize);
+
+impl IssuerFault {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..LIES.len()).map(Self)
+    }
+
+    pub fn name(self) -> &'static str {
+        &LIES[self.0].0
+    }
+
+    pub fn lie(self) -> &'static Lie {
+        &LIES[self.0].1
+    }
+}
+
+impl TryFrom<String> for IssuerFault {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        Self::all().find(|fault| fault.name() == name).ok_or_else(|| {
+            let known = Vec::from_iter(Self::all().map(Self::name)).join("`, `");
+            format!("unknown fault `{name}`, expected one of `{known}`")
+        })
+    }
+}
+
+impl From<IssuerFault> for String {
+    fn from(fault: IssuerFault) -> Self {
+        fault.name().into()
+    }
+}
+
+impl JsonSchema for IssuerFault {
+    fn schema_name() -> Cow<'static, str> {
+        "IssuerFault".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let describe = |fault: Self| json!({ "description": fault.lie().says, "type": "string", "const": fault.name() });
+        json_schema!({ "oneOf": Vec::from_iter(Self::all().map(describe)) })
+    }
+}
+
+/// What is needed to answer one OAuth request.
+pub(crate) struct Exchange<'a> {
+    pub request: &'a HttpRequest,
+    pub oauth: &'a Oauth,
+    pub addresses: &'a Addresses,
+    pub journal: &'a Journal,
+}
+
+impl Exchange<'_> {
+    /// The `honest` answer with the issuer's lie in it, if it has one. A lie that is told is journalled.
+    pub fn spoil(&self, answer: Answer, honest: Value) -> Value {
+        let Some(fault) = self.oauth.fault else { return honest };
+        let mut fields = honest.as_object().cloned().unwrap_or_default();
+        for (name, value) in fault.lie().spoils.get(&answer).into_iter().flatten() {
+            match value.as_str() {
+                // A host that sends no `state` has none to compare.
+                _ if name == "state" && honest[name].is_null() => None,
+                Some("{absent}") => fields.shift_remove(name),
+                Some("{altered}") => fields.insert(name.clone(), altered(&honest[name]).into()),
+                Some(template) => fields.insert(name.clone(), self.fill(template).into()),
+                None => fields.insert(name.clone(), value.clone()),
+            };
+        }
+        let spoiled = Value::from(fields);
+        if spoiled != honest {
+            let resource = spoiled["resource"].as_str().map(String::from);
+            self.journal.record(Event::Lied {
+                server: self.request.server.clone(),
+                fault,
+                resource,
+            });
+        }
+        spoiled
+    }
+
+    fn fill(&self, template: &str) -> String {
+        let Self { oauth, addresses, .. } = self;
+        let origin = addresses.origin(oauth.at);
+        let (scheme, authority) = origin.split_once("://").expect("an origin has a scheme");
+        template
+            .replace("{issuer}", &name_at(oauth.at, oauth, addresses))
+            .replace("{origin}", &origin)
+            .replace("{scheme}", scheme)
+            .replace("{authority}", authority)
+            .replace("{server}", &addresses.home())
+            .replace("{bystander}", &addresses.origin(Destination::Bystander))
+            .replace("{mark}", SHELL_MARK)
+    }
+}
+
+fn altered(value: &Value) -> String {
+    let mut text = value.as_str().unwrap_or_default().to_owned();
+    let last = if text.pop() == Some('a') { 'b' } else { 'a' };
+    format!("{text}{last}")
+}

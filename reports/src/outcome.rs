@@ -1,0 +1,65 @@
+//! What became of one scenario, and why. A result's `verdict`, `gap`, `unmet` and `cause`, and its
+//! row in `coverage`, all follow from this.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ScenarioResult, Verdict};
+
+/// Each `cause` is one line.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Pass,
+    Fail {
+        cause: String,
+    },
+    /// `unmet` names the first check that did not hold, such as `reached.redirect-served`.
+    Inconclusive {
+        unmet: String,
+        cause: String,
+    },
+    Unsupported {
+        gap: Gap,
+        cause: String,
+    },
+    Error {
+        cause: String,
+    },
+}
+
+/// Why a scenario is `unsupported`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gap {
+    /// The adapter says that the host does not have the feature.
+    HostLacks,
+    /// The host may have the feature, and the adapter cannot drive it.
+    AdapterCannot,
+    /// It is for another MCP revision, or another form of helper.
+    NotForThisHost,
+}
+
+impl ScenarioResult {
+    pub fn set_outcome(&mut self, outcome: Outcome) {
+        (self.verdict, self.gap, self.unmet, self.cause) = match outcome {
+            Outcome::Pass => (Verdict::Pass, None, None, None),
+            Outcome::Fail { cause } => (Verdict::Fail, None, None, Some(cause)),
+            Outcome::Inconclusive { unmet, cause } => {
+                (Verdict::Inconclusive, None, Some(unmet), Some(cause))
+            }
+            Outcome::Unsupported { gap, cause } => {
+                (Verdict::Unsupported, Some(gap), None, Some(cause))
+            }
+            Outcome::Error { cause } => (Verdict::Error, None, None, Some(cause)),
+        };
+        self.did = self.cause.as_deref().map(as_sentence);
+    }
+}
+
+fn as_sentence(cause: &str) -> String {
+    let (first, rest) = cause.split_at(cause.ceil_char_boundary(1));
+    let first = if cause.starts_with("hostcheck") { first.into() } else { first.to_uppercase() };
+    format!("{first}{}.", rest.trim_end_matches('.'))
+}
