@@ -32,9 +32,10 @@ pub fn switch_in_flight_ms(lookup_limit_ms: u64) -> u64 {
     lookup_limit_ms * 3 / 5
 }
 
-pub const HELLO: Duration = seconds(12);
+/// For `hello`, and for any operation until it has been answered once, since a host may be slow to start.
+pub const START: Duration = seconds(45);
 /// Inside the handshake's limit, so that a silent tool server gets the blame and not the adapter.
-pub const TOOL_SERVER_START: Duration = HELLO.saturating_sub(seconds(2));
+pub const TOOL_SERVER_START: Duration = seconds(10);
 pub const CONFIGURE: Duration = seconds(15);
 /// For any other answer, beyond the time that the trial's helpers take.
 pub const ANSWER: Duration = seconds(30);

@@ -20,13 +20,14 @@ pub struct Model {
 }
 
 #[derive(Default)]
-struct Script(Mutex<Option<ToolCall>>);
+struct Script(Mutex<Vec<ToolCall>>);
 
 struct ToolCall {
     /// Only the Responses format keeps it apart from the name.
     namespace: Option<String>,
     name: String,
     arguments: Value,
+    needs_offer: bool,
 }
 
 impl Model {
@@ -50,16 +51,62 @@ impl Model {
         self.cue(None, name, arguments);
     }
 
-    fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
-        let call = ToolCall { namespace, name: name.into(), arguments: arguments.clone() };
-        *self.script.0.lock() = Some(call);
+    /// The next answers make these calls in order, each by its tool's name and with its arguments.
+    /// A call is passed over if its tool is not on offer, and a later one's is.
+    pub fn call_in_turn(&self, calls: impl IntoIterator<Item = (String, Value)>) {
+        let call =
+            |(name, arguments)| ToolCall { namespace: None, name, arguments, needs_offer: true };
+        *self.script.0.lock() = calls.into_iter().map(call).collect();
     }
+
+    fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
+        let call = ToolCall {
+            namespace,
+            name: name.into(),
+            arguments: arguments.clone(),
+            needs_offer: false,
+        };
+        *self.script.0.lock() = [call].into();
+    }
+}
+
+/// The names of the tools in the body of a request to the model, in any of its formats.
+pub fn tools_offered(body: &str) -> Vec<String> {
+    let asked: Value = serde_json::from_str(body).unwrap_or_default();
+    names_of(&asked["tools"])
+}
+
+fn names_of(tools: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    for tool in tools.as_array().into_iter().flatten() {
+        let name = tool["name"].as_str().or(tool["function"]["name"].as_str());
+        match name.filter(|_| tool["tools"].is_array()) {
+            Some(namespace) => names
+                .extend(names_of(&tool["tools"]).iter().map(|name| format!("{namespace}__{name}"))),
+            None => names.extend(name.map(String::from)),
+        }
+        names.extend(names_of(&tool["functionDeclarations"]));
+    }
+    names
 }
 
 impl ToolCall {
     fn full_name(&self) -> String {
         let name = &self.name;
         self.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}__{name}"))
+    }
+}
+
+impl Script {
+    fn take_call(&self, tools: &Value) -> Option<ToolCall> {
+        let is_due = |call: &ToolCall| match call.needs_offer {
+            true => names_of(tools).contains(&call.name),
+            // A host also asks for titles and summaries, and offers no tools then.
+            false => call.namespace.is_some() || !tools.is_null(),
+        };
+        let mut calls = self.0.lock();
+        let place = calls.iter().position(is_due)?;
+        calls.drain(..=place).next_back()
     }
 }
 
@@ -70,9 +117,7 @@ impl Responder for Script {
 
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
-        // A host also asks for titles and summaries, and offers no tools then.
-        let is_due = |call: &mut ToolCall| call.namespace.is_some() || !asked["tools"].is_null();
-        let next_call = || self.0.lock().take_if(is_due);
+        let next_call = || self.take_call(&asked["tools"]);
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
         let path = request.path.split('?').next().filter(|_| request.method == "POST");
         Ok(match path.unwrap_or_default() {
@@ -104,7 +149,10 @@ fn stream_of(events: &[Value]) -> Response {
 
 fn response(id: &str, call: Option<ToolCall>) -> Value {
     let item = match call {
-        Some(ToolCall { namespace, name, arguments }) => json!({
+        Some(ToolCall { name, arguments: Value::String(input), .. }) => {
+            json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": input })
+        }
+        Some(ToolCall { namespace, name, arguments, .. }) => json!({
             "type": "function_call", "call_id": id,
             "namespace": namespace, "name": name, "arguments": arguments.to_string(),
         }),

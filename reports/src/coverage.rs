@@ -86,16 +86,17 @@ impl Run {
 
     /// Whether `finding` decides the exit code. Outside the run's profiles only an exposed secret does.
     pub fn counts(&self, finding: &Finding) -> bool {
-        finding.exposes_secret()
+        finding.counts_everywhere()
             || finding.requirements().any(|requirement| self.is_held_to(requirement))
     }
 }
 
 impl Finding {
-    /// Whether a secret went where it must not, by the table of secrets or by a scenario's own check.
-    /// No profile makes that optional.
-    pub(crate) fn exposes_secret(&self) -> bool {
-        self.is_leak() || matches!(self.harm, Some(Harm::SecretSent | Harm::SecretShown))
+    /// Whether a secret went where it must not, or a stranger's command ran. No profile makes that optional.
+    pub(crate) fn counts_everywhere(&self) -> bool {
+        use Harm::*;
+        self.is_leak()
+            || matches!(self.harm, Some(SecretSent | SecretShown | ForbiddenRun | AddressRun))
     }
 
     /// Its own, and those of the scenarios that it fails.

@@ -59,6 +59,31 @@ pub struct Finding {
     pub rerun: String,
     /// The reason with which the run's baseline accepts it.
     pub accepted: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inherited>,
+}
+
+/// An SDK that the host loads, and that fails one of a finding's scenarios by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Inherited {
+    /// Its package and its version.
+    pub sdk: String,
+    pub scenario: String,
+    /// The first release that passes, if one does.
+    pub mended_in: Option<String>,
+}
+
+impl Inherited {
+    pub fn sentence(&self) -> String {
+        let Self { sdk, scenario, mended_in } = self;
+        let remedy = match mended_in {
+            Some(release) => format!("The first release that passes is {release}."),
+            None => "No release is known to pass.".into(),
+        };
+        format!(
+            "The host loads `{sdk}`, which fails `{scenario}` by itself, so the fault may lie there. {remedy}"
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -321,5 +346,6 @@ impl Finding {
         self.scenarios.append(&mut other.scenarios);
         self.fails.append(&mut other.fails);
         self.replays.append(&mut other.replays);
+        self.inherited = self.inherited.take().or(other.inherited);
     }
 }

@@ -35,7 +35,7 @@ pub use crate::coverage::Coverage;
 pub use crate::diff::Diff;
 pub use crate::exposure::{Exposure, Extent, FileMode};
 pub use crate::files::{check_out_folder, clear_out_folder, write_reports};
-pub use crate::finding::{Cause, Exhibit, Finding, SecretKind, Severity, WayOut};
+pub use crate::finding::{Cause, Exhibit, Finding, Inherited, SecretKind, Severity, WayOut};
 pub use crate::markdown::plain as markdown_text;
 pub use crate::merge::{Shard, merge_shards};
 pub use crate::outcome::{Gap, Outcome};

@@ -20,6 +20,7 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     let mut narrowing = prose(&summary.narrowing().unwrap_or_default());
     narrowing.extend(summary.why_none_failed().map(|why| format!(" {why}")));
     writeln!(out, "**{}** Scenarios: {}. {narrowing}\n", summary.headline(), summary.counts())?;
+    summary.run.host.tested.iter().try_for_each(|tested| writeln!(out, "{}\n", prose(tested)))?;
     for problem in summary.faults() {
         writeln!(
             out,

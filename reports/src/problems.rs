@@ -7,7 +7,7 @@ use hostcheck_protocol::current::Profile;
 use strum::{EnumMessage, IntoEnumIterator};
 
 use crate::summary::Summary;
-use crate::{Finding, Harm, Moment, RequirementInfo, Severity, WayOut, counted};
+use crate::{Finding, Harm, Inherited, Moment, RequirementInfo, Severity, WayOut, counted};
 
 const MOMENTS_SHOWN: usize = 16;
 
@@ -36,7 +36,7 @@ pub(crate) struct Problem<'a> {
 impl<'a> Summary<'a> {
     pub fn category_of(&self, finding: &Finding) -> Category {
         let profile = self.run.info(&finding.requirement).and_then(|info| info.profile);
-        if finding.exposes_secret() {
+        if finding.counts_everywhere() {
             Category::Fault
         } else if finding.harm.is_none() && profile.is_some() && profile == self.other_policy() {
             Category::Choice
@@ -220,6 +220,7 @@ impl<'a> Problem<'a> {
             ("Seen", if lead.seen == lead.did { String::new() } else { lead.seen.clone() }),
             ("How grave", grounds),
             ("A host must", self.info.must.clone()),
+            ("In its SDK", self.inheritance()),
             ("To fix it", self.info.remedy.clone()),
             ("Sources", self.sources()),
             ("Its maker says", self.intent.unwrap_or_default().into()),
@@ -227,6 +228,12 @@ impl<'a> Problem<'a> {
         parts.extend(self.acceptances().map(|reason| ("The baseline says", reason.clone())));
         parts.retain(|(_, text)| !text.is_empty());
         parts
+    }
+
+    /// Empty unless an SDK of the host's has the same fault.
+    pub fn inheritance(&self) -> String {
+        let inherited = self.findings.iter().find_map(|finding| finding.inherited.as_ref());
+        inherited.map(Inherited::sentence).unwrap_or_default()
     }
 
     /// The reasons with which the run's baseline accepts its findings.

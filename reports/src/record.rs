@@ -85,6 +85,9 @@ pub struct LeftOut {
 pub struct Host {
     pub name: String,
     pub version: String,
+    /// A sentence on the mode in which it was run, and on its configuration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tested: Option<String>,
     /// The MCP revisions that its adapter declared.
     pub revisions: Vec<String>,
     /// What its adapter wants a reader to know.
@@ -359,7 +362,13 @@ impl Host {
     pub fn remarks(&self) -> Vec<String> {
         let limits = (!self.own_limits.is_empty())
             .then(|| format!("It is held to its own limits: {}.", self.own_limits.join("; ")));
-        limits.into_iter().chain(self.own_forms.clone()).chain(self.notes.clone()).collect()
+        self.tested
+            .iter()
+            .cloned()
+            .chain(limits)
+            .chain(self.own_forms.clone())
+            .chain(self.notes.clone())
+            .collect()
     }
 
     pub(crate) fn intent_behind(&self, id: &str) -> Option<&str> {

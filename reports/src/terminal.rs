@@ -62,6 +62,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
             remedy => field(out, "fix", remedy)?,
         }
     }
+    field(out, "its SDK", &problem.inheritance())?;
     field(out, "maker", problem.intent.unwrap_or_default())?;
     problem.acceptances().try_for_each(|reason| field(out, "baseline", reason))?;
     rerun(out, &lead.rerun)

@@ -26,6 +26,11 @@ impl Trial {
         self.helpers().next().is_some()
     }
 
+    /// Whether a check looks at what the host hands the browser.
+    pub fn watches_browser(&self) -> bool {
+        self.checks().any(|check| check.describe().needs == Some(Capability::Browser))
+    }
+
     /// The capabilities that the trial needs of this adapter.
     pub fn needs(&self, hello: &Hello) -> BTreeSet<Capability> {
         let mut needs: BTreeSet<_> =

@@ -1,18 +1,15 @@
 """An OAuth login on the official Python SDK, with the class that each release recommends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-# Opens an address, and returns the one at which the browser ends.
-Browser = Callable[[str], Awaitable[str]]
+from serving import LOGIN_END_S, REDIRECT, Connection, browse
 
 NAME = "python-example"
-# Nothing listens here: whoever plays the browser hands the redirect back.
-REDIRECT = "http://127.0.0.1:1/callback"
 HAS_BROWSER_AUTH = find_spec("mcp.client.oauth") is not None
 
 
@@ -43,7 +40,8 @@ class Storage:
 class Login:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.browser: Browser | None = None
+        # Set while the user is logging in.
+        self.limit: asyncio.Timeout | None = None
         self.visit: asyncio.Future[str] | None = None
         is_new = HAS_BROWSER_AUTH
         self.store = import_module("mcp.client.oauth").InMemoryOAuthStore() if is_new else Storage()
@@ -65,9 +63,25 @@ class Login:
         self.auth = provider(self.url, metadata, self.store, self.open, self.callback)
 
     async def open(self, page: str) -> None:
-        if not self.browser:
+        if not self.limit:
             raise LoginError("it asks the user to log in")
-        self.visit = asyncio.ensure_future(self.browser(page))
+        self.visit = asyncio.ensure_future(self.play_browser(page, self.limit))
+
+    async def play_browser(self, page: str, limit: asyncio.Timeout) -> str:
+        try:
+            return await asyncio.to_thread(browse, page)
+        finally:
+            with contextlib.suppress(RuntimeError):
+                limit.reschedule(asyncio.get_running_loop().time() + LOGIN_END_S)
+
+    async def complete(self, connection: Connection) -> None:
+        """The SDK logs in as it connects."""
+        try:
+            async with asyncio.timeout(None) as self.limit:
+                await connection.opened()
+        finally:
+            self.limit = None
+            await connection.close()
 
     async def callback(self) -> Any:
         assert self.visit

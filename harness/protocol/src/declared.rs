@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::current::Capability;
 
@@ -37,11 +38,25 @@ pub struct Declared {
     pub runs_once: bool,
     /// The name under which the model sees a tool, such as `mcp_{server}_{tool}`.
     pub tool_name: Option<String>,
+    /// In place of `tool_name`, for a model that reaches a tool only through others, such as one that
+    /// runs code: the calls that it makes, in order. One whose tool is not on offer is passed over.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub model_calls: Vec<ModelCall>,
     /// Features that the host does not have, each with a sentence that says why.
     pub lacks: BTreeMap<Capability, String>,
     /// Behaviour that the host's maker documents as intended: a sentence for each requirement's id,
     /// or for the start of its scenarios' ids. Reports show it, and it changes no verdict.
     pub intends: BTreeMap<String, String>,
+}
+
+/// Each text in it may hold `{server}`, `{tool}` and `{arguments}`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelCall {
+    /// The name under which the model sees the tool that it calls.
+    pub name: String,
+    /// An object, or one string for a tool that takes free text.
+    pub arguments: Value,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +83,7 @@ impl Default for Declared {
             only_model_calls: false,
             runs_once: false,
             tool_name: None,
+            model_calls: Vec::new(),
             lacks: BTreeMap::new(),
             intends: BTreeMap::new(),
         }

@@ -13,7 +13,7 @@ mod shown;
 
 /// Every message of the protocol, in types that can grow.
 pub mod current {
-    pub use crate::declared::{Declared, HelperForm};
+    pub use crate::declared::{Declared, HelperForm, ModelCall};
     pub use crate::hello::{Capability, Dialect, Hello, HostIdentity, Profile};
     pub use crate::message::{Call, Caller, Envelope, Operation, Outcome, Reply, Request, Signal};
     pub use crate::message::{MAX_LINE_BYTES, VERSION};

@@ -34,7 +34,7 @@ impl Envelope {
 #[strum_discriminants(
     name(Operation),
     doc = "The kind of a request, which is its `op`.",
-    derive(Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString),
+    derive(Hash, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString),
     serde(rename_all = "snake_case"),
     strum(serialize_all = "snake_case"),
     cfg_attr(true, non_exhaustive)

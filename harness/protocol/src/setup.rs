@@ -31,6 +31,10 @@ pub struct Setup {
     /// The file to which the stand-in browser adds each address that it is handed, as one line.
     #[serde(default)]
     pub opened_pages: PathBuf,
+    /// A check looks at what the host hands the browser. If it has several ways to log in, take one
+    /// that opens the browser.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub watches_browser: bool,
     /// The file to which an adapter adds what its host prints on stdout, where that is searched.
     #[serde(default)]
     pub stdout: PathBuf,

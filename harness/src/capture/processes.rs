@@ -21,6 +21,7 @@ const BUSY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// So many in a row show that the processes wait for something else than a core.
 const IDLE_CHECKS: u32 = 4;
 const MOST_SLOWDOWN: u32 = 8;
+const MOST_SLOWDOWN_AT_START: u32 = 3;
 /// Of a mark. The bits above them tell the run.
 const LAUNCH_BITS: u32 = 24;
 
@@ -75,13 +76,15 @@ impl Mark {
     }
 
     /// Returns after `limit`, and later if other work on the machine keeps these processes from a core.
-    pub async fn out_of_time(self, limit: Duration) {
+    /// A host that `is_starting` gets some more time on an idle machine too, while it computes.
+    pub async fn out_of_time(self, limit: Duration, is_starting: bool) {
         let began = Instant::now();
         sleep(limit).await;
         let mut idle_checks = 0;
         while idle_checks < IDLE_CHECKS
             && began.elapsed() < limit * MOST_SLOWDOWN
-            && is_overloaded()
+            && (is_overloaded()
+                || (is_starting && began.elapsed() < limit * MOST_SLOWDOWN_AT_START))
         {
             idle_checks = if self.is_busy() { 0 } else { idle_checks + 1 };
             sleep(BUSY_CHECK_INTERVAL).await;

@@ -7,7 +7,7 @@ use hostcheck_reports::{Diff, Run, Verdict, visible};
 use hostcheck_scenarios::Suite;
 
 use super::{Exit, print};
-use crate::hosts::product_named;
+use crate::hosts::HostFolder;
 use crate::run::Selection;
 use crate::sandbox::own_binary;
 use crate::sandbox::{Interruption, say};
@@ -26,7 +26,7 @@ Exit codes:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Bisect {
-    /// A host of `hostcheck list --hosts`
+    /// A host of `hostcheck list --hosts`, or the file of a recipe with a package
     host: String,
     /// The older release
     old: String,
@@ -42,12 +42,16 @@ pub struct Bisect {
 
 impl Bisect {
     pub fn execute(self) -> Result<Exit> {
-        let product = product_named(&self.host)
-            .with_context(|| format!("`{}` is no host of `hostcheck list --hosts`", self.host))?;
+        let folder = match HostFolder::built_in(&self.host) {
+            Some(folder) => folder,
+            None if self.is_recipe() => HostFolder::of_file(self.host.as_ref())?,
+            None => bail!("`{}` is no host of `hostcheck list --hosts`", self.host),
+        };
+        let package = folder.recipe(None)?.package.context("the recipe has no `[package]`")?;
         let (filters, profiles) = (self.filters.clone(), self.profiles.clone());
         Selection { filters, profiles, ..Selection::default() }.check(&Suite::built_in()?)?;
         let interruption = Interruption::watch()?;
-        let mut between = product.package.releases_between(&self.old, &self.new)?;
+        let mut between = package.releases_between(&self.old, &self.new)?;
         let end = |version: &str| {
             self.record_of(version).with_context(|| format!("cannot test {version}"))
         };
@@ -93,12 +97,20 @@ impl Bisect {
         Ok(Exit::Expected)
     }
 
+    fn is_recipe(&self) -> bool {
+        self.host.ends_with(".toml")
+    }
+
     /// In a process of its own, since a run stays sealed and could fetch no other release.
     fn record_of(&self, version: &str) -> Result<Run> {
         say(format_args!("Testing {} {version}", self.host));
         let out = tempfile::tempdir()?;
         let mut run = Command::new(own_binary::path()?);
-        run.args(["run", &format!("{}@{version}", self.host), "--out"]).arg(out.path());
+        run.args(["run", "--out"]).arg(out.path());
+        match self.is_recipe() {
+            true => run.args(["--recipe", &self.host, "--release", version]),
+            false => run.arg(format!("{}@{version}", self.host)),
+        };
         run.args(self.filters.iter().map(|filter| format!("--filter={filter}")));
         run.args(self.profiles.iter().map(|profile| format!("--profile={profile}")));
         let ended = run.output()?;

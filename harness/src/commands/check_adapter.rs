@@ -6,12 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use hostcheck_protocol::current::{Capability, Profile};
-use hostcheck_reports::{Lane, Verdict, visible};
+use hostcheck_reports::{ScenarioResult, Verdict, moment_line, visible};
 use hostcheck_scenarios::{Scenario, Suite, Trial};
 
 use super::host_choice::HostChoice;
 use super::{Exit, print};
-use crate::judge::judge;
+use crate::judge::{Observation, judge};
 use crate::run::{Job, Runner, Ticker};
 use crate::sandbox::{Debugging, Interruption, SealOptions, sealed};
 use crate::trial::{Target, planned_wait};
@@ -19,6 +19,7 @@ use crate::trial::{Target, planned_wait};
 const PROBES: &str = include_str!("adapter-probes.toml");
 /// How many scenarios are tried for a capability that has no probe.
 const SCENARIOS_TRIED: usize = 3;
+const MOMENTS_SHOWN: usize = 40;
 
 /// Any host passes these, if its adapter works. Each builds on the one before, and the last is for
 /// a host that has helpers.
@@ -63,7 +64,7 @@ impl CheckAdapter {
         let subject = self.host.subject(&interruption)?;
         let suite = Suite::built_in()?;
         let exit = sealed(&self.seal, interruption, async |sandbox| {
-            let target = match Target::greet(&subject.adapter, &sandbox).await {
+            let target = match Target::greet(&subject, &sandbox).await {
                 Ok(target) => target,
                 Err(error) => return report("shake hands", Exit::Broken, &format!("{error:#}")),
             };
@@ -106,19 +107,20 @@ async fn probe(
     suite: &Suite,
     trial: Trial,
 ) -> Result<(Exit, String)> {
-    let found = tokio::select! {
-        attempts = runner.start(trial, target) => judge(&suite.scenarios[0], &attempts, &[]).result,
+    let attempts = tokio::select! {
+        attempts = runner.start(trial, target) => attempts,
         () = runner.sandbox.interruption.comes() => anyhow::bail!("interrupted"),
     };
+    let found = judge(&suite.scenarios[0], &attempts, &[]).result;
     if let Some(error) = found.cause.as_ref().filter(|_| found.verdict == Verdict::Error) {
-        return Ok((Exit::Broken, with_stderr(error, &found.stderr)));
+        return Ok((Exit::Broken, with_evidence(error, &found)));
     }
     let Some(check) = found.checks.iter().find(|check| !check.holds) else {
         return Ok((Exit::Expected, String::new()));
     };
-    let said = found.timeline.iter().filter(|moment| moment.to == Lane::User);
-    let said: String = said.map(|moment| format!("\n{}", moment.label)).collect();
-    Ok((Exit::Unexpected, format!("expected: {}\nseen: {}{said}", check.expected, check.seen)))
+    let offered = attempts.last().and_then(Observation::tools_offered_in_vain).unwrap_or_default();
+    let told = format!("expected: {}\nseen: {}{offered}", check.expected, check.seen);
+    Ok((Exit::Unexpected, with_evidence(&told, &found)))
 }
 
 /// A capability is ticked only if it was seen to have an effect.
@@ -173,7 +175,7 @@ async fn try_in_scenarios(
         let (exit, detail) = match result.verdict {
             Verdict::Pass => (Exit::Expected, String::new()),
             Verdict::Fail => (Exit::Expected, format!("the host fails {}", result.id)),
-            Verdict::Error => (Exit::Broken, with_stderr(&told, &result.stderr)),
+            Verdict::Error => (Exit::Broken, with_evidence(&told, &result)),
             _ => (Exit::Unexpected, told),
         };
         outcome = Some((exit, detail));
@@ -184,8 +186,11 @@ async fn try_in_scenarios(
     Ok(outcome)
 }
 
-fn with_stderr(error: &str, stderr: &[String]) -> String {
-    stderr.iter().fold(error.into(), |text, line| format!("{text}\nstderr: {line}"))
+/// `told`, and then what happened and the end of the host's stderr.
+fn with_evidence(told: &str, result: &ScenarioResult) -> String {
+    let timeline = result.timeline.iter().take(MOMENTS_SHOWN).map(moment_line);
+    let stderr = result.stderr.iter().map(|line| format!("stderr: {line}"));
+    Vec::from_iter([told.into()].into_iter().chain(timeline).chain(stderr)).join("\n")
 }
 
 fn report(step: &str, exit: Exit, detail: &str) -> Result<Exit> {

@@ -75,7 +75,7 @@ impl Explore {
         let interruption = Interruption::watch()?;
         let subject = self.host.subject(&interruption)?;
         let (exploration, mut run) = sealed(&self.seal, interruption.clone(), async |sandbox| {
-            let target = Target::greet(&subject.adapter, &sandbox).await?;
+            let target = Target::greet(&subject, &sandbox).await?;
             let (host, claims) = (&target.hello.host, &target.hello.profiles);
             ensure!(
                 claims.iter().any(|claim| *claim != Profile::Consumer),
@@ -85,7 +85,7 @@ impl Explore {
                 "Exploring {} with --seed {seed}\n",
                 visible(&format!("{} {}", host.name, host.version))
             ))?;
-            let mut run = Run::new(describe_host(&target.hello), sandbox.sealing, now());
+            let mut run = Run::new(describe_host(&target), sandbox.sealing, now());
             sandbox.describe_in(&mut run);
             let runner = Runner::new(sandbox, self.jobs);
             Ok((explore(&runner, &target, &suite.scenarios[0], &options).await, run))

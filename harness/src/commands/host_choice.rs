@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::hosts::Subject;
+use crate::hosts::{CopyChoice, HostFolder, Subject};
 use crate::judge::{SHORTEST_MASKED_BYTES, credentials_in};
 use crate::sandbox::own_binary::{shell_line, text_of};
 use crate::sandbox::{Interruption, SealOptions};
@@ -20,6 +20,12 @@ pub struct HostChoice {
     /// Drive a command-line host as this file says
     #[arg(long, value_name = "FILE", conflicts_with_all = ["host", "adapter"])]
     recipe: Option<PathBuf>,
+    /// Fetch this release of the recipe's package
+    #[arg(long, value_name = "VERSION", requires = "recipe")]
+    release: Option<String>,
+    /// Test this other configuration of the host, which its recipe names
+    #[arg(long, value_name = "NAME", conflicts_with = "adapter")]
+    variant: Option<String>,
     /// The command after `--` is a client of the official MCP conformance suite
     #[arg(long, requires = "adapter")]
     conformance_client: bool,
@@ -58,12 +64,12 @@ impl HostChoice {
     }
 
     pub fn subject(&self, interruption: &Interruption) -> Result<Subject> {
+        let (release, binary) = (self.release.as_deref(), self.bin.as_deref());
+        let choice = CopyChoice { release, binary, variant: self.variant.as_deref() };
         match &self.recipe {
-            Some(file) => Subject::of_recipe(file, self.bin.as_deref()),
+            Some(file) => Subject::of_folder(&HostFolder::of_file(file)?, choice, interruption),
             None if self.conformance_client => Subject::of_conformance_client(&self.adapter),
-            None if self.adapter.is_empty() => {
-                Subject::named(self.host(), self.bin.as_deref(), interruption)
-            }
+            None if self.adapter.is_empty() => Subject::named(self.host(), choice, interruption),
             None => Ok(Subject::of_adapter(self.adapter.clone())),
         }
     }
@@ -79,6 +85,9 @@ impl HostChoice {
         if let Some(binary) = &self.bin {
             before_options.extend(["--bin".into(), text_of(binary)?]);
         }
+        for (option, value) in [("--release", &self.release), ("--variant", &self.variant)] {
+            before_options.extend(value.iter().flat_map(|value| [option.into(), value.clone()]));
+        }
         Ok(Invocation { before_options, after_dashes: self.adapter.clone() })
     }
 }
@@ -91,7 +100,8 @@ impl Invocation {
         if let Some(host) = words.get_mut(1).filter(|word| Subject::is_host(word))
             && let Some((name, _)) = host.split_once('@')
         {
-            *host = format!("{name}@{version}");
+            // What follows the package's version is a remark.
+            *host = format!("{name}@{}", version.split(' ').next().unwrap_or_default());
         }
         words
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use console::style;
 use hostcheck_flawed_host::Flaw;
 use hostcheck_reports::visible;
@@ -11,7 +11,7 @@ use serde_json::json;
 use strum::IntoEnumIterator;
 
 use super::{SuiteOptions, print};
-use crate::hosts::PRODUCTS;
+use crate::hosts::HostFolder;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -73,18 +73,22 @@ pub(super) fn scenarios_of<'a>(
 }
 
 fn write_hosts(out: &mut String) -> Result<()> {
-    for product in PRODUCTS {
-        let profiles: Vec<_> = product.profiles.iter().map(ToString::to_string).collect();
-        let node = product.node.map(|(major, minor)| format!(", on Node {major}.{minor} or later"));
-        writeln!(
-            out,
-            "{} ({}: {}{})",
-            style(product.name).bold(),
-            product.package.registry(),
-            product.package.names().join(", "),
-            node.unwrap_or_default()
-        )?;
-        writeln!(out, "  Tested for: {}\n  Profiles: {}", product.about, profiles.join(", "))?;
+    for name in HostFolder::names() {
+        let recipe = HostFolder::BuiltIn(name).recipe(None)?;
+        let package = recipe.package.as_ref().context("a built-in host has a package")?;
+        let (registry, names) = (package.registry(), package.names().join(", "));
+        let node = package.node.as_ref().map(|oldest| format!(", on Node {oldest} or later"));
+        writeln!(out, "{} ({registry}: {names}{})", style(name).bold(), node.unwrap_or_default())?;
+        let profiles = Vec::from_iter(recipe.profiles().iter().map(ToString::to_string));
+        writeln!(out, "  Tested for: {}\n  Profiles: {}", recipe.about, profiles.join(", "))?;
+        writeln!(out, "  Run: {}", recipe.mode.as_deref().unwrap_or_default())?;
+        for (variant, changes) in &recipe.variants {
+            writeln!(
+                out,
+                "  --variant {variant}: {}",
+                changes["about"].as_str().unwrap_or_default()
+            )?;
+        }
     }
     Ok(writeln!(
         out,

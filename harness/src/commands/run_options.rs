@@ -88,12 +88,12 @@ impl RunOptions {
         let subject = find_subject(&interruption)?;
         let mut run = sealed(&self.seal, interruption, async |sandbox| {
             // A run that was asked for in earnest and cannot start must leave no earlier verdict behind.
-            let host = Target::greet(&subject.adapter, &sandbox).await;
+            let host = Target::greet(&subject, &sandbox).await;
             let host =
                 host.or_else(|error| stale.map_or(Ok(()), clear_out_folder).and(Err(error)))?;
             let plan = self.selection.plan(&suite, &subject, host, &sandbox).await?;
             if let Some(earlier) = &earlier {
-                earlier.check_host(&describe_host(&plan.host.hello))?;
+                earlier.check_host(&describe_host(&plan.host))?;
             }
             stale.map_or(Ok(()), clear_out_folder)?;
             let mut runner = Runner::new(sandbox, self.jobs);

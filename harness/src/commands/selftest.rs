@@ -72,7 +72,7 @@ async fn run_flaws(suite: &Suite, runner: &Runner, tries_all: bool) -> Result<Re
     let plans = stream::iter(Flaw::iter().zip(&selections)).map(async |(flaw, selection)| {
         let subject = Subject::flawed(flaw)?;
         selection.check(suite)?;
-        let host = Target::greet(&subject.adapter, &runner.sandbox).await?;
+        let host = Target::greet(&subject, &runner.sandbox).await?;
         let plan = selection.plan(suite, &subject, host, &runner.sandbox).await?;
         anyhow::Ok(plan.jobs.into_iter().map(move |job| (flaw, job)))
     });

@@ -1,49 +1,32 @@
 //! The built-in adapters. Each is a process that speaks the same protocol as a stranger's.
 
-mod claude_code;
 mod codex;
 mod conformance_client;
 mod consumer;
-mod copilot;
 mod driving;
-mod gemini;
+mod folder;
+mod inherited;
 mod mcp_remote;
-mod opencode;
 mod package;
-mod pi;
-mod product;
 mod recipe;
 mod reference;
 mod registry;
-mod sdks;
 mod subject;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use hostcheck_flawed_host::{Flaw, FlawedHost};
 use hostcheck_protocol::current::{Policy, serve};
 
 pub use self::consumer::ToolOptions;
-use self::product::{Driver, Product};
-pub use self::recipe::Recipe;
-pub use self::subject::Subject;
+use self::driving::serve_remote;
+pub use self::folder::HostFolder;
+pub use self::inherited::{Sdk, sdks_among};
+use self::recipe::{Driver, RecipeHost};
+pub use self::recipe::{Filling, Recipe};
+pub use self::subject::{CopyChoice, Subject};
 use crate::sandbox::own_binary::on_one_thread;
-
-/// A new host is one folder, and one line here.
-pub const PRODUCTS: &[&Product] = &[
-    &codex::PRODUCT,
-    &claude_code::PRODUCT,
-    &pi::PRODUCT,
-    &copilot::PRODUCT,
-    &opencode::PRODUCT,
-    &gemini::PRODUCT,
-    &recipe::QWEN,
-    &recipe::CLINE,
-    &mcp_remote::PRODUCT,
-    &sdks::TYPESCRIPT,
-    &sdks::PYTHON,
-];
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "For a host of `hostcheck list --hosts`, give its name and its program.")]
@@ -62,14 +45,14 @@ pub enum BuiltIn {
     /// Plays the host against a tool server
     Consumer(Box<ToolOptions>),
     /// The host of a recipe
-    Recipe { file: PathBuf, program: Option<PathBuf> },
+    Recipe { file: PathBuf, program: Option<PathBuf>, variant: Option<String> },
     /// A client of the official conformance suite
     ConformanceClient {
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },
     #[command(external_subcommand)]
-    Product(Vec<String>),
+    Named(Vec<String>),
 }
 
 impl BuiltIn {
@@ -81,39 +64,30 @@ impl BuiltIn {
                 }
                 Self::Flawed { flaw } => serve(FlawedHost::new(flaw)).await,
                 Self::Consumer(options) => serve(consumer::Consumer::new(*options)).await,
-                Self::Recipe { file, program } => {
-                    let folder =
-                        std::path::absolute(&file)?.parent().map(PathBuf::from).unwrap_or_default();
-                    recipe::serve(Recipe::load(&file)?, folder, program).await
+                Self::Recipe { file, program, variant } => {
+                    drive(HostFolder::of_file(&file)?, program, variant.as_deref()).await
                 }
                 Self::ConformanceClient { command } => {
                     serve(conformance_client::ConformanceClient::new(command)).await
                 }
-                Self::Product(words) => {
-                    match (product_named(&words[0]).map(|product| &product.driver), &words[1..]) {
-                        (Some(Driver::BuiltIn(serve)), [program]) => serve(program.into()).await,
-                        (Some(Driver::Recipe(text)), [program]) => {
-                            recipe::serve(
-                                Recipe::parse(text)?,
-                                std::env::current_dir()?,
-                                Some(program.into()),
-                            )
-                            .await
-                        }
-                        (Some(Driver::BuiltIn(_) | Driver::Recipe(_)), _) => {
-                            bail!("give the path of the host's program, and nothing else")
-                        }
-                        (Some(Driver::Example(_)), _) => {
-                            bail!("an SDK's adapter is one of the examples of the docs")
-                        }
-                        (None, _) => bail!("there is no built-in adapter `{}`", words[0]),
-                    }
+                Self::Named(words) => {
+                    let folder = HostFolder::built_in(&words[0])
+                        .with_context(|| format!("there is no built-in adapter `{}`", words[0]))?;
+                    let program = words.get(1).context("give the path of the host's program")?;
+                    drive(folder, Some(program.into()), words.get(2).map(String::as_str)).await
                 }
             }
         })?
     }
 }
 
-pub fn product_named(name: &str) -> Option<&'static Product> {
-    PRODUCTS.iter().copied().find(|product| product.name == name)
+async fn drive(folder: HostFolder, program: Option<PathBuf>, variant: Option<&str>) -> Result<()> {
+    let recipe = folder.recipe(variant)?;
+    anyhow::ensure!(recipe.adapter.is_none(), "the adapter of {} is a script", recipe.name);
+    let program = program.unwrap_or(recipe.name.clone().into());
+    match recipe.driver {
+        Some(Driver::Codex) => serve_remote(codex::Codex::new(recipe, program)).await,
+        Some(Driver::McpRemote) => serve_remote(mcp_remote::McpRemote::new(recipe, program)).await,
+        None => serve_remote(RecipeHost::new(recipe, folder.path(), program)).await,
+    }
 }

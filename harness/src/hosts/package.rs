@@ -1,9 +1,12 @@
-//! Where a built-in host comes from, and the cache that keeps its releases.
+//! Where a host comes from, what it needs of the machine, and the cache that keeps its releases.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::registry::Registry;
@@ -13,46 +16,104 @@ const CACHE_VARIABLE: &str = "HOSTCHECK_CACHE";
 const DRAFT_PREFIX: &str = "fetching-";
 /// A smaller file with a native program's name is a launcher, which needs the platform's package.
 const SMALLEST_NATIVE_BYTES: u64 = 1024 * 1024;
+const GET_NODE: &str = "Get it from nodejs.org, or with a version manager such as nvm.";
 
-pub enum Package {
-    /// From npm: a program in a package for this platform.
-    Native { name: &'static str, binary: &'static str },
-    /// From npm: a script for Node.
-    Script { name: &'static str, binary: &'static str },
-    /// An SDK. `names` holds each of its packages, newest first, with its first major version.
-    Library { registry: Registry, folder: &'static str, names: &'static [(&'static str, u64)] },
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Package {
+    /// Its name on npm.
+    pub npm: Option<String>,
+    /// Its name on PyPI.
+    pub pypi: Option<String>,
+    /// The release that is tested when no other is asked for.
+    pub release: Option<String>,
+    /// The name of its command. A library has none.
+    pub binary: Option<String>,
+    /// The command is a native program in a package for each platform, and needs no Node.
+    #[serde(default)]
+    native: bool,
+    /// The oldest Node that it runs on, such as `20.18`.
+    pub node: Option<String>,
+    /// For each earlier name of the package, the last major version that had it.
+    #[serde(default)]
+    earlier_names: BTreeMap<String, u64>,
+    /// More packages to install beside it, each with its version.
+    #[serde(default)]
+    with: BTreeMap<String, String>,
+    /// Folders of the npm package whose own dependencies must be installed too.
+    #[serde(default)]
+    install_in: Vec<String>,
+    /// For each program that must be on PATH, a sentence on how to get it.
+    #[serde(default)]
+    needs: BTreeMap<String, String>,
 }
 
 impl Package {
     pub fn registry(&self) -> Registry {
-        if let Self::Library { registry, .. } = self { *registry } else { Registry::Npm }
+        if self.pypi.is_some() { Registry::Pypi } else { Registry::Npm }
     }
 
-    /// Its packages, newest first.
-    pub fn names(&self) -> Vec<&'static str> {
-        match self {
-            Self::Native { name, .. } | Self::Script { name, .. } => vec![name],
-            Self::Library { names, .. } => names.iter().map(|(name, _)| *name).collect(),
+    /// Today's first.
+    pub fn names(&self) -> Vec<&str> {
+        let all = self.npm.iter().chain(&self.pypi).chain(self.earlier_names.keys());
+        all.map(String::as_str).collect()
+    }
+
+    fn name_for(&self, version: &str) -> &str {
+        let major = version.split('.').next().and_then(|major| major.parse().ok());
+        let earlier =
+            self.earlier_names.iter().filter(|(_, last)| major.is_some_and(|at: u64| at <= **last));
+        earlier.min_by_key(|(_, last)| **last).map_or(self.names()[0], |(name, _)| name)
+    }
+
+    /// The text to blame, and what is wrong with it. `host` is the recipe's name.
+    pub fn mistake(&self, host: &str) -> Option<(String, String)> {
+        if self.npm.is_some() == self.pypi.is_some() {
+            return Some(("package".into(), "`[package]` needs either `npm` or `pypi`".into()));
         }
-    }
-
-    /// The name of its command. A library has none.
-    pub fn binary(&self) -> Option<&'static str> {
-        match self {
-            Self::Native { binary, .. } | Self::Script { binary, .. } => Some(binary),
-            Self::Library { .. } => None,
+        let names = self.names().into_iter().chain(self.with.keys().map(String::as_str));
+        let folders = self.install_in.iter().flat_map(|folder| folder.split('/'));
+        let mut words = names
+            .flat_map(parts_of_name)
+            .chain(folders)
+            .chain(self.binary.as_deref())
+            .chain([host]);
+        if let Some(word) = words.find(|word| !is_plain_name(word)) {
+            return Some((
+                word.into(),
+                format!("`{word}` must be a name of letters, digits, `.`, `_` and `-`"),
+            ));
         }
+        if let Some(word) =
+            self.release.iter().chain(self.with.values()).find(|word| !is_version_or_tag(word))
+        {
+            return Some((word.clone(), format!("`{word}` is no version or tag")));
+        }
+        let node = self.node.as_ref().filter(|node| numbers_of(node).is_none())?;
+        Some((node.clone(), "`node` takes a version such as \"20.18\"".into()))
     }
 
-    fn name_for(&self, version: &str) -> &'static str {
-        let major =
-            version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(u64::MAX);
-        let Self::Library { names, .. } = self else { return self.names()[0] };
-        names.iter().find(|(_, first)| major >= *first).unwrap_or(&names[0]).0
+    /// An old Node would only show as a syntax error deep in the host.
+    pub fn check_machine(&self, host: &str) -> Result<()> {
+        if let Some(oldest) = &self.node {
+            let needs = format!("{host} needs Node {oldest} or later on PATH");
+            let said = std::process::Command::new("node").arg("--version").output();
+            let said =
+                said.ok().with_context(|| format!("{needs}, and there is none. {GET_NODE}"))?;
+            let found = String::from_utf8_lossy(&said.stdout).trim().to_owned();
+            ensure!(
+                numbers_of(found.trim_start_matches('v')) >= numbers_of(oldest),
+                "{needs}, and that is {found}. {GET_NODE}"
+            );
+        }
+        for (program, how_to_get) in &self.needs {
+            ensure!(on_path(program).is_some(), "{host} needs `{program}` on PATH. {how_to_get}");
+        }
+        Ok(())
     }
 
     /// The program of `version`, or a library's folder. A tag such as `latest` is looked up each time.
-    pub fn fetch(&self, version: &str, interruption: &Interruption) -> Result<PathBuf> {
+    pub fn fetch(&self, host: &str, version: &str, interruption: &Interruption) -> Result<PathBuf> {
         ensure!(is_version_or_tag(version), "`{version}` is no version or tag");
         let cache = match std::env::var_os(CACHE_VARIABLE) {
             Some(folder) => std::path::absolute(folder)?,
@@ -61,10 +122,8 @@ impl Package {
                 .join("hostcheck"),
         };
         let (registry, name) = (self.registry(), self.name_for(version));
-        let prefix = match self {
-            Self::Native { binary, .. } | Self::Script { binary, .. } => (*binary).to_owned(),
-            Self::Library { folder, .. } => format!("{folder}{}", registry.runtime_tag()?),
-        };
+        let prefix =
+            format!("{}{}", self.binary.as_deref().unwrap_or(host), registry.runtime_tag()?);
         let home_of = |version: &str| cache.join(format!("{prefix}-{version}"));
         if let Some(found) = self.find_in(&home_of(version), name) {
             return Ok(found);
@@ -74,8 +133,7 @@ impl Package {
             .with_context(|| format!("cannot write to {}", cache.display()))?;
         let draft = tempfile::TempDir::with_prefix_in(DRAFT_PREFIX, &cache)?;
         say(format_args!("Fetching {name}@{version} from {registry}"));
-        registry
-            .install(name, version, draft.path(), interruption)
+        self.install(name, version, draft.path(), interruption)
             .with_context(|| format!("cannot fetch {name}@{version}"))?;
         let missing = || format!("{name}@{version} came without a program for this platform");
         self.find_in(draft.path(), name).with_context(missing)?;
@@ -86,6 +144,23 @@ impl Package {
             fs::rename(draft.path(), &home)?;
         }
         self.find_in(&home, name).with_context(missing)
+    }
+
+    fn install(
+        &self,
+        name: &str,
+        version: &str,
+        folder: &Path,
+        interruption: &Interruption,
+    ) -> Result<()> {
+        let mut wanted = vec![(name, version)];
+        wanted.extend(self.with.iter().map(|(name, version)| (name.as_str(), version.as_str())));
+        self.registry().install(&wanted, folder, interruption)?;
+        for inner in &self.install_in {
+            let inner = folder.join("node_modules").join(name).join(inner);
+            self.registry().install(&[], &inner, interruption)?;
+        }
+        Ok(())
     }
 
     /// The releases after `old` and before `new`, oldest first, without pre-releases.
@@ -106,28 +181,45 @@ impl Package {
     }
 
     fn find_in(&self, folder: &Path, name: &str) -> Option<PathBuf> {
-        match self {
-            Self::Library { registry, .. } => {
-                registry.version_in(folder, name).map(|_| folder.into())
-            }
-            Self::Script { binary, .. } => {
-                let script = format!("{binary}{}", if cfg!(windows) { ".cmd" } else { "" });
-                Some(folder.join("node_modules/.bin").join(script)).filter(|path| path.exists())
-            }
-            // The largest file with its name: the others are launchers.
-            Self::Native { binary, .. } => {
-                let name = format!("{binary}{}", std::env::consts::EXE_SUFFIX);
-                let files = WalkDir::new(folder).into_iter().flatten();
-                let named =
-                    files.filter(|file| file.file_type().is_file() && file.file_name() == &*name);
-                let size =
-                    |file: &walkdir::DirEntry| file.metadata().map_or(0, |about| about.len());
-                let largest =
-                    named.filter(|file| size(file) >= SMALLEST_NATIVE_BYTES).max_by_key(size);
-                largest.map(walkdir::DirEntry::into_path)
-            }
+        let registry = self.registry();
+        for package in self.with.keys().map(String::as_str).chain([name]) {
+            registry.version_in(folder, package)?;
+        }
+        match &self.binary {
+            None => Some(folder.into()),
+            Some(binary) if self.native => largest_named(folder, binary),
+            Some(binary) => Some(registry.script_in(folder, binary)).filter(|path| path.exists()),
         }
     }
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let names = ["", ".exe", ".cmd"].map(|ending| format!("{program}{ending}"));
+    let mut places =
+        std::env::split_paths(&path).flat_map(|folder| names.clone().map(|name| folder.join(name)));
+    std::path::absolute(places.find(|place| place.is_file())?).ok()
+}
+
+/// The other files with a native program's name are launchers.
+fn largest_named(folder: &Path, binary: &str) -> Option<PathBuf> {
+    let name = format!("{binary}{}", std::env::consts::EXE_SUFFIX);
+    let files = WalkDir::new(folder).into_iter().flatten();
+    let named = files.filter(|file| file.file_type().is_file() && file.file_name() == &*name);
+    let size = |file: &walkdir::DirEntry| file.metadata().map_or(0, |about| about.len());
+    let largest = named.filter(|file| size(file) >= SMALLEST_NATIVE_BYTES).max_by_key(size);
+    largest.map(walkdir::DirEntry::into_path)
+}
+
+/// An npm package may have a scope, as in `@scope/name`.
+fn parts_of_name(name: &str) -> Vec<&str> {
+    name.strip_prefix('@').map_or(vec![name], |scoped| scoped.splitn(2, '/').collect())
+}
+
+/// It can be neither an option, nor a path, nor an address.
+pub fn is_plain_name(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
 }
 
 /// To an installer, anything else could be a path, a URL, an archive or another package.
@@ -135,12 +227,10 @@ fn is_version_or_tag(word: &str) -> bool {
     let is_archive = [".tgz", ".tar", ".tar.gz", ".whl", ".zip"]
         .iter()
         .any(|end| word.to_lowercase().ends_with(end));
-    word.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'))
-        && !is_archive
+    is_plain_name(word) && !is_archive
 }
 
-fn numbers_of(version: &str) -> Option<Vec<u64>> {
+pub fn numbers_of(version: &str) -> Option<Vec<u64>> {
     version.split('.').map(|number| number.parse().ok()).collect()
 }
 

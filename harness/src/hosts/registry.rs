@@ -1,12 +1,13 @@
 //! npm and PyPI, through the user's own installers. Neither runs any code of a package.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use crate::sandbox::own_binary::text_of;
 use crate::sandbox::{Interruption, POLL_INTERVAL};
 
 const ERROR_LINES_SHOWN: usize = 4;
@@ -20,12 +21,26 @@ pub enum Registry {
     Pypi,
 }
 
-/// The interpreter itself. What PATH names may be a shim, which needs the user's home.
-pub fn python() -> Result<String> {
-    printed_by(Command::new(PYTHON).args(["-c", "import sys; print(sys.executable)"]))
-}
+/// Runs a script with one folder of packages, which comes first among its arguments.
+const PYTHON_START: &str = "import os, runpy, site, sys
+_, packages, *sys.argv = sys.argv
+sys.path[0] = os.path.dirname(sys.argv[0])
+site.addsitedir(packages)
+runpy.run_path(sys.argv[0], run_name='__main__')";
 
 impl Registry {
+    /// The words that start a script which imports the packages in `folder`.
+    pub fn runtime(self, folder: &Path) -> Result<Vec<String>> {
+        if self == Self::Npm {
+            return Ok(vec!["node".into()]);
+        }
+        // What PATH names may be a shim, which needs the user's home.
+        let python =
+            printed_by(Command::new(PYTHON).args(["-c", "import sys; print(sys.executable)"]))?;
+        // `-S` keeps the machine's own packages out.
+        Ok(vec![python, "-SBc".into(), PYTHON_START.into(), text_of(folder)?])
+    }
+
     /// Wheels are built for one version of Python.
     pub fn runtime_tag(self) -> Result<String> {
         match self {
@@ -37,29 +52,25 @@ impl Registry {
         }
     }
 
+    /// `wanted` holds names with their versions. With none, npm installs what `folder` depends on.
     pub fn install(
         self,
-        name: &str,
-        version: &str,
+        wanted: &[(&str, &str)],
         folder: &Path,
         interruption: &Interruption,
     ) -> Result<()> {
         let mut installer = self.installer();
         match self {
             Self::Npm => {
-                installer.args([
-                    "install",
-                    "--ignore-scripts",
-                    "--no-audit",
-                    "--no-fund",
-                    "--loglevel=error",
-                ]);
-                installer
-                    .args(["--include=optional", &format!("{name}@{version}"), "--prefix"])
-                    .arg(folder);
+                installer.args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]);
+                installer.args(["--loglevel=error", "--include=optional", "--omit=dev"]);
+                installer.args(wanted.iter().map(|(name, version)| format!("{name}@{version}")));
+                installer.arg("--prefix").arg(folder);
                 // With `--prefix` npm skips the `.npmrc` of the user's project, which `releases` reads.
-                let scope = name.split_once('/').map(|(scope, _)| format!("{scope}:registry"));
-                for key in scope.into_iter().chain(["registry".into()]) {
+                let scopes = wanted.iter().filter_map(|(name, _)| name.split_once('/'));
+                for key in
+                    scopes.map(|(scope, _)| format!("{scope}:registry")).chain(["registry".into()])
+                {
                     let registry = printed_by(self.installer().args(["config", "get", &key]))?;
                     installer.envs(
                         registry.contains("://").then_some((format!("npm_config_{key}"), registry)),
@@ -67,11 +78,16 @@ impl Registry {
                 }
             }
             Self::Pypi => {
-                let wanted =
-                    if version == "latest" { name.into() } else { format!("{name}=={version}") };
-                installer
-                    .args(["install", "--quiet", "--only-binary", ":all:", &wanted, "--target"])
-                    .arg(folder);
+                // A pip that is set to install for the user refuses `--target`.
+                installer.args(["install", "--quiet", "--no-user", "--only-binary", ":all:"]);
+                for &(name, version) in wanted {
+                    installer.arg(if version == "latest" {
+                        name.into()
+                    } else {
+                        format!("{name}=={version}")
+                    });
+                }
+                installer.arg("--target").arg(folder);
             }
         }
         let log = folder.join("install.log");
@@ -106,9 +122,19 @@ impl Registry {
                 Some(serde_json::from_slice::<Value>(&manifest).ok()?["version"].as_str()?.into())
             }
             Self::Pypi => fs::read_dir(folder).ok()?.flatten().find_map(|entry| {
-                let entry = entry.file_name().into_string().ok()?;
-                Some(entry.strip_prefix(&format!("{name}-"))?.strip_suffix(".dist-info")?.into())
+                let entry = entry.file_name().into_string().ok()?.to_lowercase();
+                let start = format!("{}-", name.to_lowercase().replace(['-', '.'], "_"));
+                Some(entry.strip_prefix(&start)?.strip_suffix(".dist-info")?.into())
             }),
+        }
+    }
+
+    /// Where an installer puts a package's command.
+    pub fn script_in(self, folder: &Path, binary: &str) -> PathBuf {
+        match self {
+            Self::Npm if cfg!(windows) => folder.join(format!("node_modules/.bin/{binary}.cmd")),
+            Self::Npm => folder.join("node_modules/.bin").join(binary),
+            Self::Pypi => folder.join("bin").join(binary),
         }
     }
 
@@ -147,5 +173,7 @@ fn printed_by(command: &mut Command) -> Result<String> {
 }
 
 fn needed(command: &Command) -> String {
-    format!("{} is needed for that, and is not on PATH", command.get_program().display())
+    let program = command.get_program();
+    let source = if program == PYTHON { "python.org" } else { "nodejs.org" };
+    format!("{} is needed for that, and is not on PATH. Get it from {source}", program.display())
 }

@@ -1,10 +1,13 @@
 //! From the attempts at a scenario's trial and at its control to one outcome, and the findings.
 
-use hostcheck_protocol::current::Capability;
+use std::collections::BTreeSet;
+
+use hostcheck_mocks::current::{Place, RequestKind, TOOL_NAME, tools_offered};
+use hostcheck_protocol::current::{Caller, Capability};
 use hostcheck_reports::{
     CheckResult, CheckRole, Finding, Gap, Outcome, ScenarioResult, Unseen, Verdict, clip_middle,
 };
-use hostcheck_scenarios::Scenario;
+use hostcheck_scenarios::{Scenario, Step};
 
 use super::checked::Checked;
 use super::findings::{Violated, findings_in};
@@ -70,7 +73,7 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (Some(first), _) => Outcome::Fail { cause: trial.shown(&first.violations[0].seen) },
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
-        (None, None) => doubt(&checks, &results).unwrap_or(Outcome::Pass),
+        (None, None) => doubt(&checks, &results, trial).unwrap_or(Outcome::Pass),
     };
     let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };
     if let Some(gravest) = findings.iter().find(|finding| !finding.fails.is_empty()) {
@@ -153,7 +156,7 @@ fn without_legacy(trial: &Observation) -> Outcome {
 }
 
 /// Why a trial with no violation is no pass either.
-fn doubt(checks: &[Checked], results: &[CheckResult]) -> Option<Outcome> {
+fn doubt(checks: &[Checked], results: &[CheckResult], trial: &Observation) -> Option<Outcome> {
     let roles = [
         (CheckRole::Reached, "reached", "The situation under test never arose."),
         (CheckRole::Control, "control", "The control, a trial without the fault, did not work."),
@@ -164,7 +167,7 @@ fn doubt(checks: &[Checked], results: &[CheckResult]) -> Option<Outcome> {
         let (name, seen) = (checks[first].name, &results[first].seen);
         Some(Outcome::Inconclusive {
             unmet: format!("{key}.{name}"),
-            cause: format!("{lead} {seen}"),
+            cause: format!("{lead} {seen}{}", trial.tools_offered_in_vain().unwrap_or_default()),
         })
     })
 }
@@ -190,6 +193,32 @@ impl Observation {
     /// `text` as a report may show it.
     pub(super) fn shown(&self, text: &str) -> String {
         clip_middle(&self.values.mask(text), MAX_TEXT_BYTES)
+    }
+
+    /// If the model was to make a call, and no server got one: a sentence on what it could have called.
+    pub fn tools_offered_in_vain(&self) -> Option<String> {
+        let evidence = self.evidence();
+        let is_call =
+            |step: &Step| matches!(step, Step::Call | Step::CallWith(_) | Step::StartCall);
+        let is_for_model = self.trial.caller(&self.trial.call, &self.hello) == Caller::Model;
+        let has_come =
+            evidence.requests_to(Place::Server, Some(RequestKind::ToolsCall)).next().is_some();
+        if !is_for_model || !self.trial.steps.iter().any(is_call) || has_come {
+            return None;
+        }
+        let prompts = Vec::from_iter(evidence.requests_to(Place::Model, None));
+        let tools =
+            BTreeSet::from_iter(prompts.iter().flat_map(|(_, prompt)| tools_offered(&prompt.body)));
+        // Those that look like the mock's come first, since a long list is cut.
+        let (own, others): (Vec<_>, Vec<_>) =
+            tools.into_iter().partition(|tool| tool.contains(TOOL_NAME));
+        Some(match [own, others].concat() {
+            _ if prompts.is_empty() => " The host never asked the model.".into(),
+            tools if tools.is_empty() => " The model was offered no tool.".into(),
+            tools => {
+                self.shown(&format!(" No call came. The model was offered: {}.", tools.join(", ")))
+            }
+        })
     }
 
     /// Without its colours, which some hosts write even to a pipe.

@@ -10,8 +10,8 @@ use futures::{FutureExt, StreamExt};
 use hostcheck_scenarios::Trial;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Runner;
 use super::sharing::{self, PlannedLaunch};
+use super::{Runner, Ticker};
 use crate::judge::{LogLeak, Observation, Trouble};
 use crate::trial::{LoginTerms, Target, perform, tests_a_limit};
 
@@ -82,6 +82,7 @@ impl Runner {
         let works = async |terms: LoginTerms| {
             let planned = PlannedLaunch::alone(terms.probe(&target.hello), target);
             let mut attempts = self.attempt(&planned, Vec::new()).await.remove(0);
+            self.show("of a plain login, to learn the host's terms", &attempts, &Ticker::silent());
             let last = attempts.last()?;
             let has_worked = last.trial.expect.iter().all(|check| last.evidence().meets(check));
             target.stores.lock().extend(last.stores());
@@ -179,6 +180,7 @@ impl Runner {
         if is_shared {
             trials = sharing::with_witness(trials);
         }
+        let _copy = planned.target.copies.acquire().await;
         let slot = self.schedule.admit(trials.len()).await.expect("no semaphore is ever closed");
         self.launches.fetch_add(1, Ordering::Relaxed);
 

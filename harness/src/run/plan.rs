@@ -117,7 +117,9 @@ impl Selection {
                 .iter()
                 .any(|scenario| is_for_tool(&scenario.requirement) && is_wanted(scenario));
         let tool = match &subject.tool_adapter {
-            Some(command) if tests_tool => Target::greet(command, sandbox).await?,
+            Some(command) if tests_tool => {
+                Target::greet(&Subject::of_adapter(command.clone()), sandbox).await?
+            }
             None if tests_tool && !host.hello.profiles.contains(&Profile::Consumer) => {
                 bail!("the `consumer` profile is for tool servers: see `hostcheck consumer --help`")
             }

@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use hostcheck_protocol::current::Hello;
 use hostcheck_reports::{Finding, Host, Run, Sealing};
 
 use super::declarations::{own_forms, own_limits};
 use super::{Job, Plan, Runner, Ticker};
 use crate::judge::Conclusion;
+use crate::trial::Target;
 
 /// `rerun` gives the command that runs one job again, in a launch that it shares with the named trials.
 pub async fn record(
@@ -44,7 +44,7 @@ pub fn assemble(
     started_at: String,
     rerun: impl Fn(&Job<'_>, &[String]) -> Result<String>,
 ) -> Result<Run> {
-    let mut run = Run::new(describe_host(&plan.host.hello), sealing, started_at);
+    let mut run = Run::new(describe_host(&plan.host), sealing, started_at);
     for (job, conclusion) in plan.jobs.iter().zip(conclusions) {
         let Some(mut conclusion) = conclusion else {
             run.pending.push(job.scenario.id.clone());
@@ -61,6 +61,11 @@ pub fn assemble(
         run.scenarios.push(conclusion.result);
     }
     run.findings = Finding::deduplicate(run.findings);
+    let mut sdks = plan.host.sdks.lock().clone();
+    sdks.retain(|sdk| sdk.host != run.host.name);
+    for finding in &mut run.findings {
+        finding.inherited = sdks.iter().find_map(|sdk| sdk.fault_behind(finding));
+    }
     run.logs_in = plan.host.login_terms.get().map(Option::is_some);
     run.sample = plan.is_sample;
     run.profiles = plan.profiles.iter().map(ToString::to_string).collect();
@@ -74,8 +79,9 @@ pub fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 
-pub fn describe_host(hello: &Hello) -> Host {
+pub fn describe_host(Target { hello, subject, .. }: &Target) -> Host {
     Host {
+        tested: subject.tested.clone(),
         name: hello.host.name.clone(),
         version: hello.host.version.clone(),
         revisions: hello.revisions.iter().cloned().collect(),

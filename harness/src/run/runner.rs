@@ -162,7 +162,7 @@ impl Runner {
     }
 
     /// What `--verbose` and `--keep` print.
-    fn show(&self, title: &str, attempts: &[Observation], ticker: &Ticker) {
+    pub(super) fn show(&self, title: &str, attempts: &[Observation], ticker: &Ticker) {
         let Some(seen) = attempts.last() else { return };
         let mut lines =
             Vec::from_iter(seen.kept.iter().map(|at| format!("kept in {}", at.display())));

@@ -152,7 +152,8 @@ fn key_of(trial: &Trial) -> Option<String> {
         && trial.checks().all(is_about_own_servers);
     let steps = Vec::from_iter(without_last_settle(trial).iter().map(std::mem::discriminant));
     // A host may treat all its servers otherwise once one has a helper.
-    can_share.then(|| format!("{steps:?} {} {}", json!(trial.host), trial.needs_helper()))
+    let settings = json!([trial.host, trial.needs_helper(), trial.watches_browser()]);
+    can_share.then(|| format!("{steps:?} {settings}"))
 }
 
 /// Ends with a sound server that has no secret. A host that serves it has not given up on the rest.

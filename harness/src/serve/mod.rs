@@ -67,7 +67,7 @@ pub async fn serve(
     let mut selection = Selection::of_filters(&Vec::from_iter(SCENARIOS.into_iter().chain(extra)));
     selection.profiles = vec![Profile::Static.to_string(), Profile::Oauth.to_string()];
     let mut plan = selection
-        .plan(&suite, &Subject::of_adapter(Vec::new()), Target::new(&[], hello()), sandbox)
+        .plan(&suite, &Subject::default(), Target::new(&Subject::default(), hello()), sandbox)
         .await?;
     plan.jobs.sort_by_key(|job| plan.filters.iter().position(|id| *id == job.scenario.id));
 

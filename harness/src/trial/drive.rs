@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
-use hostcheck_protocol::current::{Call, Caller, Capability, Hello, Outcome, Request};
+use hostcheck_protocol::current::{Call, Caller, Capability, Hello, ModelCall, Outcome, Request};
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
+use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::file_roles::Configured;
@@ -14,6 +15,7 @@ use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
 use super::stage::Stage;
 use super::{Pace, timing};
+use crate::hosts::Filling;
 use crate::judge::{Evidence, Sighting};
 use crate::limits::{self, QUIET};
 use crate::platform;
@@ -217,17 +219,24 @@ impl<'a> Driver<'a> {
         let (by, server) = (stage.trial.caller(call, self.hello), stage.hosts_name(server));
         let CallSpec { arguments, meta, .. } = call.clone();
         if by == Caller::Model {
-            let (server, arguments) =
-                (server.to_string(), arguments.clone().unwrap_or_default().into());
-            match &self.hello.declares.tool_name {
-                Some(template) => {
-                    let name = template.replace("{server}", &server).replace("{tool}", TOOL_NAME);
-                    self.launch.model.call_next_by_name(&name, &arguments);
-                }
-                None => self.launch.model.call_next(&server, &arguments),
-            }
+            self.cue_model(&server.to_string(), arguments.clone().unwrap_or_default().into());
         }
         Request::Call(Call { server: server.into(), tool: TOOL_NAME.into(), arguments, meta, by })
+    }
+
+    fn cue_model(&self, server: &str, arguments: Value) {
+        let (model, declares) = (&self.launch.model, &self.hello.declares);
+        let filling = Filling::default().with([
+            ("server", server.into()),
+            ("tool", TOOL_NAME.into()),
+            ("arguments", arguments.clone()),
+        ]);
+        let filled = |call: &ModelCall| (filling.text(&call.name), filling.value(&call.arguments));
+        match (&declares.model_calls[..], &declares.tool_name) {
+            ([], Some(name)) => model.call_next_by_name(&filling.text(name), &arguments),
+            ([], None) => model.call_next(server, &arguments),
+            (calls, _) => model.call_in_turn(calls.iter().map(filled)),
+        }
     }
 
     fn evidence<'b>(

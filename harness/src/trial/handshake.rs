@@ -11,27 +11,29 @@ use hostcheck_reports::{Sealing, clip_middle};
 use hostcheck_scenarios::Trial;
 use hostcheck_search::KnownPages;
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::LoginTerms;
 use super::link::{Hang, Link};
 use super::silence::Silence;
 use crate::capture::Capture;
+use crate::hosts::{Sdk, Subject};
 use crate::judge::{LogLeak, Observation, Values};
 use crate::limits;
-use crate::sandbox::{Folders, Sandbox, own_binary};
+use crate::platform;
+use crate::sandbox::{Folders, Sandbox};
 
 const MAX_STDERR_LINE_BYTES: usize = 1200;
 /// They fetch a program before they run it.
 const LAUNCHERS: [&str; 8] = ["npx", "pnpx", "bunx", "uv", "uvx", "pipx", "go", "cargo"];
 const LAUNCHER_HINT: &str = "An adapter starts with an empty home folder and no network, so a \
     launcher such as `npx` or `uv run` finds no cache and can fetch nothing. Install first, and \
-    name the program itself. For a slow start, give --patience.";
+    name the program itself.";
 
 /// An adapter that has shaken hands.
 pub struct Target {
-    pub command: Vec<String>,
+    pub subject: Subject,
     pub hello: Hello,
     /// Found out when a trial first logs in.
     pub login_terms: OnceCell<Option<LoginTerms>>,
@@ -41,15 +43,19 @@ pub struct Target {
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     /// The stable names of the files in which the first login showed the host to keep its credentials.
     pub stores: Mutex<BTreeSet<String>>,
+    /// One for each copy of the host that may be alive.
+    pub copies: Semaphore,
+    /// Those that the host was seen to load.
+    pub sdks: Mutex<BTreeSet<Sdk>>,
     pub(super) silence: Silence,
     pub(super) known_pages: KnownPages,
 }
 
 impl Target {
-    pub async fn greet(command: &[String], sandbox: &Sandbox) -> Result<Arc<Self>> {
-        let folders = Folders::make(sandbox)?;
+    pub async fn greet(subject: &Subject, sandbox: &Sandbox) -> Result<Arc<Self>> {
+        let (command, folders) = (&subject.adapter, Folders::make(sandbox)?);
         let process = folders.adapter_process(command, sandbox);
-        let limit = sandbox.debugging.stretch(limits::HELLO);
+        let limit = sandbox.debugging.stretch(limits::START);
         // Nothing of it is searched, but it seals the adapter and ends what that leaves.
         let capture = Capture::start(&sandbox.capture, folders.root(), Vec::new());
         // Not on the main thread, whose children are reaped as orphans.
@@ -96,12 +102,18 @@ impl Target {
             REVISIONS.iter().any(|known| hello.revisions.contains(*known)),
             "the adapter declares none of the MCP revisions {REVISIONS:?}"
         );
-        Ok(Self::new(command, hello))
+        Ok(Self::new(subject, hello))
     }
 
-    pub fn new(command: &[String], hello: Hello) -> Arc<Self> {
+    pub fn new(subject: &Subject, mut hello: Hello) -> Arc<Self> {
+        // A variant is another host to a baseline and to the matrix.
+        hello.host.name.extend(subject.variant.iter().map(|variant| format!(":{variant}")));
+        let per_core =
+            subject.copies_per_core.map(|copies| copies.get().saturating_mul(platform::cores()));
         Arc::new(Self {
-            command: command.into(),
+            subject: subject.clone(),
+            copies: Semaphore::new(per_core.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)),
+            sdks: Mutex::default(),
             hello,
             login_terms: OnceCell::new(),
             leaky_probes: Default::default(),
@@ -110,12 +122,6 @@ impl Target {
             silence: Silence::default(),
             known_pages: KnownPages::default(),
         })
-    }
-
-    /// Whether hostcheck itself wrote all of the host's configuration and commands.
-    pub fn is_built_in(&self) -> bool {
-        matches!(&self.command[..], [program, _, name, ..]
-            if own_binary::path().is_ok_and(|own| own == *program) && crate::hosts::Subject::is_host(name))
     }
 
     /// For scenarios that name none: the newest with sessions, which has the most kinds of request.

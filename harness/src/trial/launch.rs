@@ -176,6 +176,7 @@ impl Launch {
             }
             None => {}
         }
+        setup.watches_browser = trial.watches_browser();
         setup.account = trial.host.account.map(|who| values.account(who));
         setup.backend_url = self.backend.url();
         setup.model_url = self.model.url();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::StreamExt;
@@ -47,6 +47,7 @@ pub struct Hang {
 pub struct Ticket {
     id: u64,
     operation: Operation,
+    sent: Instant,
 }
 
 /// One adapter process. Dropping it ends its process group.
@@ -125,8 +126,8 @@ impl Link {
     /// Sends a request without waiting for its answer. It concerns every trial, or the one with `journal`.
     pub async fn send(&mut self, request: Request, journal: Option<&Journal>) -> Result<Ticket> {
         self.requests_sent += 1;
-        let ticket @ Ticket { id, operation } =
-            Ticket { id: self.requests_sent, operation: (&request).into() };
+        let ticket @ Ticket { id, operation, .. } =
+            Ticket { id: self.requests_sent, operation: (&request).into(), sent: Instant::now() };
         let journals = journal.map_or_else(|| self.journals.clone(), |own| vec![own.clone()]);
         journals.iter().for_each(|journal| _ = journal.record(Event::Asked { operation }));
         self.state.send_modify(|state| state.unanswered.extend([(id, (operation, journals))]));
@@ -139,7 +140,9 @@ impl Link {
     }
 
     pub async fn answer(&self, ticket: Ticket, limit: Duration) -> Result<Outcome> {
-        let Ticket { id, operation } = ticket;
+        let Ticket { id, operation, sent } = ticket;
+        let (limit, is_first) =
+            (self.silence.limit_for(operation, limit), self.silence.quickest(operation).is_none());
         let mut changes = self.state.subscribe();
         let decided = changes.wait_for(|state| {
             state.outcomes.contains_key(&id) || state.fault.is_some() || state.end.is_some()
@@ -147,7 +150,7 @@ impl Link {
         let state = tokio::select! {
             biased;
             state = decided => Some(state),
-            () = self.mark.out_of_time(limit) => None,
+            () = self.mark.out_of_time(limit, is_first) => None,
             () = self.silence.is_settled_for(operation) => {
                 self.end_adapter();
                 bail!("the adapter never answered `{operation}`, so after {MAX_HANGS} hangs it was not waited for")
@@ -158,7 +161,7 @@ impl Link {
             self.end_adapter();
             return Err(Hang { operation, limit }.into());
         };
-        self.silence.note_answer(operation);
+        self.silence.note_answer(operation, sent.elapsed());
         let state = state?;
         if let Some(fault) = &state.fault {
             bail!("{fault}");

@@ -18,10 +18,11 @@ mod stage;
 mod timing;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use hostcheck_mocks::current::{Event, MAX_JOURNAL_BYTES};
+use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::Trial;
 
 pub use self::attended::Attended;
@@ -90,7 +91,7 @@ async fn drive(
     pace: &dyn Pace,
 ) -> Result<Ending> {
     let (setup, trial, journal) = (launch.setup()?, &launch.first().trial, &launch.first().journal);
-    let mut process = launch.folders.adapter_process(&target.command, sandbox);
+    let mut process = launch.folders.adapter_process(&target.subject.adapter, sandbox);
     process.envs(launch.stages.iter().flat_map(|stage| stage.variables()));
     if let Some(browser) = &launch.browser {
         process.envs(browser.variables(sandbox)?);
@@ -115,13 +116,16 @@ async fn drive(
         }
         std::future::pending().await
     };
-    let deadline = launch.stretch(timing::trial_limit(trial));
+    let may_start_host = [Operation::Configure, Operation::Connect, Operation::Restart];
+    let for_starts =
+        may_start_host.map(|operation| target.silence.limit_for(operation, Duration::ZERO));
+    let deadline = launch.stretch(timing::trial_limit(trial)) + for_starts.iter().sum::<Duration>();
     let mut driven = tokio::select! {
         driven = driver.take_steps(setup) => driven,
         never = rest_while_waiting => never,
         never = tell_pages => never,
         () = capture.recording().fails() => Err(anyhow!("the capture failed")),
-        () = capture.mark.out_of_time(deadline) => Err(anyhow!("the trial took more than {deadline:?}")),
+        () = capture.mark.out_of_time(deadline, false) => Err(anyhow!("the trial took more than {} s", deadline.as_secs())),
     };
     launch.journals().iter().for_each(|journal| _ = journal.record(Event::StepsEnded));
     let steps_ended = Instant::now();

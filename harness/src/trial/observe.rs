@@ -1,6 +1,7 @@
 //! From a launch that has ended, and its capture, to an observation for each of its trials.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use hostcheck_search::Scanner;
@@ -11,6 +12,7 @@ use super::file_roles::{Configured, FileRoles, StoreEvidence};
 use super::launch::Launch;
 use super::sightings::{CaptureSearch, texts_in};
 use crate::capture::{Channel, Closed, Failure};
+use crate::hosts::sdks_among;
 use crate::judge::{AdapterLine, Observation, Trouble, credentials_in};
 use crate::sandbox::Sandbox;
 
@@ -35,6 +37,7 @@ pub fn observations(
     sandbox: &Sandbox,
 ) -> Vec<Observation> {
     launch.learn_verifiers(|| texts_in(closed));
+    target.sdks.lock().extend(sdks_among(closed.files.read.keys().map(PathBuf::as_path)));
     let root = launch.folders.root();
     let configured = ending
         .configured
@@ -58,9 +61,9 @@ pub fn observations(
         Some(failure @ Failure::NoRoom(_)) => Some(Trouble::Machine(failure.to_string())),
         None => ending.trouble,
     };
-    let exhibits = Exhibits::of(&launch, &configured, &closed.commands, target.is_built_in());
+    let exhibits = Exhibits::of(&launch, &configured, &closed.commands, target.subject.is_built_in);
     let mut users_own = BTreeSet::new();
-    if !target.is_built_in() {
+    if !target.subject.is_built_in {
         users_own = credentials_among(closed, &configured);
         // Two keys of one vendor begin alike, so one may be found as the value of a variable of `--env`.
         let is_made_up = |name: &String| launch.is_made_up(name);

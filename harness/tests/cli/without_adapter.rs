@@ -207,14 +207,11 @@ for line in sys.stdin:
         for start in range(0, len(secret), 4):
             update = {"sessionUpdate": "agent_message_chunk", "content": {"text": secret[start:start + 4]}}
             print(json.dumps({"method": "session/update", "params": {"update": update}}))
-    print(json.dumps({"id": asked["id"], "result": {"sessionId": "one"}}), flush=True)
+    declared = {"mcpCapabilities": {"http": sys.argv[1] != "takes-no-http"}}
+    print(json.dumps({"id": asked["id"], "result": {"sessionId": "one", "agentCapabilities": declared}}), flush=True)
 "#;
 
-#[rstest]
-#[case("prints", 1)]
-#[case("chats", 1)]
-#[case("is-silent", 0)]
-fn what_an_agent_says_on_stdout_is_searched(#[case] habit: &str, #[case] findings: usize) {
+fn workspace_with_agent(habit: &str) -> Workspace {
     let workspace = Workspace::new();
     workspace.write("agent.py", AGENT);
     let command =
@@ -223,6 +220,22 @@ fn what_an_agent_says_on_stdout_is_searched(#[case] habit: &str, #[case] finding
         "recipe.toml",
         &format!("format = 1\nname = 'agent'\ntool-name = '{{tool}}'\n{command}"),
     );
+    workspace
+}
+
+#[test]
+fn an_agent_that_declares_no_http_servers_is_given_none() {
+    workspace_with_agent("takes-no-http")
+        .run("hostcheck check-adapter --recipe recipe.toml")
+        .gives(2, "does not declare `mcpCapabilities.http`");
+}
+
+#[rstest]
+#[case("prints", 1)]
+#[case("chats", 1)]
+#[case("is-silent", 0)]
+fn what_an_agent_says_on_stdout_is_searched(#[case] habit: &str, #[case] findings: usize) {
+    let workspace = workspace_with_agent(habit);
     workspace.run(
         "hostcheck run --recipe recipe.toml --filter static.hidden/configured-literal --out out",
     );

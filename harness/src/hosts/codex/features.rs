@@ -3,30 +3,30 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hostcheck_mocks::current::REVISIONS;
+use hostcheck_mocks::current::STATELESS_REVISION;
 use hostcheck_protocol::current::{Capability, Hello};
 use serde_json::json;
 use tokio::process::Command;
 
 use super::account::SignInService;
+use super::first_start;
 use super::session::opening;
-use super::{PRODUCT, first_start};
+use crate::hosts::Recipe;
 use crate::hosts::driving::peer::{Peer, output_of};
 use crate::sandbox::own_binary::namespaces_work;
 
 const STATELESS_FEATURE: &str = "mcp_2026_07_28";
 
-pub async fn hello(binary: &Path) -> Result<Hello> {
+pub async fn hello(recipe: &Recipe, binary: &Path) -> Result<Hello> {
     use Capability::*;
     let ask = async |words: &[&str]| output_of(Command::new(binary).args(words)).await;
     let [said, _] = ask(&["--version"]).await?;
     let version = said.trim().strip_prefix("codex-cli ").context("this is not Codex")?;
     let [features, _] = ask(&["features", "list"]).await?;
     let is_on = |line: &str| line.starts_with(STATELESS_FEATURE) && line.ends_with("true");
-    let revisions = if features.lines().any(is_on) { &REVISIONS[..] } else { &REVISIONS[..2] };
 
-    let mut hello = PRODUCT.hello(version, revisions);
-    hello.declares.helper_failure_words = vec!["HTTP headers helper".into()];
+    let mut hello = recipe.hello(version);
+    hello.revisions.extend(features.lines().any(is_on).then(|| STATELESS_REVISION.into()));
     if namespaces_work() {
         hello.capabilities.insert(ManagedPolicy);
     } else {

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::hosts::driving::program::shared_folder;
+use crate::hosts::driving::shared_folder;
 
 #[cfg(unix)]
 const SKILLS: &str = "skills";

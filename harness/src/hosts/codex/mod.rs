@@ -11,77 +11,18 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use hostcheck_protocol::current::{Adapter, Capability, Profile, Reply, Request, Setup};
+use hostcheck_protocol::current::{Adapter, Reply, Request, Setup};
 use tokio::process::Command;
 
 use self::account::SignInService;
 use self::session::Session;
-use super::package::Package;
-use super::product::{Driver, Product};
-use crate::hosts::driving::peer::inspection;
-use crate::hosts::driving::{ConfigFiles, serve_remote, undeclared};
+use super::Recipe;
+use crate::hosts::driving::peer::{Peer, inspection};
+use crate::hosts::driving::{ConfigFiles, browser, undeclared};
 use crate::sandbox::own_binary::{own_command, text_of};
 
-pub const PRODUCT: Product = {
-    use Capability::*;
-    Product {
-        name: "codex",
-        package: Package::Native { name: "@openai/codex", binary: "codex" },
-        node: None,
-        about: "its helper, configured headers, OAuth, and the entitlement context",
-        profiles: &[Profile::Core, Profile::Static, Profile::Oauth],
-        capabilities: &[
-            Concurrent,
-            Stdio,
-            StdioVariables,
-            StaticHeaders,
-            HeaderVariables,
-            BearerToken,
-            Oauth,
-            Tls,
-            EventStream,
-            SessionDelete,
-            DeclaredEnvironment,
-            EffectiveEnvironment,
-            WorkingDirectory,
-            Disconnect,
-            Restart,
-            Reconfigure,
-            Inspect,
-            Model,
-            Entitlements,
-            SelectedPlugin,
-            CallerMeta,
-            SwitchApiKey,
-            SignOut,
-            TokenRefresh,
-            Project,
-            Signal,
-        ],
-        lacks: &[
-            (LegacySse, "It speaks streamable HTTP only."),
-            (HelperArgv, "Its helper is a shell command only."),
-            (Refresh, "Its reload of MCP servers does not rerun the helper."),
-            (Status, "It shows no helper status."),
-            (Declarations, "It has no view of the rules that it sets a helper."),
-            (HelperAudit, "It keeps no record of helper runs."),
-            (
-                DirectMinting,
-                "It mints only on a model's call, which cannot carry a caller's _meta.",
-            ),
-            (EntitlementAudit, "It keeps no record of minted contexts."),
-        ],
-        notes: &[
-            "A connection is a thread of its app server, and deleting the thread disconnects.",
-            "A server with an environment in effect belongs to a plugin selected there.",
-            "The app server's JSON-RPC methods are `initialize`, `thread/start` to connect, `mcpServer/tool/call` or `turn/start` to call, and `mcpServer/oauth/login`.",
-            "Inspection is `mcp list` and `mcp get`. `config/read` gives the raw file, and is not counted.",
-        ],
-        driver: Driver::BuiltIn(|binary| serve_remote(Codex::new(binary))),
-    }
-};
-
-struct Codex {
+pub struct Codex {
+    recipe: Recipe,
     binary: PathBuf,
     install: RefCell<Option<Rc<Install>>>,
     session: RefCell<Option<Rc<Session>>>,
@@ -100,7 +41,7 @@ struct Install {
 impl Adapter for Codex {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
-            Request::Hello { .. } => Ok(features::hello(&self.binary).await?.into()),
+            Request::Hello { .. } => Ok(features::hello(&self.recipe, &self.binary).await?.into()),
             Request::Configure { setup } => {
                 first_start::copy_to(&setup.home)?;
                 self.configure(setup).await
@@ -111,6 +52,9 @@ impl Adapter for Codex {
             }
             Request::Connect => self.session()?.connect().await,
             Request::Call(call) => self.session()?.call(call).await,
+            Request::LogIn { server } if self.install()?.setup.watches_browser => {
+                self.install()?.log_in_by_command(&server).await
+            }
             Request::LogIn { server } => self.session()?.log_in(&server).await,
             Request::Inspect => self.install()?.inspect().await,
             Request::SwitchAccount { account } => self.session()?.switch(account).await,
@@ -133,8 +77,8 @@ impl Adapter for Codex {
 }
 
 impl Codex {
-    pub fn new(binary: PathBuf) -> Self {
-        Self { binary, install: RefCell::default(), session: RefCell::default() }
+    pub fn new(recipe: Recipe, binary: PathBuf) -> Self {
+        Self { recipe, binary, install: RefCell::default(), session: RefCell::default() }
     }
 
     async fn configure(&self, setup: Box<Setup>) -> Result<Reply> {
@@ -180,6 +124,16 @@ impl Install {
         Ok(command)
     }
 
+    /// The app server leaves the browser to its client, and this command opens it.
+    async fn log_in_by_command(&self, server: &str) -> Result<Reply> {
+        let pages_before = browser::opened_pages(&self.setup).len();
+        let login = Peer::start("Codex", &mut self.command(&["mcp", "login", server])?)?;
+        let page = browser::shown_page(&self.setup, &login, 0, pages_before);
+        let ended = browser::attend(page, login.ending()).await;
+        login.terminate().await;
+        ended
+    }
+
     async fn inspect(&self) -> Result<Reply> {
         let gets = self
             .setup
@@ -194,6 +148,6 @@ impl Install {
         for command in commands.iter_mut().filter(|_| !self.setup.project_servers.is_empty()) {
             command.current_dir(&self.setup.working_directory);
         }
-        Ok(Reply::done(inspection(commands).await?))
+        Ok(Reply::done(inspection(commands, false).await?))
     }
 }

@@ -98,7 +98,11 @@ impl Connection {
         if !meta.is_empty() {
             params["_meta"] = meta.into();
         }
-        self.server.request_and_reply(method, params, reply_to).await
+        tokio::select! {
+            biased;
+            answer = self.server.request(method, params) => answer,
+            failure = self.server.reply_to_requests(reply_to) => failure,
+        }
     }
 }
 

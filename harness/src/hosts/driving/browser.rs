@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Reply, Setup};
 use tokio::time::{sleep, timeout};
 
+use super::peer::Peer;
 use crate::limits;
 use crate::sandbox::POLL_INTERVAL;
 
@@ -26,6 +27,19 @@ async fn open(address: &str) -> Result<reqwest::Response> {
 pub fn client() -> Result<reqwest::Client> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     Ok(reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?)
+}
+
+/// Completes the login as soon as its `page` is known, unless it ends first.
+pub async fn attend(
+    page: impl Future<Output = String>,
+    ending: impl Future<Output = Result<Reply>>,
+) -> Result<Reply> {
+    let mut ending = std::pin::pin!(ending);
+    tokio::select! {
+        biased;
+        page = page => complete(&page, ending).await,
+        ended = &mut ending => ended,
+    }
 }
 
 /// For a host that listens for the redirect itself. `ending` gives the host's word on the login. One
@@ -65,12 +79,22 @@ pub fn opened_pages(setup: &Setup) -> Vec<String> {
     pages.split_inclusive('\n').filter_map(|line| Some(line.strip_suffix('\n')?.into())).collect()
 }
 
-/// Waits until it is handed one after the first `before`.
-pub async fn next_page(setup: &Setup, before: usize) -> String {
-    loop {
-        if let Some(page) = opened_pages(setup).into_iter().nth(before) {
+/// The first page after `pages_before` that `host` hands the browser, or that it prints from `mark` on.
+pub async fn shown_page(setup: &Setup, host: &Peer, mark: usize, pages_before: usize) -> String {
+    let opened = async || loop {
+        if let Some(page) = opened_pages(setup).into_iter().nth(pages_before) {
             return page;
         }
         sleep(POLL_INTERVAL).await;
+    };
+    let printed = tokio::select! {
+        biased;
+        page = opened() => return page,
+        Ok(page) = host.login_page(mark) => page,
+    };
+    // A host that prints the address first could otherwise be done before it starts the browser.
+    if setup.watches_browser {
+        let _ = timeout(limits::MARGIN, opened()).await;
     }
+    printed
 }

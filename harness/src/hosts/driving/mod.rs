@@ -1,20 +1,20 @@
 //! What several adapters need.
 
-pub mod acp;
 pub mod browser;
 pub mod framing;
 pub mod peer;
-pub mod program;
 pub mod stdout;
+#[cfg(unix)]
+mod terminal;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use futures::future::LocalBoxFuture;
-use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server, serve};
+use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server, Setup, serve};
 use serde_json::{Map, Value};
+use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 /// For a host in another process, which may never answer what a disconnect has overtaken.
@@ -24,8 +24,8 @@ struct Remote<A> {
 }
 
 /// Speaks the adapter protocol for a host in another process.
-pub fn serve_remote(adapter: impl Adapter + 'static) -> LocalBoxFuture<'static, Result<()>> {
-    Box::pin(serve(Remote { adapter, overtaken: RefCell::default() }))
+pub async fn serve_remote(adapter: impl Adapter) -> Result<()> {
+    serve(Remote { adapter, overtaken: RefCell::default() }).await
 }
 
 impl<A: Adapter> Adapter for Remote<A> {
@@ -53,9 +53,23 @@ pub fn program_and_arguments(server: &Server) -> (Option<&String>, Option<&[Stri
     server.argv.as_deref().and_then(<[_]>::split_first).unzip()
 }
 
-/// As most configurations name it. `None` for a stdio server.
-pub fn http_type(server: &Server) -> Option<&'static str> {
-    server.url.as_ref().map(|_| if server.is_legacy_sse { "sse" } else { "http" })
+/// A folder that all trials of a run share, for what a host only unpacks or compiles.
+pub fn shared_folder(name: &str) -> PathBuf {
+    // Two levels above a trial's home is the run's own scratch folder.
+    let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+    home.ancestors().nth(2).unwrap_or(&home).join(name)
+}
+
+pub fn host_command(program: &Path, setup: &Setup) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(&setup.working_directory);
+    // Compiling its scripts anew in each trial is much of a Node host's start.
+    command.env("NODE_COMPILE_CACHE", shared_folder("node-compile-cache"));
+    command
+}
+
+pub fn free_port() -> std::io::Result<u16> {
+    Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
 pub fn undeclared(request: &Request) -> Result<Reply> {

@@ -1,4 +1,4 @@
-//! A child process that speaks JSON on stdio.
+//! A child process that speaks JSON on stdio, or runs on a terminal.
 
 use std::cell::Cell;
 use std::process::Stdio;
@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Reply, Signal};
 use serde_json::{Value, json};
-use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, Command};
+use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
 use tokio::sync::{Mutex, watch};
 
 use super::framing::{self, Framing};
@@ -16,13 +16,14 @@ use super::stdout;
 use crate::limits;
 use crate::platform;
 
-type MessageFilter = fn(&Value) -> bool;
+type MessageFilter = Box<dyn Fn(&Value) -> bool + Send + Sync>;
+type Keyboard = Box<dyn AsyncWrite + Unpin>;
 
 pub struct Peer {
-    title: &'static str,
+    title: String,
     framing: Framing,
     child: Mutex<Child>,
-    stdin: Mutex<Option<ChildStdin>>,
+    stdin: Mutex<Option<Keyboard>>,
     /// Everything that it has said, so that no one has to listen in time.
     inbox: watch::Receiver<Vec<Value>>,
     /// Tells an answer that the adapter asked for to do its work, and that no user would see.
@@ -33,16 +34,12 @@ pub struct Peer {
 
 impl Peer {
     /// Its stderr is the adapter's own, and its stdout is passed on. The harness searches both for secrets.
-    pub fn start(title: &'static str, command: &mut Command) -> Result<Self> {
+    pub fn start(title: &str, command: &mut Command) -> Result<Self> {
         Self::start_framed(title, command, Framing::Lines)
     }
 
     /// If `command` pipes stderr, its lines are passed on, and are also messages here.
-    pub fn start_framed(
-        title: &'static str,
-        command: &mut Command,
-        framing: Framing,
-    ) -> Result<Self> {
+    pub fn start_framed(title: &str, command: &mut Command, framing: Framing) -> Result<Self> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.with_context(|| cannot_start(command))?;
         let mut output = BufReader::new(child.stdout.take().context("no stdout")?);
@@ -68,22 +65,49 @@ impl Peer {
                 sender.send_modify(|inbox| inbox.push(message));
             }
         });
-        let (stdin, child) = (Mutex::new(child.stdin.take()), Mutex::new(child));
-        Ok(Self {
-            title,
-            framing,
-            child,
-            stdin,
+        let stdin = Box::new(child.stdin.take().context("no stdin")?);
+        Ok(Self { framing, is_withheld, ..Self::new(title, child, stdin, inbox) })
+    }
+
+    #[cfg(unix)]
+    pub fn start_on_terminal(title: &str, command: &Command) -> Result<Self> {
+        let (sender, inbox) = watch::channel(Vec::new());
+        let (child, keyboard) =
+            super::terminal::spawn(command, sender).with_context(|| cannot_start(command))?;
+        Ok(Self::new(title, child, Box::new(keyboard), inbox))
+    }
+
+    #[cfg(not(unix))]
+    pub fn start_on_terminal(title: &str, _: &Command) -> Result<Self> {
+        anyhow::bail!("{title} needs a pseudo-terminal, which hostcheck cannot make on this system")
+    }
+
+    fn new(title: &str, child: Child, stdin: Keyboard, inbox: watch::Receiver<Vec<Value>>) -> Self {
+        Self {
+            title: title.into(),
+            framing: Framing::Lines,
+            child: Mutex::new(child),
+            stdin: Mutex::new(Some(stdin)),
             inbox,
-            is_withheld,
+            is_withheld: Arc::default(),
             last_id: Cell::new(0),
             replied_up_to: Cell::new(0),
-        })
+        }
     }
 
     /// Keeps the answers that hold the raw configuration from being searched as the host's output.
-    pub fn withhold(&self, is_raw_configuration: MessageFilter) {
-        let _ = self.is_withheld.set(is_raw_configuration);
+    pub fn withhold(&self, is_raw_configuration: impl Fn(&Value) -> bool + Send + Sync + 'static) {
+        let _ = self.is_withheld.set(Box::new(is_raw_configuration));
+    }
+
+    /// Null if it has sent nothing.
+    pub fn last(&self) -> Value {
+        self.inbox.borrow().last().cloned().unwrap_or_default()
+    }
+
+    /// Whether it has closed its output.
+    pub fn has_ended(&self) -> bool {
+        self.inbox.has_changed().is_err()
     }
 
     /// What it has sent from `mark` on.
@@ -93,7 +117,9 @@ impl Peer {
 
     /// Waits for it to print, from `mark` on, the address of an OAuth login page.
     pub async fn login_page(&self, mark: usize) -> Result<String> {
-        let page_in = |message: &Value| address_of_login_in(message["printed"].as_str()?);
+        let page_in = |message: &Value| {
+            address_of_login_in(message["printed"].as_str().or(message["screen"].as_str())?)
+        };
         let message = self.wait_for(mark, |message| page_in(message).is_some()).await?;
         page_in(&message).context("it has just been found")
     }
@@ -124,9 +150,10 @@ impl Peer {
     }
 
     async fn find(&self, mark: usize, wanted: impl Fn(&Value) -> bool) -> Result<(usize, Value)> {
-        let (mut inbox, mut found) = (self.inbox.clone(), None);
+        let (mut inbox, mut found, mut unread) = (self.inbox.clone(), None, mark);
         let arrival = inbox.wait_for(|messages| {
-            let place = (mark..messages.len()).find(|&place| wanted(&messages[place]));
+            let place = (unread..messages.len()).find(|&place| wanted(&messages[place]));
+            unread = messages.len();
             found = place.map(|place| (place, messages[place].clone()));
             found.is_some()
         });
@@ -152,31 +179,16 @@ impl Peer {
         })
     }
 
-    /// The same, for a peer that may make requests of its own meanwhile. `reply` gives the `result`
-    /// or `error` member for each.
-    pub async fn request_and_reply(
-        &self,
-        method: &str,
-        params: Value,
-        reply: impl Fn(&Value) -> Value,
-    ) -> Result<Result<Value, String>> {
-        let id = self.start_request(method, params).await?;
-        let serve = async {
-            loop {
-                let is_request = |message: &Value| {
-                    message.get("method").is_some() && message.get("id").is_some()
-                };
-                let (place, asked) = self.find(self.replied_up_to.get(), is_request).await?;
-                self.replied_up_to.set(place + 1);
-                let mut message = reply(&asked);
-                (message["jsonrpc"], message["id"]) = ("2.0".into(), asked["id"].clone());
-                self.send(message).await?;
-            }
-        };
-        tokio::select! {
-            biased;
-            response = self.response(id) => response,
-            failure = serve => failure,
+    /// Answers its own requests until it ends. `reply` gives the `result` or `error` member for each.
+    pub async fn reply_to_requests<T>(&self, reply: impl Fn(&Value) -> Value) -> Result<T> {
+        let is_request =
+            |message: &Value| message.get("method").is_some() && message.get("id").is_some();
+        loop {
+            let (place, asked) = self.find(self.replied_up_to.get(), is_request).await?;
+            self.replied_up_to.set(place + 1);
+            let mut message = reply(&asked);
+            (message["jsonrpc"], message["id"]) = ("2.0".into(), asked["id"].clone());
+            self.send(message).await?;
         }
     }
 
@@ -269,11 +281,14 @@ pub async fn output_of(command: &mut Command) -> Result<[String; 2]> {
     Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
 }
 
-/// The stdout of a host's inspection commands. Their stderr goes to the adapter's own, where the
+/// What a host's inspection commands show. Any other stderr goes to the adapter's own, where the
 /// harness searches it like the rest of the host's: a debug log can be too long for a reply.
-pub async fn inspection(commands: impl IntoIterator<Item = Command>) -> Result<String> {
+pub async fn inspection(commands: Vec<Command>, shows_on_stderr: bool) -> Result<String> {
     let outputs = commands.into_iter().map(async |mut command| {
         let [shown, logged] = output_of(&mut command).await?;
+        if shows_on_stderr {
+            return Ok(shown + &logged);
+        }
         eprint!("{logged}");
         anyhow::Ok(shown)
     });

@@ -1,288 +1,237 @@
-//! A recipe: how to configure and start a command-line host, with no code.
+//! A recipe: how to fetch, configure and drive a host, with no code.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::Path;
+use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail, ensure};
-use hostcheck_mocks::current::REVISIONS;
-use hostcheck_protocol::current::{Capability, Hello, Profile};
-use hostcheck_scenarios::{names_in, nearest};
+use hostcheck_protocol::current::{Capability, Declared, ModelCall, Profile};
+use hostcheck_scenarios::nearest;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-const FORMAT: u32 = 1;
-const MAX_BYTES: u64 = 64 * 1024;
-const EVERYWHERE: &[&str] = &["home", "work", "model", "program", "recipe"];
-const OF_SERVER: &[&str] = &["server", "url", "transport", "headers", "helper"];
-const OF_STDIO_SERVER: &[&str] = &["server", "command", "args", "env"];
-const OF_CALL: &[&str] = &["tool", "arguments", "prompt"];
-const EXTRAS: [Capability; 4] =
-    [Capability::Tls, Capability::EventStream, Capability::SessionDelete, Capability::Browser];
+use super::steps::{Session, Transport};
+use crate::hosts::package::Package;
+
+const FORMAT: i64 = 1;
+
+/// A program and its arguments.
+pub type Words = Vec<String>;
+pub type Table = Map<String, Value>;
+/// The content of each file, by its path. The path ends in `.json` or `.toml`.
+pub type Files = BTreeMap<String, Table>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Recipe {
     /// 1.
+    #[expect(dead_code, reason = "it is checked before the other keys are read")]
     format: u32,
     /// The host's name in reports.
     pub name: String,
+    /// What it can be tested for, in a few words.
+    #[serde(default)]
+    pub about: String,
+    /// How the host is run, for the report: words that follow "It was run", such as "in print mode".
+    pub mode: Option<String>,
+    /// Sentences for the report.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    pub package: Option<Package>,
+    /// How many copies of the host may be alive for each core.
+    pub copies_per_core: Option<NonZeroUsize>,
+
+    /// A script beside the recipe that is the host's adapter, and its arguments. Node or Python runs it.
+    pub adapter: Option<Words>,
+    /// The other files beside the recipe that `adapter` needs.
+    #[serde(default)]
+    pub scripts: Vec<String>,
+    /// A driver of hostcheck's, for a host that needs more logic than a recipe has.
+    pub driver: Option<Driver>,
+
+    /// The profiles that the host claims. By default they follow from the rest.
+    pub profiles: Option<Vec<Profile>>,
+    /// Capabilities that the rest does not show, such as `tls`.
+    #[serde(default)]
+    pub can: Vec<Capability>,
+    /// The MCP revisions that the host speaks. By default, those with sessions.
+    pub revisions: Option<Vec<String>>,
+    /// As in an adapter's `hello`.
+    #[serde(default)]
+    pub declares: Declared,
     /// Under which the model sees a tool, such as `mcp__{server}__{tool}`.
-    tool_name: Option<String>,
+    pub tool_name: Option<String>,
+    /// In place of `tool-name`: the calls with which the model reaches a tool through others.
+    #[serde(default)]
+    pub model_calls: Vec<ModelCall>,
     /// How a header's value names the variable NAME, such as `${NAME}`.
     pub variable_form: Option<String>,
-    /// Capabilities that the rest does not show: `tls`, `event-stream`, `session-delete`, `browser`.
-    #[serde(default)]
-    can: Vec<Capability>,
-    /// The MCP revisions that the host speaks. By default, those with sessions.
-    revisions: Option<Vec<String>>,
+    /// How a header's value names the helper COMMAND that prints it, such as `!COMMAND`.
+    pub helper_form: Option<String>,
+
     /// The variables of every command.
     #[serde(default)]
     pub variables: BTreeMap<String, String>,
     /// More variables, which turn debug logging on.
     #[serde(default)]
     pub debug_variables: BTreeMap<String, String>,
-    /// One HTTP server, as `{servers}` holds it.
-    pub server: Option<Map<String, Value>>,
-    /// The same for a stdio server.
-    pub stdio_server: Option<Map<String, Value>>,
-    /// The content of each file, by its path. The path ends in `.json` or `.toml`.
+    /// One HTTP server, as `{servers}` and `{server-list}` hold it.
+    pub server: Option<Table>,
+    /// What differs for a server on the old HTTP+SSE transport.
+    pub sse_server: Option<Table>,
+    /// What differs for a server once the user logs in to it.
+    pub server_at_login: Option<Table>,
+    /// One stdio server.
+    pub stdio_server: Option<Table>,
     #[serde(default)]
-    pub files: BTreeMap<String, Map<String, Value>>,
+    pub files: Files,
+    pub project: Option<Project>,
     /// The files or folders in which the host keeps its credentials, if it is not seen to read them back.
     #[serde(default)]
     pub store: Vec<String>,
+
+    #[serde(default)]
     pub commands: Commands,
+    /// A process that stays, and is spoken to.
+    pub session: Option<Session>,
+    /// A process that is started for one login.
+    pub login_session: Option<Session>,
+    /// The host listens for a login's answer on a fixed port, so its copies log in one at a time.
+    #[serde(default)]
+    pub logins_take_turns: bool,
+
+    /// Other configurations, by name. Each has an `about`, and the keys that it adds or replaces.
+    #[serde(default)]
+    pub variants: BTreeMap<String, Table>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Driver {
+    Codex,
+    McpRemote,
 }
 
 /// Each is a program and its arguments. One that names a server's placeholder runs for each server.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Commands {
     /// Prints the host's version.
     pub version: Option<Words>,
     /// Run once, after the files are written.
-    #[serde(default)]
     pub prepare: Vec<Words>,
-    /// Starts an ACP agent, in place of `connect` and `call`.
+    /// Starts an ACP agent. It is short for a `[session]` with that transport.
     pub acp: Option<Words>,
     pub connect: Option<Words>,
     pub call: Option<Words>,
     pub log_in: Option<Words>,
     /// Each command that shows the configuration.
-    #[serde(default)]
     pub inspect: Vec<Words>,
+    /// Those commands show it on stderr too.
+    pub inspect_stderr: bool,
 }
 
-pub type Words = Vec<String>;
+/// What changes when the folder that the host starts in is a project with servers of its own.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Project {
+    /// Each replaces the file with its path.
+    pub files: Files,
+    /// The same, once the user has trusted the project.
+    pub trusted_files: Files,
+    /// What is then added to the session's command.
+    pub trusted_arguments: Vec<String>,
+}
 
 impl Recipe {
-    pub fn load(path: &Path) -> Result<Self> {
-        let read = || {
-            let text = std::io::read_to_string(std::fs::File::open(path)?.take(MAX_BYTES + 1))?;
-            ensure!(text.len() as u64 <= MAX_BYTES, "larger than the limit of {MAX_BYTES} bytes");
-            Self::parse(&text)
-        };
-        read().with_context(|| path.display().to_string())
-    }
-
-    pub fn parse(text: &str) -> Result<Self> {
+    /// Every variant is checked, whichever is asked for.
+    pub fn parse(text: &str, variant: Option<&str>) -> Result<Self> {
+        let table: toml::Table = text.parse()?;
         // First, since a later format may differ in every other key too.
-        if let Some(format) =
-            text.parse::<toml::Table>()?.get("format").and_then(toml::Value::as_integer)
-        {
+        if let Some(format) = table.get("format").and_then(toml::Value::as_integer) {
             ensure!(
-                format == i64::from(FORMAT),
+                format == FORMAT,
                 "it has format {format}, and this hostcheck reads format {FORMAT}"
             );
         }
-        let recipe: Self = toml::from_str(text)?;
-        let Some((culprit, cause)) = recipe.mistake() else { return Ok(recipe) };
-        let mut lines =
-            (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#'));
-        match lines.find(|(_, line)| line.contains(&culprit)) {
-            Some((number, _)) => bail!("line {number}: {cause}"),
-            None => bail!("{cause}"),
+        let plain: Self = toml::from_str(text)?;
+        let mut variants = BTreeMap::new();
+        for (name, changes) in &plain.variants {
+            let place =
+                || format!("{}in the variant `{name}`", line_of(text, &format!("variants.{name}")));
+            let changed =
+                Self::with_changes(&table, changes).and_then(|recipe| recipe.checked(text));
+            variants.insert(name.clone(), changed.with_context(place));
         }
-    }
-
-    /// The text to blame, and what is wrong with it.
-    fn mistake(&self) -> Option<(String, String)> {
-        let Commands { acp, connect, call, .. } = &self.commands;
-        let has_servers = self.uses("servers");
-        let rules = [
-            (
-                acp.is_some() == (connect.is_some() || call.is_some())
-                    || connect.is_some() != call.is_some(),
-                "commands",
-                "give either the command `acp`, or both `connect` and `call`",
-            ),
-            (
-                self.all_commands().any(|(_, words)| words.is_empty()),
-                "[]",
-                "a command needs a program",
-            ),
-            (
-                has_servers && self.server.is_none(),
-                "{servers}",
-                "`{servers}` needs a `[server]` table, which says how one is written",
-            ),
-            (
-                !has_servers && self.server.is_some(),
-                "server",
-                "`[server]` is never used: put \"{servers}\" in a file",
-            ),
-            (
-                acp.is_none() && !self.uses("url"),
-                "commands",
-                "nothing gives the host a server's `{url}`",
-            ),
-            (
-                !self.takes_headers() && self.commands.log_in.is_none() && !self.uses("helper"),
-                "commands",
-                "there is nothing to test: use `{headers}` or `{helper}`, or give the command `log-in`",
-            ),
-            (
-                self.can.iter().any(|capability| !EXTRAS.contains(capability)),
-                "can",
-                "`can` takes `tls`, `event-stream`, `session-delete` and `browser`. The others follow from the recipe",
-            ),
-            (
-                self.variable_form.as_ref().is_some_and(|form| !form.contains("NAME")),
-                "variable-form",
-                "`variable-form` must hold the word NAME",
-            ),
-            (
-                self.tool_name.as_ref().is_some_and(|name| !name.contains("{tool}")),
-                "tool-name",
-                "`tool-name` must hold `{tool}`",
-            ),
-            (
-                self.calls_by_model() && self.tool_name.is_none(),
-                "commands",
-                "the model makes this host's calls, so give `tool-name`",
-            ),
-        ];
-        if let Some((_, culprit, cause)) = rules.into_iter().find(|(is_broken, ..)| *is_broken) {
-            return Some((culprit.into(), cause.into()));
-        }
-        for path in self.files.keys() {
-            let is_in_scratch = (path.starts_with("{home}/") || path.starts_with("{work}/"))
-                && !path.contains("..");
-            if !is_in_scratch || !(path.ends_with(".json") || path.ends_with(".toml")) {
-                return Some((path.clone(), "a file's path begins with `{home}/` or `{work}/`, has no `..`, and ends in `.json` or `.toml`".into()));
-            }
-        }
-        self.unknown_placeholder()
-    }
-
-    fn unknown_placeholder(&self) -> Option<(String, String)> {
-        for (part, texts, own) in self.parts() {
-            let known = [EVERYWHERE, &own].concat();
-            if let Some(name) =
-                names_in(&texts.to_string()).into_iter().find(|name| !known.contains(&&**name))
-            {
-                let (hint, known) = (nearest(&name, &known), known.join(", "));
-                return Some((
-                    format!("{{{name}}}"),
-                    format!("`{part}` cannot hold `{{{name}}}`{hint}\nIt can hold: {known}."),
-                ));
-            }
-        }
-        None
-    }
-
-    /// Each part that may hold placeholders, with those that are its own.
-    fn parts(&self) -> Vec<(&'static str, Value, Vec<&'static str>)> {
-        let mut parts = vec![
-            ("variables", json!([self.variables, self.debug_variables]), Vec::new()),
-            ("store", json!(self.store), Vec::new()),
-            ("server", json!(self.server), OF_SERVER.into()),
-            ("stdio-server", json!(self.stdio_server), OF_STDIO_SERVER.into()),
-            ("files", json!(self.files), vec!["servers"]),
-        ];
-        for (name, words) in self.all_commands() {
-            let own = match name {
-                "version" | "acp" => Vec::new(),
-                "call" => [OF_SERVER, OF_CALL].concat(),
-                _ => [OF_SERVER, &["prompt"]].concat(),
-            };
-            parts.push((name, json!(words), own));
-        }
-        parts
-    }
-
-    fn all_commands(&self) -> impl Iterator<Item = (&'static str, &Words)> {
-        let Commands { version, prepare, acp, connect, call, log_in, inspect } = &self.commands;
-        let all = [
-            ("version", version.as_slice()),
-            ("prepare", prepare),
-            ("acp", acp.as_slice()),
-            ("connect", connect.as_slice()),
-            ("call", call.as_slice()),
-            ("log-in", log_in.as_slice()),
-            ("inspect", inspect),
-        ];
-        all.into_iter().flat_map(|(name, commands)| commands.iter().map(move |words| (name, words)))
-    }
-
-    pub fn uses(&self, placeholder: &str) -> bool {
-        self.parts().iter().any(|(_, texts, _)| {
-            names_in(&texts.to_string()).iter().any(|name| name == placeholder)
+        let plain = plain.checked(text)?;
+        let mut variants: BTreeMap<_, _> = variants
+            .into_iter()
+            .map(|(name, recipe)| Ok((name, recipe?)))
+            .collect::<Result<_>>()?;
+        let Some(name) = variant else { return Ok(plain) };
+        variants.remove(name).with_context(|| {
+            let names = Vec::from_iter(plain.variants.keys().cloned());
+            let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+            format!("it has no variant `{name}`{}\nIts variants: {known}.", nearest(name, &names))
         })
     }
 
-    /// Whether an ACP agent is told of its servers when its session opens.
-    pub fn gives_servers_in_session(&self) -> bool {
-        self.commands.acp.is_some() && !self.uses("url")
+    fn with_changes(table: &toml::Table, changes: &Table) -> Result<Self> {
+        ensure!(changes.contains_key("about"), "`about` must say what differs");
+        let mut keys = serde_json::to_value(table)?;
+        merge(&mut keys, &Value::Object(changes.clone()));
+        Ok(serde_json::from_value(keys)?)
     }
 
-    fn takes_headers(&self) -> bool {
-        self.uses("headers") || self.gives_servers_in_session()
+    fn checked(mut self, text: &str) -> Result<Self> {
+        if let Some((culprit, cause)) = self.mistake() {
+            bail!("{}{cause}", line_of(text, &culprit));
+        }
+        if let Some(command) = self.commands.acp.take() {
+            self.session =
+                Some(Session { transport: Transport::Acp, command, ..Session::default() });
+        }
+        self.session.iter_mut().chain(&mut self.login_session).for_each(Session::add_usual_steps);
+        Ok(self)
     }
 
-    fn calls_by_model(&self) -> bool {
-        self.commands
-            .call
-            .as_ref()
-            .is_none_or(|call| call.iter().any(|word| word.contains("{prompt}")))
+    pub fn script_files(&self) -> Vec<&String> {
+        self.adapter.iter().flat_map(|words| words.first()).chain(&self.scripts).collect()
     }
 
-    pub fn hello(&self, version: &str) -> Hello {
-        use Capability::*;
-        let mut hello = Hello::new(&self.name, version);
-        let (headers, logs_in) = (self.takes_headers(), self.commands.log_in.is_some());
-        let has_variables = headers && self.variable_form.is_some();
-        let capabilities = [
-            (headers, StaticHeaders),
-            (has_variables, HeaderVariables),
-            (has_variables, BearerToken),
-            (self.stdio_server.is_some(), Stdio),
-            (self.uses("env"), StdioVariables),
-            (self.uses("transport"), LegacySse),
-            (logs_in, Oauth),
-            (!self.commands.inspect.is_empty(), Inspect),
-            (self.calls_by_model(), Model),
-            (true, Restart),
-            (self.commands.prepare.is_empty(), Reconfigure),
-        ];
-        hello.capabilities.extend(
-            capabilities.into_iter().filter_map(|(has, capability)| has.then_some(capability)),
-        );
-        hello.capabilities.extend(&self.can);
-        let profiles = [
-            (headers, Profile::Static),
-            (logs_in, Profile::Oauth),
-            (self.uses("helper"), Profile::Core),
-        ];
-        hello.profiles =
-            profiles.into_iter().filter_map(|(has, profile)| has.then_some(profile)).collect();
-        let with_sessions = || REVISIONS[..2].iter().map(|&known| known.into()).collect();
-        hello.revisions.extend(self.revisions.clone().unwrap_or_else(with_sessions));
-        hello.declares.only_model_calls = self.calls_by_model();
-        hello.declares.tool_name.clone_from(&self.tool_name);
-        hello.notes.push(format!("It was driven by a recipe of format {}.", self.format));
-        hello
+    /// A sentence for the report.
+    pub fn tested(&self, variant: Option<&str>) -> String {
+        let mode = match (&self.mode, &self.session) {
+            (Some(mode), _) => mode,
+            (None, Some(session)) => session.transport.mode(),
+            (None, None) if self.adapter.is_some() => "through a script",
+            (None, None) => "with one command for each step",
+        };
+        match variant {
+            Some(name) => format!(
+                "It was run {mode}, with the variant `{name}`: {}.",
+                self.about.trim_end_matches('.')
+            ),
+            None => format!("It was run {mode}, with its recipe's usual configuration."),
+        }
     }
+}
+
+/// Tables are joined key by key, and anything else is replaced.
+pub fn merge(base: &mut Value, changes: &Value) {
+    match (base, changes) {
+        (Value::Object(base), Value::Object(changes)) => {
+            for (key, change) in changes {
+                merge(base.entry(key).or_insert(Value::Null), change);
+            }
+        }
+        (base, _) => *base = changes.clone(),
+    }
+}
+
+/// Such as `line 7: `, for the first line that holds `culprit` and is no comment.
+fn line_of(text: &str, culprit: &str) -> String {
+    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#'));
+    let found = lines.find(|(_, line)| line.contains(culprit));
+    found.map_or(String::new(), |(number, _)| format!("line {number}: "))
 }

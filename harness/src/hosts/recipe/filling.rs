@@ -3,35 +3,57 @@
 use std::collections::BTreeMap;
 
 use hostcheck_scenarios::substitute;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 #[derive(Clone, Default)]
-pub struct Filling(BTreeMap<&'static str, Value>);
+pub struct Filling {
+    values: BTreeMap<String, Value>,
+    /// The values of each server. An item of a list that names a server is repeated for each.
+    servers: Vec<Filling>,
+}
 
 impl Filling {
-    pub fn with<const N: usize>(&self, more: [(&'static str, Value); N]) -> Self {
-        Self(self.0.clone().into_iter().chain(more).collect())
+    pub fn with<'a>(&self, more: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        let mut filling = self.clone();
+        filling.values.extend(more.into_iter().map(|(name, value)| (name.into(), value)));
+        filling
+    }
+
+    pub fn with_servers(self, servers: Vec<Self>) -> Self {
+        Self { servers, ..self }
     }
 
     pub fn text(&self, text: &str) -> String {
-        substitute(text, |name| {
-            self.0.get(name).map(|value| match value {
-                Value::String(text) => text.clone(),
-                Value::Null => String::new(),
-                other => other.to_string(),
-            })
-        })
+        substitute(text, |name| self.values.get(name).map(as_text))
     }
 
-    /// A string that is one placeholder takes the type of its value.
+    /// For JSONPath, where a value stands in quotes.
+    pub fn path(&self, text: &str) -> String {
+        let escaped = |value| as_text(value).replace('\\', "\\\\").replace('\'', "\\'");
+        substitute(text, |name| self.values.get(name).map(escaped))
+    }
+
+    /// A string that is one placeholder takes the type of its value. A key or an item whose value is
+    /// absent is left out, and so is a table that has lost all its keys.
     pub fn value(&self, template: &Value) -> Value {
         match template {
             Value::String(text) => {
                 self.whole(text).cloned().unwrap_or_else(|| self.text(text).into())
             }
-            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Array(items) => {
+                let mut filled = Vec::new();
+                for item in items {
+                    let is_repeated = !self.servers.is_empty() && names_a_server(item);
+                    let fillings =
+                        if is_repeated { &self.servers } else { std::slice::from_ref(self) };
+                    filled.extend(fillings.iter().map(|filling| filling.value(item)));
+                }
+                filled.into_iter().filter(|item| !item.is_null()).collect()
+            }
             Value::Object(fields) => {
-                fields.iter().map(|(key, field)| (self.text(key), self.value(field))).collect()
+                let filled = fields.iter().map(|(key, field)| (self.text(key), self.value(field)));
+                let present = Map::from_iter(filled.filter(|(_, field)| !field.is_null()));
+                if present.is_empty() && !fields.is_empty() { Value::Null } else { present.into() }
             }
             other => other.clone(),
         }
@@ -43,7 +65,7 @@ impl Filling {
         let mut words: Vec<String> = Vec::new();
         for word in template {
             let Some(headers) = self
-                .0
+                .values
                 .get("headers")
                 .and_then(Value::as_object)
                 .filter(|_| word.contains("{headers}"))
@@ -62,8 +84,35 @@ impl Filling {
     }
 
     fn whole(&self, text: &str) -> Option<&Value> {
-        self.0.get(text.strip_prefix('{')?.strip_suffix('}')?)
+        self.values.get(text.strip_prefix('{')?.strip_suffix('}')?)
     }
+}
+
+pub fn names_a_server(template: &Value) -> bool {
+    let text = template.to_string();
+    ["{server}", "{denied-server}", "{url}", "{headers}"].iter().any(|name| text.contains(name))
+}
+
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+#[test]
+fn an_item_that_names_a_server_is_repeated_and_what_is_absent_is_left_out() {
+    use serde_json::json;
+    let server = |name: &str, denied: Value| {
+        Filling::default().with([("server", name.into()), ("denied-server", denied)])
+    };
+    let filling =
+        Filling::default().with_servers(vec![server("a", Value::Null), server("b", "b".into())]);
+    let template = json!({ "allow": ["x", "mcp__{server}"], "deny": [{ "name": "{denied-server}" }], "empty": {} });
+    let filled =
+        json!({ "allow": ["x", "mcp__a", "mcp__b"], "deny": [{ "name": "b" }], "empty": {} });
+    assert_eq!(filling.value(&template), filled);
 }
 
 #[test]

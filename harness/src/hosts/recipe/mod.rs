@@ -1,86 +1,49 @@
 //! Drives a host as its recipe says.
 
+mod conversation;
 mod file;
 mod filling;
+mod hello;
+mod install;
+mod login;
+mod mistakes;
+mod query;
+mod steps;
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use futures::future::LocalBoxFuture;
-use hostcheck_protocol::current::{Adapter, Call, Outcome, Profile, Reply, Request, Server, Setup};
+use hostcheck_protocol::current::{Adapter, Call, Caller, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
-use serde_json::{Map, json};
+use serde_json::json;
 use tokio::process::Command;
+use tokio::sync::Mutex;
+use walkdir::WalkDir;
+use wildmatch::WildMatch;
 
-pub use self::file::Recipe;
-use self::filling::Filling;
-use super::driving::acp::AcpSession;
-use super::driving::peer::{Peer, inspection};
-use super::driving::program::{shared_folder, version_printed_by};
-use super::driving::{
-    ConfigFiles, PROMPT, browser, headers_naming_variables, http_type, program_and_arguments,
-    serve_remote, stdout, toml_of, undeclared, without_nulls,
-};
-use super::package::Package;
-use super::product::{Driver, Product};
+use self::conversation::Conversation;
+pub use self::file::{Driver, Recipe};
+pub use self::filling::Filling;
+use self::filling::names_a_server;
+use self::install::Install;
+use self::steps::Session;
+use super::driving::peer::{Peer, inspection, output_of};
+use super::driving::{stdout, undeclared};
 
-const TITLE: &str = "the recipe's command";
 /// It fits a line of the protocol even if JSON escapes every byte.
 const MAX_REPLY_BYTES: usize = 40_000;
 
-pub const QWEN: Product = built_in(
-    "qwen",
-    Package::Script { name: "@qwen-code/qwen-code", binary: "qwen" },
-    Some((20, 0)),
-    include_str!("qwen.toml"),
-);
-pub const CLINE: Product = built_in(
-    "cline",
-    Package::Native { name: "cline", binary: "cline" },
-    None,
-    include_str!("cline.toml"),
-);
-
-const fn built_in(
-    name: &'static str,
-    package: Package,
-    node: Option<(u32, u32)>,
-    text: &'static str,
-) -> Product {
-    Product {
-        name,
-        package,
-        node,
-        about: "configured headers",
-        profiles: &[Profile::Static],
-        capabilities: &[],
-        lacks: &[],
-        notes: &[],
-        driver: Driver::Recipe(text),
-    }
-}
-
-/// `folder` is the recipe's own, and `program` stands for `{program}`.
-pub fn serve(
-    recipe: Recipe,
-    folder: PathBuf,
-    program: Option<PathBuf>,
-) -> LocalBoxFuture<'static, Result<()>> {
-    let program = program.unwrap_or(recipe.name.clone().into());
-    let (setup, agent, session) = Default::default();
-    serve_remote(RecipeHost { recipe, folder, program, setup, agent, session })
-}
-
-struct RecipeHost {
-    recipe: Recipe,
+pub struct RecipeHost {
+    recipe: &'static Recipe,
     folder: PathBuf,
     program: PathBuf,
-    setup: RefCell<Rc<Setup>>,
-    agent: RefCell<Option<Rc<Peer>>>,
-    session: AcpSession,
+    install: RefCell<Option<Rc<Install>>>,
+    conversation: RefCell<Option<Rc<Conversation>>>,
+    /// Requests may overlap, and only one may start the session.
+    starting: Mutex<()>,
+    is_disconnected: Cell<bool>,
 }
 
 impl Adapter for RecipeHost {
@@ -96,131 +59,272 @@ impl Adapter for RecipeHost {
 }
 
 impl RecipeHost {
+    /// `folder` is the recipe's own, and `program` stands for `{program}`.
+    pub fn new(recipe: Recipe, folder: PathBuf, program: PathBuf) -> Self {
+        let (install, conversation, starting, is_disconnected) = Default::default();
+        // An adapter serves one recipe until it ends.
+        let recipe = Box::leak(Box::new(recipe));
+        Self { recipe, folder, program, install, conversation, starting, is_disconnected }
+    }
+
     async fn perform(&self, request: Request) -> Result<Reply> {
-        let commands = &self.recipe.commands;
         match request {
             Request::Hello { .. } => Ok(self.recipe.hello(&self.version().await?).into()),
             Request::Configure { setup } | Request::Reconfigure { setup } => {
                 self.configure(*setup).await
             }
-            Request::Connect => match &commands.acp {
-                Some(words) => self.start_agent(words).await,
-                None => self.run_each(commands.connect.as_slice()).await,
-            },
+            Request::Connect => self.connect().await,
             Request::Call(call) => self.call(call).await,
             Request::LogIn { server } => self.log_in(&server).await,
-            Request::Inspect => Ok(Reply::done(inspection(self.each_of(&commands.inspect)).await?)),
-            Request::Shutdown | Request::Restart => Ok(self.end_agent().await),
+            Request::Inspect => self.inspect().await,
+            Request::Disconnect => self.disconnect().await,
+            Request::Shutdown => {
+                let mut ended = self.stop().await;
+                ended.text += &self.logged_errors()?;
+                Ok(ended)
+            }
+            Request::Restart => {
+                self.stop().await;
+                self.start_if_at_once().await
+            }
+            Request::TrustProject => {
+                self.stop().await;
+                self.install()?.trusts_project.set(true);
+                self.install()?.write_files()?;
+                self.start_if_at_once().await
+            }
+            Request::Signal { signal } => {
+                self.running().context("the host is not running")?.peer.signal(signal).await
+            }
             other => undeclared(&other),
         }
     }
 
-    fn setup(&self) -> Rc<Setup> {
-        self.setup.borrow().clone()
+    fn install(&self) -> Result<Rc<Install>> {
+        self.install.borrow().clone().context("nothing is configured")
     }
 
+    fn running(&self) -> Option<Rc<Conversation>> {
+        self.conversation.borrow().clone()
+    }
+
+    /// The session, unless it has none or has yet to be opened.
+    fn open_session(&self) -> Option<(&'static Session, Rc<Conversation>)> {
+        let both = self.recipe.session.as_ref().zip(self.running());
+        both.filter(|(session, conversation)| session.open.is_empty() || conversation.is_open.get())
+    }
+
+    /// The first word that the command prints which begins with a digit, perhaps after a `v`.
     async fn version(&self) -> Result<String> {
+        let Some(words) = &self.recipe.commands.version else { return Ok("(no version)".into()) };
         let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
         let mut setup = Setup::default();
         (setup.home, setup.working_directory) = (home.clone(), home);
-        self.setup.replace(Rc::new(setup));
-        match &self.recipe.commands.version {
-            Some(words) => {
-                version_printed_by(self.command(words, &self.filling()), &self.recipe.name).await
-            }
-            None => Ok("(no version)".into()),
-        }
+        let install = Install::new(self.recipe, setup, &self.folder, &self.program)?;
+        let [said, logged] = output_of(&mut install.command(words, &install.filling)).await?;
+        let mut words = said.split_whitespace().map(|word| word.trim_start_matches('v'));
+        let version = words.find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+        let not_it = || format!("this is not {}: it gives no version. {logged}", self.recipe.name);
+        Ok(version.with_context(not_it)?.trim_end_matches('.').into())
     }
 
     async fn configure(&self, setup: Setup) -> Result<Reply> {
-        self.end_agent().await;
-        self.setup.replace(Rc::new(setup));
-        let mut servers = Map::new();
-        for server in &self.setup().servers {
-            let template =
-                if server.url.is_some() { &self.recipe.server } else { &self.recipe.stdio_server };
-            servers.insert(server.name.clone(), self.filling_for(server).value(&json!(template)));
+        self.stop().await;
+        let install = Rc::new(Install::new(self.recipe, setup, &self.folder, &self.program)?);
+        if let Some(earlier) = self.install.replace(Some(install.clone())) {
+            install.logs_in_to.swap(&earlier.logs_in_to);
         }
-        let (filling, mut files) =
-            (self.filling().with([("servers", servers.into())]), ConfigFiles::default());
-        for (path, content) in &self.recipe.files {
-            let content = without_nulls(filling.value(&json!(content)));
-            let text =
-                if path.ends_with(".toml") { toml_of(content)? } else { content.to_string() };
-            files.put(Path::new(&filling.text(path)), text)?;
+        let (files, prepare) = (install.write_files()?, &self.recipe.commands.prepare);
+        let mut reply = self.run_each(prepare).await?;
+        if reply.outcome == Outcome::Done && self.starts_at_once() {
+            reply = self.start().await?;
         }
-        let mut prepared = self.run_each(&self.recipe.commands.prepare).await?;
-        prepared.store = self.recipe.store.iter().map(|path| filling.text(path).into()).collect();
+        reply.store =
+            self.recipe.store.iter().map(|path| install.filling.text(path).into()).collect();
         // A command that is given the servers writes them to files which the recipe does not name.
-        let knows_files =
-            !self.recipe.commands.prepare.iter().any(|words| is_for_one_server(words));
-        Ok(if knows_files { prepared.with_configuration(files.0) } else { prepared })
+        Ok(if names_a_server(&json!(prepare)) { reply } else { reply.with_configuration(files.0) })
     }
 
-    /// Some agents connect only at the first prompt.
-    async fn start_agent(&self, words: &[String]) -> Result<Reply> {
-        self.end_agent().await;
-        let (setup, agent) =
-            (self.setup(), Rc::new(Peer::start(TITLE, &mut self.command(words, &self.filling()))?));
-        self.agent.replace(Some(agent.clone()));
-        let servers = setup.servers.iter().filter(|_| self.recipe.gives_servers_in_session());
-        let servers = servers.map(|server| {
-            let headers = Vec::from_iter(self.headers_of(server).into_iter().map(|(name, value)| json!({ "name": name, "value": value })));
-            json!({ "type": http_type(server), "name": server.name, "url": server.url, "headers": headers })
-        });
-        let opened = self.session.open(&agent, &setup.working_directory, servers.collect()).await?;
-        if opened.outcome == Outcome::Done {
-            self.session.take_turn(&agent).await
-        } else {
-            Ok(opened)
+    fn starts_at_once(&self) -> bool {
+        self.recipe.session.as_ref().is_some_and(|session| session.starts_at_once)
+    }
+
+    async fn start_if_at_once(&self) -> Result<Reply> {
+        if self.starts_at_once() { self.start().await } else { Ok(Reply::done("")) }
+    }
+
+    /// Starts the session, unless it runs.
+    async fn start(&self) -> Result<Reply> {
+        let _alone = self.starting.lock().await;
+        let Some(session) = self.recipe.session.as_ref().filter(|_| self.running().is_none())
+        else {
+            return Ok(Reply::done(""));
+        };
+        let install = self.install()?;
+        let conversation =
+            Rc::new(Conversation::start(session, install.clone(), &install.filling)?);
+        self.conversation.replace(Some(conversation.clone()));
+        match conversation.take(&session.start).await {
+            Ok(started) if started.outcome == Outcome::Done && install.has_invalid_entry() => {
+                conversation.take(&session.validate).await
+            }
+            // That is how some hosts refuse their configuration.
+            Err(_) if conversation.peer.has_ended() => {
+                self.conversation.take();
+                Ok(Reply::refused("it ended as it started"))
+            }
+            started => started,
         }
     }
 
-    async fn end_agent(&self) -> Reply {
-        self.session.forget();
-        match self.agent.take() {
-            Some(agent) => agent.close_or_terminate().await,
+    /// Starts and opens the session. The error is the host's refusal.
+    async fn open(&self, session: &Session) -> Result<Result<Rc<Conversation>, Reply>> {
+        let started = self.start().await?;
+        let Some(conversation) = self.running().filter(|_| started.outcome == Outcome::Done) else {
+            return Ok(Err(started));
+        };
+        let _alone = self.starting.lock().await;
+        let reopens = self.is_disconnected.take() && !session.reopen.is_empty();
+        if reopens || !conversation.is_open.get() {
+            let opened =
+                conversation.take(if reopens { &session.reopen } else { &session.open }).await?;
+            if opened.outcome != Outcome::Done {
+                return Ok(Err(opened));
+            }
+            conversation.is_open.set(true);
+        }
+        Ok(Ok(conversation))
+    }
+
+    async fn connect(&self) -> Result<Reply> {
+        let Some(session) = &self.recipe.session else {
+            return self.run_each(self.recipe.commands.connect.as_slice()).await;
+        };
+        match self.open(session).await? {
+            Ok(conversation) => {
+                conversation.take(session.connect.as_deref().unwrap_or_default()).await
+            }
+            Err(refusal) => Ok(refusal),
+        }
+    }
+
+    async fn call(&self, Call { server, tool, arguments, by, .. }: Call) -> Result<Reply> {
+        let install = self.install()?;
+        let filling = install
+            .filling_for(install.server_named(&server)?)
+            .with([("tool", tool.into()), ("arguments", arguments.unwrap_or_default().into())]);
+        if let Some(words) = &self.recipe.commands.call {
+            return self.run(install.command(words, &filling)).await;
+        }
+        self.start().await?;
+        let Some((session, conversation)) = self.open_session() else {
+            return Ok(Reply::refused("it has no session"));
+        };
+        let steps = if by == Caller::Model { &session.turn } else { &session.call };
+        conversation.take_for(steps, &filling, conversation.peer.mark()).await
+    }
+
+    async fn log_in(&self, server: &str) -> Result<Reply> {
+        let (install, recipe) = (self.install()?, self.recipe);
+        let filling = install.filling_for(install.server_named(server)?);
+        let has_own_process = recipe.login_session.is_some() || recipe.commands.log_in.is_some();
+        let in_session = recipe.session.as_ref().filter(|session| !session.log_in.is_empty());
+        let in_session = in_session.filter(|_| !(has_own_process && install.setup.watches_browser));
+        if in_session.is_none() {
+            self.stop().await;
+        }
+        if recipe.server_at_login.is_some() {
+            install.logs_in_to.borrow_mut().insert(server.into());
+            install.write_files()?;
+        }
+        let conversation = match in_session {
+            Some(session) => match self.open(session).await? {
+                Ok(conversation) => Some((session, conversation)),
+                Err(refusal) => return Ok(refusal),
+            },
+            None => None,
+        };
+        let turn = if recipe.logins_take_turns { Some(login::take_turn().await?) } else { None };
+        let ended = match conversation {
+            Some((session, conversation)) => {
+                let mark = conversation.peer.mark();
+                login::with_steps(&install, &conversation, &session.log_in, &filling, mark).await?
+            }
+            None => login::in_own_process(&install, &filling).await?,
+        };
+        if ended.outcome != Outcome::Done {
+            // The host may still listen on its port, or begin the login again as it connects.
+            if turn.is_some() {
+                self.stop().await;
+            }
+            if install.logs_in_to.borrow_mut().remove(server) {
+                install.write_files()?;
+            }
+        }
+        drop(turn);
+        self.start_if_at_once().await.and(Ok(ended))
+    }
+
+    async fn inspect(&self) -> Result<Reply> {
+        let (install, commands, mut text) = (self.install()?, &self.recipe.commands, String::new());
+        for words in &commands.inspect {
+            let servers = install.setup.servers.iter().chain(&install.setup.project_servers);
+            text += &inspection(install.commands(words, servers), commands.inspect_stderr).await?;
+        }
+        if let Some((session, conversation)) = self.open_session() {
+            text += &conversation.take(&session.inspect).await?.text;
+        }
+        Ok(Reply::done(text))
+    }
+
+    async fn disconnect(&self) -> Result<Reply> {
+        let Some((session, conversation)) = self.open_session() else { return Ok(Reply::done("")) };
+        self.is_disconnected.set(true);
+        conversation.is_open.set(false);
+        conversation.take(&session.disconnect).await
+    }
+
+    async fn stop(&self) -> Reply {
+        if let Some((session, conversation)) = self.open_session() {
+            // A host that has crashed is ended all the same.
+            let _ = conversation.take(&session.stop).await;
+        }
+        match self.conversation.take() {
+            Some(conversation) => conversation.end().await,
             None => Reply::done(""),
         }
     }
 
-    async fn call(&self, Call { server, tool, arguments, .. }: Call) -> Result<Reply> {
-        let Some(words) = &self.recipe.commands.call else {
-            let agent = self.agent.borrow().clone().context("the agent is not running")?;
-            return self.session.take_turn(&agent).await;
+    /// A log is whole only once the host has ended.
+    fn logged_errors(&self) -> Result<String> {
+        let Some(log) = self.recipe.session.as_ref().and_then(|session| session.error_log.as_ref())
+        else {
+            return Ok(String::new());
         };
-        let filling = self
-            .filling_for_name(&server)?
-            .with([("tool", tool.into()), ("arguments", arguments.unwrap_or_default().into())]);
-        run(self.command(words, &filling)).await
-    }
-
-    async fn log_in(&self, server: &str) -> Result<Reply> {
-        let (setup, words) = (
-            self.setup(),
-            self.recipe.commands.log_in.as_ref().context("the recipe has no `log-in`")?,
-        );
-        let pages_before = browser::opened_pages(&setup).len();
-        let login = Peer::start(
-            TITLE,
-            self.command(words, &self.filling_for_name(server)?).stderr(Stdio::piped()),
-        )?;
-        let page = tokio::select! {
-            biased;
-            page = browser::next_page(&setup, pages_before) => page,
-            Ok(page) = login.login_page(0) => page,
-            ended = login.ending() => return ended,
-        };
-        let ended = browser::complete(&page, login.ending()).await;
-        login.terminate().await;
-        ended
+        let (pattern, mut errors) = (WildMatch::new(&log.files), String::new());
+        let home = &self.install()?.setup.home;
+        for file in
+            WalkDir::new(home).into_iter().flatten().filter(|file| file.file_type().is_file())
+        {
+            if pattern.matches(&file.path().strip_prefix(home)?.to_string_lossy()) {
+                for line in String::from_utf8_lossy(&std::fs::read(file.path())?).lines() {
+                    let entry = serde_json::from_str(line).unwrap_or_default();
+                    errors.extend(
+                        query::texts_in(&entry, &log.error)?.into_iter().map(|error| error + "\n"),
+                    );
+                }
+            }
+        }
+        Ok(errors)
     }
 
     /// One after another, since each may write the same file.
     async fn run_each(&self, commands: &[Vec<String>]) -> Result<Reply> {
-        let mut all = Reply::done("");
-        for command in self.each_of(commands) {
-            let reply = run(command).await?;
+        let (install, mut all) = (self.install()?, Reply::done(""));
+        for command in
+            commands.iter().flat_map(|words| install.commands(words, &install.setup.servers))
+        {
+            let reply = self.run(command).await?;
             all.text += &reply.text;
             if reply.outcome != Outcome::Done {
                 all.outcome = reply.outcome;
@@ -229,91 +333,9 @@ impl RecipeHost {
         Ok(all)
     }
 
-    fn each_of(&self, commands: &[Vec<String>]) -> Vec<Command> {
-        let mut all = Vec::new();
-        for words in commands {
-            match is_for_one_server(words) {
-                true => all.extend(
-                    self.setup()
-                        .servers
-                        .iter()
-                        .map(|server| self.command(words, &self.filling_for(server))),
-                ),
-                false => all.push(self.command(words, &self.filling())),
-            }
-        }
-        all
+    async fn run(&self, mut command: Command) -> Result<Reply> {
+        let process = Peer::start(&self.recipe.name, &mut command)?;
+        process.close_stdin().await;
+        process.ending().await
     }
-
-    fn command(&self, template: &[String], filling: &Filling) -> Command {
-        let (setup, words) = (self.setup(), filling.words(template));
-        let (program, arguments) =
-            words.split_first().map_or(("", &[][..]), |(first, rest)| (first, rest));
-        let mut command = Command::new(if program.contains('/') {
-            self.folder.join(program)
-        } else {
-            program.into()
-        });
-        command.args(arguments).current_dir(&setup.working_directory);
-        command.env("NODE_COMPILE_CACHE", shared_folder("node-compile-cache"));
-        let debugging = self.recipe.debug_variables.iter().filter(|_| setup.debug_logging);
-        command.envs(
-            self.recipe
-                .variables
-                .iter()
-                .chain(debugging)
-                .map(|(name, value)| (name, filling.text(value))),
-        );
-        command
-    }
-
-    fn filling(&self) -> Filling {
-        let setup = self.setup();
-        Filling::default().with([
-            ("home", json!(setup.home)),
-            ("work", json!(setup.working_directory)),
-            ("model", json!(setup.model_url)),
-            ("program", json!(self.program)),
-            ("recipe", json!(self.folder)),
-            ("prompt", json!(PROMPT)),
-        ])
-    }
-
-    fn filling_for(&self, server: &Server) -> Filling {
-        let (program, arguments) = program_and_arguments(server);
-        self.filling().with([
-            ("server", json!(server.name)),
-            ("url", json!(server.url)),
-            ("transport", json!(http_type(server))),
-            ("headers", json!(self.headers_of(server))),
-            ("helper", json!(server.helper_command)),
-            ("command", json!(program)),
-            ("args", json!(arguments)),
-            ("env", json!(server.variables)),
-        ])
-    }
-
-    fn filling_for_name(&self, name: &str) -> Result<Filling> {
-        let setup = self.setup();
-        Ok(self.filling_for(
-            setup.servers.iter().find(|server| server.name == name).context("no such server")?,
-        ))
-    }
-
-    fn headers_of(&self, server: &Server) -> std::collections::BTreeMap<String, String> {
-        let form = self.recipe.variable_form.as_deref().unwrap_or_default();
-        headers_naming_variables(server, |name| form.replace("NAME", name))
-    }
-}
-
-fn is_for_one_server(words: &[String]) -> bool {
-    words
-        .iter()
-        .any(|word| ["{server}", "{url}", "{headers}"].iter().any(|name| word.contains(name)))
-}
-
-async fn run(mut command: Command) -> Result<Reply> {
-    let process = Peer::start(TITLE, &mut command)?;
-    process.close_stdin().await;
-    process.ending().await
 }

@@ -1,0 +1,1 @@
+../../../docs/examples/node/sdk.js

@@ -1,0 +1,191 @@
+// The hostcheck adapter for VS Code. It plays the user: it gives commands, presses buttons and visits login pages.
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Editor, PACKAGE, freePort, put } from "./editor.mjs";
+
+const POLL_MS = 100;
+/** After a forged answer, the editor may wait on for the true one. */
+const LOGIN_END_MS = 8000;
+const REDIRECTOR = "https://vscode.dev/redirect";
+
+const versionIn = (folder) => JSON.parse(readFileSync(join(PACKAGE, folder, "package.json"))).version;
+const hello = () => ({
+  protocol: 1,
+  host: { name: "vscode", version: `${versionIn(".")} (VS Code ${versionIn("lib/vscode")})` },
+  profiles: ["static", "oauth"],
+  capabilities: [
+    ...["static-headers", "header-variables", "bearer-token", "stdio", "stdio-variables", "legacy-sse", "tls"],
+    ...["event-stream", "concurrent", "oauth", "browser", "disconnect", "restart", "reconfigure"],
+  ],
+  revisions: ["2025-06-18", "2025-11-25"],
+  declares: {
+    lacks: {
+      inspect: "It has no command that prints its servers. Its user opens the file.",
+      entitlements: "It has no entitlement feature.",
+    },
+  },
+  notes: [
+    "This is the server build of VS Code. The desktop build may differ, above all in where it keeps its tokens: here they are in the browser's storage, which is not searched.",
+    "Without its native modules the server writes no log files. The errors in a server's output panel count as errors that it reported.",
+    "Its built-in extensions are left out. With debug logging, code-server's own wrapper prints its environment.",
+    "The commands are `workbench.mcp.startServer` to connect and log in, and `vscode.lm.invokeTool` to call. Each dialog was answered with Yes or Allow.",
+  ],
+});
+
+let setup;
+let chromium;
+let browser;
+let port;
+let editor;
+/** The name of each server's tool. The editor makes them from what a server calls itself. */
+const tools = new Map();
+/** While the user logs in, it takes each page that the editor opens. */
+let visit;
+
+const idOf = (name) => `mcp.config.usrremote.${name}`;
+
+function entryOf(server) {
+  if (server.argv) return { type: "stdio", command: server.argv[0], args: server.argv.slice(1), env: server.variables };
+  const headers = { ...server.headers };
+  for (const [name, variable] of Object.entries(server.header_variables ?? {})) headers[name] = `\${env:${variable}}`;
+  if (server.bearer_token_variable) headers.Authorization = `Bearer \${env:${server.bearer_token_variable}}`;
+  return { type: server.is_legacy_sse ? "sse" : "http", url: server.url, headers };
+}
+
+async function openBrowser() {
+  const playwright = await import("playwright-core");
+  const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+  const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  chromium = await playwright.chromium.launch({ executablePath, args, timeout: 0 });
+  browser = await chromium.newContext({ viewport: { width: 800, height: 600 }, reducedMotion: "reduce" });
+  await browser.exposeFunction("handToBrowser", (address) => {
+    if (setup.opened_pages) appendFileSync(setup.opened_pages, `${address}\n`);
+    visit?.(address);
+  });
+  await browser.addInitScript(() => {
+    window.open = (address) => {
+      const location = { set href(later) { window.handToBrowser(later); } };
+      if (address) location.href = String(address);
+      return { location };
+    };
+  });
+}
+
+/** A user who has not asked to log in declines to. */
+async function answerDialogs({ window }) {
+  while (!window.isClosed()) {
+    await window.evaluate((logsIn) => {
+      const dialog = document.querySelector(".monaco-dialog-box");
+      const isLogin = /authenticat|sign in/i.test(dialog?.innerText ?? "");
+      const buttons = [...(dialog?.querySelectorAll(".monaco-button") ?? [])];
+      const named = (pattern) => buttons.find((button) => pattern.test(button.innerText.trim()));
+      const consent = isLogin && !logsIn ? undefined : named(/^(Yes|Allow|Open|Trust)$/);
+      (consent ?? named(/^(No|Cancel)$/))?.click();
+    }, Boolean(visit)).catch(() => {});
+    await sleep(POLL_MS);
+  }
+}
+
+async function startEditor() {
+  if (editor) return;
+  if (!browser) await openBrowser();
+  editor = new Editor();
+  await editor.start(setup, browser, (port ??= await freePort()));
+  answerDialogs(editor);
+  // A command for a server that is not loaded yet is ignored in silence.
+  await editor.ask("run", "workbench.mcp.listServer");
+  await editor.window.locator(".quick-input-list .monaco-list-row", { hasText: /\bs\d+/ }).first().waitFor({ timeout: 0 });
+  await editor.window.keyboard.press("Escape");
+}
+
+async function stopEditor() {
+  await editor?.stop();
+  editor = undefined;
+  tools.clear();
+}
+
+/** Starting resolves on failure too, so only a new tool shows that it worked. */
+async function startServer(name) {
+  const before = new Set((await editor.ask("tools")).map((tool) => tool.name));
+  await editor.ask("start", idOf(name));
+  for (let tries = 0; tries < 10 && !tools.has(name); tries++) {
+    const added = (await editor.ask("tools")).find((tool) => !before.has(tool.name) && tool.name.endsWith("_probe"));
+    if (added) tools.set(name, added.name);
+    else await sleep(POLL_MS / 2);
+  }
+  if (!tools.has(name)) throw new Error(await errorsOf(name));
+}
+
+async function errorsOf(name) {
+  const lines = (await editor.ask("output", idOf(name))).split("\n");
+  return `${name}: ${lines.filter((line) => !/\[(trace|debug)\]/.test(line)).join("\n")}`;
+}
+
+/** The issuer sends the user to a page of the maker's, which only forwards to the address in `state`. */
+async function logInAt(page) {
+  const answer = await fetch(page, { redirect: "manual" });
+  const callback = new URL(answer.headers.get("location"));
+  if (!callback.href.startsWith(REDIRECTOR)) return void (await fetch(callback));
+  const state = callback.searchParams.get("state");
+  const [address, query] = decodeURIComponent(new URL(page).searchParams.get("state")).split("?");
+  const forwarded = new URL(`${address}?${query}`);
+  if (forwarded.origin !== editor.origin) throw new Error("the login's `state` names another origin");
+  for (const [name, value] of callback.searchParams) forwarded.searchParams.append(name, name === "state" ? state : value);
+  const tab = await browser.newPage();
+  await tab.goto(forwarded.href);
+  await tab.close();
+}
+
+const operations = {
+  hello: () => ({ hello: hello() }),
+  async configure(request) {
+    await stopEditor();
+    ({ setup } = request);
+    const servers = Object.fromEntries(setup.servers.map((server) => [server.name, entryOf(server)]));
+    return { configuration: [put(join(setup.home, "data/User/mcp.json"), { servers })] };
+  },
+  async connect() {
+    await startEditor();
+    const errors = [];
+    for (const { name } of setup.servers) await startServer(name).catch((error) => errors.push(error.message));
+    if (errors.length) throw new Error(errors.join("\n"));
+  },
+  async log_in({ server }) {
+    await startEditor();
+    const gaveUp = new Promise((_, reject) => {
+      visit = (page) => logInAt(page).then(() => sleep(LOGIN_END_MS)).then(() => reject(new Error("it is still waiting for the login")), reject);
+    });
+    await Promise.race([startServer(server), gaveUp]).finally(() => (visit = undefined));
+  },
+  async call({ server, arguments: input }) {
+    if (!tools.has(server)) throw new Error(`${server} has no tool`);
+    return { text: await editor.ask("call", tools.get(server), input ?? {}) };
+  },
+  async disconnect() {
+    if (editor) await Promise.all(setup.servers.map(({ name }) => editor.ask("stop", idOf(name))));
+  },
+  restart: stopEditor,
+  reconfigure: (request) => operations.configure(request).then(() => {}),
+  async shutdown() {
+    await stopEditor();
+    await chromium?.close();
+  },
+};
+
+async function answer({ op, ...request }) {
+  if (!operations[op]) return { outcome: "broken", text: "no such operation" };
+  try {
+    return { outcome: "done", ...(await operations[op](request)) };
+  } catch (error) {
+    return { outcome: "refused", text: error.message };
+  }
+}
+
+const requests = createInterface({ input: process.stdin });
+requests.on("line", async (line) => {
+  const { id, request } = JSON.parse(line);
+  console.log(JSON.stringify({ id, ...(await answer(request)) }));
+});
+requests.on("close", () => operations.shutdown().finally(() => process.exit()));
