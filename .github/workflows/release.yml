@@ -24,5 +24,4 @@ jobs:
       - name: Attach the packages to the release
         env:
           GH_TOKEN: ${{ github.token }}
-        # Every platform packs the same launcher.
         run: gh release upload --clobber "$GITHUB_REF_NAME" dist/*
