@@ -26,6 +26,7 @@ def put_behind_bridge(server: dict[str, Any], setup: dict[str, Any]) -> None:
         for name, value in server.pop(source, {}).items():
             lines.append(f"{table}.{json.dumps(name)} = {json.dumps(value)}")
     file = Path(setup["home"], f"bridge-{server['name']}.toml")
+    file.touch(mode=0o600)
     file.write_text("\n".join(lines))
     written.append(str(file))
     server["argv"] = [shutil.which("hostcheck-reference"), "bridge", "only", "--config", str(file)]

@@ -1,6 +1,6 @@
 //! `hostcheck-reference bridge`.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use hostcheck_reference::helper::{Boundaries, HeadersHelper, HelperCommand, Placement, Policy};
@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::Failure;
+
+const MAX_HEADER_BYTES: u64 = 64 * 1024;
 
 #[derive(clap::Args)]
 pub struct BridgeOptions {
@@ -21,7 +23,10 @@ pub struct BridgeOptions {
     /// `strict` refuses Authorization from the helper, and never reruns it [default: rotating]
     #[arg(long, value_parser = ["strict", "rotating"])]
     policy: Option<String>,
-    /// Also send this header, with the value of this variable
+    /// Also send this header, with the value in this file. Only you may be able to read it
+    #[arg(long, value_name = "HEADER=FILE")]
+    header_file: Vec<String>,
+    /// The same with the value of a variable, which the host then holds too
     #[arg(long, value_name = "HEADER=VARIABLE")]
     header_env: Vec<String>,
     /// Let the helper see this variable too
@@ -46,13 +51,21 @@ impl BridgeOptions {
             .policy
             .as_deref()
             .map(|name| if name == "strict" { Policy::Strict } else { Policy::Rotating });
-        let has_options =
-            self.helper.is_some() || !self.header_env.is_empty() || !self.inherit_env.is_empty();
+        let has_options = self.helper.is_some()
+            || [&self.header_file, &self.header_env, &self.inherit_env]
+                .iter()
+                .any(|list| !list.is_empty());
         let url =
             Url::parse(&self.server).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = match (url, config) {
             (Some(url), _) if has_options || config.is_none() => url,
-            (_, Some(file)) if !has_options => return Ok(Bridge::from_config(Config::load(file)?, &self.server, policy)?),
+            (_, Some(file)) if !has_options => {
+                let config = Config::load(file)?;
+                if config.holds_a_key() {
+                    check_private(file).map_err(|cause| format!("{} holds a key, and {cause}", file.display()))?;
+                }
+                return Ok(Bridge::from_config(config, &self.server, policy)?);
+            }
             _ => return Err("give an address that begins with http:// or https://, or else a server's name with --config and no other option".into()),
         };
         let mut http = HttpClient::new(&url)?.with_headers(self.static_headers()?);
@@ -71,20 +84,58 @@ impl BridgeOptions {
 
     fn static_headers(&self) -> Result<HeaderMap, Failure> {
         let mut headers = HeaderMap::new();
-        for option in &self.header_env {
+        let of_files = self.header_file.iter().map(|option| (option, true));
+        for (option, is_file) in
+            of_files.chain(self.header_env.iter().map(|option| (option, false)))
+        {
+            let kind = if is_file { "file" } else { "variable" };
             let parts = option.split_once('=');
-            let parts = parts
-                .and_then(|(name, variable)| Some((HeaderName::try_from(name).ok()?, variable)));
-            let (name, variable) = parts.ok_or("write --header-env as HEADER=VARIABLE")?;
-            let text =
-                std::env::var(variable).or(Err(format!("the variable for `{name}` is not set")))?;
+            let parts =
+                parts.and_then(|(name, source)| Some((HeaderName::try_from(name).ok()?, source)));
+            let (name, source) = parts
+                .ok_or("write --header-file as HEADER=FILE, and --header-env as HEADER=VARIABLE")?;
+            let text = match is_file {
+                true => value_in(source.as_ref()),
+                false => std::env::var(source).or(Err("is not set".into())),
+            };
+            let text = text.map_err(|cause| format!("the {kind} for `{name}` {cause}"))?;
             let mut value = HeaderValue::try_from(text)
-                .or(Err(format!("the variable for `{name}` holds what no header can")))?;
+                .or(Err(format!("the {kind} for `{name}` holds what no header can")))?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
         Ok(headers)
     }
+}
+
+/// The error is a predicate for the file.
+fn value_in(file: &Path) -> Result<String, String> {
+    let text = std::fs::File::open(file)
+        .and_then(|all| std::io::read_to_string(all.take(MAX_HEADER_BYTES + 1)));
+    let text = text.map_err(|error| format!("cannot be read: {error}"))?;
+    if text.len() as u64 > MAX_HEADER_BYTES {
+        return Err(format!("is larger than {MAX_HEADER_BYTES} bytes"));
+    }
+    check_private(file).map_err(|cause| format!("holds a key, and {cause}"))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().into())
+}
+
+#[cfg(unix)]
+fn check_private(file: &Path) -> Result<(), &'static str> {
+    use std::os::unix::fs::PermissionsExt;
+    let allows = |path: &Path, bits| {
+        path.metadata().is_ok_and(|about| about.permissions().mode() & bits != 0)
+    };
+    let file = file.canonicalize().unwrap_or(file.into());
+    match allows(&file, 0o044) && file.ancestors().skip(1).all(|folder| allows(folder, 0o011)) {
+        true => Err("other users can read it. Make it private with `chmod 600`"),
+        false => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+fn check_private(_: &Path) -> Result<(), &'static str> {
+    Ok(())
 }
 
 /// A host that will not wait for its stdio server sends it a signal.

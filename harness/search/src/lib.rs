@@ -1,4 +1,4 @@
-//! Finds secrets in bytes. Only the `hostcheck` binary uses it, and it is no stable interface.
+//! Finds secrets in bytes. The `hostcheck` binary and the reference's masking use it, and it is no stable interface.
 //!
 //! It reads all that a host writes, so it is a crate of its own, which is optimized in every build.
 

@@ -1,12 +1,14 @@
 //! A stdio MCP server that passes every message on to an HTTP server, and back.
 
 mod gateway;
+mod handles;
 mod input;
 mod message;
 mod output;
 mod relay;
 mod routing;
 mod session;
+mod stateless;
 mod streams;
 mod trouble;
 
@@ -99,6 +101,7 @@ impl Bridge {
         if self.http.has_empty_header() {
             return Err(io::Error::other("a configured header holds an empty credential"));
         }
+        self.http.mask.remember_url(&self.url);
         let (output, writing) = Output::new(output, self.http.mask.clone(), self.notes);
         let relay = Relay::new(Gateway::new(self.url, self.http), output, self.context_key);
         let stop = self.stop.child_token();

@@ -43,20 +43,16 @@ impl Output {
         (self.notes)(&self.mask.apply(line).replace(char::is_control, " "));
     }
 
-    pub async fn error(&self, id: &Value, code: i32, message: &str) {
-        self.emit(
-            &json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
-                .to_string(),
-        )
-        .await;
-    }
-
     /// In JSON a line break is only ever white space.
     pub async fn emit(&self, json: &str) {
         let line = masked(json, &self.mask).replace(['\n', '\r'], " ") + "\n";
         // A host that has stopped reading ends the bridge.
         let _ = self.lines.send(line).await;
     }
+}
+
+pub(super) fn error(id: &Value, code: i32, message: &str) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
 }
 
 /// String by string, so that escapes hide nothing and the whole stays JSON.

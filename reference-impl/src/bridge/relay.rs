@@ -1,21 +1,23 @@
 //! Takes each of the host's messages to the server, and sees that each request gets one answer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 use http::StatusCode;
 use parking_lot::{Mutex, MutexGuard};
 use reqwest::Response;
 use serde_json::Value;
-use tokio::sync::{Notify, RwLock};
+use tokio::sync::{Notify, RwLock, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::gateway::Gateway;
+use super::handles::Handles;
 use super::input::Line;
 use super::message::Message;
-use super::output::{INTERNAL_ERROR, INVALID_REQUEST, Output, PARSE_ERROR};
+use super::output::{INTERNAL_ERROR, INVALID_REQUEST, Output, PARSE_ERROR, error};
 use super::routing::{REVISION_HEADER, Routing, stateless_revision};
 use super::session::{INITIALIZE, INITIALIZED, Session, SessionState};
+use super::stateless::{ACKNOWLEDGED, LISTEN};
 use super::trouble::Trouble;
 use crate::events::{MAX_MESSAGE_BYTES, is_event_stream, media_type};
 use crate::http::read_body;
@@ -41,9 +43,12 @@ pub(super) struct State {
     pub own_requests: u64,
     /// The server has not heard that the host is ready.
     is_half_open: bool,
-    routing: Routing,
-    /// By id, the host's requests that have no answer yet. Cancelling one hangs up on it.
-    unanswered: HashMap<String, CancellationToken>,
+    pub routing: Routing,
+    handles: Handles,
+    /// The ids of those that the server has acknowledged.
+    pub subscriptions: HashSet<String>,
+    /// By id, the host's requests that have no answer yet. Dropping one hangs up on it.
+    unanswered: HashMap<String, oneshot::Sender<Message>>,
 }
 
 /// An answer that is no stream.
@@ -66,8 +71,8 @@ impl Body {
         }
     }
 
-    /// MCP says 404. Many servers say 400 after a restart.
-    fn has_lost(&self, session: &Session) -> bool {
+    /// MCP says 404. Many servers say 400 after a restart, but so may one that dislikes an argument.
+    pub fn has_lost(&self, session: &Session) -> bool {
         let words = self.summary.to_lowercase();
         let blames_session = words.contains("session") || words.contains("not initialized");
         session.id.is_some() && (self.status == 404 || (self.status == 400 && blames_session))
@@ -89,42 +94,49 @@ impl Relay {
             Line::Whole(bytes) => bytes,
             Line::TooLong(id) => {
                 let cause = format!("that line is longer than {MAX_MESSAGE_BYTES} bytes");
-                return self.output.error(&id, INVALID_REQUEST, &cause).await;
+                return self.output.emit(&error(&id, INVALID_REQUEST, &cause)).await;
             }
         };
         let text = str::from_utf8(&bytes).map(|text| text.trim_start_matches('\u{feff}').trim());
-        match text.ok().map(|text| (text, Message::all_in(text))) {
-            Some(("", _)) => {}
-            Some((_, Ok(messages))) => {
-                _ = join_all(messages.into_iter().map(|message| self.take_message(message))).await
+        let answer = match text.ok().map(|text| (text, Message::all_in(text))) {
+            Some(("", _)) => None,
+            Some((text, Ok(messages))) => {
+                let is_batch = text != messages[0].text;
+                let answers =
+                    join_all(messages.into_iter().map(|message| self.take_message(message))).await;
+                let all = Vec::from_iter(answers.into_iter().flatten()).join(",");
+                (!all.is_empty()).then(|| if is_batch { format!("[{all}]") } else { all })
             }
-            _ => self.output.error(&Value::Null, PARSE_ERROR, "that line is not JSON").await,
+            _ => Some(error(&Value::Null, PARSE_ERROR, "that line is not JSON")),
+        };
+        if let Some(answer) = answer {
+            self.output.emit(&answer).await;
         }
     }
 
-    async fn take_message(&self, message: Message) {
+    /// Gives the answer, if one is due.
+    async fn take_message(&self, message: Message) -> Option<String> {
         let mut message = message.without_extras();
         if !message.is_valid() {
             let id = message.request_id().cloned().unwrap_or_default();
-            return self.output.error(&id, INVALID_REQUEST, "that is no JSON-RPC message").await;
+            return Some(error(&id, INVALID_REQUEST, "that is no JSON-RPC message"));
         }
+        self.state().handles.take_out_of(&mut message);
         // The host takes the bridge for a local server, and the context must not leave the machine.
         if message.seen["params"]["_meta"].get(&self.context_key).is_some() {
             message.edit(&["params", "_meta"], |meta| _ = meta.remove(&self.context_key));
         }
-        match message.request_id() {
-            Some(id) => self.take_request(&message, id).await,
-            None => self.take_notice(&message).await,
-        }
+        let Some(id) = message.request_id() else {
+            self.take_notice(&message).await;
+            return None;
+        };
+        self.take_request(&message, id).await
     }
 
     async fn take_notice(&self, message: &Message) {
         if message.method() == Some("notifications/cancelled") {
             let state = &mut *self.state();
-            state
-                .unanswered
-                .remove(&message.seen["params"]["requestId"].to_string())
-                .inspect(|request| request.cancel());
+            state.unanswered.remove(&message.seen["params"]["requestId"].to_string());
             // Without a session, hanging up is how a request is cancelled.
             if state.session_state.greeting.is_none() {
                 return;
@@ -136,20 +148,22 @@ impl Relay {
         }
     }
 
-    async fn take_request(&self, request: &Message, id: &Value) {
-        // Such a request is never answered, so the end of the input must not wait for it.
-        let cancelled = match request.method() {
-            Some("subscriptions/listen") => self.input_has_ended.child_token(),
-            _ => CancellationToken::new(),
+    /// `None` if the host has cancelled it.
+    async fn take_request(&self, request: &Message, id: &Value) -> Option<String> {
+        let (waiting, on_another_stream) = oneshot::channel();
+        self.state().unanswered.insert(id.to_string(), waiting);
+        // A subscription is never answered, so the end of the input must not wait for it.
+        let outcome = tokio::select! {
+            biased;
+            answer = on_another_stream => Ok(answer.ok()),
+            outcome = self.deliver(request) => outcome,
+            () = self.input_has_ended.cancelled(), if request.method() == Some(LISTEN) => Ok(None),
         };
-        self.state().unanswered.insert(id.to_string(), cancelled.clone());
-        match cancelled.run_until_cancelled(self.deliver(request)).await {
-            Some(Ok(Some(answer))) => self.answer(self.learned_from(request, answer)).await,
-            Some(Err(trouble)) => {
-                self.state().unanswered.remove(&id.to_string());
-                self.output.error(id, INTERNAL_ERROR, &trouble.with_advice()).await;
-            }
-            _ => {}
+        self.state().unanswered.remove(&id.to_string());
+        self.state().subscriptions.remove(&id.to_string());
+        match outcome {
+            Ok(answer) => Some(self.learned_from(request, answer?).text),
+            Err(trouble) => Some(error(id, INTERNAL_ERROR, &trouble.with_advice())),
         }
     }
 
@@ -159,6 +173,7 @@ impl Relay {
         }
         let state = &mut *self.state();
         state.session_state.note(request);
+        state.handles.put_into(&mut answer, &self.output.mask);
         if request.method() == Some("tools/list") && stateless_revision(&request.seen).is_some() {
             for refusal in state.routing.learn_from(&mut answer) {
                 self.output.note(&refusal);
@@ -167,15 +182,16 @@ impl Relay {
         answer
     }
 
-    async fn answer(&self, answer: Message) {
-        let waiting = self.state().unanswered.remove(&answer.seen["id"].to_string());
-        if let Some(request) = waiting {
-            self.output.emit(&answer.text).await;
-            request.cancel();
+    /// For an answer that came on another request's stream.
+    fn hand_over(&self, answer: Message) {
+        if let Some(waiting) = self.state().unanswered.remove(&answer.seen["id"].to_string()) {
+            let _ = waiting.send(answer);
         }
     }
 
     async fn deliver(&self, message: &Message) -> Result<Option<Message>, Trouble> {
+        let is_stateless = stateless_revision(&message.seen).is_some()
+            && self.state().session == Session::default();
         match message.method() {
             Some(INITIALIZE) => {
                 let _opening = self.opening.write().await;
@@ -186,6 +202,14 @@ impl Relay {
                 return Ok(Some(answer));
             }
             Some(INITIALIZED) => return self.say_ready(message).await,
+            Some(method @ (LISTEN | "tools/call"))
+                if is_stateless && message.request_id().is_some() =>
+            {
+                return match method {
+                    LISTEN => self.keep_listening(message).await,
+                    _ => self.call_tool(message).await,
+                };
+            }
             Some(_) => drop(self.opening.read().await),
             // The server may be waiting for this answer before it lets the session open.
             None => {}
@@ -260,9 +284,10 @@ impl Relay {
         }
         let mut body = self.read(response).await?;
         let messages = std::mem::take(&mut body.messages);
-        if body.has_lost(session) {
+        if body.has_lost(session) && (body.status == 404 || !self.is_known(session).await) {
             return Err(Trouble::SessionGone);
         }
+        let session = &Session::default();
         // An error that comes with a status often has no id, or another.
         match &messages[..] {
             [error] if error.is_error() => return Ok(error.clone().without_extras().with_id(id)),
@@ -307,8 +332,9 @@ impl Relay {
                 (true, false, _) => {
                     answer = Some(Err(Trouble::NoResponse("a malformed message".into())))
                 }
+                (false, true, Some(ACKNOWLEDGED)) => self.pass_on_acknowledgment(&message).await,
                 (false, true, Some(_)) => self.output.emit(&message.text).await,
-                (false, true, None) => self.answer(message).await,
+                (false, true, None) => self.hand_over(message),
                 (false, false, _) => {}
             }
         }

@@ -125,17 +125,20 @@ impl Relay {
         Ok((session, answer.seen["result"]["capabilities"].take()))
     }
 
-    /// Whether the server still knows `session`. Some answer 404 to every GET.
+    /// Whether the server still knows `session`. Some answer 404 to every GET, or 400 to a bad call.
     pub async fn is_known(&self, session: &Session) -> bool {
         let ping = Message::of(json!({ "jsonrpc": "2.0", "id": self.own_id(), "method": "ping" }));
-        !matches!(
-            timeout(OPENING, self.exchange(&ping, session)).await,
-            Ok(Err(Trouble::SessionGone))
-        )
+        let is_lost = async {
+            let response = self.gateway.send(self.post(&ping, session), &self.output).await?;
+            Ok::<_, Trouble>(
+                !response.status().is_success() && self.read(response).await?.has_lost(session),
+            )
+        };
+        !matches!(timeout(OPENING, is_lost).await, Ok(Ok(true)))
     }
 
     /// For a request that the bridge makes itself.
-    fn own_id(&self) -> Value {
+    pub fn own_id(&self) -> Value {
         let mut state = self.state();
         state.own_requests += 1;
         format!("hostcheck-bridge-{}", state.own_requests).into()

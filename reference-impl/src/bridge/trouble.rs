@@ -32,7 +32,7 @@ impl Trouble {
                 "; `hostcheck helper -- COMMAND` can say why"
             }
             Self::Http(HttpError::RedirectStopped(_)) => {
-                "; if it leads to a login page, the helper's token is not accepted, and if the server has moved, give the bridge the new address"
+                "; if it leads to a login page, the token is not accepted. Otherwise ask whoever runs the server, since a redirect may lead to a stranger"
             }
             _ => "",
         };

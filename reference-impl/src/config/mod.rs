@@ -157,6 +157,18 @@ impl Config {
         source.parse::<Settings>()?.check(&source, &path.with_file_name(""))
     }
 
+    /// Whether a value in it may be a secret: a header, a variable, a token, or a key in a URL.
+    pub fn holds_a_key(&self) -> bool {
+        let has_key = |server: &Server| {
+            !server.headers.is_empty()
+                || !server.env.is_empty()
+                || server.oauth.secret.is_some()
+                || server.url.as_ref().is_some_and(|url| !crate::masking::keys_in(url).is_empty())
+        };
+        self.0.servers.values().map(Spanned::get_ref).any(has_key)
+            || matches!(self.0.account, Identity::User { .. })
+    }
+
     /// Starts one in code.
     pub fn builder() -> ConfigBuilder {
         ConfigBuilder(Settings { format: FORMAT, ..Settings::default() })

@@ -71,5 +71,5 @@ async fn every_snippet_reaches_the_server() {
         );
         started += 1;
     }
-    assert_eq!(started, 5);
+    assert_eq!(started, 6);
 }

@@ -4,7 +4,9 @@
 mod faults;
 mod manual;
 mod messages;
+mod secrets;
 mod tokens;
+mod unchanged;
 
 use std::process::Stdio;
 use std::time::Duration;
