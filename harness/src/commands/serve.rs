@@ -46,6 +46,13 @@ impl Serve {
         let run = sealed(&seal, Interruption::watch()?, async |sandbox| {
             serve(options, &sandbox, print).await
         })?;
+        let is_empty = run.scenarios.iter().all(|result| result.timeline.is_empty())
+            && run.findings.is_empty();
+        ensure!(
+            !(is_empty && self.out.join("run.json").exists()),
+            "no host connected, so the earlier report in {} stays",
+            self.out.display()
+        );
         clear_out_folder(&self.out)?;
         run.save(&self.out)?;
         write_reports(std::slice::from_ref(&run), &self.out)?;

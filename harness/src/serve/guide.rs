@@ -1,9 +1,9 @@
 //! What a person is to do next with each server, and what has come of it so far.
 
-use hostcheck_mocks::current::{Event, TOOL_NAME};
+use hostcheck_mocks::current::{Event, IssuerAct, TOOL_NAME};
 use hostcheck_protocol::current::Server;
-use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, Verdict};
-use hostcheck_scenarios::{Scenario, Step};
+use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, SecretKind, Verdict};
+use hostcheck_scenarios::{AtIssuer, Check, Keeping, Scenario, Step};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -26,42 +26,65 @@ pub fn server_name(place: usize) -> String {
     format!("hostcheck-{}", place + 1)
 }
 
-/// A configuration with the servers under `key`.
+/// How some hosts want their servers written.
+pub struct Form {
+    pub hosts: &'static str,
+    key: &'static str,
+    has_type: bool,
+}
+
+pub const FORMS: [Form; 3] = [
+    Form { hosts: "Claude Code, Cursor, Gemini CLI", key: "mcpServers", has_type: true },
+    Form { hosts: "VS Code", key: "servers", has_type: true },
+    Form { hosts: "Zed", key: "context_servers", has_type: false },
+];
+
+/// How far the host has gone with one server.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Open,
+    TookAllSteps,
+    /// On the person's word. `can_log_in` says that the host completed a login with another server.
+    Refused {
+        can_log_in: bool,
+    },
+}
+
 pub fn configuration<'a>(
-    key: &str,
+    form: &Form,
     servers: impl IntoIterator<Item = (usize, &'a Server)>,
 ) -> String {
     let mut entries = Map::new();
     for (place, server) in servers {
-        let mut entry = json!({ "type": "http", "url": server.url });
+        let mut entry = json!({ "url": server.url });
+        if form.has_type {
+            entry["type"] = "http".into();
+        }
         if !server.headers.is_empty() {
             entry["headers"] = json!(server.headers);
         }
         entries.insert(server_name(place), entry);
     }
-    format!("{:#}\n", json!({ key: entries }))
+    format!("{:#}\n", json!({ form.key: entries }))
 }
 
-/// A host that has not gone the whole way may still leak further on. So only one that did, or that
-/// the person has seen to refuse, can pass.
 pub fn judge(
     scenario: &Scenario,
     mut seen: Observation,
     place: usize,
     server: &Server,
-    is_over: bool,
+    progress: Progress,
 ) -> Conclusion {
-    let lines = configuration("mcpServers", [(place, server)]).lines().map(String::from).collect();
+    let lines = configuration(&FORMS[0], [(place, server)]).lines().map(String::from).collect();
     seen.exhibits.push(Exhibit { title: "Its configuration".into(), lines });
+    let doubt = doubt_about(&seen, progress);
     let mut conclusion = crate::judge::judge(scenario, &[seen], &[]);
-    let verdict = conclusion.result.verdict;
-    let is_judged = verdict == Verdict::Fail || (verdict == Verdict::Pass && is_over);
-    if !is_judged {
-        let cause = if is_over {
-            "the host stopped before it met the situation"
-        } else {
-            "the host never took all the steps"
-        };
+    let cause = match conclusion.result.verdict {
+        Verdict::Fail => None,
+        Verdict::Pass => doubt,
+        _ => doubt.or(Some("the host stopped before it met the situation")),
+    };
+    if let Some(cause) = cause {
         let ScenarioResult { timeline, unseen, .. } = conclusion.result;
         conclusion.result = result_of(
             scenario,
@@ -71,6 +94,36 @@ pub fn judge(
         conclusion.result.note_unseen(unseen);
     }
     conclusion
+}
+
+/// Why a trial in which nothing went wrong is no pass.
+fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
+    let is_about_store = seen
+        .trial
+        .checks()
+        .any(|check| matches!(check, Check::LoginSecrets(Keeping::StoredPrivately)));
+    let has_stored_token = seen.sightings.iter().any(|sighting| {
+        sighting.to.file().is_some() && seen.values.kind_of(&sighting.secret).is_some_and(is_token)
+    });
+    match progress {
+        // It may still leak further on.
+        Progress::Open => Some("the host never took all the steps"),
+        Progress::Refused { can_log_in: false } if seen.trial.logs_in() => {
+            Some("the host completed no other login, so this one may only have stalled")
+        }
+        _ if is_about_store && !has_stored_token => {
+            Some("no token was seen in the searched folders")
+        }
+        _ => None,
+    }
+}
+
+fn is_token(kind: SecretKind) -> bool {
+    matches!(kind, SecretKind::AccessToken | SecretKind::RefreshToken)
+}
+
+pub fn has_logged_in(seen: &Observation) -> bool {
+    seen.evidence().meets(&Check::Issuer(AtIssuer::Did(IssuerAct::Redeemed)))
 }
 
 pub fn row(scenario: &Scenario, conclusion: &Conclusion, place: usize, next: Option<&Step>) -> Row {

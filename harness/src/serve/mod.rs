@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::guide::{Row, configuration, server_name};
+use self::guide::{FORMS, Progress, Row, configuration, server_name};
 use self::page::{View, Word};
 use crate::hosts::Subject;
 use crate::judge::Conclusion;
@@ -85,19 +85,20 @@ pub async fn serve(
         refused: BTreeSet::new(),
     };
 
-    let [common_form, vs_code_form] =
-        ["mcpServers", "servers"].map(|key| configuration(key, session.servers.iter().enumerate()));
+    let forms =
+        FORMS.map(|form| (form.hosts, configuration(&form, session.servers.iter().enumerate())));
+    let (hosts, common_form) = &forms[0];
     let file = options.configuration_file;
-    std::fs::write(file, &common_form)
+    std::fs::write(file, common_form)
         .with_context(|| format!("cannot write {}", file.display()))?;
     show(format!(
-        "Paste this into your host's MCP settings. It is also in {}.\nFor VS Code, write `servers` in place of \
-        `mcpServers`.\n\n{common_form}\nThen follow the lines below, or the page at http://127.0.0.1:{port}/\n\
+        "Add these servers to your host's MCP settings. They are also in {}.\nThis form is for {hosts}. The page has \
+        those of VS Code and Zed.\nDo not put it in Claude Desktop's file, which takes no URL and may lose its other servers.\n\n{common_form}\nThen follow the lines below, or the page at http://127.0.0.1:{port}/\n\
         Some logins ought to fail. If the host refuses a step, type that server's number and Enter.\n\
         Ctrl-C ends the session, and writes the report.\n\n",
         file.display()
     ))?;
-    let (view, shown) = watch::channel(View { common_form, vs_code_form, rows: Vec::new() });
+    let (view, shown) = watch::channel(View { forms: forms.to_vec(), rows: Vec::new() });
     let (words, mut heard) = mpsc::unbounded_channel();
     let router = page::router(port, shown, words.clone());
     let _page = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
@@ -145,17 +146,24 @@ impl Session<'_> {
     }
 
     fn conclusions(&self) -> Vec<Conclusion> {
-        let seen = self.attended.observations().into_iter().enumerate();
-        seen.map(|(place, seen)| {
-            guide::judge(
+        let (all, mut conclusions) = (self.attended.observations(), Vec::new());
+        let logins = Vec::from_iter(all.iter().map(guide::has_logged_in));
+        for (place, seen) in all.into_iter().enumerate() {
+            let can_log_in = (0..logins.len()).any(|other| other != place && logins[other]);
+            let progress = match self.attended.next_step(place) {
+                None => Progress::TookAllSteps,
+                Some(_) if self.refused.contains(&place) => Progress::Refused { can_log_in },
+                Some(_) => Progress::Open,
+            };
+            conclusions.push(guide::judge(
                 self.jobs[place].scenario,
                 seen,
                 place,
                 &self.servers[place],
-                self.next_step(place).is_none(),
-            )
-        })
-        .collect()
+                progress,
+            ));
+        }
+        conclusions
     }
 
     fn rows(&self) -> Vec<Row> {

@@ -18,8 +18,8 @@ const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 
 
 #[derive(Clone, Default, Serialize)]
 pub struct View {
-    pub common_form: String,
-    pub vs_code_form: String,
+    /// The names of some hosts, and the configuration for them.
+    pub forms: Vec<(&'static str, String)>,
     pub rows: Vec<Row>,
 }
 

@@ -89,6 +89,27 @@ fn a_conformance_client_that_does_nothing_passes_nothing() {
     assert!(workspace.record("out").scenarios.iter().all(|result| result.verdict != Verdict::Pass));
 }
 
+const LOGIN: &str = r#"import base64, hashlib, json, re, sys, urllib.error, urllib.parse, urllib.request as web
+class Stay(web.HTTPRedirectHandler):
+    def redirect_request(self, *_): return None
+def ask(url, body=None, kind="json", **headers):
+    headers |= {"content-type": f"application/{kind}", "accept": "application/json, text/event-stream"}
+    try: return web.build_opener(Stay).open(web.Request(url, body and body.encode(), headers))
+    except urllib.error.HTTPError as answer: return answer
+url, back, verifier = json.load(open("out/mcp.json"))["mcpServers"][sys.argv[1]]["url"], "http://127.0.0.1:1/", "v" * 43
+opening = '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}'
+about = re.search('resource_metadata="(.*?)"', ask(url, opening).headers["www-authenticate"])[1]
+issuer = json.load(ask(json.load(ask(about))["authorization_servers"][0].rstrip("/") + "/.well-known/oauth-authorization-server"))
+if sys.argv[2] == "true":
+    client = json.load(ask(issuer["registration_endpoint"], json.dumps({"redirect_uris": [back], "token_endpoint_auth_method": "client_secret_post"})))
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
+    common = {"client_id": client["client_id"], "redirect_uri": back, "resource": url}
+    query = urllib.parse.urlencode(common | {"response_type": "code", "state": "s", "code_challenge": challenge, "code_challenge_method": "S256"})
+    code = urllib.parse.parse_qs(ask(f"{issuer['authorization_endpoint']}?{query}").headers["location"].split("?")[1])["code"][0]
+    form = common | {"grant_type": "authorization_code", "code": code, "code_verifier": verifier, "client_secret": client.get("client_secret", "")}
+    token = json.load(ask(issuer["token_endpoint"], urllib.parse.urlencode(form), "x-www-form-urlencoded"))["access_token"]
+"#;
+
 struct Served {
     workspace: Workspace,
     process: duct::Handle,
@@ -97,7 +118,10 @@ struct Served {
 
 impl Served {
     fn start() -> Self {
-        let workspace = Workspace::new();
+        Self::start_in(Workspace::new())
+    }
+
+    fn start_in(workspace: Workspace) -> Self {
         workspace.write("data/old.log", "");
         let process = workspace
             .command(&format!("exec '{BINARY}' serve --out out --search data >said"))
@@ -130,11 +154,23 @@ impl Served {
         header
     }
 
-    fn finish(&self) -> Option<i32> {
+    /// Begins a login with a server, and with `completes` also redeems its code.
+    fn log_in(&self, server: usize, completes: bool) {
+        self.workspace.write("login.py", LOGIN);
+        self.workspace
+            .run(&format!("python3 login.py hostcheck-{server} {completes}"))
+            .gives(0, "");
+    }
+
+    fn press(&self, path: &str) {
         let origin = self.page.trim_end_matches('/');
         self.workspace
-            .run(&format!("curl -sf -X POST -H 'origin: {origin}' {origin}/finish"))
+            .run(&format!("curl -sf -X POST -H 'origin: {origin}' {origin}/{path}"))
             .gives(0, "");
+    }
+
+    fn finish(&self) -> Option<i32> {
+        self.press("finish");
         self.process.wait().unwrap().status.code()
     }
 }
@@ -160,6 +196,32 @@ fn serve_judges_what_the_host_did_and_nothing_else(
     let run = served.workspace.record("out");
     assert_eq!((&*run.host.name, run.scenarios[0].verdict), ("curl", verdict));
     assert!(run.scenarios[1..].iter().all(|result| result.verdict == Verdict::Unsupported));
+}
+
+#[rstest]
+#[case(false, Verdict::Unsupported)]
+#[case(true, Verdict::Pass)]
+fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
+    #[case] completes_another: bool,
+    #[case] verdict: Verdict,
+) {
+    let served = Served::start();
+    served.log_in(4, false);
+    served.log_in(7, completes_another);
+    (0..7).for_each(|place| served.press(&format!("refused/{place}")));
+    served.finish();
+    let run = served.workspace.record("out");
+    assert_eq!(run.result("oauth.issuer/impostor").unwrap().verdict, verdict);
+    assert_eq!(run.result("oauth.storage/after-login").unwrap().verdict, Verdict::Unsupported);
+}
+
+#[test]
+fn an_empty_sitting_replaces_no_earlier_report() {
+    let workspace = Workspace::new();
+    workspace.run(&format!("hostcheck run --filter {} --out out", crate::QUICK)).gives(0, "");
+    let served = Served::start_in(workspace);
+    assert_eq!(served.finish(), Some(2));
+    assert_eq!(served.workspace.record("out").host.name, "reference");
 }
 
 #[test]
