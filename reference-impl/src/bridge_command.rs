@@ -1,7 +1,8 @@
 //! `hostcheck-reference bridge`.
 
-use std::io::{Read, Write};
-use std::path::Path;
+use std::io::{IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use hostcheck_reference::helper::{Boundaries, HeadersHelper, HelperCommand, Placement, Policy};
 use hostcheck_reference::{Bridge, Config, HttpClient};
@@ -20,6 +21,12 @@ pub struct BridgeOptions {
     /// The shell command that prints the headers, as one JSON object
     #[arg(long, value_name = "COMMAND")]
     helper: Option<String>,
+    /// Log in with OAuth when the server asks for it. On a terminal, log in now and end
+    #[arg(long)]
+    login: bool,
+    /// Keep logins here, unless the configuration has `token_store` [default: hostcheck-reference/tokens in your data folder]
+    #[arg(long, value_name = "DIR")]
+    token_store: Option<PathBuf>,
     /// `strict` refuses Authorization from the helper, and never reruns it [default: rotating]
     #[arg(long, value_parser = ["strict", "rotating"])]
     policy: Option<String>,
@@ -37,10 +44,24 @@ pub struct BridgeOptions {
 impl BridgeOptions {
     /// No error quotes an option, since a user may have put a secret there.
     pub async fn serve(self, config: Option<&Path>) -> Result<(), Failure> {
+        let usual_store =
+            dirs::data_local_dir().map(|data| data.join("hostcheck-reference/tokens"));
+        let (logs_in, store) = (self.login, self.token_store.clone().or(usual_store));
+        let mut bridge = self.bridge(config)?.with_notes(note);
+        if let Some(store) = store {
+            bridge = bridge.with_token_store(store);
+        }
+        if logs_in {
+            bridge = bridge.with_login(open_browser);
+        }
+        if logs_in && std::io::stdin().is_terminal() {
+            bridge.log_in().await?;
+            note("you are logged in");
+            return Ok(());
+        }
         let stop = CancellationToken::new();
         stop_at_signals(&stop)?;
-        let note = |line: &str| _ = writeln!(std::io::stderr(), "bridge: {line}");
-        let bridge = self.bridge(config)?.with_notes(note).with_stop(stop);
+        let bridge = bridge.with_stop(stop);
         bridge.serve(tokio::io::stdin(), tokio::io::stdout()).await?;
         // The runtime would wait for a read of stdin that may never end.
         std::process::exit(0)
@@ -106,6 +127,31 @@ impl BridgeOptions {
         }
         Ok(headers)
     }
+}
+
+fn note(line: &str) {
+    let _ = writeln!(std::io::stderr(), "bridge: {line}");
+}
+
+/// With no shell, since the address is the server's word. Its output would land among the messages.
+fn open_browser(page: &str) {
+    note(&format!("log in at {page}"));
+    let usual: &[&str] = match std::env::consts::OS {
+        "macos" => &["open"],
+        "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
+        _ => &["xdg-open"],
+    };
+    let own = std::env::var("BROWSER").ok().filter(|program| !program.is_empty());
+    let words = own.as_deref().map_or(usual.to_vec(), |program| vec![program]);
+    let mut command = Command::new(words[0]);
+    command
+        .args(&words[1..])
+        .arg(page)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // The user can also open the printed address.
+    std::thread::spawn(move || command.status());
 }
 
 /// The error is a predicate for the file.

@@ -28,7 +28,7 @@ use crate::config::{Config, LOCAL, Server, Settings};
 use crate::entitlement::{Accounts, Broker, CallFacts, Dialect, PluginState, StrippedMeta};
 use crate::helper::{Boundaries, HeadersHelper, Observability, Placement, Resources};
 use crate::masking::Mask;
-use crate::oauth::Login;
+use crate::oauth::{CALLBACK, Login};
 use crate::{Embedding, Error, HttpClient};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -237,8 +237,10 @@ impl Host {
         let (server, state) = self.server(name)?;
         let url = server.url.as_ref().ok_or(Error::NotConfigured("`url`"))?;
         let http = self.http_client(name, url).await?;
-        let login =
-            state.login.perform(url, http, (&self.embedding.name, &server.oauth), browser).await;
+        let login = state
+            .login
+            .perform(url, http, (&self.embedding.name, &server.oauth), CALLBACK, browser)
+            .await;
         login.map_err(|error| Error::from(error).under(&state.mask))
     }
 

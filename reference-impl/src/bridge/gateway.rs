@@ -1,27 +1,34 @@
 //! Sends each request with a fresh token. A bridge runs all day with nobody to reconnect it, so it
 //! renews a token for every kind of request, and tries a failed helper again.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::header::ACCEPT;
-use http::{HeaderMap, Method};
+use http::header::{ACCEPT, AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use parking_lot::{Mutex, MutexGuard};
 use reqwest::{Request, RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::output::Output;
+use super::tokens::{Need, Tokens};
 use super::trouble::Trouble;
-use crate::helper::{Headers, HeadersHelper, HelperFailure, Lease};
+use crate::helper::{Headers, HeadersHelper, HelperFailure, Lease, scope_challenge};
 use crate::http::Redirects;
-use crate::transport::JSON_OR_EVENTS;
+use crate::transport::{JSON_OR_EVENTS, header};
 use crate::{HttpClient, HttpError};
 
 /// The seconds between reruns, by how many in a row have not helped.
 const PAUSES_S: [u64; 6] = [0, 0, 0, 1, 2, 5];
 
+/// A refresh, and then a login or one for more scope.
+const MAX_RENEWALS: usize = 2;
+
 pub(super) struct Gateway {
     url: Url,
     pub http: HttpClient,
+    pub tokens: Option<Arc<Tokens>>,
     reruns: Mutex<Reruns>,
 }
 
@@ -33,8 +40,8 @@ struct Reruns {
 }
 
 impl Gateway {
-    pub fn new(url: Url, http: HttpClient) -> Self {
-        Self { url, http, reruns: Mutex::default() }
+    pub fn new(url: Url, http: HttpClient, tokens: Option<Tokens>) -> Self {
+        Self { url, http, tokens: tokens.map(Arc::new), reruns: Mutex::default() }
     }
 
     pub fn request(&self, method: Method) -> RequestBuilder {
@@ -48,6 +55,40 @@ impl Gateway {
     ) -> Result<Response, Trouble> {
         let mut request = request.build().map_err(HttpError::from)?;
         self.http.add_configured(&mut request);
+        let Some(tokens) =
+            self.tokens.as_ref().filter(|_| !request.headers().contains_key(AUTHORIZATION))
+        else {
+            return self.send_with_helper(request, output).await;
+        };
+        let (mut token, mut renewals) = (tokens.current().await?, 0);
+        loop {
+            let response =
+                self.send_with_helper(with_token(&request, token.as_ref())?, output).await?;
+            let need = match (response.status(), request.method() == Method::POST) {
+                (StatusCode::UNAUTHORIZED, true) => Some(Need::Any),
+                (StatusCode::UNAUTHORIZED, false) => Some(Need::IfStored),
+                (StatusCode::FORBIDDEN, true) => {
+                    scope_challenge(response.headers()).map(|_| Need::MoreScope)
+                }
+                _ => None,
+            };
+            if response.status().is_success() && renewals > 0 {
+                tokens.note_success();
+            }
+            let Some(need) = need.filter(|_| renewals < MAX_RENEWALS) else { return Ok(response) };
+            token = tokens.renew(token, header(&response, WWW_AUTHENTICATE.as_str()), need).await?;
+            if token.is_none() {
+                return Ok(response);
+            }
+            renewals += 1;
+        }
+    }
+
+    async fn send_with_helper(
+        &self,
+        request: Request,
+        output: &Output,
+    ) -> Result<Response, Trouble> {
         let Some(helper) = self.http.helper() else {
             return Ok(self.execute(&request, None).await?);
         };
@@ -122,6 +163,17 @@ impl Gateway {
     fn reruns(&self) -> MutexGuard<'_, Reruns> {
         self.reruns.lock()
     }
+}
+
+fn with_token(request: &Request, token: Option<&SecretString>) -> Result<Request, Trouble> {
+    let mut request = request.try_clone().expect("its body is no stream");
+    if let Some(token) = token {
+        let value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()));
+        let mut value = value.or(Err(Trouble::UnusableToken))?;
+        value.set_sensitive(true);
+        request.headers_mut().insert(AUTHORIZATION, value);
+    }
+    Ok(request)
 }
 
 /// A gateway may answer an expired token with a redirect to its login page.

@@ -1,5 +1,6 @@
 //! A stdio MCP server that passes every message on to an HTTP server, and back.
 
+mod callback;
 mod gateway;
 mod handles;
 mod input;
@@ -10,9 +11,11 @@ mod routing;
 mod session;
 mod stateless;
 mod streams;
+mod tokens;
 mod trouble;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,8 +28,11 @@ use url::Url;
 use self::gateway::Gateway;
 use self::output::Output;
 use self::relay::Relay;
+use self::tokens::{Browser, Tokens};
+use crate::config::OauthClient;
 use crate::entitlement::Dialect;
 use crate::helper::Policy;
+use crate::oauth::Login;
 use crate::{Config, Error, Host, HttpClient};
 
 /// For the answers that are still due when the input ends.
@@ -41,17 +47,24 @@ pub struct Bridge {
     context_key: String,
     notes: Notes,
     stop: CancellationToken,
+    token_store: Option<PathBuf>,
+    oauth_client: OauthClient,
+    browser: Option<Browser>,
 }
 
 impl Bridge {
     /// A bridge to the server at `url`. Its helper runs at the first message.
     pub fn new(url: Url, http: HttpClient) -> Self {
+        http.mask.remember_url(&url);
         Self {
             url,
             http,
             context_key: Dialect::default().context_key,
             notes: Arc::new(|_| {}),
             stop: CancellationToken::new(),
+            token_store: None,
+            oauth_client: OauthClient::default(),
+            browser: None,
         }
     }
 
@@ -74,6 +87,8 @@ impl Bridge {
         let (settings, _) = host.server(name)?;
         let url = settings.url.clone().ok_or(Error::NotConfigured("`url`"))?;
         let mut bridge = Self::new(url.clone(), host.client_with_bearer(name, &url)?);
+        (bridge.token_store, bridge.oauth_client) =
+            (host.config.token_store.clone(), settings.oauth.clone());
         if let Some(entitlements) = &host.config.entitlements {
             bridge.context_key.clone_from(&entitlements.dialect.context_key);
         }
@@ -91,6 +106,32 @@ impl Bridge {
         Self { stop, ..self }
     }
 
+    /// It uses, and refreshes, the OAuth login that is stored in `folder`, unless its configuration names another.
+    pub fn with_token_store(self, folder: PathBuf) -> Self {
+        Self { token_store: self.token_store.or(Some(folder)), ..self }
+    }
+
+    /// It logs in when the server asks for that. `browser` shows the user the page at an address.
+    pub fn with_login(self, browser: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { browser: Some(Arc::new(browser)), ..self }
+    }
+
+    /// Logs in now, with the browser of [`Self::with_login`]. An earlier login stays until this one has its tokens.
+    pub async fn log_in(self) -> Result<(), Error> {
+        let tokens = self
+            .tokens()
+            .filter(|_| self.browser.is_some())
+            .ok_or(Error::NotConfigured("a browser"))?;
+        tokens.log_in().await.map(drop).map_err(|error| Error::from(error).under(&self.http.mask))
+    }
+
+    fn tokens(&self) -> Option<Tokens> {
+        let login = Login::new(self.token_store.as_deref(), &self.url);
+        let (client, browser) = (self.oauth_client.clone(), self.browser.clone());
+        (self.token_store.is_some() || browser.is_some())
+            .then(|| Tokens::new(self.url.clone(), self.http.clone(), login, client, browser))
+    }
+
     /// Passes lines of JSON-RPC on until `input` ends and all is answered, and then closes the MCP
     /// session.
     pub async fn serve(
@@ -101,9 +142,9 @@ impl Bridge {
         if self.http.has_empty_header() {
             return Err(io::Error::other("a configured header holds an empty credential"));
         }
-        self.http.mask.remember_url(&self.url);
+        let tokens = self.tokens();
         let (output, writing) = Output::new(output, self.http.mask.clone(), self.notes);
-        let relay = Relay::new(Gateway::new(self.url, self.http), output, self.context_key);
+        let relay = Relay::new(Gateway::new(self.url, self.http, tokens), output, self.context_key);
         let stop = self.stop.child_token();
         let relaying = async {
             let ending = tokio::select! {

@@ -290,7 +290,9 @@ impl Relay {
         let session = &Session::default();
         // An error that comes with a status often has no id, or another.
         match &messages[..] {
-            [error] if error.is_error() => return Ok(error.clone().without_extras().with_id(id)),
+            [error] if error.is_error() && body.status != 401 => {
+                return Ok(error.clone().without_extras().with_id(id));
+            }
             _ if !body.status.is_success() => return Err(body.into_trouble(session)),
             _ => {}
         }

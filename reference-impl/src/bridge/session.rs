@@ -157,5 +157,8 @@ impl Relay {
         if is_late {
             let _ = delete().await;
         }
+        if let Some(tokens) = &self.gateway.tokens {
+            tokens.close().await;
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Why a message got no answer, in words for the host's user.
 
 use http::StatusCode;
+use rmcp::transport::auth::AuthError;
 
 use crate::HttpError;
 use crate::helper::HelperFailure;
@@ -22,6 +23,10 @@ pub(super) enum Trouble {
     Lost(Box<Self>),
     #[error("the server ended its stream")]
     StreamEnded,
+    #[error("the OAuth login failed: {0}")]
+    Login(Box<AuthError>),
+    #[error("the issuer's token holds what no header can")]
+    UnusableToken,
 }
 
 impl Trouble {
@@ -33,6 +38,9 @@ impl Trouble {
             }
             Self::Http(HttpError::RedirectStopped(_)) => {
                 "; if it leads to a login page, the token is not accepted. Otherwise ask whoever runs the server, since a redirect may lead to a stranger"
+            }
+            Self::Refused(StatusCode::UNAUTHORIZED, _) | Self::Login(_) => {
+                "; if the server wants an OAuth login, run the bridge's command once in a terminal, with `--login` added"
             }
             _ => "",
         };

@@ -97,7 +97,7 @@ pub(crate) struct Server {
 }
 
 /// With no key, the host registers itself at each login.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OauthClient {
     #[serde(rename = "client_id")]

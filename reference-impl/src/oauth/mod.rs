@@ -19,12 +19,13 @@ use crate::HttpClient;
 use crate::config::OauthClient;
 use crate::events::is_event_stream;
 use crate::http::{LastChallenge, Redirects, read_body};
+use crate::masking::keys_in;
 use crate::transport::JSON_OR_EVENTS;
 
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Nothing listens there: whoever plays the browser hands the address back.
-const CALLBACK: &str = "http://127.0.0.1:1/callback";
+pub(crate) const CALLBACK: &str = "http://127.0.0.1:1/callback";
 
 impl OAuthHttpClient for HttpClient {
     fn execute(&self, asked: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
@@ -70,6 +71,7 @@ impl Login {
         url: &Url,
         http: HttpClient,
         (client_name, client): (&str, &OauthClient),
+        callback: &str,
         browser: impl AsyncFnOnce(String) -> Result<String, String>,
     ) -> Result<(), AuthError> {
         if self.challenge.lock().is_none() {
@@ -91,7 +93,7 @@ impl Login {
             .flatten()
             .map(|saved| saved.credentials.granted_scopes.join(" "));
         let scopes = manager.select_scopes(earlier.as_deref(), &[]);
-        let mut request = AuthorizationRequest::new(CALLBACK).with_scopes(&scopes);
+        let mut request = AuthorizationRequest::new(callback).with_scopes(&scopes);
         let takes_documents =
             metadata.additional_fields.get("client_id_metadata_document_supported")
                 == Some(&true.into());
@@ -109,7 +111,7 @@ impl Login {
         } else {
             // Here and not in the session, which would not give the secret that a refresh needs.
             let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
-            let registered = manager.register_client(client_name, CALLBACK, &scopes).await?;
+            let registered = manager.register_client(client_name, callback, &scopes).await?;
             (request.client_id, request.client_secret) =
                 (Some(registered.client_id), registered.client_secret);
         }
@@ -131,7 +133,16 @@ impl Login {
         url: &Url,
         http: HttpClient,
     ) -> Result<AuthClient<HttpClient>, AuthError> {
-        let mut manager = manager_for(url, &http).await?;
+        Ok(AuthClient::new(http.clone(), self.manager(url, &http).await?))
+    }
+
+    /// It has the login that is stored now, if there is one.
+    pub async fn manager(
+        &self,
+        url: &Url,
+        http: &HttpClient,
+    ) -> Result<AuthorizationManager, AuthError> {
+        let mut manager = manager_for(url, http).await?;
         if let Some(Saved { metadata, client_secret, credentials, .. }) = self.store.read()? {
             manager.set_credential_store(self.store.clone());
             manager.set_metadata(metadata);
@@ -139,12 +150,25 @@ impl Login {
             client.client_secret = client_secret;
             manager.configure_client(client)?;
         }
-        Ok(AuthClient::new(http, manager))
+        Ok(manager)
     }
 }
 
 async fn manager_for(url: &Url, http: &HttpClient) -> Result<AuthorizationManager, AuthError> {
-    AuthorizationManager::new_with_oauth_http_client(url.clone(), Arc::new(http.clone())).await
+    AuthorizationManager::new_with_oauth_http_client(without_keys(url), Arc::new(http.clone()))
+        .await
+}
+
+/// `rmcp` may name the address to the issuer as the `resource`, which also the browser sees.
+fn without_keys(url: &Url) -> Url {
+    let (keys, mut plain) = (keys_in(url), url.clone());
+    let _ = (plain.set_username(""), plain.set_password(None));
+    let is_key =
+        |value: &str| keys.iter().any(|key| key.replace('+', " ") == value.replace('+', " "));
+    if url.query_pairs().any(|(_, value)| is_key(&value)) {
+        plain.set_query(None);
+    }
+    plain
 }
 
 /// What `rmcp` leaves open.

@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(unix)]
+mod login;
 mod manual;
 mod messages;
 mod secrets;
