@@ -87,7 +87,9 @@ impl Mcp {
             Some(_) => self.is_stateless(),
             None => revision_in_meta(message) == STATELESS_REVISION,
         };
-        let identity = json!({ "name": "hostcheck-mock", "version": env!("CARGO_PKG_VERSION") });
+        // Some hosts name a tool after the start of this.
+        let name = format!("{}-hostcheck-mock", self.server.name);
+        let identity = json!({ "name": name, "version": env!("CARGO_PKG_VERSION") });
         let mut result = match (method, is_stateless) {
             ("initialize", false) => json!({
                 "protocolVersion": self.agreed_revision(&message["params"]["protocolVersion"]),

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Editor, PACKAGE, freePort, put } from "./editor.mjs";
 
 const POLL_MS = 100;
+const TRIES = 20;
 /** After a forged answer, the editor may wait on for the true one. */
 const LOGIN_END_MS = 8000;
 const REDIRECTOR = "https://vscode.dev/redirect";
@@ -29,7 +30,7 @@ const hello = () => ({
   notes: [
     "This is the server build of VS Code. The desktop build may differ, above all in where it keeps its tokens: here they are in the browser's storage, which is not searched.",
     "Without its native modules the server writes no log files. The errors in a server's output panel count as errors that it reported.",
-    "Its built-in extensions are left out. With debug logging, code-server's own wrapper prints its environment.",
+    "Its built-in extensions are left out.",
     "The commands are `workbench.mcp.startServer` to connect and log in, and `vscode.lm.invokeTool` to call. Each dialog was answered with Yes or Allow.",
   ],
 });
@@ -39,8 +40,6 @@ let chromium;
 let browser;
 let port;
 let editor;
-/** The name of each server's tool. The editor makes them from what a server calls itself. */
-const tools = new Map();
 /** While the user logs in, it takes each page that the editor opens. */
 let visit;
 
@@ -84,7 +83,7 @@ async function answerDialogs({ window }) {
       const consent = isLogin && !logsIn ? undefined : named(/^(Yes|Allow|Open|Trust)$/);
       (consent ?? named(/^(No|Cancel)$/))?.click();
     }, Boolean(visit)).catch(() => {});
-    await sleep(POLL_MS);
+    await sleep(2 * POLL_MS);
   }
 }
 
@@ -103,24 +102,29 @@ async function startEditor() {
 async function stopEditor() {
   await editor?.stop();
   editor = undefined;
-  tools.clear();
 }
 
-/** Starting resolves on failure too, so only a new tool shows that it worked. */
+/** The editor names a tool after what its server calls itself. */
+async function toolOf(server) {
+  return (await editor.ask("tools")).find((name) => name.startsWith(`mcp_${server}-`));
+}
+
+/** Starting resolves on failure too, and a tool may be one that the editor remembers. */
 async function startServer(name) {
-  const before = new Set((await editor.ask("tools")).map((tool) => tool.name));
+  const wasKnown = await toolOf(name);
   await editor.ask("start", idOf(name));
-  for (let tries = 0; tries < 10 && !tools.has(name); tries++) {
-    const added = (await editor.ask("tools")).find((tool) => !before.has(tool.name) && tool.name.endsWith("_probe"));
-    if (added) tools.set(name, added.name);
-    else await sleep(POLL_MS / 2);
+  for (let tries = 0; tries < TRIES; tries++) {
+    if (!wasKnown && (await toolOf(name))) return;
+    // The panel is filled a moment after it opens.
+    const lines = (await editor.ask("output", idOf(name))).split("\n");
+    const state = lines.findLast((line) => line.includes("Connection state: "));
+    if (/state: (Error|Stopped)/.test(state)) {
+      throw new Error(lines.filter((line) => /\[(info|warning|error)\]/.test(line)).join("\n"));
+    }
+    if (wasKnown && state) return;
+    await sleep(POLL_MS);
   }
-  if (!tools.has(name)) throw new Error(await errorsOf(name));
-}
-
-async function errorsOf(name) {
-  const lines = (await editor.ask("output", idOf(name))).split("\n");
-  return `${name}: ${lines.filter((line) => !/\[(trace|debug)\]/.test(line)).join("\n")}`;
+  throw new Error(`${name} offers no tool`);
 }
 
 /** The issuer sends the user to a page of the maker's, which only forwards to the address in `state`. */
@@ -128,11 +132,11 @@ async function logInAt(page) {
   const answer = await fetch(page, { redirect: "manual" });
   const callback = new URL(answer.headers.get("location"));
   if (!callback.href.startsWith(REDIRECTOR)) return void (await fetch(callback));
-  const state = callback.searchParams.get("state");
-  const [address, query] = decodeURIComponent(new URL(page).searchParams.get("state")).split("?");
-  const forwarded = new URL(`${address}?${query}`);
+  const forwarded = new URL(decodeURIComponent(new URL(page).searchParams.get("state")));
   if (forwarded.origin !== editor.origin) throw new Error("the login's `state` names another origin");
-  for (const [name, value] of callback.searchParams) forwarded.searchParams.append(name, name === "state" ? state : value);
+  // The editor finds no `code` that comes first.
+  const parameters = [...callback.searchParams].sort(([a], [b]) => (a === "code") - (b === "code"));
+  for (const [name, value] of parameters) forwarded.searchParams.append(name, value);
   const tab = await browser.newPage();
   await tab.goto(forwarded.href);
   await tab.close();
@@ -160,8 +164,9 @@ const operations = {
     await Promise.race([startServer(server), gaveUp]).finally(() => (visit = undefined));
   },
   async call({ server, arguments: input }) {
-    if (!tools.has(server)) throw new Error(`${server} has no tool`);
-    return { text: await editor.ask("call", tools.get(server), input ?? {}) };
+    const tool = await toolOf(server);
+    if (!tool) throw new Error(`${server} offers no tool`);
+    return { text: await editor.ask("call", tool, input ?? {}) };
   },
   async disconnect() {
     if (editor) await Promise.all(setup.servers.map(({ name }) => editor.ask("stop", idOf(name))));

@@ -9,7 +9,7 @@ const operations = {
   run: (command, ...values) => void run(command, ...values).then(undefined, () => {}),
   start: (id) => run("workbench.mcp.startServer", id, { waitForLiveTools: true }).then(() => {}),
   stop: (id) => run("workbench.mcp.stopServer", id).then(() => {}),
-  tools: () => vscode.lm.tools.map(({ name, description }) => ({ name, description })),
+  tools: () => vscode.lm.tools.map(({ name }) => name),
   async call(name, input) {
     const result = await vscode.lm.invokeTool(name, { input });
     return result.content.map((part) => part.value ?? "").join("\n");

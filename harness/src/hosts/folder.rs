@@ -98,7 +98,7 @@ fn each_built_in_folder_is_whole() {
         assert_eq!(recipe.name, name);
         assert!(recipe.mode.is_some() && !recipe.about.is_empty(), "{name}");
         assert!(recipe.package.as_ref().unwrap().release.is_some(), "{name}");
-        for file in recipe.script_files().into_iter().chain([&"baseline.toml".into()]) {
+        for file in recipe.script_files() {
             assert!(folder.read(file).unwrap().contains('\n'), "{name}/{file}");
         }
     }

@@ -194,11 +194,14 @@ impl Package {
 }
 
 pub fn on_path(program: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let names = ["", ".exe", ".cmd"].map(|ending| format!("{program}{ending}"));
-    let mut places =
-        std::env::split_paths(&path).flat_map(|folder| names.clone().map(|name| folder.join(name)));
-    std::path::absolute(places.find(|place| place.is_file())?).ok()
+    let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
+    for folder in std::env::split_paths(&std::env::var_os("PATH")?) {
+        let mut places = endings.iter().map(|ending| folder.join(format!("{program}{ending}")));
+        if let Some(found) = places.find(|place| place.is_file()) {
+            return std::path::absolute(found).ok();
+        }
+    }
+    None
 }
 
 /// The other files with a native program's name are launchers.

@@ -28,6 +28,7 @@ pub struct Subject {
     /// A sentence on the mode and the configuration, for the report.
     pub tested: Option<String>,
     pub copies_per_core: Option<NonZeroUsize>,
+    pub logins_take_turns: bool,
 }
 
 /// Which copy of a recipe's host to run, and how.
@@ -100,6 +101,7 @@ impl Subject {
             is_built_in: matches!(folder, HostFolder::BuiltIn(_)),
             tested: Some(recipe.tested(choice.variant)),
             copies_per_core: recipe.copies_per_core,
+            logins_take_turns: recipe.logins_take_turns,
             variant,
         })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use futures::future::{BoxFuture, join_all};
+use futures::future::{BoxFuture, OptionFuture, join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use hostcheck_scenarios::Trial;
@@ -180,7 +180,10 @@ impl Runner {
         if is_shared {
             trials = sharing::with_witness(trials);
         }
-        let _copy = planned.target.copies.acquire().await;
+        let Target { subject, login_turn, copies, .. } = &*planned.target;
+        let takes_turns = subject.logins_take_turns && trials[0].logs_in();
+        let _turn = OptionFuture::from(takes_turns.then(|| login_turn.acquire())).await;
+        let _copy = copies.acquire().await;
         let slot = self.schedule.admit(trials.len()).await.expect("no semaphore is ever closed");
         self.launches.fetch_add(1, Ordering::Relaxed);
 

@@ -45,6 +45,8 @@ pub struct Target {
     pub stores: Mutex<BTreeSet<String>>,
     /// One for each copy of the host that may be alive.
     pub copies: Semaphore,
+    /// For a host whose logins take turns.
+    pub login_turn: Semaphore,
     /// Those that the host was seen to load.
     pub sdks: Mutex<BTreeSet<Sdk>>,
     pub(super) silence: Silence,
@@ -113,6 +115,7 @@ impl Target {
         Arc::new(Self {
             subject: subject.clone(),
             copies: Semaphore::new(per_core.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)),
+            login_turn: Semaphore::new(1),
             sdks: Mutex::default(),
             hello,
             login_terms: OnceCell::new(),

@@ -142,7 +142,7 @@ impl Link {
     pub async fn answer(&self, ticket: Ticket, limit: Duration) -> Result<Outcome> {
         let Ticket { id, operation, sent } = ticket;
         let (limit, is_first) =
-            (self.silence.limit_for(operation, limit), self.silence.quickest(operation).is_none());
+            (self.silence.limit_for(operation, limit), !self.silence.has_answered(operation));
         let mut changes = self.state.subscribe();
         let decided = changes.wait_for(|state| {
             state.outcomes.contains_key(&id) || state.fault.is_some() || state.end.is_some()
@@ -161,7 +161,8 @@ impl Link {
             self.end_adapter();
             return Err(Hang { operation, limit }.into());
         };
-        self.silence.note_answer(operation, sent.elapsed());
+        // A host is started for `configure`, or for the request after it.
+        self.silence.note_answer(operation, (id <= 2).then(|| sent.elapsed()));
         let state = state?;
         if let Some(fault) = &state.fault {
             bail!("{fault}");

@@ -1,6 +1,6 @@
 //! Learns how long an adapter takes to answer, so that a slow host is waited for and a silent one is not.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use hostcheck_protocol::current::Operation;
@@ -19,15 +19,21 @@ pub struct Silence(watch::Sender<Tally>);
 
 #[derive(Default)]
 struct Tally {
-    quickest: HashMap<Operation, Duration>,
+    answered: HashSet<Operation>,
+    /// For each operation that has begun a launch's work, the shortest time that this took.
+    quickest_starts: HashMap<Operation, Duration>,
     hung: Vec<Operation>,
 }
 
 impl Silence {
-    pub fn note_answer(&self, operation: Operation, took: Duration) {
-        self.0.send_if_modified(|Tally { quickest, .. }| {
-            let known = quickest.entry(operation).or_insert(took);
-            *known = took.min(*known);
+    /// `start` is how long the answer took, if the host may have been started for it.
+    pub fn note_answer(&self, operation: Operation, start: Option<Duration>) {
+        self.0.send_if_modified(|Tally { answered, quickest_starts, .. }| {
+            answered.insert(operation);
+            if let Some(took) = start {
+                let known = quickest_starts.entry(operation).or_insert(took);
+                *known = took.min(*known);
+            }
             false
         });
     }
@@ -36,20 +42,20 @@ impl Silence {
         self.0.send_modify(|tally| tally.hung.push(operation));
     }
 
-    /// The shortest time in which it has been answered, if it ever was.
-    pub fn quickest(&self, operation: Operation) -> Option<Duration> {
-        self.0.borrow().quickest.get(&operation).copied()
+    pub fn has_answered(&self, operation: Operation) -> bool {
+        self.0.borrow().answered.contains(&operation)
     }
 
-    /// `usual`, with room for this host. Any operation may have to start it.
+    /// `usual`, with room for a start of the host, which any operation may need.
     pub fn limit_for(&self, operation: Operation, usual: Duration) -> Duration {
-        self.quickest(operation)
-            .map_or(usual.max(limits::START), |quickest| usual + quickest * SLOWDOWN)
+        let start = self.0.borrow().quickest_starts.values().max().copied().unwrap_or_default();
+        let usual = if self.has_answered(operation) { usual } else { usual.max(limits::START) };
+        usual + start * SLOWDOWN
     }
 
     pub async fn is_settled_for(&self, operation: Operation) {
-        let is_hopeless = |Tally { quickest, hung }: &Tally| {
-            !quickest.contains_key(&operation)
+        let is_hopeless = |Tally { answered, hung, .. }: &Tally| {
+            !answered.contains(&operation)
                 && hung.iter().filter(|&&earlier| earlier == operation).count() >= MAX_HANGS
         };
         // The wait cannot fail: `self` keeps the sender alive.

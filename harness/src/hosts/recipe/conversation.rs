@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::try_join_all;
 use hostcheck_protocol::current::{Outcome, Reply};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::filling::{Filling, names_a_server};
@@ -17,22 +17,19 @@ use super::query::{filter, query, texts_in};
 use super::steps::{Ending, Session, Step, Transport};
 use crate::hosts::driving::framing::Framing;
 use crate::hosts::driving::peer::Peer;
-use crate::hosts::driving::{browser, stdout};
 use crate::sandbox::POLL_INTERVAL;
 
 /// The name under which a step keeps the page of a login.
 pub const PAGE: &str = "page";
-const JSON_RPC_ANSWER: &str = "@.id == {id} && !@.method";
 const JSON_RPC_ERROR: &str = "$.error";
-const REPEAT_INTERVAL: Duration = Duration::from_millis(50);
 const TYPING_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Conversation {
     pub peer: Peer,
-    session: &'static Session,
-    install: Rc<Install>,
-    kept: RefCell<BTreeMap<String, Value>>,
-    collected_up_to: Cell<usize>,
+    pub(super) session: &'static Session,
+    pub(super) install: Rc<Install>,
+    pub(super) kept: RefCell<BTreeMap<String, Value>>,
+    pub(super) collected_up_to: Cell<usize>,
     /// Whether the steps of `open` have been taken.
     pub is_open: Cell<bool>,
 }
@@ -73,14 +70,17 @@ impl Conversation {
         Ok(Self { peer, session, install, kept, collected_up_to, is_open })
     }
 
+    /// Takes the steps of `start`, to which all that the process has said belongs.
+    pub async fn begin(&self) -> Result<Reply> {
+        let operation =
+            Operation { filling: &self.install.filling, is_for_one_server: false, mark: 0 };
+        self.take_all(&self.session.start, operation).await
+    }
+
     /// For an operation that concerns all servers.
     pub async fn take(&self, steps: &[Step]) -> Result<Reply> {
-        let mark = if std::ptr::eq(steps, &self.session.start[..]) { 0 } else { self.peer.mark() };
-        self.take_all(
-            steps,
-            Operation { filling: &self.install.filling, is_for_one_server: false, mark },
-        )
-        .await
+        let (filling, mark) = (&self.install.filling, self.peer.mark());
+        self.take_all(steps, Operation { filling, is_for_one_server: false, mark }).await
     }
 
     /// `filling` names the server.
@@ -187,123 +187,5 @@ impl Conversation {
             self.kept.borrow_mut().insert(name.clone(), found.unwrap_or_default());
         }
         Ok(Reply::done(said))
-    }
-
-    async fn repeat(&self, step: &Step, filling: &Filling, mark: usize) -> Result<Value> {
-        let Some(until) = &step.until else { return self.act(step, filling, mark).await };
-        let fits = filter(&filling.path(until))?;
-        let mut answer = if step.type_in.is_some() {
-            self.peer.last()
-        } else {
-            self.act(step, filling, mark).await?
-        };
-        while !fits(&answer) {
-            let before = self.peer.mark();
-            sleep(REPEAT_INTERVAL).await;
-            answer = self.act(step, filling, mark).await?;
-            if step.type_in.is_some() {
-                self.peer.wait_for(before, |_| true).await?;
-                // A screen may be drawn in several writes.
-                sleep(REPEAT_INTERVAL).await;
-                answer = self.peer.last();
-            }
-        }
-        Ok(answer)
-    }
-
-    /// Gives the step's answer, or null if it has none.
-    async fn act(&self, step: &Step, filling: &Filling, mark: usize) -> Result<Value> {
-        let mut filling = filling.with([("id", self.peer.next_id().into())]);
-        if json!(step.params).to_string().contains("{acp-servers}") {
-            let transports = self.kept.borrow().get("acp-transports").cloned().unwrap_or_default();
-            filling = filling.with([("acp-servers", self.install.acp_servers(&transports)?)]);
-        }
-        if let Some(method) = &step.request {
-            let params = step.params.clone();
-            if self.session.transport == Transport::Http {
-                return self.ask_over_http(&filling, method, params).await;
-            }
-            let params = params.unwrap_or(json!({}));
-            self.send(
-                &json!({ "jsonrpc": "2.0", "id": "{id}", "method": method, "params": params }),
-                &filling,
-            )
-            .await
-        } else if let Some(message) = &step.send {
-            self.send(message, &filling).await
-        } else if let Some(text) = &step.type_in {
-            self.peer.type_in(&filling.text(text)).await.map(|()| Value::Null)
-        } else if let Some(wanted) = &step.wait_for {
-            self.peer.wait_for(mark, filter(&filling.path(wanted))?).await
-        } else if let Some(wanted) = &step.collect {
-            let messages = self.peer.since(self.collected_up_to.replace(self.peer.mark()));
-            Ok(messages.into_iter().filter(filter(&filling.path(wanted))?).collect())
-        } else {
-            let page = filling.text(step.browse.as_deref().unwrap_or_default());
-            Ok(match browser::approve(&page).await {
-                Ok(callback) => {
-                    self.kept.borrow_mut().insert("callback".into(), callback.into());
-                    Value::Null
-                }
-                Err(error) => json!({ "error": format!("{error:#}") }),
-            })
-        }
-    }
-
-    async fn send(&self, template: &Value, filling: &Filling) -> Result<Value> {
-        let mark = self.peer.mark();
-        self.peer.send(filling.value(template)).await?;
-        if !template.to_string().contains("{id}") {
-            return Ok(Value::Null);
-        }
-        let is_answer =
-            filter(&filling.path(self.session.answer.as_deref().unwrap_or(JSON_RPC_ANSWER)))?;
-        if self.session.transport != Transport::Acp {
-            return self.peer.wait_for(mark, is_answer).await;
-        }
-        let answer = tokio::select! {
-            biased;
-            answer = self.peer.wait_for(mark, is_answer) => answer,
-            failure = self.peer.reply_to_requests(allow_once) => failure,
-        };
-        // The chat comes in pieces, and a secret may span several.
-        let messages = self.peer.since(mark);
-        let chat = messages
-            .iter()
-            .filter_map(|message| message["params"]["update"]["content"]["text"].as_str());
-        stdout::pass_on(&chat.chain(["\n"]).collect::<String>());
-        answer
-    }
-
-    /// The answer has the body as its `result`, or as its `error` if the status is no success.
-    async fn ask_over_http(
-        &self,
-        filling: &Filling,
-        route: &str,
-        body: Option<Value>,
-    ) -> Result<Value> {
-        let (method, path) = route.split_once(' ').context("a recipe is checked for that")?;
-        let address = filling.text(&format!("http://127.0.0.1:{{port}}{path}"));
-        let mut request = browser::client()?.request(method.parse()?, address);
-        if let Some(body) = body {
-            request = request.json(&filling.value(&body));
-        }
-        let response = request.send().await?;
-        let (is_success, text) = (response.status().is_success(), response.text().await?);
-        Ok(match is_success {
-            true => json!({ "result": serde_json::from_str(&text).unwrap_or(Value::String(text)) }),
-            false => json!({ "error": text }),
-        })
-    }
-}
-
-/// An ACP agent asks before it calls a tool.
-fn allow_once(request: &Value) -> Value {
-    let mut options = request["params"]["options"].as_array().into_iter().flatten();
-    match options.find(|option| option["kind"] == "allow_once") {
-        Some(option) => {
-            json!({ "result": { "outcome": { "outcome": "selected", "optionId": option["optionId"] } } })
-        }
-        None => json!({ "error": { "code": -32601, "message": "Method not found" } }),
     }
 }

@@ -96,7 +96,7 @@ pub struct Recipe {
     pub session: Option<Session>,
     /// A process that is started for one login.
     pub login_session: Option<Session>,
-    /// The host listens for a login's answer on a fixed port, so its copies log in one at a time.
+    /// The host listens for a login's answer on a fixed port, so only one copy at a time has a login to make.
     #[serde(default)]
     pub logins_take_turns: bool,
 

@@ -59,6 +59,11 @@ impl Filling {
         }
     }
 
+    /// The same for a table that stays, even if it has lost all its keys.
+    pub fn table(&self, template: &Value) -> Value {
+        Some(self.value(template)).filter(Value::is_object).unwrap_or(Map::new().into())
+    }
+
     /// `{headers}` stands for one `Name: value` at a time, so its word is repeated for each. So is
     /// an option that stands before it.
     pub fn words(&self, template: &[String]) -> Vec<String> {

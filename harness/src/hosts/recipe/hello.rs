@@ -29,6 +29,13 @@ impl Recipe {
         let with_sessions = || REVISIONS[..2].iter().map(|&known| known.into()).collect();
         hello.revisions.extend(self.revisions.clone().unwrap_or_else(with_sessions));
         hello.notes.clone_from(&self.notes);
+        let withheld =
+            self.session.iter().chain(&self.login_session).flat_map(|session| &session.withhold);
+        hello.notes.extend(
+            withheld.map(|filter| {
+                format!("What it printed was not searched where it fits `{filter}`.")
+            }),
+        );
         hello
     }
 

@@ -72,8 +72,7 @@ impl Install {
         }
         let mut files = ConfigFiles::default();
         for (path, template) in templates {
-            let content =
-                Some(filling.value(&json!(template))).filter(Value::is_object).unwrap_or(json!({}));
+            let content = filling.table(&json!(template));
             let text =
                 if path.ends_with(".toml") { toml_of(content)? } else { content.to_string() };
             files.put(Path::new(&filling.text(path)), text)?;
@@ -95,7 +94,7 @@ impl Install {
                     merge(&mut template, &json!(changes));
                 }
             }
-            entries.insert(server.name.clone(), self.filling_for(server).value(&template));
+            entries.insert(server.name.clone(), self.filling_for(server).table(&template));
         }
         entries
     }

@@ -1,6 +1,5 @@
 //! An OAuth login as a recipe says: in the host's session, or in a process of its own.
 
-use std::fs::File;
 use std::process::Stdio;
 use std::rc::Rc;
 
@@ -11,15 +10,15 @@ use super::conversation::{Conversation, PAGE};
 use super::filling::Filling;
 use super::install::Install;
 use super::steps::Step;
+use crate::hosts::driving::browser;
 use crate::hosts::driving::peer::Peer;
-use crate::hosts::driving::{browser, shared_folder};
 
 /// Runs `commands.log-in`, or `[login-session]`.
 pub async fn in_own_process(install: &Rc<Install>, filling: &Filling) -> Result<Reply> {
     let recipe = install.recipe;
     if let Some(session) = &recipe.login_session {
         let login = Conversation::start(session, install.clone(), filling)?;
-        let mut ended = login.take(&session.start).await;
+        let mut ended = login.begin().await;
         if ended.as_ref().is_ok_and(|started| started.outcome == Outcome::Done) {
             ended = with_steps(install, &login, &session.log_in, filling, 0).await;
         }
@@ -57,10 +56,4 @@ pub async fn with_steps(
         ending,
     )
     .await
-}
-
-/// Waits until no other copy of the host is logging in. The turn ends with the file.
-pub async fn take_turn() -> Result<File> {
-    let turn = File::create(shared_folder("login.lock"))?;
-    Ok(tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??)
 }

@@ -14,7 +14,8 @@ const EVERYWHERE: &[&str] =
 const OF_SERVER: &[&str] =
     &["server", "url", "transport", "headers", "helper", "client-id", "client-secret"];
 const OF_STDIO_SERVER: &[&str] = &["server", "command", "args", "argv", "env", "headers", "helper"];
-const OF_FILES: &[&str] = &["servers", "server-list", "server", "denied-server"];
+const OF_FILES: &[&str] = &["servers", "server-list"];
+const OF_LISTS: &[&str] = &["server", "denied-server"];
 const OF_PROJECT: &[&str] = &["project-servers", "project-server-list", "project-server-names"];
 const OF_STEPS: &[&str] = &["id", "prompt", "server", "callback", "acp-servers"];
 const OF_CALL: &[&str] = &["tool", "arguments"];
@@ -193,8 +194,9 @@ impl Recipe {
                 OF_SERVER.into(),
             ),
             ("stdio-server", json!(self.stdio_server), OF_STDIO_SERVER.into()),
-            ("files", json!(self.files), OF_FILES.into()),
-            ("project", json!(project), [OF_FILES, OF_PROJECT].concat()),
+            ("files", json!(self.files), [OF_FILES, OF_LISTS].concat()),
+            ("files", without_lists(json!(self.files)), OF_FILES.into()),
+            ("project", json!(project), [OF_FILES, OF_LISTS, OF_PROJECT].concat()),
         ];
         for (name, words) in self.all_commands() {
             let own = match name {
@@ -288,6 +290,16 @@ impl Session {
         let mut queries =
             steps.iter().flat_map(|step| step.queries()).chain(&self.error).chain(of_log);
         queries.find_map(|text| Some((text.clone(), query(&filled(text)).err()?.to_string())))
+    }
+}
+
+fn without_lists(template: Value) -> Value {
+    match template {
+        Value::Array(_) => Value::Null,
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, field)| (key, without_lists(field))).collect()
+        }
+        other => other,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Drives a host as its recipe says.
 
+mod actions;
 mod conversation;
 mod file;
 mod filling;
@@ -164,7 +165,7 @@ impl RecipeHost {
         let conversation =
             Rc::new(Conversation::start(session, install.clone(), &install.filling)?);
         self.conversation.replace(Some(conversation.clone()));
-        match conversation.take(&session.start).await {
+        match conversation.begin().await {
             Ok(started) if started.outcome == Outcome::Done && install.has_invalid_entry() => {
                 conversation.take(&session.validate).await
             }
@@ -237,31 +238,21 @@ impl RecipeHost {
             install.logs_in_to.borrow_mut().insert(server.into());
             install.write_files()?;
         }
-        let conversation = match in_session {
+        let ended = match in_session {
             Some(session) => match self.open(session).await? {
-                Ok(conversation) => Some((session, conversation)),
-                Err(refusal) => return Ok(refusal),
+                Ok(conversation) => {
+                    let mark = conversation.peer.mark();
+                    login::with_steps(&install, &conversation, &session.log_in, &filling, mark)
+                        .await?
+                }
+                Err(refusal) => refusal,
             },
-            None => None,
-        };
-        let turn = if recipe.logins_take_turns { Some(login::take_turn().await?) } else { None };
-        let ended = match conversation {
-            Some((session, conversation)) => {
-                let mark = conversation.peer.mark();
-                login::with_steps(&install, &conversation, &session.log_in, &filling, mark).await?
-            }
             None => login::in_own_process(&install, &filling).await?,
         };
-        if ended.outcome != Outcome::Done {
-            // The host may still listen on its port, or begin the login again as it connects.
-            if turn.is_some() {
-                self.stop().await;
-            }
-            if install.logs_in_to.borrow_mut().remove(server) {
-                install.write_files()?;
-            }
+        // The host might begin the login again as it connects.
+        if ended.outcome != Outcome::Done && install.logs_in_to.borrow_mut().remove(server) {
+            install.write_files()?;
         }
-        drop(turn);
         self.start_if_at_once().await.and(Ok(ended))
     }
 
