@@ -18,6 +18,8 @@ from serving import LOGIN_END_S, Connection, Json, all_opened, serve
 POLL_S = 0.05
 # How long a host that wants a login unasked is given to go on without one.
 HELD_S = 1
+# By default it waits for ever for a server that it will not talk to.
+OPENING_S = 12
 APPLICATIONS_JOBS = ["bearer-token", "header-variables", "inspect", "model"]
 HELLO = {
     "protocol": 1,
@@ -77,7 +79,9 @@ class Adapter:
                 client["issuer"] = known["issuer"]
             auth = OAuth(server["url"], token_storage=self.store, **client)
         kind = SSETransport if server.get("is_legacy_sse") else StreamableHttpTransport
-        return Client(kind(server["url"], headers=server["headers"], auth=auth))
+        return Client(
+            kind(server["url"], headers=server["headers"], auth=auth), init_timeout=OPENING_S
+        )
 
     def pages(self) -> list[str]:
         return self.opened_pages.read_text().split("\n")[:-1] if self.opened_pages.is_file() else []
@@ -89,10 +93,14 @@ class Adapter:
             await asyncio.wait([work], timeout=POLL_S)
         return None if work.done() else self.pages()[before]
 
-    async def without_login(self, work: asyncio.Future[Any]) -> Any:
+    async def without_login(self, work: asyncio.Future[Any], in_use: list[Connection]) -> Any:
+        """A connection that waits for a login would hold every later call, so it is closed."""
         if await self.until_page(work):
             await asyncio.wait([work], timeout=HELD_S)
         if not work.done():
+            work.cancel()
+            held = [one for one in in_use if not one.client.done()] or in_use
+            await asyncio.gather(*(one.close() for one in held))
             raise PermissionError("it asks the user to log in")
         return work.result()
 
@@ -111,7 +119,8 @@ class Adapter:
 
     async def connect(self, _request: Json) -> None:
         self.connections = {name: Connection(self.client_for(name)) for name in self.servers}
-        await self.without_login(asyncio.ensure_future(all_opened(self.connections.values())))
+        opening = list(self.connections.values())
+        await self.without_login(asyncio.ensure_future(all_opened(opening)), opening)
 
     async def log_in(self, request: Json) -> None:
         self.logged_in.add(request["server"])
@@ -128,8 +137,9 @@ class Adapter:
 
     async def call(self, request: Json) -> Json:
         tool, arguments = request["tool"], request["arguments"]
-        calling = self.connections[request["server"]].use(lambda one: one.call_tool(tool, arguments))
-        return {"text": str(await self.without_login(asyncio.ensure_future(calling)))}
+        connection = self.connections[request["server"]]
+        calling = asyncio.ensure_future(connection.use(lambda one: one.call_tool(tool, arguments)))
+        return {"text": str(await self.without_login(calling, [connection]))}
 
     async def disconnect(self, _request: Json) -> None:
         connections, self.connections = self.connections, {}

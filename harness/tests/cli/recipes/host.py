@@ -37,7 +37,9 @@ def connect(_params):
     tries += 1
     for name in SERVERS.keys() - sessions.keys():
         opening = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "toy", "version": "1"}}
-        sessions[name] = {"mcp-session-id": ask(name, "initialize", opening).headers["mcp-session-id"]}
+        sessions[name] = {
+            "mcp-session-id": ask(name, "initialize", opening).headers["mcp-session-id"]
+        }
     return {"up": list(sessions), "tries": tries, "ticket": "t"}
 
 
