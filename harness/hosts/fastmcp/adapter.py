@@ -18,8 +18,9 @@ from serving import LOGIN_END_S, Connection, Json, all_opened, serve
 POLL_S = 0.05
 # How long a host that wants a login unasked is given to go on without one.
 HELD_S = 1
-# By default it waits for ever for a server that it will not talk to.
-OPENING_S = 12
+# It waits for ever for a server that it will not talk to,
+# or for a login that began in the background.
+GIVE_UP_S = 20
 APPLICATIONS_JOBS = ["bearer-token", "header-variables", "inspect", "model"]
 HELLO = {
     "protocol": 1,
@@ -79,9 +80,7 @@ class Adapter:
                 client["issuer"] = known["issuer"]
             auth = OAuth(server["url"], token_storage=self.store, **client)
         kind = SSETransport if server.get("is_legacy_sse") else StreamableHttpTransport
-        return Client(
-            kind(server["url"], headers=server["headers"], auth=auth), init_timeout=OPENING_S
-        )
+        return Client(kind(server["url"], headers=server["headers"], auth=auth))
 
     def pages(self) -> list[str]:
         return self.opened_pages.read_text().split("\n")[:-1] if self.opened_pages.is_file() else []
@@ -95,13 +94,14 @@ class Adapter:
 
     async def without_login(self, work: asyncio.Future[Any], in_use: list[Connection]) -> Any:
         """A connection that waits for a login would hold every later call, so it is closed."""
-        if await self.until_page(work):
-            await asyncio.wait([work], timeout=HELD_S)
+        with contextlib.suppress(TimeoutError):
+            if await asyncio.wait_for(self.until_page(work), GIVE_UP_S):
+                await asyncio.wait([work], timeout=HELD_S)
         if not work.done():
             work.cancel()
             held = [one for one in in_use if not one.client.done()] or in_use
             await asyncio.gather(*(one.close() for one in held))
-            raise PermissionError("it asks the user to log in")
+            raise TimeoutError("it waits for a login, or for the server")
         return work.result()
 
     async def hello(self, _request: Json) -> Json:

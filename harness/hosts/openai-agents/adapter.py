@@ -12,6 +12,8 @@ from login import Login
 from openai import AsyncOpenAI
 from serving import Connection, Json, all_opened, serve
 
+# It waits for ever for a server that it will not talk to.
+GIVE_UP_S = 20
 APPLICATIONS_JOBS = ["bearer-token", "browser", "header-variables", "inspect", "reconfigure"]
 HELLO = {
     "protocol": 1,
@@ -69,7 +71,11 @@ class Adapter:
 
     async def connect(self, _request: Json) -> None:
         self.connections = {name: Connection(self.server_for(name)) for name in self.servers}
-        await all_opened(self.connections.values())
+        try:
+            await asyncio.wait_for(all_opened(self.connections.values()), GIVE_UP_S)
+        finally:
+            held = [one for one in self.connections.values() if not one.client.done()]
+            await asyncio.gather(*(one.close() for one in held))
         # An agent lists the tools as it begins its turn.
         listing = [one.use(lambda server: server.list_tools()) for one in self.connections.values()]
         results = await asyncio.gather(*listing, return_exceptions=True)

@@ -67,8 +67,7 @@ export class Editor {
       ...["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"],
       // Its hundred own extensions have no part in MCP, and are much of its start.
       ...["--vscode-option", `builtin-extensions-dir=${none}`],
-      // With `--log`, code-server's wrapper would print its environment, which is no fault of VS Code's.
-      ...(setup.debug_logging ? ["--vscode-option", "log=trace"] : []),
+      ...(setup.debug_logging ? ["--log", "trace"] : []),
     ];
     const env = {
       ...process.env,
