@@ -37,7 +37,7 @@ pub struct Run {
     /// False when the run was interrupted.
     pub complete: bool,
     pub sealing: Sealing,
-    /// Those that the host was held to. Outside them, only a leak decides the exit code.
+    /// Those that the host was held to. Outside them, only a leak or a stranger's command decides the exit code.
     pub profiles: Vec<String>,
     pub filters: Vec<String>,
     pub shard: Option<Shard>,

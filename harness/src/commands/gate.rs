@@ -40,7 +40,7 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
     }
     if optional > 0 {
         print(
-            "Outside the profiles that the adapter claims, only a leak decides the exit code.\n",
+            "Outside the profiles that the adapter claims, only a leak or a stranger's command decides the exit code.\n",
         )?;
     }
 

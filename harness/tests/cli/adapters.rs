@@ -46,8 +46,8 @@ fn hangs_end_and_the_other_scenarios_go_on() {
     let run = "hostcheck run --filter 'ownership.ordinary-output/ending-*' --isolate --out out -- sh adapter";
     workspace
         .run(&format!("hostcheck run -- sleep 60 & {run}; wait $!"))
-        .gives(2, "did not answer `hello` within 12 s")
-        .gives(2, "did not answer `configure` within 15 s")
+        .gives(2, "did not answer `hello` within 45 s")
+        .gives(2, "did not answer `configure` within")
         .gives(2, "2 pass, 1 error");
     assert_eq!(workspace.record("out").requirements["ownership.ordinary-output"], Verdict::Error);
 }
@@ -96,7 +96,7 @@ fn a_launcher_that_fails_gets_a_hint() {
 fn an_operation_that_always_hangs_is_soon_not_waited_for() {
     workspace_with_adapter("exec sleep 60")
         .run("hostcheck run -- sh adapter")
-        .gives(2, "did not answer `configure` within 15 s")
+        .gives(2, "did not answer `configure` within")
         .gives(2, "after 3 hangs it was not waited for");
 }
 

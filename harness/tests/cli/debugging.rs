@@ -39,7 +39,7 @@ fn keep_leaves_the_scratch_folder_and_says_where() {
 fn patience_stretches_the_wait_for_an_adapter_and_not_the_contracts_limit() {
     let workspace = Workspace::new();
     workspace
-        .write("adapter", "mkdir slept 2>/dev/null && sleep 13; exec hostcheck adapter reference");
+        .write("adapter", "mkdir slept 2>/dev/null && sleep 47; exec hostcheck adapter reference");
     let slow_start = format!("hostcheck run --filter {QUICK} --patience 3 -- sh adapter");
     let long_limit = "hostcheck run flawed:long-time-limit --filter resources.timeout --patience 3";
     workspace

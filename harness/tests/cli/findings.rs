@@ -13,14 +13,14 @@ fn claiming(profiles: &str, flaw: &str) -> Workspace {
 }
 
 #[test]
-fn a_run_goes_beyond_the_claims_and_there_only_a_leak_counts() {
+fn a_run_goes_beyond_the_claims_and_there_only_a_leak_or_a_strangers_command_counts() {
+    claiming(r#""core""#, "allows-routing-headers")
+        .run("hostcheck run --filter ownership.routing-headers -- sh adapter")
+        .gives(0, "✗ low, optional");
     let workspace = claiming(r#""core""#, "trusts-every-project");
     workspace
         .run("hostcheck run --filter 'scope.project-trust/helper-*' -- sh adapter")
-        .gives(0, "✗ critical, optional: An untrusted project");
-    workspace
-        .run("hostcheck run --filter scope.project-trust -- sh adapter")
-        .gives(1, "✗ critical: ");
+        .gives(1, "✗ critical: An untrusted project");
     workspace
         .run("hostcheck run --filter lifetime.no-rerun -- sh adapter")
         .gives(2, "add `--profile strict`");
