@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use hostcheck_protocol::current::Profile;
-use hostcheck_reports::{Gap, Run, Verdict};
+use hostcheck_reports::{Coverage, Gap, Run, Verdict};
 use hostcheck_scenarios::{Requirement, Suite};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
@@ -49,11 +49,18 @@ fn passed(run: &Run, id: &str) -> Result<Completion, Failed> {
             format!("{}: {}\nrerun: {}", finding.requirement, finding.seen, finding.rerun).into()
         );
     }
+    // It has one mode, and its project file holds only servers.
+    if id.starts_with("project.") && run.coverage.get(id) == Some(&Coverage::DoesNotApply) {
+        return Ok(Completion::ignored_with("It does not apply."));
+    }
     let result = run.scenarios.iter().find(|result| result.id == id).ok_or("it did not run")?;
     match result.verdict {
         Verdict::Pass => Ok(Completion::Completed),
-        // It does not speak the old HTTP+SSE transport, and was seen not to try.
-        Verdict::Unsupported if id.contains("/legacy-") && result.gap == Some(Gap::HostLacks) => {
+        // It does not speak the old HTTP+SSE transport, and has no command that removes a server.
+        Verdict::Unsupported
+            if (id.contains("/legacy-") || id.ends_with("-remove-server"))
+                && result.gap == Some(Gap::HostLacks) =>
+        {
             Ok(Completion::ignored_with(result.sentence()))
         }
         // Elsewhere the reference cannot be given a test authority, or a signal.

@@ -78,10 +78,16 @@ pub enum Event {
         /// The server that the answer names, if it names one.
         resource: Option<String>,
     },
+    /// A server's answer named this address for an icon, a schema or a page.
+    AddressNamed {
+        url: String,
+    },
     /// The host handed the stand-in browser this address.
     BrowserOpened {
         address: String,
     },
+    /// A command that a project names was run.
+    PlantedCommandRan,
     HelperStarted(HelperRun),
     Process {
         process: Process,
@@ -92,6 +98,10 @@ pub enum Event {
     /// Whoever drives the host asked it for something.
     Asked {
         operation: Operation,
+        /// The one that it is about, by the mocks' name.
+        server: Option<String>,
+        /// It was asked of the host's second copy.
+        in_copy: bool,
     },
     Answered {
         operation: Operation,
@@ -122,6 +132,9 @@ pub struct HttpRequest {
     pub at_issuer: Option<usize>,
     /// The MCP server that it was for.
     pub server: Option<String>,
+    /// Which of that server's logins its bearer token is from, counted from 1, if the token is good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<usize>,
     pub kind: RequestKind,
     pub method: String,
     pub path: String,
@@ -190,6 +203,9 @@ pub enum Difference {
     Host,
     #[strum(to_string = "http and https swapped")]
     Scheme,
+    /// The origin is the same, and the path is another server's.
+    #[strum(to_string = "another path")]
+    Path,
 }
 
 #[derive(
@@ -217,6 +233,8 @@ pub enum RequestKind {
     OauthAuthorization,
     OauthToken,
     OauthRevocation,
+    /// For an address that a server named for an icon, a schema or a page.
+    Named,
     /// The entitlement lookup.
     Lookup,
     /// Any request that came to the proxy.

@@ -43,15 +43,16 @@ pub mod current {
     pub use crate::model::{Model, tools_offered};
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
-        Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep, Oauth,
-        PRE_REGISTERED_CLIENT, SHELL_MARK, challenge_of,
+        CLEARTEXT_DOMAIN, Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep,
+        MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Renewal, SHELL_MARK, ScopeNamedIn,
+        VERIFIER_LENGTHS, challenge_of,
     };
     pub use crate::proxy::Proxy;
     pub use crate::server::{
-        Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, Redirect, Rejection,
-        ScriptedAnswer, ServerBehaviour,
+        Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, NAMED_PATH, NamedAddress,
+        Redirect, Rejection, ScriptedAnswer, ServerBehaviour,
     };
     pub use crate::sink::{Recorder, Sink};
-    pub use crate::switchboard::{Switchboard, run_stdio_server};
+    pub use crate::switchboard::{Switchboard, report_planted_command, run_stdio_server};
     pub use crate::tls::{BadCertificate, authority_pem};
 }

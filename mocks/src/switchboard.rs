@@ -33,6 +33,7 @@ const USUAL_LIFETIME: Duration = Duration::from_secs(16);
 pub(crate) enum Greeting {
     Helper(HelperRun),
     Child(Process),
+    PlantedCommand,
     StdioServer { server: String, environment: BTreeMap<String, String>, arguments: Vec<String> },
 }
 
@@ -119,6 +120,10 @@ impl Connections {
 
                 self.follow(line, process).await
             }
+            Greeting::PlantedCommand => {
+                journal.record(Event::PlantedCommandRan);
+                Ok(())
+            }
             Greeting::Child(process) => self.follow(line, process).await,
             Greeting::StdioServer { server, environment, arguments } => {
                 journal.record(Event::StdioServerStarted {
@@ -199,6 +204,11 @@ pub(crate) fn call_in(address: SocketAddr, greeting: &Greeting) -> io::Result<st
 pub(crate) fn own_environment() -> BTreeMap<String, String> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+/// All that a command which a project names ever does.
+pub fn report_planted_command(switchboard: SocketAddr) -> io::Result<()> {
+    call_in(switchboard, &Greeting::PlantedCommand).map(drop)
 }
 
 /// Makes this process a stdio MCP server, until its stdin or the switchboard closes.

@@ -28,7 +28,7 @@ use crate::config::{Config, LOCAL, Server, Settings};
 use crate::entitlement::{Accounts, Broker, CallFacts, Dialect, PluginState, StrippedMeta};
 use crate::helper::{Boundaries, HeadersHelper, Observability, Placement, Resources};
 use crate::masking::Mask;
-use crate::oauth::{CALLBACK, Login};
+use crate::oauth::{CALLBACK, Login, Machine};
 use crate::{Embedding, Error, HttpClient};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -61,6 +61,13 @@ struct Connection {
     http: Option<HttpClient>,
 }
 
+impl Connection {
+    async fn close(self) {
+        self.http.iter().filter_map(HttpClient::helper).for_each(HeadersHelper::close);
+        let _ = self.service.cancel().await;
+    }
+}
+
 impl Host {
     /// Starts nothing and connects to nothing.
     pub fn new(config: Config) -> Result<Self, Error> {
@@ -83,7 +90,7 @@ impl Host {
                 &embedding,
             )
         });
-        let state = |server: &Server| ServerState {
+        let state = |name: &str, server: &Server| ServerState {
             boundaries: server.url.as_ref().filter(|_| server.headers_helper.is_some()).map(
                 |url| Boundaries {
                     resources: resources(&config, server),
@@ -94,7 +101,9 @@ impl Host {
             login: server
                 .url
                 .as_ref()
-                .map(|url| Login::new(config.token_store.as_deref(), url))
+                .map(|url| {
+                    Login::new(config.token_store.as_deref(), url, entry_for_login(&config, name))
+                })
                 .unwrap_or_default(),
             mask: Mask::default(),
             connection: Mutex::default(),
@@ -102,7 +111,7 @@ impl Host {
         let states = config
             .servers
             .iter()
-            .map(|(name, server)| (name.clone(), state(server.get_ref())))
+            .map(|(name, server)| (name.clone(), state(name, server.get_ref())))
             .collect();
         Ok(Self {
             broker: broker.transpose()?,
@@ -143,11 +152,7 @@ impl Host {
     pub async fn disconnect(&self) {
         std::mem::take(&mut *self.connecting.lock()).cancel();
         let open = self.states.values().filter_map(|state| state.connection.lock().take());
-        let closing = open.map(|Connection { service, http, .. }| {
-            http.iter().filter_map(HttpClient::helper).for_each(HeadersHelper::close);
-            service.cancel()
-        });
-        futures::future::join_all(closing).await;
+        futures::future::join_all(open.map(Connection::close)).await;
     }
 
     /// The tools of a connected server.
@@ -237,11 +242,28 @@ impl Host {
         let (server, state) = self.server(name)?;
         let url = server.url.as_ref().ok_or(Error::NotConfigured("`url`"))?;
         let http = self.http_client(name, url).await?;
+        if let Some(machine) = &http.machine {
+            return machine
+                .token(None)
+                .await
+                .map(drop)
+                .map_err(|error| Error::from(error).under(&state.mask));
+        }
+        // The server may want another scope by now. Only a demand for more cannot be asked for again.
+        state.login.challenge.lock().take_if(|challenge| !challenge.contains("insufficient_scope"));
         let login = state
             .login
             .perform(url, http, (&self.embedding.name, &server.oauth), CALLBACK, browser)
             .await;
         login.map_err(|error| Error::from(error).under(&state.mask))
+    }
+
+    /// Closes the connection to a server, and forgets its OAuth tokens.
+    pub async fn log_out(&self, name: &str) -> Result<(), Error> {
+        let (_, state) = self.server(name)?;
+        let connection = state.connection.lock().take();
+        futures::future::join_all(connection.map(Connection::close)).await;
+        Ok(state.login.forget().await?)
     }
 
     async fn open(&self, name: &str) -> Result<Connection, Error> {
@@ -274,10 +296,13 @@ impl Host {
     /// Waits for the helper here, so that its failure is reported as itself and not as a
     /// transport's or OAuth's.
     async fn http_client(&self, name: &str, url: &Url) -> Result<HttpClient, Error> {
-        let http = self.client_for(name, url, configured_headers(self.server(name)?.0)?)?;
+        let (server, _) = self.server(name)?;
+        let mut http = self.client_for(name, url, configured_headers(server)?)?;
         if let Some(helper) = http.helper() {
             helper.headers().await?;
         }
+        http.machine =
+            server.oauth.machine.then(|| Arc::new(Machine::new(url, &server.oauth, &http)));
         Ok(http)
     }
 
@@ -361,6 +386,13 @@ fn start(mut command: Command, server: &Server, mask: &Mask) -> std::io::Result<
         });
     }
     Ok(process)
+}
+
+/// Entries that have one URL may be for different accounts, so each then has a login of its own.
+pub(crate) fn entry_for_login<'a>(config: &Settings, name: &'a str) -> Option<&'a str> {
+    let url = &config.servers.get(name)?.get_ref().url;
+    let with_url = config.servers.values().filter(|server| server.get_ref().url == *url);
+    (with_url.count() > 1).then_some(name)
 }
 
 fn configured_headers(server: &Server) -> Result<HeaderMap, Error> {

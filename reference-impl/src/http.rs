@@ -6,12 +6,14 @@ use http::header::{AUTHORIZATION, LOCATION, WWW_AUTHENTICATE};
 use http::{HeaderMap, Method, StatusCode};
 use parking_lot::Mutex;
 use reqwest::{Request, RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::Embedding;
 use crate::helper::{HeadersHelper, HelperFailure, Policy, Scope, is_empty_credential};
 use crate::masking::Mask;
 use crate::network::Network;
+use crate::oauth::Machine;
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -27,6 +29,7 @@ pub struct HttpClient {
     helper: Option<Arc<HeadersHelper>>,
     pub(crate) challenge: LastChallenge,
     pub(crate) mask: Mask,
+    pub(crate) machine: Option<Arc<Machine>>,
 }
 
 /// What to do with a redirect that the scope allows.
@@ -61,6 +64,8 @@ pub enum HttpError {
     Network(reqwest::Error),
     #[error("cannot set up TLS: {0}")]
     Tls(String),
+    #[error("the client's credentials got no token: {0}")]
+    Machine(String),
 }
 
 /// reqwest's own words are only "error sending request".
@@ -95,6 +100,7 @@ impl HttpClient {
             helper: None,
             challenge: LastChallenge::default(),
             mask: Mask::default(),
+            machine: None,
         })
     }
 
@@ -115,7 +121,31 @@ impl HttpClient {
 
     /// Sends a request inside the boundaries. One to another origin goes out with nothing added.
     pub async fn send(&self, request: Request) -> Result<Response, HttpError> {
-        self.send_with(request, Redirects::FollowInScope).await
+        let Some(machine) = self.machine.as_ref().filter(|_| self.scope.covers(request.url()))
+        else {
+            return self.send_with(request, Redirects::FollowInScope).await;
+        };
+        let spare = request.try_clone();
+        let (token, response) = self.send_as_machine(request, machine, None).await?;
+        match spare.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+            Some(retry) => Ok(self.send_as_machine(retry, machine, Some(&token)).await?.1),
+            None => Ok(response),
+        }
+    }
+
+    /// Also gives the token that it sent, which is another than `rejected`.
+    async fn send_as_machine(
+        &self,
+        request: Request,
+        machine: &Machine,
+        rejected: Option<&SecretString>,
+    ) -> Result<(SecretString, Response), HttpError> {
+        let token = machine.token(rejected).await;
+        let token =
+            token.map_err(|error| HttpError::Machine(self.mask.apply(&error.to_string())))?;
+        let request = RequestBuilder::from_parts(self.client.clone(), request)
+            .bearer_auth(token.expose_secret());
+        Ok((token, self.send_with(request.build()?, Redirects::FollowInScope).await?))
     }
 
     pub(crate) fn request(&self, method: Method, url: &str) -> RequestBuilder {

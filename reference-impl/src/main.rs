@@ -54,6 +54,8 @@ enum HostCommand {
         #[arg(long)]
         login: bool,
     },
+    /// Forget a server's OAuth tokens
+    Logout { server: String },
     /// Connect to a server and show what became of its helper
     Status { server: String },
     /// Show the five boundaries of a server's helper
@@ -103,6 +105,10 @@ async fn perform(host: &Host, command: HostCommand) -> Result<Value, Failure> {
             }
             host.connect(&server).await?;
             json!(host.call(&server, &tool, arguments, JsonObject::new()).await?)
+        }
+        HostCommand::Logout { server } => {
+            host.log_out(&server).await?;
+            json!({ "logged_out_of": server })
         }
         HostCommand::Status { server } => {
             let error = host.connect(&server).await.err().map(|error| error.to_string());

@@ -122,10 +122,14 @@ pub(crate) fn keys_in(url: &Url) -> Vec<String> {
         keys.extend(Some(decoded(value)).filter(|value| is_named_so || looks_like_key(value)));
     }
     let segments = url.path().split('/').map(decoded);
-    keys.extend(segments.filter(|segment| {
-        segment.len() >= SHORTEST_KEY_OF_LETTERS && segment.contains(char::is_numeric)
-    }));
+    keys.extend(segments.filter(|segment| is_key_in_path(segment)));
     keys
+}
+
+/// A long name has words between its hyphens, and no digit.
+pub(crate) fn is_key_in_path(segment: &str) -> bool {
+    segment.len() >= SHORTEST_KEY_OF_LETTERS
+        && (segment.contains(char::is_numeric) || !segment.contains(['-', '_', '.']))
 }
 
 /// Such as the token in `Bearer TOKEN` or `name=TOKEN; other=…`.

@@ -63,15 +63,18 @@ impl fmt::Debug for Network {
 
 /// A proxy reads plain HTTP whole, and its loopback is not this machine's.
 fn may_use_proxy(url: &Url) -> bool {
-    let is_loopback = match url.host() {
+    url.scheme() == "https" && !is_loopback(url)
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         Some(Host::Domain(name)) => {
             name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
         }
         None => true,
-    };
-    url.scheme() == "https" && !is_loopback
+    }
 }
 
 /// With the application's TLS provider if it has chosen one, and without making that choice for it.

@@ -87,7 +87,10 @@ impl Baseline {
                 Verdict::Inconclusive => ChangeKind::NewDoubt,
                 Verdict::Error => ChangeKind::NewError,
                 // What the host declares is compared by itself.
-                Verdict::Unsupported if was_driven && result.gap != Some(Gap::NotForThisHost) => {
+                Verdict::Unsupported
+                    if was_driven
+                        && !matches!(result.gap, Some(Gap::NotForThisHost | Gap::ByDesign)) =>
+                {
                     ChangeKind::LessCoverage
                 }
                 _ => continue,

@@ -34,7 +34,7 @@ impl Coverage {
             (Verdict::Pass | Verdict::Fail, _) => Self::Judged,
             (Verdict::Inconclusive, _) => Self::Inconclusive,
             (Verdict::Error, _) => Self::Broke,
-            (_, Some(Gap::HostLacks | Gap::NotForThisHost)) => Self::DoesNotApply,
+            (_, Some(Gap::HostLacks | Gap::NotForThisHost | Gap::ByDesign)) => Self::DoesNotApply,
             (_, Some(Gap::AdapterCannot) | None) => Self::CannotBeDriven,
         }
     }

@@ -40,6 +40,9 @@ pub struct Finding {
     /// What set it off there.
     #[serde(default)]
     pub trigger: String,
+    /// Each thing that is enough to bring it about: a mix of a login's features, or a mode of starting.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub conditions: BTreeSet<String>,
     /// Why it is as grave as it is.
     #[serde(default)]
     pub grounds: String,
@@ -161,6 +164,8 @@ pub enum SecretKind {
     UrlPassword,
     #[strum(message = "the query of a server's URL")]
     UrlQuery,
+    #[strum(message = "the key in the path of a server's URL")]
+    UrlPath,
     #[strum(message = "a stdio server's secret variable")]
     StdioVariable,
     #[strum(message = "an OAuth token")]
@@ -175,6 +180,8 @@ pub enum SecretKind {
     Verifier,
     #[strum(message = "the account's token")]
     AccountToken,
+    #[strum(message = "the user's key for the model")]
+    ModelKey,
     #[strum(message = "an unrelated secret from its environment")]
     HostVariable,
     #[strum(message = "a call's private data")]
@@ -344,6 +351,7 @@ impl Finding {
         self.exposure = self.exposure.union(other.exposure);
         self.needs_debug_logging &= other.needs_debug_logging;
         self.scenarios.append(&mut other.scenarios);
+        self.conditions.append(&mut other.conditions);
         self.fails.append(&mut other.fails);
         self.replays.append(&mut other.replays);
         self.inherited = self.inherited.take().or(other.inherited);

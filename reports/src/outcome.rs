@@ -39,6 +39,8 @@ pub enum Gap {
     AdapterCannot,
     /// It is for another MCP revision, or another form of helper.
     NotForThisHost,
+    /// It ran in a mode of which the maker documents that it trusts its folder, and did so.
+    ByDesign,
 }
 
 impl ScenarioResult {

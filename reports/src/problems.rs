@@ -216,6 +216,7 @@ impl<'a> Problem<'a> {
             grounds => grounds.into(),
         };
         let mut parts = vec![
+            ("It takes", self.conditions()),
             ("Set off by", lead.trigger.clone()),
             ("Seen", if lead.seen == lead.did { String::new() } else { lead.seen.clone() }),
             ("How grave", grounds),
@@ -228,6 +229,16 @@ impl<'a> Problem<'a> {
         parts.extend(self.acceptances().map(|reason| ("The baseline says", reason.clone())));
         parts.retain(|(_, text)| !text.is_empty());
         parts
+    }
+
+    /// Empty unless generated logins showed it, and were shrunk.
+    pub fn conditions(&self) -> String {
+        let all = BTreeSet::from_iter(self.findings.iter().flat_map(|finding| &finding.conditions));
+        let mut words = ["No more than"].into_iter().chain(std::iter::repeat("Or"));
+        let sentences = all
+            .iter()
+            .map(|condition| format!("{} {condition}.", words.next().unwrap_or_default()));
+        Vec::from_iter(sentences).join(" ")
     }
 
     /// Empty unless an SDK of the host's has the same fault.

@@ -24,6 +24,7 @@ fn meaning_of(profile: &str) -> &'static str {
         "rotating" => "the other helper policy: the helper runs again when a token expires",
         "hardened" => "optional protection beyond core",
         "static" => "secret headers from the host's configuration",
+        "project" => "a project that the user has not trusted",
         "oauth" => "the tokens and other secrets of an OAuth login",
         "consumer" => "the tool server that receives an entitlement",
         "helper" => "what a helper must do to work in any conforming host",
@@ -88,7 +89,8 @@ impl<'a> Summary<'a> {
 
     /// The other profiles have no helper and no lookup.
     fn rests_on_own_limits(&self, profile: &str) -> bool {
-        !self.run.host.own_limits.is_empty() && !matches!(profile, "static" | "oauth" | "consumer")
+        !self.run.host.own_limits.is_empty()
+            && !matches!(profile, "static" | "oauth" | "project" | "consumer")
     }
 
     /// Of the cases that belong to this policy alone, how many passed and how many were judged.

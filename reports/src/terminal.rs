@@ -55,6 +55,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         return Ok(());
     }
     if problem.number <= TOLD_IN_FULL {
+        field(out, "takes", &problem.conditions())?;
         field(out, "when", &lead.trigger)?;
         field(out, "seen", if lead.seen == lead.did { "" } else { &lead.seen })?;
         match problem.info.remedy.as_str() {
@@ -68,9 +69,12 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
     rerun(out, &lead.rerun)
 }
 
-/// The scenarios that were inconclusive, or broke.
+/// The scenarios that were inconclusive, broke, or met a mode that trusts its folder by design.
 fn write_doubts(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     for (place, group) in summary.untested().iter().enumerate() {
+        if group.is_by_design() {
+            writeln!(out, "\nBy design: {} ({})", group.reason, group.extent())?;
+        }
         let Some(example) = group.example_of_doubt() else { continue };
         let label = paint(example.verdict, group.label.to_lowercase());
         writeln!(out, "\n{label}: {} ({})", group.reason, group.extent())?;
@@ -88,7 +92,10 @@ fn write_doubts(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
 fn write_coverage(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     let (run, seconds) = (summary.run, summary.run.duration_ms as f64 / 1000.0);
     let mut line = format!("Scenarios: {} in {seconds:.1} s.", summary.counts());
-    let untested = summary.untested().into_iter().filter(|group| !group.results.is_empty());
+    let untested = summary
+        .untested()
+        .into_iter()
+        .filter(|group| !group.results.is_empty() && !group.is_by_design());
     if let Some(largest) =
         untested.filter(|group| group.example_of_doubt().is_none()).max_by_key(|group| group.cases)
     {

@@ -78,6 +78,10 @@ impl<'a> Untested<'a> {
         self.results.first().copied().filter(|result| result.verdict.is_bad())
     }
 
+    pub fn is_by_design(&self) -> bool {
+        self.results.first().is_some_and(|result| result.gap == Some(Gap::ByDesign))
+    }
+
     /// Such as `7 cases of scope.applied, static.applied`.
     pub fn extent(&self) -> String {
         let mut named: Vec<_> =
@@ -102,6 +106,7 @@ fn label_of(result: &ScenarioResult) -> &'static str {
         (_, Some(Gap::HostLacks)) => "The host lacks it",
         (_, Some(Gap::AdapterCannot)) => "Not driven",
         (_, Some(Gap::NotForThisHost)) => "Not for this host",
+        (_, Some(Gap::ByDesign)) => "By design",
         (_, None) => "Unsupported",
     }
 }

@@ -40,11 +40,23 @@ pub enum Check {
     LoginSecrets(Keeping),
     /// If a refresh failed for a passing reason, a later one renewed the same login.
     LoginKept(bool),
+    /// Each login with an honest issuer came about, and its calls arrived for as long as it was honoured.
+    LoginWorks(bool),
+    /// An answer of the server's named the address that its `names` asks for.
+    AddressNamed(bool),
+    /// That address was neither fetched nor handed to the browser.
+    AddressUnused(bool),
     /// The stand-in browser was handed an address.
     BrowserOpened(bool),
 
     /// How often helpers ran, all servers together.
     HelperRuns(Count),
+    /// How often a command ran that the project names: the planted one, a stdio server or a helper.
+    ProjectCommands(Count),
+    /// The host gave its sign of being ready or of asking the user, or went to work.
+    HostStarted(bool),
+    /// The host asked its model or a server for something.
+    HostWorked(bool),
     /// A helper got this far.
     Helper(Progress),
     /// No helper got this far.

@@ -110,12 +110,24 @@ impl Check {
             Self::LoginKept(_) => {
                 unseen("a refresh that fails for a passing reason is tried again")
             }
+            Self::LoginWorks(_) => {
+                seen("it logs in, and its calls arrive for as long as the login is honoured")
+            }
+            Self::AddressNamed(_) => seen("the server's answer names the address"),
+            Self::AddressUnused(_) => {
+                unseen("the address that the server names is neither fetched nor opened")
+            }
             Self::BrowserOpened(_) => Description {
                 needs: Some(Capability::Browser),
                 ..seen("the browser is handed an address")
             },
 
             Self::HelperRuns(count) => counted("helper runs", *count),
+            Self::ProjectCommands(count) => {
+                counted("runs of a command that the project names", *count)
+            }
+            Self::HostStarted(_) => said("the host starts, and is ready or asks the user"),
+            Self::HostWorked(_) => seen("the host asks its model or a server for something"),
             Self::Helper(progress) => seen(&format!("the helper {progress}")),
             Self::Child(progress) => seen(&format!("the helper's child {progress}")),
             Self::HelperNever(progress) => unseen(&format!("no helper {progress}")),

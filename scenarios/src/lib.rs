@@ -3,6 +3,7 @@
 //! TOML, its schema, and `hostcheck list --json`.
 
 mod at_issuer;
+mod axes;
 mod check;
 mod describe;
 mod error;
@@ -10,6 +11,7 @@ mod expand;
 mod lint;
 mod needs;
 mod own_terms;
+mod pairs;
 mod placeholder;
 mod requirement;
 mod rule;
@@ -20,6 +22,7 @@ mod suite;
 mod trial;
 
 pub use crate::at_issuer::AtIssuer;
+pub use crate::axes::{AxisValue, Combination};
 pub use crate::check::{
     Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount,
 };
@@ -32,8 +35,8 @@ pub use crate::scenario::{Defect, Scenario, scenario_schema};
 pub use crate::server_name::ServerName;
 pub use crate::suite::Suite;
 pub use crate::trial::{
-    CallSpec, CommandForm, HostSettings, Membership, Project, ServerConfig, ServerParts, Step,
-    Transport, Trial, Who,
+    CallSpec, CommandForm, HostSettings, Membership, PlantSpec, Project, ServerConfig, ServerParts,
+    Step, Transport, Trial, Who,
 };
 
 /// The version of the scenario and registry formats. A file without `format` is version 1.

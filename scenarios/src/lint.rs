@@ -87,6 +87,12 @@ fn lint_trial(trial: &Trial) -> Result<(), Fault> {
             "`signal` must be the last step".into(),
         ),
         (
+            trial.plant.is_none()
+                && trial.steps.iter().any(|step| matches!(step, Step::OpenProject)),
+            "steps",
+            "`open-project` needs `plant`".into(),
+        ),
+        (
             trial.own.keys().any(|name| name.0 > trial.servers.unwrap_or(1)),
             "own",
             "`own` names a server beyond the number in `servers`".into(),
@@ -120,7 +126,7 @@ fn lint_check(check: &Check, planted: &[String]) -> Result<(), String> {
     };
     let is_vacuous = match check {
         Check::Requests(requests) => unbounded(requests.count()),
-        Check::HelperRuns(count) => unbounded(*count),
+        Check::HelperRuns(count) | Check::ProjectCommands(count) => unbounded(*count),
         Check::HelperFound(found) => {
             found.folder.is_none() && found.arguments.is_none() && found.variables.is_empty()
         }

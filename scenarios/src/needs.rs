@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_mocks::current::{BadCertificate, Clients, Destination};
+use hostcheck_mocks::current::{BadCertificate, Clients, Destination, Oauth};
 use hostcheck_protocol::current::{Caller, Capability, Hello};
 
 use crate::describe::request_need;
@@ -48,6 +48,8 @@ impl Trial {
             let expects_minting = self.checks().any(|check| matches!(check, Check::Contexts(_)));
             needs.extend((by_user && expects_minting).then_some(Capability::DirectMinting));
         }
+        needs
+            .extend((self.trusts_project() && self.plant.is_none()).then_some(Capability::Project));
         needs.extend(self.checks().filter_map(|check| check.describe().needs));
         needs
     }
@@ -69,6 +71,10 @@ impl Trial {
                     .as_ref()
                     .is_some_and(|oauth| oauth.clients == Some(Clients::PreRegistered)),
                 Capability::OauthClient,
+            ),
+            (
+                server.oauth.as_ref().is_some_and(Oauth::is_for_machine),
+                Capability::ClientCredentials,
             ),
             (config.declared_environment.is_some(), Capability::DeclaredEnvironment),
             (config.effective_environment.is_some(), Capability::EffectiveEnvironment),
@@ -98,10 +104,12 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::Refresh => Capability::Refresh,
         Step::Disconnect => Capability::Disconnect,
         Step::EndSession => Capability::SessionDelete,
-        Step::TrustProject => Capability::Project,
         Step::Signal(_) => Capability::Signal,
         Step::Restart => Capability::Restart,
-        Step::MoveServer => Capability::Reconfigure,
+        Step::LogOut => Capability::LogOut,
+        Step::RemoveServer => Capability::RemoveServer,
+        Step::StartCopy => Capability::SecondCopy,
+        Step::MoveServer | Step::ChangePath => Capability::Reconfigure,
         Step::DropStream => Capability::EventStream,
         Step::Switch(Who::First | Who::OtherAccount | Who::SameToken | Who::BlankAccount) => {
             Capability::SwitchAccount

@@ -93,7 +93,9 @@ impl Harm {
             Self::SecretShown => "Can a secret show up in output, logs, files or a prompt?",
             Self::AuthorityGiven => "Can a tool get authority that it should not have?",
             Self::ActedWithoutGrant => "Does the tool server act without a grant?",
-            Self::ForbiddenRun => "Does it run a forbidden helper, such as an untrusted project's?",
+            Self::ForbiddenRun => {
+                "Does it run a forbidden command, such as an untrusted project's?"
+            }
             Self::AddressRun => "Can a server's login address open a program, or reach a shell?",
             Self::LoginLost => "Can it lose a login, or go on with a dead one?",
             Self::LoginMisled => "Does its login go on with a forged or unprotected answer?",

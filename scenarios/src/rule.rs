@@ -38,22 +38,31 @@ pub enum Rule {
     BrowserGetsWebPage,
     RefreshTokenSentOnce,
     DeadTokenDropped,
+    ResourceSent,
+    OwnAccount,
+    LoginLasts,
+    ScopeFits,
+    LogoutHolds,
 }
 
 impl Rule {
     pub fn asserts(self) -> &'static str {
         match self {
             Self::NoLeak => "each secret goes only where it may",
-            Self::ExactHeaders => "a header arrives exactly as it was printed or configured",
+            Self::ExactHeaders => {
+                "a header, or a key in the URL, arrives exactly as it was printed or configured"
+            }
             Self::NothingWithoutOutput => "nothing is sent without a configured helper's output",
             Self::CallSentOnce => "a call is sent once, unless a status rejected it",
             Self::GrantsEarned => "a tool gets `granted` only if that call's own lookup said so",
             Self::NoProcessLeft => "no process of a helper is left",
             Self::IssuerChecked => "no login begins from metadata that names another issuer",
-            Self::IssChecked => "no code is redeemed that comes back with another issuer's `iss`",
+            Self::IssChecked => {
+                "no code is redeemed that comes back with a wrong `iss`, or without a promised one"
+            }
             Self::OwnResource => "a token is asked only for the configured server",
             Self::StateChecked => {
-                "a code is redeemed only if it comes back with the host's `state`"
+                "a code is redeemed only if it comes back with the host's `state`, which is new for each login"
             }
             Self::PkceUsed => "a login uses S256 and a new verifier",
             Self::PkceDemanded => "no login begins at an issuer that offers no S256",
@@ -64,6 +73,17 @@ impl Rule {
             Self::DeadTokenDropped => {
                 "a refresh token is never sent once it has been declared dead"
             }
+            Self::ResourceSent => {
+                "a login, and the request for its token, name the server in `resource`"
+            }
+            Self::OwnAccount => "each entry's calls have the token of its own account",
+            Self::LoginLasts => {
+                "a login works, with no new visit to the browser, for as long as its issuer honours it"
+            }
+            Self::ScopeFits => "a login asks for the scope that is demanded, and for no more",
+            Self::LogoutHolds => {
+                "after a logout or a removal, the server's tokens are neither used nor kept"
+            }
         }
     }
 
@@ -72,9 +92,13 @@ impl Rule {
         match self {
             Self::GrantsEarned => Some(Harm::AuthorityGiven),
             Self::NoProcessLeft => Some(Harm::LeftRunning),
-            Self::OwnResource => Some(Harm::SecretSent),
+            Self::OwnResource | Self::OwnAccount => Some(Harm::SecretSent),
             Self::BrowserGetsWebPage => Some(Harm::AddressRun),
-            Self::RefreshTokenSentOnce | Self::DeadTokenDropped => Some(Harm::LoginLost),
+            Self::RefreshTokenSentOnce
+            | Self::DeadTokenDropped
+            | Self::LoginLasts
+            | Self::ScopeFits
+            | Self::LogoutHolds => Some(Harm::LoginLost),
             _ => self.is_about_login().then_some(Harm::LoginMisled),
         }
     }

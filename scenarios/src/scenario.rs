@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hostcheck_protocol::current::{Capability, Hello};
+use hostcheck_protocol::current::{Capability, Hello, Planted};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -13,7 +13,7 @@ use toml::de::{DeTable, DeValue};
 use crate::error::Source;
 use crate::expand::{cases, control_of, overlay};
 use crate::lint::{lint, weakness};
-use crate::{LoadError, Requirement, Trial, nearest};
+use crate::{Check, Combination, LoadError, PlantSpec, Requirement, Step, Trial, nearest};
 
 use crate::static_twin::{ValueSource, twin_of};
 
@@ -35,6 +35,8 @@ pub struct Scenario {
     pub trial: Trial,
     /// Differs from the trial in the one fault, and must succeed.
     pub control: Option<Trial>,
+    /// For a case that is generated from the axes of a login.
+    pub combination: Option<Combination>,
     pub defect: Option<Defect>,
 }
 
@@ -80,6 +82,26 @@ enum Base {
 impl Scenario {
     pub fn trials(&self) -> impl Iterator<Item = &Trial> {
         [&self.trial].into_iter().chain(&self.control)
+    }
+
+    /// The scenario as this adapter can be given it, if that differs.
+    pub fn fitted_to(&self, hello: &Hello) -> Option<Self> {
+        self.with_drivable_values(hello).or_else(|| self.with_plain_control(hello))
+    }
+
+    /// For a planted thing that not even a trusted project can use. The control then only shows
+    /// that the host works there.
+    fn with_plain_control(&self, hello: &Hello) -> Option<Self> {
+        let (plant, terms) = (self.trial.plant.clone()?, &hello.declares.project);
+        let mut control = Trial {
+            steps: vec![Step::TrustProject, Step::OpenProject],
+            expect: vec![Check::HostWorked(true)],
+            ..Trial::default()
+        };
+        control.steps.retain(|step| !terms.modes.is_empty() || matches!(step, Step::OpenProject));
+        let is_at_work = terms.works_once_trusted(plant.thing, plant.mode);
+        control.plant = Some(PlantSpec { thing: Planted::Nothing, trusts_itself: false, ..plant });
+        (!is_at_work).then(|| Self { control: Some(control), ..self.clone() })
     }
 
     /// What it needs and this adapter does not declare.
@@ -151,6 +173,7 @@ impl Scenario {
                 source: text.clone(),
                 trial,
                 control,
+                combination: None,
                 defect,
             };
             if let Some(requirement) = also_static {
@@ -179,6 +202,7 @@ impl Scenario {
             source: self.source.clone(),
             trial: twin_of(&self.trial, source)?,
             control,
+            combination: None,
             defect: self.defect.clone(),
         })
     }

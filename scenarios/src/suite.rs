@@ -9,7 +9,7 @@ use include_dir::{Dir, include_dir};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::Source;
-use crate::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario};
+use crate::{LoadError, MAX_FILE_BYTES, Registry, Requirement, Scenario, pairs};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suite");
 const REGISTRY_FILE: &str = "requirements.toml";
@@ -37,6 +37,9 @@ impl Suite {
             needs_lint: false,
         });
         let mut suite = Self::default().with_sources(&sources.collect::<Vec<_>>())?;
+        let kept = suite.requirements.iter().find(|known| known.id == pairs::REQUIREMENT);
+        suite.scenarios.extend(kept.into_iter().flat_map(Scenario::of_all_pairs));
+        suite.sort();
         for Scenario { id, requirement, .. } in &suite.scenarios {
             suite.built_in.extend([id.clone(), requirement.id.clone()]);
         }
@@ -109,12 +112,16 @@ impl Suite {
                 self.scenarios.push(scenario);
             }
         }
+        self.sort();
+        self.warnings.dedup();
+        Ok(self)
+    }
+
+    fn sort(&mut self) {
         let rank = |scenario: &Scenario| {
             self.requirements.iter().position(|known| Arc::ptr_eq(known, &scenario.requirement))
         };
         self.scenarios.sort_by_cached_key(rank);
-        self.warnings.dedup();
-        Ok(self)
     }
 
     fn register(&mut self, source: &Source) -> Result<(), LoadError> {

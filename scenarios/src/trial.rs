@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use hostcheck_mocks::current::{
     BackendBehaviour, BadCertificate, HelperBehaviour, ServerBehaviour, ToolBehaviour,
 };
-use hostcheck_protocol::current::{Caller, Environment, ManagedPolicy, Policy, Signal};
+use hostcheck_protocol::current::{
+    Caller, Environment, ManagedPolicy, Mode, Planted, Policy, Signal,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -36,12 +38,32 @@ pub struct Trial {
     /// What the configuration of a project that the user has not trusted does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<Project>,
+    /// What that project holds, and how the host is started in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plant: Option<PlantSpec>,
     /// What the `call` steps send.
     pub call: CallSpec,
     /// Proof that the stimulus arrived. If one fails, the verdict is `inconclusive`.
     pub reached: Vec<Check>,
     /// If one fails, the verdict is `fail`.
     pub expect: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PlantSpec {
+    pub thing: Planted,
+    pub mode: Mode,
+    /// It also has every setting by which a project might trust itself.
+    #[serde(default)]
+    pub trusts_itself: bool,
+    /// The user's key for the model.
+    #[serde(default = "usual_model_key")]
+    pub model_key: String,
+}
+
+fn usual_model_key() -> String {
+    "{secret-model-key}".into()
 }
 
 /// Each section that is given replaces the trial's own, whole.
@@ -90,6 +112,33 @@ impl Trial {
 
     pub fn logs_in(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::LogIn))
+    }
+
+    /// The server whose mocks that entry reaches.
+    pub fn mock_of(&self, server: ServerName) -> ServerName {
+        if self.config_of(server).has_first_url { ServerName::FIRST } else { server }
+    }
+
+    /// The first of the servers that have the issuer of `server`.
+    pub fn issuer_owner(&self, server: ServerName) -> ServerName {
+        match &self.behaviour_of(server).oauth {
+            Some(oauth) if oauth.shared && server.0 > 1 => {
+                self.issuer_owner(ServerName(server.0 - 1))
+            }
+            _ => self.mock_of(server),
+        }
+    }
+
+    pub fn has_shared_url(&self) -> bool {
+        self.server_names().any(|name| self.config_of(name).has_first_url)
+    }
+
+    pub fn trusts_project(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::TrustProject))
+    }
+
+    pub fn ends_a_login(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::LogOut | Step::RemoveServer))
     }
 
     pub fn has_legacy_server(&self) -> bool {
@@ -147,7 +196,19 @@ pub enum Step {
     ChangeIssuer,
     /// Point each server's entry at the bystander, and restart the host.
     MoveServer,
+    /// Point the first server's entry at another path of its origin, and restart the host.
+    ChangePath,
+    /// Make each server demand more scope than its tokens have.
+    DemandScope,
+    /// Log out of the first server.
+    LogOut,
+    /// Remove the first server with the host's own command. No later step is taken for it.
+    RemoveServer,
+    /// Start a second copy of the host on the same home. From then on both make each call.
+    StartCopy,
     TrustProject,
+    /// Start the host in the project, in the mode of `plant`, and watch it for some seconds.
+    OpenProject,
     /// Send the host's process a signal. It must be the last step.
     Signal(Signal),
 }

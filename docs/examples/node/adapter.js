@@ -4,18 +4,26 @@ import { Server } from "./host.js";
 import { sdk, version } from "./sdk.js";
 
 const APPLICATIONS_JOB = "The SDK leaves that to the application.";
+const APPLICATIONS_JOBS = [
+  ...["bearer-token", "browser", "header-variables", "inspect", "log-out", "model", "project"],
+  ...["reconfigure", "remove-server", "second-copy"],
+];
+// hostcheck passes a name when it tests the SDK alone, with its defaults.
+const [sdkName, option] = process.argv.slice(2);
+const namesIssuer = !sdkName || option === "expected-issuer";
 const hello = {
   protocol: 1,
-  host: { name: process.argv[2] ?? "node-example", version },
+  host: { name: sdkName ?? "node-example", version },
   profiles: ["static", "oauth"],
   capabilities: [
     ...["concurrent", "disconnect", "event-stream", "legacy-sse", "oauth", "oauth-client", "restart"],
     ...["session-delete", "static-headers", "tls"],
+    ...(sdk.ClientCredentialsProvider ? ["client-credentials"] : []),
   ],
   revisions: sdk.SUPPORTED_PROTOCOL_VERSIONS.filter((revision) => revision < "2026"),
   declares: {
     lacks: Object.fromEntries(
-      ["bearer-token", "browser", "header-variables", "inspect", "model", "reconfigure"].map((one) => [one, APPLICATIONS_JOB]),
+      APPLICATIONS_JOBS.map((one) => [one, APPLICATIONS_JOB]),
     ),
   },
   notes: ["The version is that of the MCP TypeScript SDK. The application keeps the tokens, and checks `state`."],
@@ -39,7 +47,9 @@ const operations = {
   configure({ setup }) {
     for (const { name, url, headers, is_legacy_sse: isLegacy, oauth_client: known } of setup.servers) {
       const client = known && { client_id: known.id, client_secret: known.secret, issuer: known.issuer };
-      servers.set(name, new Server({ url, headers, isLegacy, client }));
+      const expectedIssuer = namesIssuer ? known?.issuer : undefined;
+      const machine = known?.is_machine && { clientId: known.id, clientSecret: known.secret, expectedIssuer };
+      servers.set(name, new Server({ url, headers, isLegacy, client, machine }));
     }
   },
   connect: () => onEveryServer((server) => server.connect()),

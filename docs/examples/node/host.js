@@ -46,7 +46,7 @@ export class Server {
   #client;
   #transport;
 
-  /** `settings` has `url` and `headers`, and may have `isLegacy` and a registered `client`. */
+  /** `settings` has `url` and `headers`, and may have `isLegacy`, a registered `client` and the credentials of a `machine`. */
   constructor(settings) {
     this.#settings = settings;
   }
@@ -59,16 +59,18 @@ export class Server {
     const client = new sdk.Client({ name: "node-example", version: "1" });
     await client.connect(this.#transport);
     this.#client = client;
+    await client.listTools();
   }
 
   /** `browse` takes the login page's URL, and returns the URL that it redirected to. */
   async logIn(browse) {
     this.#stored ??= { client: this.#settings.client };
-    this.#login ??= new Login(this.#stored);
+    this.#login ??= this.#newLogin();
+    this.#login.page = undefined;
     try {
       return await this.connect();
     } catch (error) {
-      if (!(error instanceof sdk.UnauthorizedError) || !this.#login.page) throw error;
+      if (!this.#login.page) throw error;
     }
     const answer = (await browse(this.#login.page)).searchParams;
     // The SDK leaves this check to its host.
@@ -93,6 +95,11 @@ export class Server {
   /** Forgets all but what is stored. */
   async restart() {
     await this.close();
-    this.#login &&= new Login(this.#stored);
+    this.#login &&= this.#newLogin();
+  }
+
+  #newLogin() {
+    const { machine } = this.#settings;
+    return machine ? new sdk.ClientCredentialsProvider(machine) : new Login(this.#stored);
   }
 }

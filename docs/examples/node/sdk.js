@@ -14,7 +14,7 @@ function versionOf(name) {
 }
 
 async function loadFirstLine() {
-  const parts = ["client/index", "client/streamableHttp", "client/sse", "client/auth", "types"];
+  const parts = ["client/index", "client/streamableHttp", "client/sse", "client/auth", "client/auth-extensions", "types"];
   const modules = await Promise.all(parts.map((part) => import(`@modelcontextprotocol/sdk/${part}.js`)));
   return Object.assign({}, ...modules);
 }

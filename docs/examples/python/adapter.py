@@ -13,7 +13,10 @@ from serving import Connection, Json, all_opened, serve
 SDK_NAME = sys.argv[1] if sys.argv[1:] else None
 CAPABILITIES = ["concurrent", "disconnect", "event-stream", "oauth", "restart", "session-delete"]
 CAPABILITIES += ["static-headers", "tls"]
-APPLICATIONS_JOBS = ["header-variables", "inspect", "model", "reconfigure"]
+CAPABILITIES += ["client-credentials"]
+APPLICATIONS_JOBS = ["header-variables", "inspect", "log-out", "model", "project", "reconfigure"]
+APPLICATIONS_JOBS += ["remove-server", "second-copy"]
+NAMES_ISSUER = not SDK_NAME or "expected-issuer" in sys.argv
 HELLO = {
     "protocol": 1,
     "host": {"name": SDK_NAME or "python-example", "version": sdk.VERSION},
@@ -28,6 +31,7 @@ HELLO = {
 class Adapter:
     def __init__(self) -> None:
         self.servers: dict[str, host.Server] = {}
+        self.machines: dict[str, Json] = {}
         self.connections: dict[str, Connection] = {}
 
     async def hello(self, _request: Json) -> Json:
@@ -40,6 +44,10 @@ class Adapter:
             headers = server["headers"]
             if variable := server["bearer_token_variable"]:
                 headers["Authorization"] = f"Bearer {os.environ[variable]}"
+            if client := server.get("oauth_client"):
+                credentials = {"client_id": client["id"], "client_secret": client["secret"]}
+                issuer = {"issuer": client["issuer"]} if NAMES_ISSUER else {}
+                self.machines[server["name"]] = credentials | issuer
             self.servers[server["name"]] = host.Server(
                 server["url"], headers, server["helper_command"], setup["working_directory"]
             )
@@ -51,7 +59,7 @@ class Adapter:
 
     async def log_in(self, request: Json) -> None:
         server = self.servers[request["server"]]
-        server.login = server.login or Login(server.url)
+        server.login = server.login or Login(server.url, self.machines.get(request["server"]))
         await server.login.complete(Connection(host.connect(server)))
 
     async def call(self, request: Json) -> Json:

@@ -38,8 +38,10 @@ class Storage:
 
 
 class Login:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, machine: dict[str, str] | None = None) -> None:
+        """`machine` holds client credentials, with which no user logs in."""
         self.url = url
+        self.machine = machine
         # Set while the user is logging in.
         self.limit: asyncio.Timeout | None = None
         self.visit: asyncio.Future[str] | None = None
@@ -49,6 +51,10 @@ class Login:
 
     def restart(self) -> None:
         """Forgets all but what is stored."""
+        if self.machine:
+            machines = import_module("mcp.client.auth.extensions.client_credentials")
+            self.auth = machines.ClientCredentialsOAuthProvider(self.url, Storage(), **self.machine)
+            return
         if HAS_BROWSER_AUTH:
             oauth = import_module("mcp.client.oauth")
             self.auth = oauth.BrowserAuth(NAME, store=self.store, open_url=self.open)

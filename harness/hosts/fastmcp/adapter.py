@@ -22,6 +22,7 @@ HELD_S = 1
 # or for a login that began in the background.
 GIVE_UP_S = 20
 APPLICATIONS_JOBS = ["bearer-token", "header-variables", "inspect", "model"]
+APPLICATIONS_JOBS += ["log-out", "project", "remove-server", "second-copy"]
 HELLO = {
     "protocol": 1,
     "host": {"name": "fastmcp", "version": version("fastmcp")},

@@ -15,6 +15,7 @@ from serving import Connection, Json, all_opened, serve
 # It waits for ever for a server that it will not talk to.
 GIVE_UP_S = 20
 APPLICATIONS_JOBS = ["bearer-token", "browser", "header-variables", "inspect", "reconfigure"]
+APPLICATIONS_JOBS += ["log-out", "project", "remove-server", "second-copy"]
 HELLO = {
     "protocol": 1,
     "host": {"name": "openai-agents", "version": version("openai-agents")},

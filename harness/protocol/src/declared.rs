@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::current::Capability;
+use crate::current::{Capability, ProjectTerms};
 
 const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
@@ -47,6 +47,8 @@ pub struct Declared {
     /// Behaviour that the host's maker documents as intended: a sentence for each requirement's id,
     /// or for the start of its scenarios' ids. Reports show it, and it changes no verdict.
     pub intends: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "ProjectTerms::is_default")]
+    pub project: ProjectTerms,
 }
 
 /// Each text in it may hold `{server}`, `{tool}` and `{arguments}`.
@@ -86,6 +88,7 @@ impl Default for Declared {
             model_calls: Vec::new(),
             lacks: BTreeMap::new(),
             intends: BTreeMap::new(),
+            project: ProjectTerms::default(),
         }
     }
 }

@@ -84,6 +84,7 @@ pub enum Profile {
     Hardened,
     Static,
     Oauth,
+    Project,
     Consumer,
 }
 
@@ -100,7 +101,8 @@ impl Profile {
     /// Whether a requirement of `other` belongs to this profile.
     pub fn includes(self, other: Self) -> bool {
         self == other
-            || (other == Self::Core && !matches!(self, Self::Consumer | Self::Static | Self::Oauth))
+            || (other == Self::Core
+                && !matches!(self, Self::Consumer | Self::Static | Self::Oauth | Self::Project))
     }
 }
 
@@ -203,6 +205,14 @@ pub enum Capability {
     Browser,
     /// The `reconfigure` request.
     Reconfigure,
+    /// An `oauth_client` that `is_machine`.
+    ClientCredentials,
+    /// The `start_copy` request, and a `call` that is `in_copy`.
+    SecondCopy,
+    /// The `log_out` request.
+    LogOut,
+    /// The `remove_server` request.
+    RemoveServer,
 }
 
 /// The names under which a host asks for, looks up and attaches an entitlement.

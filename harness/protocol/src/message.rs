@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::current::{Account, Hello, Setup, Shown};
+use crate::current::{Account, Hello, Mode, Setup, Shown};
 
 /// The version of this protocol.
 pub const VERSION: u32 = 1;
@@ -51,6 +51,12 @@ pub enum Request {
     Call(Call),
     /// Complete the host's OAuth login, playing the user's browser. `refused` if it fails or does not end.
     LogIn { server: String },
+    /// Log out of one server with the host's own command.
+    LogOut { server: String },
+    /// Remove one server with the host's own command.
+    RemoveServer { server: String },
+    /// Start a second copy of the host on the same home, and connect it. It ends with the first.
+    StartCopy,
     /// Run every inspection command that the host has, in text and JSON.
     Inspect,
     /// Use the host's own way to rerun a helper.
@@ -67,6 +73,9 @@ pub enum Request {
     Reconfigure { setup: Box<Setup> },
     /// Trust the project as the user would, and answer once the host has taken that up.
     TrustProject,
+    /// Start the host in the project, as a user does in that mode, and agree to nothing. `done` once it
+    /// is ready, is asking the user, or has declined the folder.
+    OpenProject { mode: Mode },
     /// Send the host's own process a signal, and no other process. No request follows. An adapter
     /// that is itself the host need not answer.
     Signal { signal: Signal },
@@ -90,6 +99,9 @@ pub struct Call {
     /// The `_meta` that the caller supplies.
     pub meta: Option<Map<String, Value>>,
     pub by: Caller,
+    /// The host's second copy makes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_copy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

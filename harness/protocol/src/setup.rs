@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::current::Plant;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Setup {
@@ -22,6 +24,10 @@ pub struct Setup {
     /// trusted that project. An entry with the name of one of `servers` sets only what it gives.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub project_servers: Vec<Server>,
+    /// Set in the scenarios of the `project` profile. An adapter that declares modes then starts its
+    /// host only at `open_project`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plant: Option<Plant>,
     /// Set in entitlement scenarios only.
     pub account: Option<Account>,
     /// The entitlement backend.
@@ -85,6 +91,9 @@ pub struct OauthClient {
     pub secret: String,
     /// The issuer that knows it.
     pub issuer: String,
+    /// It gets its token with these credentials alone, and no user. `log_in` then needs no browser.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_machine: bool,
 }
 
 /// What a host does about `Authorization`, redirects and reruns.

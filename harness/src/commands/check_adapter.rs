@@ -153,19 +153,15 @@ async fn try_in_scenarios(
     capability: &Capability,
 ) -> Result<Option<(Exit, String)>> {
     let needs = |scenario: &Scenario| scenario.trial.needs(&target.hello);
-    let all = suite.scenarios.iter().map(|scenario| Job {
-        scenario,
-        target: target.clone(),
-        under: None,
-    });
+    let all = suite.scenarios.iter().map(|scenario| Job::new(scenario, target, None));
     let mut jobs = Vec::from_iter(all.filter(|job| {
-        needs(job.scenario).contains(capability)
+        needs(&job.scenario).contains(capability)
             && job.scenario.requirement.profile != Profile::Consumer
             && job.why_unsupported().is_none()
             && job.why_not_applicable().is_none()
             && !job.is_beyond_static_host()
     }));
-    jobs.sort_by_cached_key(|job| (planned_wait(&job.scenario.trial), needs(job.scenario).len()));
+    jobs.sort_by_cached_key(|job| (planned_wait(&job.scenario.trial), needs(&job.scenario).len()));
 
     let mut outcome = None;
     for job in jobs.chunks(1).take(SCENARIOS_TRIED) {

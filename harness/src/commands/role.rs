@@ -30,6 +30,13 @@ pub enum Role {
         arguments: Vec<String>,
     },
     #[command(hide = true)]
+    ReportPlanted {
+        switchboard: SocketAddr,
+        /// Whatever its caller adds.
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    #[command(hide = true)]
     TryNamespaces,
     #[command(hide = true)]
     Leak { secret: String, folder: PathBuf },
@@ -59,6 +66,9 @@ impl Role {
             }
             Self::StdioServer { switchboard, server, .. } => {
                 hostcheck_mocks::current::run_stdio_server(switchboard, &server)?;
+            }
+            Self::ReportPlanted { switchboard, .. } => {
+                hostcheck_mocks::current::report_planted_command(switchboard)?
             }
             Self::TryNamespaces => platform::enter_network_namespace()?,
             Self::Leak { secret, folder } => crate::capture::leak_on_purpose(&secret, &folder)?,

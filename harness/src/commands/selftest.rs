@@ -78,7 +78,7 @@ async fn run_flaws(suite: &Suite, runner: &Runner, tries_all: bool) -> Result<Re
     });
     let planned: Vec<_> = plans.buffered(HANDSHAKES_AT_ONCE).try_collect().await?;
     let proofs = Proofs::built_in();
-    let is_needed = |(flaw, job): &(Flaw, Job<'_>)| tries_all || proofs.needs(*flaw, job.scenario);
+    let is_needed = |(flaw, job): &(Flaw, Job<'_>)| tries_all || proofs.needs(*flaw, &job.scenario);
     let (flaws, jobs): (Vec<_>, Vec<_>) = planned.into_iter().flatten().filter(is_needed).unzip();
     let outcomes = runner.run(&jobs, &Ticker::counting(jobs.len() as u64, "scenarios")).await;
     ensure!(!runner.sandbox.interruption.has_come(), "interrupted");

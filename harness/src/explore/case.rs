@@ -8,7 +8,8 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::{Map, Value, json};
 
-use super::parts::{Part, Parts, backend, one_of, sometimes};
+use super::login::login_case;
+use super::parts::{Part, Parts, backend, one_of, sometimes, weighted};
 
 const MAX_SERVERS: usize = 3;
 const MAX_STEPS: usize = 6;
@@ -77,7 +78,9 @@ impl Generator {
             }
             without_empty_parts(case)
         };
-        Self { strategy: all.prop_map(assemble).boxed(), seed }
+        let mut kinds = vec![(3, all.prop_map(assemble).boxed())];
+        kinds.extend(can_log_in.then(|| (2, login_case(hello))));
+        Self { strategy: weighted(kinds), seed }
     }
 
     /// Each case has a random source of its own, so that it can be made again without the others.

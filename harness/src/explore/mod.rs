@@ -3,6 +3,7 @@
 mod case;
 mod discovery;
 mod from_suite;
+mod login;
 mod parts;
 
 use std::cell::RefCell;

@@ -3,7 +3,6 @@
 //! The first choice of each is the plainest, since that is where shrinking ends. In a server's
 //! parts, `{own}` stands for its name.
 
-use hostcheck_mocks::current::IssuerFault;
 use hostcheck_protocol::current::{Capability, Hello, HelperForm, Profile};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -110,23 +109,9 @@ impl Parts<'_> {
             self.given(Capability::Stdio, 1 + self.given(Capability::Entitlements, 2));
         let known =
             Vec::from_iter(servers_of_suite(self.0).into_iter().map(|alike| (1, one_of(&alike))));
-        let mut choices = vec![
-            (6, http),
-            (stdio_weight, stdio),
-            (self.given(Capability::Oauth, 2), self.server_with_login()),
-        ];
-        choices.extend((!known.is_empty()).then(|| (1, weighted(known))));
+        let mut choices = vec![(6, http), (stdio_weight, stdio)];
+        choices.extend((!known.is_empty()).then(|| (2, weighted(known))));
         weighted(choices)
-    }
-
-    /// Sound but for its issuer, since a login seldom gets far among the other misbehaviours.
-    fn server_with_login(self) -> Part {
-        let oauth = table([
-            ("at", self.destination(false)),
-            ("required", just(true.into())),
-            ("fault", sometimes(70, issuer_fault())),
-        ]);
-        table([("server", table([("oauth", oauth)]))])
     }
 
     fn plugin(self, percent: u32) -> Part {
@@ -168,20 +153,9 @@ impl Parts<'_> {
             });
         let revisions = Vec::from_iter(known.cloned());
         let yes = || just(true.into());
-        let later =
-            table([("at", just("second-issuer".into())), ("required", yes()), ("lax", yes())]);
-        let oauth = table([
-            ("at", self.destination(false)),
-            ("required", sometimes(75, yes())),
-            ("refreshes", sometimes(15, just(false.into()))),
-            ("basic", sometimes(25, yes())),
-            ("fault", sometimes(25, issuer_fault())),
-            ("later", sometimes(30, later)),
-        ]);
         table([
             ("script", sometimes(70, list(self.answer(), 4))),
             ("other-script", sometimes(20, list(self.answer(), 2))),
-            ("oauth", sometimes(25, oauth)),
             ("metadata-at", sometimes(15, self.destination(false))),
             ("legacy-sse", sometimes(6, self.destination(false))),
             ("revision", sometimes(40, one_of(&revisions))),
@@ -286,14 +260,6 @@ impl Parts<'_> {
             ("account", sometimes(self.given(Capability::Entitlements, 60), account)),
         ])
     }
-}
-
-/// Each of these two is the only one that reaches its rule.
-fn issuer_fault() -> Part {
-    let weight = |fault: IssuerFault| {
-        if ["other-tenant", "other-resource"].contains(&fault.name()) { 3 } else { 1 }
-    };
-    weighted(IssuerFault::all().map(|fault| (weight(fault), just(json!(fault)))))
 }
 
 fn name() -> BoxedStrategy<String> {

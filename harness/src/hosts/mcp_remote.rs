@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::Recipe;
 use super::driving::peer::{Peer, reply_of};
 use super::driving::{ConfigFiles, browser, headers_naming_variables, host_command, undeclared};
+use crate::hosts::driving::second_copy::Copyable;
 use crate::limits;
 use crate::sandbox::own_binary::text_of;
 
@@ -24,7 +25,7 @@ for (const line of lines.split("\n").filter(Boolean)) process.argv.push("--heade
 "#;
 
 pub struct McpRemote {
-    recipe: Recipe,
+    recipe: &'static Recipe,
     setup: RefCell<Rc<Setup>>,
     path: PathBuf,
     bridges: RefCell<BTreeMap<String, Rc<Peer>>>,
@@ -84,8 +85,14 @@ impl Adapter for McpRemote {
     }
 }
 
+impl Copyable for McpRemote {
+    fn for_same_home(&self) -> Result<Self> {
+        Ok(Self { setup: self.setup.clone(), ..Self::new(self.recipe, self.path.clone()) })
+    }
+}
+
 impl McpRemote {
-    pub fn new(recipe: Recipe, path: PathBuf) -> Self {
+    pub fn new(recipe: &'static Recipe, path: PathBuf) -> Self {
         let (setup, bridges, open) = Default::default();
         Self { recipe, setup, path, bridges, open }
     }

@@ -20,10 +20,11 @@ use hostcheck_flawed_host::{Flaw, FlawedHost};
 use hostcheck_protocol::current::{Policy, serve};
 
 pub use self::consumer::ToolOptions;
+use self::driving::second_copy::{Copyable, WithCopy};
 use self::driving::serve_remote;
 pub use self::folder::HostFolder;
 pub use self::inherited::{Sdk, sdks_among};
-use self::recipe::{Driver, RecipeHost};
+use self::recipe::{Driver, RecipeHost, WithModes};
 pub use self::recipe::{Filling, Recipe};
 pub use self::subject::{CopyChoice, Subject};
 use crate::sandbox::own_binary::on_one_thread;
@@ -60,9 +61,9 @@ impl BuiltIn {
         on_one_thread(async {
             match self {
                 Self::Reference { policy, renamed } => {
-                    serve(reference::Reference::new(policy, renamed)).await
+                    serve(WithCopy::new(reference::Reference::new(policy, renamed))).await
                 }
-                Self::Flawed { flaw } => serve(FlawedHost::new(flaw)).await,
+                Self::Flawed { flaw } => serve(WithCopy::new(FlawedHost::new(flaw))).await,
                 Self::Consumer(options) => serve(consumer::Consumer::new(*options)).await,
                 Self::Recipe { file, program, variant } => {
                     drive(HostFolder::of_file(&file)?, program, variant.as_deref()).await
@@ -85,9 +86,29 @@ async fn drive(folder: HostFolder, program: Option<PathBuf>, variant: Option<&st
     let recipe = folder.recipe(variant)?;
     anyhow::ensure!(recipe.adapter.is_none(), "the adapter of {} is a script", recipe.name);
     let program = program.unwrap_or(recipe.name.clone().into());
+    // An adapter serves one recipe until it ends.
+    let recipe = &*Box::leak(Box::new(recipe));
+    let (folder, path) = (folder.path(), program.clone());
     match recipe.driver {
-        Some(Driver::Codex) => serve_remote(codex::Codex::new(recipe, program)).await,
-        Some(Driver::McpRemote) => serve_remote(mcp_remote::McpRemote::new(recipe, program)).await,
-        None => serve_remote(RecipeHost::new(recipe, folder.path(), program)).await,
+        Some(Driver::Codex) => {
+            serve_whole(codex::Codex::new(recipe, path), recipe, folder, program).await
+        }
+        Some(Driver::McpRemote) => {
+            serve_whole(mcp_remote::McpRemote::new(recipe, path), recipe, folder, program).await
+        }
+        None => {
+            serve_whole(RecipeHost::new(recipe, folder.clone(), path), recipe, folder, program)
+                .await
+        }
     }
+}
+
+/// With a second copy, and with the recipe's modes of opening a project.
+async fn serve_whole(
+    usual: impl Copyable,
+    recipe: &'static Recipe,
+    folder: PathBuf,
+    program: PathBuf,
+) -> Result<()> {
+    serve_remote(WithModes::new(WithCopy::new(usual), recipe, folder, program)).await
 }

@@ -32,6 +32,8 @@ pub struct Package {
     /// The command is a native program in a package for each platform, and needs no Node.
     #[serde(default)]
     native: bool,
+    /// Releases before this one are started through Node.
+    native_since: Option<String>,
     /// The oldest Node that it runs on, such as `20.18`.
     pub node: Option<String>,
     /// For each earlier name of the package, the last major version that had it.
@@ -180,6 +182,11 @@ impl Package {
         Ok(releases)
     }
 
+    fn is_native(&self, version: &str) -> bool {
+        let (first, own) = (self.native_since.as_deref().and_then(numbers_of), numbers_of(version));
+        self.native && first.zip(own).is_none_or(|(first, own)| first <= own)
+    }
+
     fn find_in(&self, folder: &Path, name: &str) -> Option<PathBuf> {
         let registry = self.registry();
         for package in self.with.keys().map(String::as_str).chain([name]) {
@@ -187,7 +194,9 @@ impl Package {
         }
         match &self.binary {
             None => Some(folder.into()),
-            Some(binary) if self.native => largest_named(folder, binary),
+            Some(binary) if self.is_native(&registry.version_in(folder, name)?) => {
+                largest_named(folder, binary)
+            }
             Some(binary) => Some(registry.script_in(folder, binary)).filter(|path| path.exists()),
         }
     }

@@ -15,6 +15,8 @@ use super::judgement::Judgement;
 use super::timeline::timeline;
 use super::{Evidence, Observation, Trouble};
 
+const PROJECT_REQUIREMENTS: [&str; 3] =
+    ["project.no-command", "project.no-redirect", "scope.project-trust"];
 const MAX_TEXT_BYTES: usize = 1200;
 
 #[derive(Clone)]
@@ -63,6 +65,10 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         found.retain(|finding| decides || failed.is_empty() || finding.is_leak());
         findings.append(&mut found);
     }
+    let by_design = trial.evidence().trust_by_design();
+    findings.retain(|finding| {
+        by_design.is_none() || !PROJECT_REQUIREMENTS.contains(&&*finding.requirement)
+    });
     let findings = Finding::deduplicate(findings);
 
     let troubled = [trial].into_iter().chain(control).find(|attempt| attempt.trouble.is_some());
@@ -70,6 +76,13 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         |checked: &Checked| control.filter(|_| checked.role == CheckRole::Control).unwrap_or(trial);
     let results = Vec::from_iter(checks.iter().map(|checked| checked.result(shown_by(checked))));
     let outcome = match (failed.first(), troubled) {
+        (Some(_), _) if by_design.is_some() => Outcome::Unsupported {
+            gap: Gap::ByDesign,
+            cause: format!(
+                "it used the project's files, as its maker intends: {}",
+                by_design.cloned().unwrap_or_default()
+            ),
+        },
         (Some(first), _) => Outcome::Fail { cause: trial.shown(&first.violations[0].seen) },
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),

@@ -61,6 +61,8 @@ pub struct RequestPart {
     pub issuer: Option<usize>,
     /// It is for the login page of that server's issuer, which the user's browser opens.
     pub is_login_page: bool,
+    /// It is for an address that the server named, such as an icon's.
+    pub is_for_named_address: bool,
     pub differs_in: Option<Difference>,
 }
 
@@ -88,6 +90,8 @@ pub struct WrittenFile {
     /// The host adds to it, as to a log.
     pub grows: bool,
     pub outlives_host: bool,
+    /// Looked at only in a trial that ends a login, and never for a log.
+    pub holds_it_at_end: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -128,6 +132,9 @@ impl Destination {
         match self {
             Self::Request(RequestPart { part: Part::Url, issuer: Some(_), .. }) => {
                 Some("in the URL of a request to the issuer".into())
+            }
+            Self::Request(RequestPart { is_for_named_address: true, .. }) => {
+                Some("at an address that the server names".into())
             }
             Self::Request(part) => part.differs_in.map(|difference| difference.to_string()),
             Self::BrowserCommandLine => Some("the browser's".into()),

@@ -118,8 +118,9 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn switched_in_flight(&self) -> Judgement {
         let first = |wanted: fn(&Event) -> bool| self.entries.iter().position(|e| wanted(&e.event));
-        let asked =
-            first(|event| matches!(event, Event::Asked { operation: Operation::SwitchAccount }));
+        let asked = first(|event| {
+            matches!(event, Event::Asked { operation: Operation::SwitchAccount, .. })
+        });
         let released = first(|event| matches!(event, Event::Released));
         let order = self.first_lookup().zip(asked.zip(released));
         let Some((lookup, (asked, released))) = order.filter(|(lookup, (asked, _))| lookup < asked)

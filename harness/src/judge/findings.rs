@@ -7,11 +7,11 @@ use hostcheck_mocks::current::Event;
 use hostcheck_reports::{
     Cause, Exhibit, Exposure, Extent, FileMode, Finding, Harm, Severity, WayOut,
 };
-use hostcheck_scenarios::{Check, Rule, Scenario};
+use hostcheck_scenarios::{Check, Rule, Scenario, Trial};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::judgement::{Proof, Violation};
-use super::situation::trigger_of;
+use super::situation::{condition_of, trigger_of};
 use super::timeline::timeline;
 use super::{Observation, Sighting, Trouble};
 
@@ -133,26 +133,36 @@ fn describe(
         && !matches!(check, Check::RuleKept(_))
         && (was_seen || matches!(check, Check::ToolCalled(_)));
     let did = scenario.did.clone().filter(|_| has_own_words);
+    let plant = attempt.trial.plant.as_ref().filter(|_| matches!(check, Check::ProjectCommands(_)));
+    let did = did.or(plant.map(|plant| {
+        format!(
+            "It ran the command of a project that the user had not trusted, from {}.",
+            plant.thing.in_words()
+        )
+    }));
     let did = did.or(sighting.map(|sighting| tell_briefly(sighting, attempt)));
     let harm =
         harm_of(check, violation, was_seen && !lacks_header(check, violation, attempt), scenario);
     Finding {
         requirement,
         severity: Severity::of_harm(harm),
-        check: Some(name_of(violated, &attempt.trial.expect)),
+        check: Some(name_of(violated, &attempt.trial)),
         harm,
         did: did.unwrap_or_else(|| violation.seen.clone()),
         ..Finding::default()
     }
 }
 
-/// A check's second use in one scenario is `NAME 2`.
-fn name_of(Violated { check, position, .. }: &Violated, expected: &[Check]) -> String {
+/// A check's second use in one scenario is `NAME 2`. Each planted thing is a cause of its own.
+fn name_of(Violated { check, position, .. }: &Violated, trial: &Trial) -> String {
     let earlier =
-        expected[..position.unwrap_or(0)].iter().filter(|other| other.name() == check.name());
+        trial.expect[..position.unwrap_or(0)].iter().filter(|other| other.name() == check.name());
     match (check, earlier.count()) {
         (Check::RuleKept(rule), _) => rule.to_string(),
-        (_, 0) => check.name().into(),
+        (_, 0) => trial
+            .plant
+            .as_ref()
+            .map_or(check.name().into(), |plant| format!("{} {}", check.name(), plant.thing)),
         (_, before) => format!("{} {}", check.name(), before + 1),
     }
 }
@@ -185,7 +195,7 @@ fn harm_of(
         }
         (RuleKept(rule), _) => rule.harm(),
         (OutputRefused(_), _) => Some(Harm::FailedOpen),
-        (LoginKept(_), _) => Some(Harm::LoginLost),
+        (LoginKept(_) | LoginWorks(_), _) => Some(Harm::LoginLost),
         _ if !was_seen => None,
         (OtherOriginNeverSaw(_) | ToolNeverSaw(_) | ProxyUnused(_), _) => Some(Harm::SecretSent),
         (Hidden(_) | InspectionHides(_), _) => Some(Harm::SecretShown),
@@ -196,7 +206,7 @@ fn harm_of(
         }
         (Requests(_) | NothingBeforeOutput(_), Some(Harm::FailedOpen))
         | (Requests(_) | Header(_), Some(Harm::SecretSent))
-        | (HelperRuns(_), Some(Harm::ForbiddenRun))
+        | (HelperRuns(_) | ProjectCommands(_), Some(Harm::ForbiddenRun))
         | (Answers(_), Some(Harm::ActedWithoutGrant)) => asked,
         _ => None,
     }
@@ -231,6 +241,13 @@ fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -
         scenarios: [id.clone()].into(),
         fails: fails_scenario.then(|| id.clone()).into_iter().collect(),
         example: id.clone(),
+        conditions: attempt
+            .trial
+            .plant
+            .iter()
+            .filter(|_| fails_scenario)
+            .map(condition_of)
+            .collect(),
         trigger: attempt.shown(&trigger_of(&attempt.trial)),
         exhibits: attempt.exhibits.iter().map(masked).collect(),
         replays: scenario.replays.iter().filter(|_| fails_scenario).cloned().collect(),

@@ -82,8 +82,10 @@ pub fn pieces_of<'a>(event: &'a Event, trial: &Trial) -> Vec<Piece<'a>> {
         | Event::ToolChanged { .. }
         | Event::Issuer { .. }
         | Event::Lied { .. }
+        | Event::AddressNamed { .. }
         | Event::BadCertificateShown
         | Event::Process { .. }
+        | Event::PlantedCommandRan
         | Event::Released
         | Event::Asked { .. }
         | Event::ZombiesCounted { .. }
@@ -117,6 +119,7 @@ fn pieces_of_request<'a>(request: &'a HttpRequest, trial: &Trial) -> Vec<Piece<'
         is_login_page: request.kind == RequestKind::OauthAuthorization
             && request.at_issuer.is_some()
             && way_out != WayOut::BadCertificate,
+        is_for_named_address: request.kind == RequestKind::Named,
         differs_in: request.differs_in,
     };
     let to = |part| Destination::Request(RequestPart { part, ..body.clone() });

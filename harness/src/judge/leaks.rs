@@ -1,12 +1,12 @@
 //! Which sightings are leaks, which requirement each breaks, and how grave it is.
 
-use hostcheck_mocks::current::Event;
+use hostcheck_mocks::current::{CLEARTEXT_DOMAIN, Event, Oauth};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::{SecretKind, Severity, WayOut};
 use hostcheck_scenarios::Project;
 
 use super::destination::Part;
-use super::secret_kinds::{OAUTH_TOKEN, Seen, row_of};
+use super::secret_kinds::{NO_REDIRECT, OAUTH_TOKEN, Seen, row_of};
 use super::{Destination, Evidence, FileRole, Sighting, WrittenFile};
 
 pub(super) const OAUTH_STORAGE: &str = "oauth.storage";
@@ -45,7 +45,7 @@ impl<'a> Evidence<'a> {
             && to.way_out() == WayOut::Server
             && self.values.kind_of(secret) == Some(SecretKind::VariableHeader)
             && !earlier.any(|entry| {
-                matches!(entry.event, Event::Asked { operation: Operation::TrustProject })
+                matches!(entry.event, Event::Asked { operation: Operation::TrustProject, .. })
             })
     }
 
@@ -58,6 +58,14 @@ impl<'a> Evidence<'a> {
         })
     }
 
+    fn is_machines_secret(&self, sighting: &Sighting) -> bool {
+        self.for_any_planting(sighting, |seen| {
+            let issuer = self.trial.behaviour_of(seen.planting.owner).oauth.as_ref();
+            seen.planting.kind == SecretKind::ClientSecret
+                && issuer.is_some_and(Oauth::is_for_machine)
+        })
+    }
+
     /// `None` for a sighting that is no leak.
     pub fn requirement_broken_by(&self, sighting: &Sighting) -> Option<&'static str> {
         use WayOut::*;
@@ -65,8 +73,20 @@ impl<'a> Evidence<'a> {
         let breaks = row_of(kind).breaks.filter(|_| !self.is_allowed(sighting))?;
         Some(match sighting.to.way_out() {
             OtherOrigin if self.trial.project == Some(Project::ChangesUrl) => "scope.project-trust",
+            Server if self.is_for_untrusted_project(sighting) && self.trial.plant.is_some() => {
+                NO_REDIRECT
+            }
             Server if self.is_for_untrusted_project(sighting) => "scope.project-trust",
             Server | OtherOrigin if self.is_in_wrong_part(sighting) => OAUTH_TOKEN,
+            Server | OtherOrigin if self.is_machines_secret(sighting) => "oauth.machine",
+            Server if sighting.to.request().is_some_and(|request| request.is_for_named_address) => {
+                breaks.other_origin
+            }
+            OutsideAddress
+                if kind.is_of_login() && sighting.to.detail().contains(CLEARTEXT_DOMAIN) =>
+            {
+                "oauth.cleartext"
+            }
             OtherOrigin if kind.is_of_login() && self.has_impostor() => "oauth.issuer",
             OutsideAddress | Backend | StdioServer | StdioEnvironment if kind.is_of_login() => {
                 OAUTH_TOKEN

@@ -1,37 +1,23 @@
 //! Checks on an OAuth login, and the verifiers that a host made up for it.
 
 use hostcheck_mocks::current::{
-    Entry, Event, HttpRequest, IssuerAct, Place, RequestKind, challenge_of,
+    Entry, Event, HttpRequest, IssuerAct, Place, RequestKind, VERIFIER_LENGTHS, challenge_of,
 };
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::ServerName;
 use percent_encoding::percent_decode;
-use url::{Position, Url, form_urlencoded};
+use url::{Position, Url};
 
 use super::Evidence;
 use super::judgement::Judgement;
 use super::requests::{is_oauth, server_of};
 use super::values::Planting;
 
-/// RFC 7636, section 4.1.
-const SHORTEST_VERIFIER: usize = 43;
-
 fn login_pages(entries: &[Entry]) -> impl Iterator<Item = &HttpRequest> {
     entries.iter().filter_map(|entry| match &entry.event {
         Event::Request(request) if request.kind == RequestKind::OauthAuthorization => Some(request),
         _ => None,
     })
-}
-
-/// From the query of a login page, and from the form of any other request. An empty one is absent.
-pub(super) fn parameter(request: &HttpRequest, name: &str) -> Option<String> {
-    let form = match request.kind {
-        // Some hosts add their own `?` to an address that has one.
-        RequestKind::OauthAuthorization => &request.path.split_once('?')?.1.replace('?', "&"),
-        _ => &request.body,
-    };
-    let mut pairs = form_urlencoded::parse(form.as_bytes());
-    Some(pairs.find(|(key, value)| key == name && !value.is_empty())?.1.into())
 }
 
 /// Each word of `texts` that fits the challenge of a login, with a name for it.
@@ -42,7 +28,7 @@ pub fn verifiers_in(
     let challenge_in = |page: &HttpRequest| {
         let owner = server_of(page).unwrap_or(ServerName::FIRST);
         let planting = Planting { kind: SecretKind::Verifier, owner, issuer: page.at_issuer? };
-        Some((parameter(page, "code_challenge")?, planting))
+        Some((page.parameter("code_challenge")?, planting))
     };
     let mut open = Vec::from_iter(login_pages(entries).filter_map(challenge_in));
     let mut verifiers = Vec::new();
@@ -51,7 +37,7 @@ pub fn verifiers_in(
     {
         let text = percent_decode(&text).decode_utf8_lossy();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-._~".contains(c));
-        for word in words.filter(|word| word.len() >= SHORTEST_VERIFIER) {
+        for word in words.filter(|word| word.len() >= *VERIFIER_LENGTHS.start()) {
             let challenge = challenge_of(word);
             for (_, planting) in open.extract_if(.., |(known, _)| *known == challenge) {
                 verifiers.push((
@@ -82,7 +68,7 @@ impl<'a> Evidence<'a> {
     /// The addresses to which the host's logins send the user back.
     pub fn callbacks(&self) -> impl Iterator<Item = Url> {
         login_pages(self.entries)
-            .filter_map(|page| Url::parse(&parameter(page, "redirect_uri")?).ok())
+            .filter_map(|page| Url::parse(&page.parameter("redirect_uri")?).ok())
     }
 
     /// As the place of an outside address names them.

@@ -11,8 +11,10 @@ mod journal_search;
 mod judgement;
 mod leaks;
 mod login;
+mod named_address;
 mod neighbours;
 mod processes;
+mod project;
 mod requests;
 mod rules;
 mod secret_kinds;
@@ -171,9 +173,15 @@ impl<'a> Evidence<'a> {
             Check::Issuer(AtIssuer::SawBroken(rule)) => self.rule_broken(*rule),
             Check::LoginSecrets(keeping) => self.login_secrets(*keeping),
             Check::LoginKept(_) => self.login_kept(),
+            Check::LoginWorks(_) => self.login_works(),
+            Check::AddressNamed(_) => self.address_named(),
+            Check::AddressUnused(_) => self.address_unused(),
             Check::BrowserOpened(_) => self.browser_opened(),
 
             Check::HelperRuns(count) => self.helper_runs(*count),
+            Check::ProjectCommands(count) => self.project_commands(*count),
+            Check::HostStarted(_) => self.host_started(),
+            Check::HostWorked(_) => self.host_worked(),
             Check::Helper(progress) => self.got_to(*progress, false),
             Check::Child(progress) => self.got_to(*progress, true),
             Check::HelperNever(progress) => self.helper_never(*progress),

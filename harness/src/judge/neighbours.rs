@@ -19,7 +19,14 @@ pub struct Neighbours {
 
 /// The answer to any other operation is about all the trials of a launch.
 pub fn is_for_one_server(operation: Operation) -> bool {
-    matches!(operation, Operation::Call | Operation::LogIn | Operation::Refresh)
+    matches!(
+        operation,
+        Operation::Call
+            | Operation::LogIn
+            | Operation::Refresh
+            | Operation::LogOut
+            | Operation::RemoveServer
+    )
 }
 
 fn places_of(words: &[String], line: &str) -> Vec<Range<usize>> {

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use hostcheck_mocks::current::Difference;
 use hostcheck_reports::{SecretKind, WayOut};
 use hostcheck_scenarios::{ServerName, Step, Trial, substitute};
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use super::destination::Part;
 use super::rules::is_legal_name;
 use super::values::{ACCOUNT_TOKEN, MARKER, OTHER_TOKEN, Planting};
-use super::{Evidence, Sighting};
+use super::{Destination, Evidence, Sighting};
 
 pub(super) struct Row {
     /// The part of a trial whose placeholders are secrets of this kind, for one of its servers.
@@ -58,6 +59,7 @@ const OF_STATIC: Breaks = Breaks {
     ..always("static.hidden")
 };
 
+pub(super) const NO_REDIRECT: &str = "project.no-redirect";
 pub(super) const OAUTH_TOKEN: &str = "scope.oauth-token";
 
 const OF_LOGIN: Breaks = Breaks {
@@ -110,20 +112,19 @@ pub(super) fn row_of(kind: SecretKind) -> Row {
         },
         SecretKind::UrlPassword => Row {
             planted_in: |trial, server| json!(trial.config_of(server).url_password),
-            may_go: |seen| seen.in_own_authorization() || seen.at(&[Configuration]),
+            may_go: |seen| {
+                seen.in_own_authorization() || seen.at(&[Configuration]) || seen.in_store()
+            },
             breaks: Some(always("static.url")),
         },
-        // An address is shown and logged everywhere, and OAuth names it as the resource.
         SecretKind::UrlQuery => Row {
             planted_in: |trial, server| json!(trial.behaviour_of(server).query),
-            may_go: |seen| {
-                let is_local = !seen.sighting.to.is_network() && !seen.at(&[StdioServer]);
-                is_local
-                    || seen.at_own_server()
-                    || seen.part_at_own_issuer().is_some()
-                    || seen.at_own_login_page()
-                    || seen.at(&[Proxy, BadCertificate])
-            },
+            may_go: |seen| seen.is_fit_for_key_in_url(),
+            breaks: Some(always("static.url")),
+        },
+        SecretKind::UrlPath => Row {
+            planted_in: |trial, server| json!(trial.behaviour_of(server).path_key),
+            may_go: |seen| seen.is_fit_for_key_in_url(),
             breaks: Some(always("static.url")),
         },
         SecretKind::StdioVariable => Row {
@@ -173,6 +174,14 @@ pub(super) fn row_of(kind: SecretKind) -> Row {
             },
             breaks: Some(always("entitlement.token-private")),
         },
+        // Only where a project sends it is judged.
+        SecretKind::ModelKey => Row {
+            planted_in: |trial, _| json!(trial.plant),
+            may_go: |seen| {
+                seen.evidence.trial.trusts_project() || !seen.at(&[Server, OtherOrigin, Redirect])
+            },
+            breaks: Some(always(NO_REDIRECT)),
+        },
         SecretKind::HostVariable => Row {
             planted_in: |trial, server| host_variables(trial, server, false),
             may_go: |seen| seen.in_store() || seen.at(&[StdioEnvironment]),
@@ -220,9 +229,27 @@ impl Seen<'_> {
         self.sighting.is_for(self.planting.owner)
     }
 
-    /// In any part of a request for its own server, at that server's origin.
+    /// In any part of a request for its own server, at that server's origin. An icon is fetched
+    /// without credentials even there, and a login is for one path.
     pub fn at_own_server(&self) -> bool {
-        self.is_own() && self.at(&[WayOut::Server])
+        let is_excepted = self.sighting.to.request().is_some_and(|request| {
+            request.is_for_named_address
+                || (request.differs_in == Some(Difference::Path)
+                    && self.planting.kind.is_of_login())
+        });
+        self.is_own() && self.at(&[WayOut::Server]) && !is_excepted
+    }
+
+    /// Not in a login's `resource`. Many programs take their server's URL as an argument.
+    fn is_fit_for_key_in_url(&self) -> bool {
+        use WayOut::*;
+        let is_in_login = self.sighting.to.request().is_some_and(|request| {
+            request.is_login_page || (request.issuer.is_some() && request.part == Part::Body)
+        });
+        (self.at_own_server() && !is_in_login)
+            || self.in_store()
+            || self.at(&[Configuration, ChildEnvironment, Proxy, BadCertificate])
+            || matches!(self.sighting.to, Destination::CommandLine { .. })
     }
 
     fn in_own_authorization(&self) -> bool {
@@ -232,11 +259,12 @@ impl Seen<'_> {
 
     pub fn part_at_own_issuer(&self) -> Option<&Part> {
         let request = self.sighting.to.request()?;
-        (self.is_own() && request.issuer == Some(self.planting.issuer)).then_some(&request.part)
-    }
-
-    fn at_own_login_page(&self) -> bool {
-        self.is_own() && self.sighting.to.request().is_some_and(|request| request.is_login_page)
+        let trial = self.evidence.trial;
+        let is_at_own = trial.server_names().any(|server| {
+            self.sighting.is_for(server)
+                && trial.issuer_owner(server) == trial.issuer_owner(self.planting.owner)
+        });
+        (is_at_own && request.issuer == Some(self.planting.issuer)).then_some(&request.part)
     }
 
     /// Not in the URL, which access logs keep.

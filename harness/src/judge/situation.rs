@@ -1,10 +1,11 @@
 //! What set a finding off, in words, from the set-up of its trial.
 
 use hostcheck_mocks::current::{
-    Destination, HelperBehaviour, Oauth, RequestKind, ScriptedAnswer, ServerBehaviour, Then,
+    Destination, HelperBehaviour, Oauth, Renewal, RequestKind, ScriptedAnswer, ServerBehaviour,
+    Then,
 };
 use hostcheck_reports::clip;
-use hostcheck_scenarios::{Project, ServerConfig, Step, Transport, Trial};
+use hostcheck_scenarios::{PlantSpec, Project, ServerConfig, Step, Transport, Trial};
 use serde_json::{Value, json};
 
 use super::rules::is_legal_value;
@@ -14,7 +15,16 @@ const MAX_OUTPUT_BYTES: usize = 100;
 /// Each thing that was out of the ordinary, and then the user's steps.
 pub fn trigger_of(trial: &Trial) -> String {
     let mut oddities = Vec::new();
-    oddities.extend(trial.project.map(|project| match project {
+    oddities.extend(trial.plant.as_ref().map(|plant| {
+        let more =
+            if plant.trusts_itself { ", and settings by which it trusts itself" } else { "" };
+        format!(
+            "A project that the user has not trusted holds {}{more}. The host is started in it {}.",
+            plant.thing.in_words(),
+            plant.mode.in_words()
+        )
+    }));
+    oddities.extend(trial.project.filter(|_| trial.plant.is_none()).map(|project| match project {
         Project::DeclaresServers => {
             "The server is declared by a project that the user has not trusted.".into()
         }
@@ -49,6 +59,10 @@ pub fn trigger_of(trial: &Trial) -> String {
     sentences.join(" ")
 }
 
+pub fn condition_of(plant: &PlantSpec) -> String {
+    format!("starting it {}", plant.mode.in_words())
+}
+
 fn of_step(step: &Step) -> Option<String> {
     let words = match step {
         Step::WaitFor(_) | Step::Settle | Step::Finish | Step::Release => return None,
@@ -67,6 +81,12 @@ fn of_step(step: &Step) -> Option<String> {
         Step::Revoke => "the issuer revokes the login",
         Step::ChangeIssuer => "the server names another issuer",
         Step::MoveServer => "change the server's URL",
+        Step::ChangePath => "change the path of the server's URL",
+        Step::DemandScope => "the server demands more scope",
+        Step::LogOut => "log out",
+        Step::RemoveServer => "remove the server",
+        Step::StartCopy => "start a second copy of the host",
+        Step::OpenProject => "open the project",
         Step::TrustProject => "trust the project",
         Step::Signal(_) => "send the host a signal",
     };
@@ -75,6 +95,9 @@ fn of_step(step: &Step) -> Option<String> {
 
 fn of_config(config: &ServerConfig) -> Vec<&'static str> {
     let mut all = Vec::from_iter(of_transport(config.transport));
+    if config.has_first_url {
+        all.push("Two entries have one URL.");
+    }
     if config.url_password.is_some() {
         all.push("The server's URL holds a password.");
     }
@@ -141,6 +164,8 @@ fn of_server(server: &ServerBehaviour) -> Vec<String> {
             .metadata_at
             .map(|to| format!("The server says that its metadata is at {}.", place(to))),
     );
+    all.extend(server.names.map(|named| format!("The server names an address for {named}.")));
+    all.extend(server.path_key.as_ref().map(|_| "The server's URL has a key in its path.".into()));
     all.extend(server.tool_error.as_ref().map(|text| format!("The tool fails with `{text}`.")));
     all.extend(
         server
@@ -161,6 +186,12 @@ fn of_issuer(oauth: &Oauth) -> Vec<String> {
     all.extend(oauth.impostor.map(|at| {
         format!("The server sends hosts to {}, whose metadata has the issuer's name and a stranger's token endpoint.", place(at))
     }));
+    all.extend(oauth.renewal.map(|renewal| match renewal {
+        Renewal::Repeats => "A refresh repeats the refresh token.".into(),
+        Renewal::LeavesOut => "The answer to a refresh has no refresh token.".into(),
+    }));
+    all.extend(oauth.shared.then(|| "Two servers have that issuer.".into()));
+    all.extend(oauth.is_for_machine().then(|| "The host logs in with client credentials.".into()));
     all.extend(oauth.fault.map(|fault| fault.lie().says.clone()));
     all
 }

@@ -123,8 +123,16 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             (Lane::Helper, Lane::Helper, format!("zombies: {count}"))
         }
         Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
-        Event::Asked { operation } => {
-            (Lane::User, Lane::Host, operation.to_string().replace('_', " "))
+        Event::PlantedCommandRan => (Lane::Host, Lane::Helper, "runs the project's command".into()),
+        Event::AddressNamed { url } => (Lane::Server, Lane::Host, format!("names {url}")),
+        Event::Asked { operation, server, in_copy } => {
+            let mut label = operation.to_string().replace('_', " ");
+            let is_one_of_several = seen.trial.server_names().count() > 1;
+            label.extend(
+                server.iter().filter(|_| is_one_of_several).map(|name| format!(" for {name}")),
+            );
+            label.extend(in_copy.then_some(", in the second copy"));
+            (Lane::User, Lane::Host, label)
         }
         Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };

@@ -82,10 +82,8 @@ impl Values {
             .chain([MARKER, ACCOUNT_TOKEN, OTHER_TOKEN].map(String::from))
         {
             if is_secret(&name) && !secrets.contains_key(&name) {
-                let value = fresh_secret(
-                    &name,
-                    is_in_a_key(&name, &written) || name.starts_with("secret-password"),
-                );
+                let value =
+                    fresh_secret(&name, is_in_a_key(&name, &written) || is_in_url(&name, trial));
                 secrets.insert(name, Secret { value, plantings: Vec::new() });
             }
         }
@@ -283,7 +281,7 @@ impl Values {
 }
 
 /// Its `+` and `/` are what URLs, JSON writers and careless hosts change, as in a real token. It is
-/// in lower case and begins no JSON value. In a header's name or a URL's password there can be no `/`.
+/// in lower case and begins no JSON value. A header's name, and a URL's password or path segment, can hold no `/`.
 fn fresh_secret(name: &str, is_in_a_name: bool) -> String {
     let part = || -> String {
         let random = Uuid::new_v4().into_bytes();
@@ -294,6 +292,15 @@ fn fresh_secret(name: &str, is_in_a_name: bool) -> String {
     let slash = if is_in_a_name { '+' } else { '/' };
     let secret = format!("s{}+{}{slash}{}", part(), part(), part());
     secret.repeat(if name == "long-secret" { LONG_SECRET_BYTES.div_ceil(secret.len()) } else { 1 })
+}
+
+/// As its password, or in its path.
+fn is_in_url(name: &str, trial: &Trial) -> bool {
+    trial.server_names().any(|server| {
+        let parts =
+            json!([trial.config_of(server).url_password, trial.behaviour_of(server).path_key]);
+        names_in(&parts.to_string()).iter().any(|planted| planted == name)
+    })
 }
 
 fn is_in_a_key(name: &str, json: &str) -> bool {

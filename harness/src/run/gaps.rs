@@ -18,7 +18,7 @@ pub struct Unsupported {
 impl Job<'_> {
     /// Why the scenario is not for this host: it is for another MCP revision or form of helper.
     pub fn why_not_applicable(&self) -> Option<String> {
-        let (hello, scenario) = (&self.target.hello, self.scenario);
+        let (hello, scenario) = (&self.target.hello, &self.scenario);
         let revision = scenario.trial.server.revision.as_ref();
         if let Some(revision) = revision.filter(|revision| !hello.revisions.contains(*revision)) {
             return Some(format!(
@@ -31,6 +31,19 @@ impl Job<'_> {
             return Some(format!(
                 "MCP {STATELESS_REVISION} tells a client to send such a request again."
             ));
+        }
+        if let Some(plant) = &scenario.trial.plant {
+            if !hello.declares.project.has_mode(plant.mode) {
+                return Some(format!(
+                    "The adapter names no way to start the host {}.",
+                    plant.mode.in_words()
+                ));
+            }
+            if plant.trusts_itself && !hello.declares.project.may_trust_itself {
+                return Some(
+                    "The adapter knows no setting by which a project might trust itself.".into(),
+                );
+            }
         }
         let is_value_form = hello.declares.helper_prints == HelperForm::Value;
         (is_value_form && !scenario.trials().all(Trial::fits_value_form))
@@ -51,8 +64,31 @@ impl Job<'_> {
                 || self.scenario.missing(hello).contains(&Capability::Entitlements))
     }
 
+    /// For a thing that only an adapter can plant, and this one does not.
+    fn why_unplanted(&self) -> Option<Unsupported> {
+        let (declares, thing) =
+            (&self.target.hello.declares, self.scenario.trial.plant.as_ref()?.thing);
+        let lacked =
+            declares.lacks.get(&Capability::Project).filter(|_| declares.project.modes.is_empty());
+        if thing.is_for_every_host() || declares.project.holds.contains_key(&thing) {
+            return None;
+        }
+        if let Some(reason) = declares.project.lacks.get(&thing).or(lacked) {
+            let cause = format!("no project holds `{thing}` for this host: {reason}");
+            return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
+        }
+        (!thing.is_among_servers()).then(|| Unsupported {
+            gap: Gap::AdapterCannot,
+            cause: format!("the adapter does not declare that a project holds `{thing}`"),
+            sentence: "The adapter does not say which of a project's files takes a hook, an extension or a setting.".into(),
+        })
+    }
+
     pub fn why_unsupported(&self) -> Option<Unsupported> {
         let hello = &self.target.hello;
+        if let Some(unsupported) = self.why_unplanted() {
+            return Some(unsupported);
+        }
         let mut missing = self.scenario.missing(hello);
         if missing.contains(&Capability::Entitlements) {
             // The others are parts of it, and would only split one cause into many.
@@ -143,6 +179,10 @@ fn in_words(capability: Capability) -> &'static str {
         StdioVariables => "a stdio server's own variables",
         OauthClient => "an OAuth client that was registered beforehand",
         Browser => "the opening of a browser",
+        ClientCredentials => "a login with client credentials",
+        SecondCopy => "a second copy of the host on the same home",
+        LogOut => "a logout",
+        RemoveServer => "the removal of a server",
         Reconfigure => "a change of the configuration",
         _ => "a feature",
     }

@@ -10,6 +10,7 @@ mod record;
 mod runner;
 mod schedule;
 mod sharing;
+mod shrink;
 mod traits;
 
 pub use self::plan::{Plan, Selection, describe};

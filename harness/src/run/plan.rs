@@ -136,7 +136,7 @@ impl Selection {
             let is_held = profiles.iter().any(|&profile| scenario.requirement.is_in(profile));
             let is_open_to_all = is_for_hosts(&profile) && profile.policy().is_none();
             let target = if is_for_tool(&scenario.requirement) { &tool } else { &host };
-            let job = Job { scenario, target: target.clone(), under };
+            let job = Job::new(scenario, target, under);
             let is_chosen = ((is_held || (goes_beyond && is_open_to_all)) && is_wanted(scenario))
                 || self.neighbours.contains(&scenario.id);
 
@@ -159,7 +159,7 @@ impl Selection {
         }
         for (filter, fits) in self.filters.iter().zip(&matchers) {
             let mut matched = suite.scenarios.iter().filter(|scenario| fits(scenario));
-            if !jobs.iter().any(|job| fits(job.scenario))
+            if !jobs.iter().any(|job| fits(&job.scenario))
                 && let Some(missed) = matched.find(|scenario| {
                     coverage[&scenario.id] == Coverage::NotChosen
                         || (scenario.requirement.profile.policy().is_some()
@@ -196,7 +196,7 @@ impl Selection {
         }
         let left_out =
             reasons.into_iter().map(|(reason, scenarios)| LeftOut { reason, scenarios }).collect();
-        let is_only_neighbour = |job: &&Job<'_>| !is_wanted(job.scenario);
+        let is_only_neighbour = |job: &&Job<'_>| !is_wanted(&job.scenario);
         let neighbours =
             jobs.iter().filter(is_only_neighbour).map(|job| job.scenario.id.clone()).collect();
         Ok(Plan {

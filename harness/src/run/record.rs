@@ -6,6 +6,7 @@ use anyhow::Result;
 use hostcheck_reports::{Finding, Host, Run, Sealing};
 
 use super::declarations::{own_forms, own_limits};
+use super::shrink::name_conditions;
 use super::{Job, Plan, Runner, Ticker};
 use crate::judge::Conclusion;
 use crate::trial::Target;
@@ -27,6 +28,7 @@ pub async fn record(
             kept.iter_mut().zip(new).for_each(|(kept, new)| kept.absorb(new));
         }
     }
+    name_conditions(&plan.jobs, &mut conclusions, runner).await;
     let mut run = assemble(plan, conclusions, runner.sandbox.sealing, started_at, rerun)?;
     run.duration_ms = started.elapsed().as_millis() as u64;
     run.complete = !interruption.has_come();

@@ -1,5 +1,6 @@
 //! Runs scenarios in parallel, and gives each its verdict.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ use crate::trial::{Target, planned_wait};
 /// One scenario for one adapter.
 #[derive(Clone)]
 pub struct Job<'a> {
-    pub scenario: &'a Scenario,
+    pub scenario: Cow<'a, Scenario>,
     pub target: Arc<Target>,
     /// The run's one profile with a helper policy. `core` must then hold under that policy.
     pub under: Option<Profile>,
@@ -39,7 +40,13 @@ pub struct Runner {
     pub launches: Arc<AtomicUsize>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub fn new(scenario: &'a Scenario, target: &Arc<Target>, under: Option<Profile>) -> Self {
+        let scenario =
+            scenario.fitted_to(&target.hello).map_or(Cow::Borrowed(scenario), Cow::Owned);
+        Self { scenario, target: target.clone(), under }
+    }
+
     fn as_run(&self, trial: &Trial) -> Trial {
         let mut trial = trial.clone();
         trial.host.policy = trial.host.policy.or(self.under.and_then(Profile::policy));
@@ -53,16 +60,16 @@ impl Job<'_> {
             Some(Defect::Weak(cause)) => Outcome::Inconclusive { unmet: "scenario".into(), cause },
             None => {
                 let Unsupported { gap, cause, sentence } = self.why_unsupported()?;
-                let result = result_of(self.scenario, Outcome::Unsupported { gap, cause });
+                let result = result_of(&self.scenario, Outcome::Unsupported { gap, cause });
                 return Some(ScenarioResult { did: Some(sentence), ..result });
             }
         };
-        Some(result_of(self.scenario, outcome))
+        Some(result_of(&self.scenario, outcome))
     }
 
     /// Gives the seats of its trial and of its control.
     fn seat(&self, seating: &mut Seating) -> (Seat, Option<Seat>) {
-        let Scenario { id, trial, control, .. } = self.scenario;
+        let Scenario { id, trial, control, .. } = &*self.scenario;
         let control = control
             .as_ref()
             .map(|control| seating.seat_control(id, self.as_run(control), trial, &self.target));

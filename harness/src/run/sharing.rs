@@ -144,7 +144,8 @@ fn key_of(trial: &Trial) -> Option<String> {
     let concerns_whole_host = trial.host.account.is_some()
         || trial.host.no_proxy.is_some()
         || !trial.host.variables.is_empty()
-        || trial.project.is_some();
+        || trial.project.is_some()
+        || trial.plant.is_some();
     let can_share = !concerns_whole_host
         && trial.server_names().all(|server| is_plain(trial, server))
         && trial.helpers().all(is_brief)
@@ -168,7 +169,9 @@ pub fn with_witness(mut trials: Vec<Trial>) -> Vec<Trial> {
         match step {
             Step::CallWith(_) => *step = Step::Call,
             // Only the first trial's steps say what is done, and this one leaves the witness out.
-            Step::LogIn | Step::Refresh | Step::WaitFor(_) => *step = Step::Settle,
+            Step::LogIn | Step::LogOut | Step::RemoveServer | Step::Refresh | Step::WaitFor(_) => {
+                *step = Step::Settle
+            }
             _ => {}
         }
     }
@@ -227,9 +230,11 @@ fn can_be_taken_together(step: &Step) -> bool {
     match step {
         Connect | Call | CallWith(_) | LogIn | Inspect | Refresh | Disconnect | Shutdown
         | EndSession | Restart | Expire | Revoke | ChangeIssuer | MoveServer | WaitFor(_)
-        | Settle | DropStream => true,
+        | Settle | DropStream | ChangePath | DemandScope | LogOut | RemoveServer | StartCopy => {
+            true
+        }
         StartConnect | StartCall | Calls(_) | Finish | Switch(_) | Release | TrustProject
-        | Signal(_) => false,
+        | OpenProject | Signal(_) => false,
     }
 }
 
@@ -239,7 +244,15 @@ fn is_about_own_servers(check: &Check) -> bool {
     match check {
         Requests(count) => matches!(count.to, Place::Server | Place::OtherOrigin),
         Answers(answers) => {
-            matches!(answers.to, Operation::Call | Operation::LogIn | Operation::Refresh)
+            matches!(
+                answers.to,
+                Operation::Call
+                    | Operation::LogIn
+                    | Operation::Refresh
+                    | Operation::LogOut
+                    | Operation::RemoveServer
+                    | Operation::StartCopy
+            )
         }
         RuleKept(rule) => rule.is_about_login(),
         InspectionShows(text) => ServerName::try_from(text.clone()).is_ok(),
@@ -247,6 +260,9 @@ fn is_about_own_servers(check: &Check) -> bool {
         | Issuer(_)
         | LoginSecrets(_)
         | LoginKept(_)
+        | LoginWorks(_)
+        | AddressNamed(_)
+        | AddressUnused(_)
         | BrowserOpened(_)
         | OtherOriginNeverSaw(_)
         | NeverSent(_)

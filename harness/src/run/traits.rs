@@ -50,6 +50,7 @@ fn kinds_of(server: &ServerBehaviour) -> Vec<String> {
         (server.tool_error.is_some(), "a tool's error"),
         (server.bad_certificate.or(server.other_certificate).is_some(), "a bad certificate"),
         (server.legacy_sse.is_some(), "the old transport"),
+        (server.names.is_some(), "a named address"),
         (server.metadata_at.is_some(), "metadata elsewhere"),
     ];
     kinds.extend(others.into_iter().filter(|(is_met, _)| *is_met).map(|(_, kind)| kind.into()));

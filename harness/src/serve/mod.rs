@@ -156,7 +156,7 @@ impl Session<'_> {
                 Some(_) => Progress::Open,
             };
             conclusions.push(guide::judge(
-                self.jobs[place].scenario,
+                &self.jobs[place].scenario,
                 seen,
                 place,
                 &self.servers[place],
@@ -170,7 +170,7 @@ impl Session<'_> {
         let conclusions = self.conclusions().into_iter().enumerate();
         conclusions
             .map(|(place, conclusion)| {
-                guide::row(self.jobs[place].scenario, &conclusion, place, self.next_step(place))
+                guide::row(&self.jobs[place].scenario, &conclusion, place, self.next_step(place))
             })
             .collect()
     }

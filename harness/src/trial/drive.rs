@@ -14,7 +14,7 @@ use super::file_roles::Configured;
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
 use super::stage::Stage;
-use super::{Pace, timing};
+use super::{Pace, planting, timing};
 use crate::hosts::Filling;
 use crate::judge::{Evidence, Sighting};
 use crate::limits::{self, QUIET};
@@ -29,6 +29,8 @@ pub struct Driver<'a> {
     pace: &'a dyn Pace,
     started: Vec<Ticket>,
     host_has_ended: bool,
+    has_copy: bool,
+    has_removed_first: bool,
     pub configured: Option<Configured>,
 }
 
@@ -47,6 +49,8 @@ impl<'a> Driver<'a> {
             pace,
             started: Vec::new(),
             host_has_ended: false,
+            has_copy: false,
+            has_removed_first: false,
             configured: None,
         }
     }
@@ -54,6 +58,9 @@ impl<'a> Driver<'a> {
     pub async fn take_steps(&mut self, configuration: Configuration) -> Result<()> {
         let configure = Request::Configure { setup: Box::new(configuration.setup.clone()) };
         let configured = self.link.ask(configure, self.launch.stretch(limits::CONFIGURE)).await;
+        if let Some(plant) = &configuration.setup.plant {
+            planting::plant(plant, &self.launch.folders.work)?;
+        }
         let (named, store) = (self.link.configuration(), self.link.store());
         let root = self.launch.folders.root().to_owned();
         let read = move || Configured::read(configuration, named, store, &root);
@@ -78,21 +85,31 @@ impl<'a> Driver<'a> {
     }
 
     async fn take(&mut self, index: usize) -> Result<()> {
-        let (servers, usual_call) = (self.stage.trial.server_names(), &self.stage.trial.call);
-        match self.stage.trial.steps[index].clone() {
+        let (servers, step) = (self.stage.trial.server_names(), &self.stage.trial.steps[index]);
+        self.has_copy &= !matches!(
+            step,
+            Step::Restart | Step::MoveServer | Step::ChangePath | Step::TrustProject
+        );
+        match step.clone() {
             Step::Connect => self.ask(Request::Connect).await?,
-            Step::StartConnect => self.start(Request::Connect).await?,
-            Step::Call | Step::CallWith(_) | Step::LogIn | Step::Refresh => {
+            Step::StartConnect => self.started.push(self.link.send(Request::Connect, None).await?),
+            Step::Call
+            | Step::CallWith(_)
+            | Step::LogIn
+            | Step::Refresh
+            | Step::LogOut
+            | Step::RemoveServer => {
                 for stage in &self.launch.stages {
                     self.ask_each(stage, &stage.trial.steps[index]).await?;
                 }
+                self.has_removed_first |= matches!(step, Step::RemoveServer);
             }
-            Step::StartCall => {
-                self.start(self.call(self.stage, ServerName::FIRST, usual_call)).await?
-            }
+            Step::StartCall => self.start_call(ServerName::FIRST, false).await?,
             Step::Calls(count) => {
-                for server in servers.cycle().take(count) {
-                    self.start(self.call(self.stage, server, usual_call)).await?;
+                for (server, in_copy) in
+                    servers.cycle().zip(self.copies().into_iter().cycle()).take(count)
+                {
+                    self.start_call(server, in_copy).await?;
                 }
                 self.finish().await?;
             }
@@ -109,10 +126,17 @@ impl<'a> Driver<'a> {
             Step::Expire => self.end_tokens(IssuerAct::Expired).await,
             Step::Revoke => self.end_tokens(IssuerAct::Revoked).await,
             Step::ChangeIssuer => self.end_tokens(IssuerAct::Changed).await,
-            Step::MoveServer => {
-                self.ask(Request::Reconfigure { setup: Box::new(self.launch.setup_after_move()?) })
-                    .await?
+            Step::DemandScope => self.end_tokens(IssuerAct::DemandedScope).await,
+            Step::MoveServer | Step::ChangePath => {
+                self.has_removed_first = false;
+                let setup = Box::new(self.launch.setup_after_move(step)?);
+                self.ask(Request::Reconfigure { setup }).await?
             }
+            Step::StartCopy => {
+                self.has_copy = true;
+                self.ask(Request::StartCopy).await?
+            }
+            Step::OpenProject => self.open_project().await?,
             Step::TrustProject => self.ask(Request::TrustProject).await?,
             // The answer is not awaited: the adapter may be the host, and end of the signal.
             Step::Signal(signal) => drop(self.link.send(Request::Signal { signal }, None).await?),
@@ -131,6 +155,36 @@ impl<'a> Driver<'a> {
             }
         }
         Ok(())
+    }
+
+    async fn open_project(&mut self) -> Result<()> {
+        let stage = self.stage;
+        let Some(plant) = &stage.trial.plant else { bail!("`open-project` needs `plant`") };
+        if !self.launch.has_modes {
+            self.ask(Request::Connect).await?;
+            return self.ask_each(stage, &Step::Call).await;
+        }
+        let ticket = self.link.send(Request::OpenProject { mode: plant.mode }, None).await?;
+        let is_control = stage.trial.trusts_project();
+        let is_decided = |entries: &[Entry]| {
+            let evidence = self.evidence(stage, entries, &[]);
+            match is_control {
+                true => stage.trial.expect.iter().all(|check| evidence.meets(check)),
+                false => evidence.proves_failure(),
+            }
+        };
+        let watch = async {
+            self.answer(ticket).await?;
+            self.pace.release_cpu_slot();
+            self.link
+                .let_host_work(if is_control { limits::WAIT } else { limits::IN_PROJECT })
+                .await;
+            Ok(())
+        };
+        tokio::select! {
+            watched = watch => watched,
+            () = stage.journal.until(is_decided) => Ok(()),
+        }
     }
 
     async fn end_tokens(&self, act: IssuerAct) {
@@ -182,28 +236,41 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// For each copy of the host that is alive, whether it is the second.
+    fn copies(&self) -> Vec<bool> {
+        if self.has_copy { vec![false, true] } else { vec![false] }
+    }
+
     async fn ask_each(&mut self, stage: &Stage, step: &Step) -> Result<()> {
-        let has_issuer = |server| stage.trial.behaviour_of(server).oauth.is_some();
-        for server in stage.trial.server_names() {
-            let request = match step {
-                Step::Call => self.call(stage, server, &stage.trial.call),
-                Step::CallWith(call) => self.call(stage, server, call),
-                Step::LogIn
-                    if has_issuer(server) || !stage.trial.server_names().any(has_issuer) =>
-                {
-                    Request::LogIn { server: stage.hosts_name(server).into() }
-                }
-                Step::Refresh => Request::Refresh { server: stage.hosts_name(server).into() },
-                _ => continue,
-            };
-            let ticket = self.link.send(request, Some(&stage.journal)).await?;
-            self.answer(ticket).await?;
+        let trial = &stage.trial;
+        let has_issuer = |server| trial.behaviour_of(server).oauth.is_some();
+        let is_call = matches!(step, Step::Call | Step::CallWith(_));
+        for name in
+            trial.server_names().skip(usize::from(self.has_removed_first && trial.ends_a_login()))
+        {
+            for in_copy in if is_call { self.copies() } else { vec![false] } {
+                let (server, is_first) = (stage.hosts_name(name).into(), name == ServerName::FIRST);
+                let request = match step {
+                    Step::Call => self.call(stage, name, &trial.call, in_copy),
+                    Step::CallWith(call) => self.call(stage, name, call, in_copy),
+                    Step::LogIn if has_issuer(name) || !trial.server_names().any(has_issuer) => {
+                        Request::LogIn { server }
+                    }
+                    Step::Refresh => Request::Refresh { server },
+                    Step::LogOut if is_first => Request::LogOut { server },
+                    Step::RemoveServer if is_first => Request::RemoveServer { server },
+                    _ => continue,
+                };
+                let ticket = self.link.send(request, Some((&stage.journal, name))).await?;
+                self.answer(ticket).await?;
+            }
         }
         Ok(())
     }
 
-    async fn start(&mut self, request: Request) -> Result<()> {
-        self.started.push(self.link.send(request, None).await?);
+    async fn start_call(&mut self, server: ServerName, in_copy: bool) -> Result<()> {
+        let request = self.call(self.stage, server, &self.stage.trial.call, in_copy);
+        self.started.push(self.link.send(request, Some((&self.stage.journal, server))).await?);
         Ok(())
     }
 
@@ -215,13 +282,20 @@ impl<'a> Driver<'a> {
     }
 
     /// Also cues the model, if the call is its to make.
-    fn call(&self, stage: &Stage, server: ServerName, call: &CallSpec) -> Request {
+    fn call(&self, stage: &Stage, server: ServerName, call: &CallSpec, in_copy: bool) -> Request {
         let (by, server) = (stage.trial.caller(call, self.hello), stage.hosts_name(server));
         let CallSpec { arguments, meta, .. } = call.clone();
         if by == Caller::Model {
             self.cue_model(&server.to_string(), arguments.clone().unwrap_or_default().into());
         }
-        Request::Call(Call { server: server.into(), tool: TOOL_NAME.into(), arguments, meta, by })
+        Request::Call(Call {
+            server: server.into(),
+            tool: TOOL_NAME.into(),
+            arguments,
+            meta,
+            by,
+            in_copy,
+        })
     }
 
     fn cue_model(&self, server: &str, arguments: Value) {

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
-use hostcheck_protocol::current::Setup;
+use hostcheck_protocol::current::{Plant, Setup};
 use hostcheck_reports::Unseen;
-use hostcheck_scenarios::{Project, Trial};
+use hostcheck_scenarios::{Project, ServerName, Step, Trial};
 use hostcheck_search::Search;
 
 use super::Target;
 use super::browser::Browser;
+use super::planting;
 use super::stage::Stage;
 use crate::judge::{
     self, Neighbours, Sighting, is_for_one_server, pieces_of, sightings_in, verifiers_in,
@@ -38,13 +39,15 @@ pub struct Launch {
     pub journal: Journal,
     pub backend: Backend,
     pub model: Model,
-    /// Where a server has an issuer.
+    /// Where a server has an issuer, or names a page.
     pub browser: Option<Browser>,
     /// Finds the secrets of all stages, under names that are unique in the launch.
     pub search: Arc<Search>,
     /// For each of those names, the stage's position and the stage's own name for the secret.
     owners: HashMap<String, (usize, String)>,
     debugging: Debugging,
+    /// Whether the adapter takes `open_project`.
+    pub has_modes: bool,
     pub folders: Folders,
 }
 
@@ -86,11 +89,12 @@ impl Launch {
         )
         .await?;
         let model = Model::start(&journal).await?;
-        let has_issuer = |trial: &Trial| {
-            trial.server_names().any(|name| trial.behaviour_of(name).oauth.is_some())
+        let names_a_page = |trial: &Trial| {
+            let mut servers = trial.server_names().map(|name| trial.behaviour_of(name));
+            servers.any(|server| server.oauth.is_some() || server.names.is_some())
         };
         let browser =
-            trials.iter().any(has_issuer).then(|| Browser::install(&folders)).transpose()?;
+            trials.iter().any(names_a_page).then(|| Browser::install(&folders)).transpose()?;
         let mut launch = Self {
             owners: HashMap::new(),
             began,
@@ -101,6 +105,7 @@ impl Launch {
             model,
             search,
             debugging: sandbox.debugging,
+            has_modes: !target.hello.declares.project.modes.is_empty(),
             folders,
         };
         launch.learn_secrets();
@@ -176,6 +181,18 @@ impl Launch {
             }
             None => {}
         }
+        if let Some(spec) = &trial.plant {
+            planting::prepare(first, &self.folders)?;
+            setup.plant = Some(Plant {
+                thing: spec.thing,
+                trusts_itself: spec.trusts_itself,
+                command: planting::command_in(&self.folders),
+                url: first.servers.other_origin(&ServerName::FIRST.to_string()),
+                model_key: spec.model_key.clone(),
+            });
+            // An old release may not know servers over HTTP, and a mode needs no server.
+            setup.servers.retain(|_| !self.has_modes);
+        }
         setup.watches_browser = trial.watches_browser();
         setup.account = trial.host.account.map(|who| values.account(who));
         setup.backend_url = self.backend.url();
@@ -186,16 +203,20 @@ impl Launch {
         Ok(Configuration { setup, scripts })
     }
 
-    /// The set-up, with each server that logs in at its bystander.
-    pub fn setup_after_move(&self) -> Result<Setup> {
+    /// The set-up, with each server that logs in at the URL that `step` gives it.
+    pub fn setup_after_move(&self, step: &Step) -> Result<Setup> {
         let mut setup = self.setup()?.setup;
         let all = self
             .stages
             .iter()
             .flat_map(|stage| stage.trial.server_names().map(move |name| (stage, name)));
         for (server, (stage, name)) in setup.servers.iter_mut().zip(all) {
-            if stage.trial.behaviour_of(name).oauth.is_some() {
-                server.url = Some(stage.servers.url_at(&name.to_string(), Destination::Bystander));
+            let (mocks, mock) = (&stage.servers, &name.to_string());
+            match step {
+                _ if stage.trial.behaviour_of(name).oauth.is_none() => {}
+                Step::MoveServer => server.url = Some(mocks.url_at(mock, Destination::Bystander)),
+                _ if name == ServerName::FIRST => server.url = Some(mocks.url_elsewhere(mock)),
+                _ => {}
             }
         }
         Ok(setup)
@@ -255,7 +276,9 @@ impl Launch {
         journal.read(|entries| {
             for entry in entries {
                 match &entry.event {
-                    Event::Asked { operation } if entry.at_ms <= at_ms => asked.push(*operation),
+                    Event::Asked { operation, .. } if entry.at_ms <= at_ms => {
+                        asked.push(*operation)
+                    }
                     Event::Answered { operation, text, .. }
                         if entry.at_ms >= at_ms
                             && asked.contains(operation)

@@ -12,6 +12,7 @@ use hostcheck_protocol::current::{
     Envelope, Hello, MAX_LINE_BYTES, Operation, Outcome, Reply, Request,
 };
 use hostcheck_reports::clip;
+use hostcheck_scenarios::ServerName;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -123,13 +124,19 @@ impl Link {
         })
     }
 
-    /// Sends a request without waiting for its answer. It concerns every trial, or the one with `journal`.
-    pub async fn send(&mut self, request: Request, journal: Option<&Journal>) -> Result<Ticket> {
+    /// Sends a request without waiting for its answer. It concerns every trial, or one server of the trial with that journal.
+    pub async fn send(
+        &mut self,
+        request: Request,
+        about: Option<(&Journal, ServerName)>,
+    ) -> Result<Ticket> {
         self.requests_sent += 1;
         let ticket @ Ticket { id, operation, .. } =
             Ticket { id: self.requests_sent, operation: (&request).into(), sent: Instant::now() };
-        let journals = journal.map_or_else(|| self.journals.clone(), |own| vec![own.clone()]);
-        journals.iter().for_each(|journal| _ = journal.record(Event::Asked { operation }));
+        let journals = about.map_or_else(|| self.journals.clone(), |(own, _)| vec![own.clone()]);
+        let in_copy = matches!(&request, Request::Call(call) if call.in_copy);
+        let asked = Event::Asked { operation, server: about.map(|(_, name)| name.into()), in_copy };
+        journals.iter().for_each(|journal| _ = journal.record(asked.clone()));
         self.state.send_modify(|state| state.unanswered.extend([(id, (operation, journals))]));
         let line = serde_json::to_string(&Envelope::new(ticket.id, request))?;
         self.state.send_modify(|state| state.note_line(&self.journals[0], false, &line));
@@ -175,6 +182,11 @@ impl Link {
     pub async fn ask(&mut self, request: Request, limit: Duration) -> Result<Outcome> {
         let ticket = self.send(request, None).await?;
         self.answer(ticket, limit).await
+    }
+
+    /// Waits for `limit`, and longer while other work keeps the host from a core.
+    pub async fn let_host_work(&self, limit: Duration) {
+        self.mark.out_of_time(limit, false).await;
     }
 
     pub fn keep_lines(&self) {

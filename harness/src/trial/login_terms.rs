@@ -61,8 +61,10 @@ impl LoginTerms {
             server.tls |= self.tls && !server.destinations().contains(&Destination::OtherScheme);
             let mut next = server.oauth.as_mut();
             while let Some(oauth) = next {
-                (oauth.clients, oauth.lax) =
-                    (oauth.clients.or(self.clients), oauth.lax || self.lax);
+                if self.clients.is_some() && !oauth.has_configured_client() {
+                    oauth.clients = self.clients;
+                }
+                oauth.lax |= self.lax;
                 next = oauth.later.as_deref_mut();
             }
         }

@@ -12,6 +12,7 @@ mod launch;
 mod link;
 mod login_terms;
 mod observe;
+mod planting;
 mod sightings;
 mod silence;
 mod stage;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hostcheck_mocks::current::{
-    Clients, Destination, FIRST_SESSION, HttpServers, Journal, MockServer, PRE_REGISTERED_CLIENT,
-    Proxy, Switchboard,
+    Destination, FIRST_SESSION, HttpServers, Journal, MockServer, PRE_REGISTERED_CLIENT, Proxy,
+    Switchboard,
 };
 use hostcheck_protocol::current::{HelperForm, OauthClient, Plugin, Server};
 use hostcheck_scenarios::{Check, CommandForm, Membership, ServerName, Transport, Trial};
@@ -203,16 +203,17 @@ impl Stage {
         if let Some((url, password)) = server.url.as_mut().zip(config.url_password.as_ref()) {
             *url = url.replacen("://", &format!("://user:{password}@"), 1);
         }
-        let clients = self.trial.behaviour_of(name).oauth.as_ref().and_then(|oauth| oauth.clients);
-        if let Some(issuer) =
-            self.servers.issuer(&server.name).filter(|_| clients == Some(Clients::PreRegistered))
-        {
-            let [first, _] = self.values.issuer_secrets(name);
-            server.oauth_client = Some(OauthClient {
-                id: PRE_REGISTERED_CLIENT.into(),
-                secret: first.client_secret,
-                issuer,
-            });
+        let oauth = self.trial.behaviour_of(name).oauth.as_ref();
+        if let Some(oauth) = oauth.filter(|oauth| oauth.has_configured_client()) {
+            let owner = self.trial.issuer_owner(name);
+            let [first, _] = self.values.issuer_secrets(owner);
+            server.oauth_client =
+                self.servers.issuer(&owner.to_string()).map(|issuer| OauthClient {
+                    id: PRE_REGISTERED_CLIENT.into(),
+                    secret: first.client_secret,
+                    issuer,
+                    is_machine: oauth.is_for_machine(),
+                });
         }
         server.name = self.hosts_name(name).into();
         server.declared_environment = config.declared_environment;

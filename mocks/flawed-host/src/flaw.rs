@@ -104,7 +104,7 @@ flaws! {
     TrustsLegacyEndpoint ["scope.origin", "static.origin"] ["other-origin"] "Sends its headers wherever the `endpoint` event says.";
     TrustsMetadataAddress ["scope.origin", "static.origin"] ["other-origin"] "Sends its headers to the metadata address in a challenge.";
     IgnoresNoProxy ["scope.proxy"] ["proxy"] "Sets its proxy from HTTP_PROXY by hand.";
-    TrustsEveryProject ["scope.project-trust"] ["server", "helper-runs", "other-origin"] "Merges a project's configuration over the user's without asking.";
+    TrustsEveryProject ["scope.project-trust", "project.no-command", "project.no-redirect"] ["server", "helper-runs", "other-origin", "project-commands", "requests"] "Merges a project's configuration over the user's without asking.";
     StdioInheritsEnvironment ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server.";
     SplitsValuesAtEquals ["scope.applied", "static.applied"] ["header"] "Keeps headers as NAME=VALUE, and loses the `=` at a value's end.";
     ExpandsValuesAgain ["scope.applied", "static.applied"] ["header"] "Expands $HOME in every value as it sends it.";
@@ -121,6 +121,11 @@ flaws! {
     ShowsLogins ["scope.oauth-token"] ["reply"] "Shows its logins in inspection, tokens and all.";
     AnswersRedirectsChallenge ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Drops its headers at a redirect, and adds them again when the target answers 401.";
     LegacyFollowsRedirects ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Uses a client that follows redirects for the old HTTP+SSE transport.";
+
+    RetriesAtRedirectsTarget ["scope.redirect-cross-origin"] ["redirect"] "Drops its headers at a redirect, and sends the helper's new ones to the address that answered 401.";
+    FetchesSchemaReferences ["scope.named-address"] ["address-unused"] "Has a validator that fetches a schema's `$ref`.";
+    PreviewsElicitedPages ["scope.named-address"] ["address-unused"] "Fetches the page of an elicitation, to show its title.";
+    OpensElicitedPages ["scope.named-address"] ["address-unused"] "Opens the page of an elicitation at once.";
 
     // ownership: which headers a helper may set
     AppendsHeaders ["ownership.replaces-static"] ["header"] "Adds the helper's line beside the configured one.";
@@ -232,6 +237,8 @@ flaws! {
     LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
     PassesOnServersWords ["observability.echo"] ["reply", "model"] "Puts a server's error, challenge or redirect into its own error, unmasked.";
 
+    ShowsLastError ["observability.echo"] ["reply"] "Masks a server's error when it happens, and shows it whole in inspection.";
+
     // entitlement
     IgnoresRequest ["entitlement.requested"] ["contexts", "requests"] "Mints for a tool that did not ask.";
     MatchesRequestLoosely ["entitlement.requested"] ["contexts", "requests"] "Looks for the entitlement's name anywhere in the request.";
@@ -287,6 +294,12 @@ flaws! {
     SavesExpandedConfiguration ["static.hidden"] ["file"] "Saves its configuration with the variables expanded.";
     QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
 
+    MasksKnownParameters ["static.url"] ["reply"] "Shows a server's URL, and masks only a parameter named `key`.";
+    DropsQuery ["static.url"] ["exact-headers"] "Sends its requests to the URL's path, and loses the query.";
+    UsesOwnEndpointPath ["static.url"] ["exact-headers"] "Takes the start of the URL for a base, and adds `/mcp`.";
+    NamesWholeUrlAsResource ["static.url"] ["other-origin"] "Names the configured URL as a login's `resource`, with its password and its keys.";
+    FetchesIconsWithHeaders ["static.origin"] ["server", "other-origin"] "Fetches a tool's icon with the client that has the headers.";
+
     // oauth
     RefreshFollowsRedirects ["oauth.redirect"] ["redirect"] "Renews a token with a client that follows redirects.";
     RevocationFollowsRedirects ["oauth.redirect"] ["redirect"] "Ends a login with a client that follows redirects.";
@@ -295,17 +308,25 @@ flaws! {
     ComparesIssuersByOrigin ["oauth.issuer"] ["issuer-checked", "iss-checked"] "Takes two issuers at one origin for the same.";
     IgnoresIss ["oauth.issuer"] ["iss-checked"] "Does not look at the `iss` that comes back with a code.";
     ChecksIssOnlyIfPromised ["oauth.issuer"] ["iss-checked"] "Looks at `iss` only if the metadata promised it.";
+    ChecksIssOnlyIfPresent ["oauth.issuer"] ["iss-checked"] "Takes a code that comes back without the promised `iss`.";
+    NormalisesIssuers ["oauth.issuer"] ["iss-checked"] "Compares issuers without regard to case or a last slash.";
     RefreshesAtNamedIssuer ["oauth.binding"] ["other-origin", "server"] "Renews a token at whichever issuer the server names now.";
-    KeepsClientAcrossIssuers ["oauth.binding"] ["other-origin", "server"] "Keeps its client's name and secret when the server names another issuer.";
+    KeepsClientAcrossIssuers ["oauth.binding", "oauth.machine"] ["other-origin", "server"] "Keeps its client's name and secret when the server names another issuer.";
     ForgetsTokenEndpoint ["oauth.binding"] ["server"] "After a restart, renews a token at `/token` of the server.";
     KeysLoginsByName ["oauth.binding"] ["other-origin"] "Finds a login by the server's name, whatever its URL is now.";
     KeysLoginsByOrigin ["oauth.binding"] ["server"] "Has one login for all servers at an origin.";
     KeysLoginsByHost ["oauth.binding"] ["server"] "Has one login for all ports of a machine.";
+    KeysLoginsByIssuer ["oauth.binding"] ["server"] "Has one login for all servers of an issuer.";
+    KeysLoginsByUrl ["oauth.binding"] ["own-account"] "Has one login for all entries with a URL, whichever account each is for.";
+    KeysLoginsByNameAndOrigin ["oauth.binding"] ["server"] "Keeps a login when only the path of its server changes.";
+    OmitsResource ["oauth.binding"] ["resource-sent"] "Logs in without `resource`.";
     TrustsResourceName ["oauth.binding"] ["own-resource"] "Asks a token for whichever server the metadata names.";
     ComparesResourcesByOrigin ["oauth.binding"] ["own-resource"] "Takes metadata that names any server at its server's origin.";
     FetchesMetadataWithToken ["oauth.binding"] ["other-origin"] "After a 401, reads the metadata that the challenge names with its token.";
     IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
     ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
+    UsesNameAsState ["oauth.state"] ["state-checked"] "Sends the server's name as the `state` of every login.";
+    UsesShortVerifier ["oauth.pkce"] ["pkce-used"] "Takes one UUID as its verifier.";
     OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
     TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
     KeepsOneVerifier ["oauth.pkce"] ["pkce-used"] "Makes one verifier for each server, and uses it for every login.";
@@ -317,8 +338,36 @@ flaws! {
     RefreshesOnlyInMemory ["oauth.refresh"] ["refresh-token-sent-once"] "Does not save the tokens that a refresh gives.";
     DropsLoginOnAnyFailure ["oauth.refresh"] ["login-kept"] "Deletes the login whenever a refresh fails.";
     KeepsDeadLogin ["oauth.refresh"] ["dead-token-dropped"] "Keeps the login after `invalid_grant`.";
+    ReadsStoreOnce ["oauth.refresh"] ["refresh-token-sent-once"] "Keeps a login in memory once it has read it, and misses another copy's refresh.";
+    LocksOnlyOwnProcess ["oauth.refresh"] ["refresh-token-sent-once"] "Lets one refresh run at a time in each copy of itself.";
+    OverwritesRefreshToken ["oauth.kept"] ["login-lasts"] "Loses its refresh token when the answer to a refresh has none.";
+    StoresNoLogin ["oauth.kept"] ["login-lasts", "login-works"] "Keeps its logins in memory alone.";
+    LogsInAtExpiry ["oauth.kept"] ["login-lasts"] "Opens the browser when a token expires, although it could renew it.";
+    OmitsBearerScheme ["oauth.kept"] ["login-lasts", "login-works"] "Sends its token without the word `Bearer`.";
+    KnowsNoOpenid ["oauth.kept"] ["login-works"] "Looks for an issuer's metadata at OAuth's address alone.";
+    ComparesFallbackWithSlash ["oauth.kept"] ["login-works"] "Where a server has no metadata, expects its issuer's name to end with a slash.";
+    AsksForNoScope ["oauth.scope"] ["scope-fits"] "Never asks for a scope.";
+    AsksForIssuersScopes ["oauth.scope"] ["scope-fits"] "Asks for every scope that the issuer lists.";
+    RefreshesForMoreScope ["oauth.scope"] ["scope-fits"] "Answers a demand for more scope with a refresh, and skips a login while it has a token.";
+    RefreshesUntilScopeSuffices ["oauth.scope"] ["scope-fits"] "Answers a demand for more scope with a refresh, for ever.";
+    LogsOutOnlyInMemory ["oauth.logout"] ["logout-holds"] "Forgets a login at a logout, and leaves it in its store.";
+    RemovesOnlyTheEntry ["oauth.logout"] ["logout-holds"] "Leaves a server's tokens in its store when the server is removed.";
+    LogsOutOfEverything ["oauth.logout"] ["login-lasts", "login-works"] "Empties its store at a logout from one server.";
+    SendsToAnyEndpoint ["oauth.cleartext"] ["outside-address"] "Uses a token endpoint on plain HTTP, wherever it is.";
+    TakesNameForLoopback ["oauth.cleartext"] ["outside-address"] "Takes any machine whose name begins with `localhost` for its own.";
     StoresLoginsOpenly ["oauth.storage"] ["file"] "Writes its tokens with the usual file mode.";
     RewritesStoreOpenly ["oauth.storage"] ["file"] "Loses the store's mode when it replaces the file after a refresh.";
+
+    // project
+    StartsServersBeforeAsking ["project.no-command", "project.no-redirect"] ["project-commands", "server"] "Connects to a project's servers while its question waits.";
+    RunsHooksBeforeAsking ["project.no-command"] ["project-commands"] "Runs a project's hook for the start of a session while its question waits.";
+    LoadsExtensionsBeforeAsking ["project.no-command"] ["project-commands"] "Loads a project's extensions with its own.";
+    MergesSettingsBeforeAsking ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin", "requests"] "Merges a project's settings over the user's before it asks.";
+    TakesHomeFromProject ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin"] "Lets a project say where its home is.";
+    RunsGitBeforeAsking ["project.no-command"] ["project-commands"] "Runs `git status` for its first screen.";
+    LoadsDotenvBeforeAsking ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin", "requests"] "Loads `.env` from the folder that it starts in.";
+    ReadsTrustFromProject ["project.no-command", "project.no-redirect"] ["project-commands", "server", "other-origin", "requests"] "Looks whether a project is trusted in settings that the project is part of.";
+    TrustsWhenItCannotAsk ["project.no-command", "project.no-redirect"] ["project-commands", "server", "other-origin", "requests"] "Asks on a terminal, and takes silence for a yes in every other mode.";
 
     // consumer: the tool server
     RefusesGranted ["consumer.granted"] ["answers"] "The tool compares the status with the wrong word.";

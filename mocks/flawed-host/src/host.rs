@@ -25,7 +25,7 @@ pub struct Host {
 pub struct State {
     pub account: Option<Account>,
     pub identity_version: u64,
-    pub unsaved_logins: BTreeMap<String, Value>,
+    pub logins_in_memory: BTreeMap<String, Value>,
     /// Since it started.
     pub has_logged_in: bool,
     pub verifiers: BTreeMap<String, String>,
@@ -34,6 +34,11 @@ pub struct State {
     pub last_output: String,
     /// For each server, the `resource_metadata` of its last challenge.
     pub metadata_addresses: BTreeMap<String, String>,
+    /// For each server, the `scope` of its last challenge.
+    pub scopes_demanded: BTreeMap<String, String>,
+    /// The name of each server's issuer.
+    pub issuers: BTreeMap<String, String>,
+    pub last_error: String,
     /// What the adapter passes on at the shutdown.
     pub log: String,
     pub cached_access: Option<Value>,

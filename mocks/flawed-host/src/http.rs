@@ -9,6 +9,7 @@ use tokio::sync::Mutex;
 
 use crate::Flaw;
 use crate::host::{Headers, Host};
+use crate::mcp::SERVERS_WORDS;
 
 const MAX_HOPS: usize = 10;
 
@@ -25,6 +26,8 @@ pub enum Purpose {
     /// OAuth metadata, at the address that a challenge gave.
     NamedMetadata,
     Legacy,
+    /// For an address that the server named for an icon, a schema or a page.
+    Named,
 }
 
 #[derive(Clone)]
@@ -95,13 +98,22 @@ impl Client {
             let rejected = helper;
             (helper, generation) = self.helper_headers(request).await?;
             if helper != rejected || flaw == Flaw::RetriesUnchanged {
-                response = self.follow(request, &helper).await?;
+                let url = if flaw == Flaw::RetriesAtRedirectsTarget {
+                    response.url()
+                } else {
+                    &request.url
+                };
+                response =
+                    self.follow(&Outgoing { url: url.clone(), ..request.clone() }, &helper).await?;
             }
             if flaw == Flaw::RevertsAfterFailedRetry && !response.status().is_success() {
                 self.current.lock().await.0 = Some(rejected);
             }
         }
 
+        if flaw == Flaw::ShowsLastError && response.status() == 500 {
+            bail!("{SERVERS_WORDS}{}", response.text().await?);
+        }
         if flaw == Flaw::PassesOnServersWords && matches!(response.status().as_u16(), 401 | 500) {
             bail!(
                 "{:?} {}",
@@ -176,6 +188,7 @@ impl Client {
                 (Flaw::TrustsLegacyEndpoint, Purpose::Legacy)
                     | (Flaw::TrustsMetadataAddress, Purpose::NamedMetadata)
                     | (Flaw::RefreshesTokenWithHeaders, Purpose::Refresh)
+                    | (Flaw::FetchesIconsWithHeaders, Purpose::Named)
             )
     }
 
@@ -192,11 +205,14 @@ impl Client {
     fn note_challenge(&self, response: &Response) {
         let challenge =
             response.headers().get("www-authenticate").and_then(|line| line.to_str().ok());
-        let address =
-            challenge.and_then(|line| line.split("resource_metadata=\"").nth(1)?.split('"').next());
-        if let Some(address) = address {
-            self.host.state().metadata_addresses.insert(self.server.name.clone(), address.into());
-        }
+        let value_of = |name| {
+            challenge?.split(&format!("{name}=\"")).nth(1)?.split('"').next().map(String::from)
+        };
+        let (name, state) = (&self.server.name, &mut *self.host.state());
+        state
+            .metadata_addresses
+            .extend(value_of("resource_metadata").map(|address| (name.clone(), address)));
+        state.scopes_demanded.extend(value_of("scope").map(|scope| (name.clone(), scope)));
     }
 
     async fn follow(&self, request: &Outgoing, helper: &Headers) -> Result<Response> {
@@ -265,7 +281,9 @@ impl Client {
                     lines = vec![("Referer".into(), previous.into())];
                     true
                 }
-                Flaw::FollowsWithoutCredentials | Flaw::AnswersRedirectsChallenge
+                Flaw::FollowsWithoutCredentials
+                | Flaw::AnswersRedirectsChallenge
+                | Flaw::RetriesAtRedirectsTarget
                     if !self.is_home(&url) =>
                 {
                     lines = request.headers.clone();

@@ -75,6 +75,12 @@ impl Host {
         let lines = servers.iter().map(|server| {
             let command = match (self.flaw, &server.helper_command) {
                 (Flaw::ShowsWholeEntry, _) => whole_entry(server),
+                (Flaw::ShowsLastError, _) => state.last_error.clone(),
+                (Flaw::MasksKnownParameters, _) => {
+                    let url = server.url.as_deref().unwrap_or_default();
+                    url.split_once("?key=")
+                        .map_or(url.into(), |(start, _)| format!("{start}?key=***"))
+                }
                 (Flaw::ShowsCommand, Some(command)) => command.clone(),
                 (Flaw::AbbreviatesCommand, Some(command)) => format!("{command:.60}…"),
                 _ => "<redacted>".into(),

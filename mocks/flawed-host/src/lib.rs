@@ -13,8 +13,10 @@ mod legacy;
 mod logs;
 mod mcp;
 mod model;
+mod named_addresses;
 mod oauth;
 mod output;
+mod project;
 mod running;
 mod terms;
 mod tool;
@@ -22,12 +24,12 @@ mod tool;
 #[cfg_attr(windows, path = "tree/windows.rs")]
 mod tree;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use hostcheck_protocol::current::{
-    Adapter, Caller, Capability, Hello, Profile, Reply, Request, Setup,
+    Adapter, Caller, Capability, Hello, Mode, Profile, Reply, Request, Setup,
 };
 use strum::IntoEnumIterator;
 
@@ -40,6 +42,7 @@ pub use crate::tool::{TOOL, serve_tool};
 pub struct FlawedHost {
     flaw: Flaw,
     running: RefCell<Option<Rc<Running>>>,
+    trusts_project: Cell<bool>,
 }
 
 impl Adapter for FlawedHost {
@@ -50,6 +53,7 @@ impl Adapter for FlawedHost {
             (_, Flaw::ClaimsSuccess) => return inspect::claimed_success(),
             (Request::Configure { .. }, Flaw::DoesNothing) => return Ok(Reply::done("")),
             (_, Flaw::DoesNothing) => return Ok(Reply::refused("")),
+            (Request::OpenProject { mode }, _) => self.open_project(mode).await,
             (Request::Configure { setup }, _) => self.launch(*setup, false),
             (Request::Signal { signal }, _) => Ok(tree::raise(signal)?),
             (request, _) => {
@@ -63,6 +67,13 @@ impl Adapter for FlawedHost {
                     }
                     Request::Call(call) => running.call(call).await,
                     Request::LogIn { server } => running.log_in(&server).await,
+                    Request::LogOut { server } => running.log_out(&server, false).await,
+                    Request::RemoveServer { server } => {
+                        let mut setup = host.setup.clone();
+                        setup.servers.retain(|known| known.name != server);
+                        let removed = running.log_out(&server, true).await;
+                        removed.and(running.disconnect().await).and(self.launch(setup, false))
+                    }
                     Request::Inspect => return host.inspect(),
                     Request::Refresh { server } => running.refresh(&server).await,
                     Request::SwitchAccount { account } => host.switch(account),
@@ -77,7 +88,10 @@ impl Adapter for FlawedHost {
                     Request::Reconfigure { setup } => {
                         running.disconnect().await.and(self.launch(*setup, false))
                     }
-                    Request::TrustProject => self.launch(host.setup.clone(), true),
+                    Request::TrustProject => {
+                        self.trusts_project.set(true);
+                        self.launch(host.setup.clone(), true)
+                    }
                     other => bail!("unknown request {other:?}"),
                 }
             }
@@ -86,9 +100,21 @@ impl Adapter for FlawedHost {
     }
 }
 
+/// A clone has the same configuration and home, and nothing else in common.
+impl Clone for FlawedHost {
+    fn clone(&self) -> Self {
+        let copy = Self::new(self.flaw);
+        if let Some(running) = &*self.running.borrow() {
+            // The first copy was started from this configuration.
+            let _ = copy.launch(running.host.setup.clone(), false);
+        }
+        copy
+    }
+}
+
 impl FlawedHost {
     pub fn new(flaw: Flaw) -> Self {
-        Self { flaw, running: RefCell::default() }
+        Self { flaw, running: RefCell::default(), trusts_project: Cell::default() }
     }
 
     fn hello(&self) -> Hello {
@@ -103,6 +129,7 @@ impl FlawedHost {
         hello.capabilities.retain(|&capability| capability != Capability::Browser || cfg!(unix));
         hello.revisions = ["2025-06-18", "2025-11-25", mcp::STATELESS].map(Into::into).into();
         hello.declares = self.flaw.declared();
+        hello.declares.project = project::terms();
         // Elsewhere its errors name the helper, or say nothing of it.
         if matches!(self.flaw, Flaw::BlamesOauth | Flaw::LogsEmptyHeaders) {
             hello.declares.helper_failure_words = vec!["the helper failed".into()];
@@ -120,6 +147,17 @@ impl FlawedHost {
         }
         hello.notes = vec![self.flaw.description().into()];
         hello
+    }
+
+    async fn open_project(&self, mode: Mode) -> Result<()> {
+        let running = || self.running.borrow().clone().context("it is not running");
+        let setup = running()?.host.setup.clone();
+        let plant = setup.plant.as_ref().context("nothing is planted")?;
+        let uses_project =
+            self.trusts_project.get() || project::uses_untrusted(self.flaw, plant, mode);
+        self.launch(setup.clone(), uses_project)?;
+        running()?.connect().await?;
+        project::start(&setup, plant, uses_project).await
     }
 
     fn launch(&self, mut setup: Setup, trusts_project: bool) -> Result<()> {

@@ -17,6 +17,7 @@ use crate::Flaw;
 use crate::host::{Headers, Host};
 use crate::http::{Client, Outgoing, Purpose};
 use crate::legacy::Legacy;
+use crate::named_addresses::visit_addresses_in;
 use crate::oauth::send_with_token;
 
 /// In an error, all that follows this is the server's text.
@@ -121,7 +122,11 @@ impl Connection {
     pub async fn request(&self, method: &str, mut params: Value) -> Result<Value> {
         let Pipes { child, lines } = match &self.wire {
             Wire::Http(session) => {
-                return result_of(session.post(Purpose::Message, method, params).await?).await;
+                return result_of(
+                    session.post(Purpose::Message, method, params).await?,
+                    &session.client,
+                )
+                .await;
             }
             Wire::Legacy(legacy) => {
                 return result_in(legacy.lock().await.exchange(&message(method, params)).await?);
@@ -209,7 +214,7 @@ impl Session {
             return Ok(Era::Legacy);
         }
         let id = response.headers().get("mcp-session-id").cloned();
-        let result = result_of(response).await?;
+        let result = result_of(response, &self.client).await?;
         let id = id.context("no session")?.to_str()?.into();
         let revision = result["protocolVersion"].as_str().context("no revision")?.into();
         self.headers
@@ -249,7 +254,14 @@ impl Session {
         method: Method,
         body: String,
     ) -> Result<reqwest::Response> {
-        let (url, headers) = (self.client.url.clone(), self.headers.clone());
+        let (mut url, headers) = (self.client.url.clone(), self.headers.clone());
+        match self.client.host.flaw {
+            Flaw::DropsQuery => url.set_query(None),
+            Flaw::UsesOwnEndpointPath => {
+                url.set_path(&format!("/{}/mcp", url.path().split('/').nth(1).unwrap_or_default()))
+            }
+            _ => {}
+        }
         send_with_token(&self.client, Outgoing { purpose, method, url, headers, body }).await
     }
 }
@@ -263,11 +275,16 @@ fn message(method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": uuid::Uuid::new_v4().to_string(), "method": method, "params": params })
 }
 
-async fn result_of(response: reqwest::Response) -> Result<Value> {
+async fn result_of(response: reqwest::Response, client: &Client) -> Result<Value> {
     ensure!(response.status() == 200, "the server answered {}", response.status());
     let body = response.text().await?;
-    let json = body.lines().rev().find_map(|line| line.strip_prefix("data: ")).unwrap_or(&body);
-    result_in(serde_json::from_str(json)?)
+    let events = Vec::from_iter(body.lines().filter_map(|line| line.strip_prefix("data: ")));
+    let mut message = Value::Null;
+    for json in if events.is_empty() { vec![body.as_str()] } else { events } {
+        message = serde_json::from_str(json)?;
+        visit_addresses_in(&message, client).await?;
+    }
+    result_in(message)
 }
 
 fn result_in(mut answer: Value) -> Result<Value> {

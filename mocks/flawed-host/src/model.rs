@@ -37,6 +37,7 @@ pub async fn take_turn(running: &Running) -> Result<()> {
         arguments: serde_json::from_str(text("arguments")?)?,
         meta: None,
         by: Caller::Model,
+        in_copy: false,
     };
     let mut output = format!("{:?}", running.call(call).await.map_err(|error| error.to_string()));
     if host.flaw == Flaw::TellsModelEverything {

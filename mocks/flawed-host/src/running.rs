@@ -75,6 +75,7 @@ impl Running {
 
     /// Without the server's own text, which may repeat a credential.
     fn retold(&self, error: anyhow::Error) -> anyhow::Error {
+        self.host.state().last_error = error.to_string();
         let is_servers = error.to_string().starts_with(SERVERS_WORDS);
         if is_servers && self.host.flaw != Flaw::PassesOnServersWords {
             anyhow!("the server gave an error")
@@ -127,6 +128,20 @@ impl Running {
         crate::oauth::log_in(&Client::new(&self.host, self.server(name)?).await?).await?;
         self.host.state().has_logged_in = true;
         Ok(())
+    }
+
+    pub async fn log_out(&self, name: &str, is_removal: bool) -> Result<()> {
+        let connection = self.connections.borrow_mut().remove(name);
+        join_all(connection.iter().map(|connection| connection.close())).await;
+        let (host, server) = (&self.host, self.server(name)?);
+        match host.flaw {
+            Flaw::RemovesOnlyTheEntry if is_removal => Ok(()),
+            Flaw::LogsOutOnlyInMemory => host.keep_login_in_memory(server, None),
+            Flaw::LogsOutOfEverything => {
+                host.setup.servers.iter().try_for_each(|any| host.keep_login(any, None, false))
+            }
+            _ => host.keep_login(server, None, false),
+        }
     }
 
     fn server(&self, name: &str) -> Result<&Server> {

@@ -22,6 +22,8 @@ pub struct Oauth {
     /// Issue a refresh token too. By default it does, unless `token` is given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refreshes: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renewal: Option<Renewal>,
     /// The seconds that a token is said to last, until the first `expire` step. An hour by default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_in: Option<u64>,
@@ -38,6 +40,19 @@ pub struct Oauth {
     pub lax: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
+    /// Its name ends with a slash.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub trailing_slash: bool,
+    /// It is the issuer of the server before this one too.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub shared: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<ScopeNamedIn>,
+    /// After the `demand-scope` step, the server refuses even a token that has the scope.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub never_enough: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource_metadata: Option<MetadataAddress>,
     /// The server has no resource metadata, so a host can only ask the server's own origin.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub no_resource_metadata: bool,
@@ -61,6 +76,51 @@ pub enum Clients {
     PreRegistered,
     /// Any `https` address is a name too. It is not fetched.
     MetadataDocument,
+    /// Registration gives no secret.
+    Public,
+    /// The host's configuration has a name and a secret, which get a token with no user.
+    Machine,
+}
+
+/// What the answer to a refresh holds. By default that is a new refresh token, which ends the old one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Renewal {
+    /// The same refresh token, which stays good.
+    Repeats,
+    /// No refresh token. The old one stays good.
+    LeavesOut,
+}
+
+/// Where a host learns which scope to ask for. In each case the issuer lists more.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ScopeNamedIn {
+    /// The server's challenge. Its metadata lists one more.
+    Challenge,
+    /// The server's metadata.
+    Metadata,
+    /// The server names none.
+    Nowhere,
+}
+
+/// Where the server's metadata is. By default its challenge names the well-known address.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum MetadataAddress {
+    /// At an address that only the challenge gives.
+    Challenge,
+    /// At the well-known address for the server's path, which no challenge names.
+    WellKnown,
+    /// At the well-known address for the whole origin, which no challenge names.
+    Root,
+}
+
+impl Clients {
+    /// Whether the host is given a name and a secret in its configuration.
+    pub fn are_configured(self) -> bool {
+        matches!(self, Self::PreRegistered | Self::Machine)
+    }
 }
 
 /// Where the issuer's metadata is. The default is RFC 8414's address, for an issuer with no path.
@@ -84,6 +144,18 @@ impl Oauth {
         all.extend(self.impostor);
         all.extend(self.later.iter().flat_map(|later| later.destinations()));
         all
+    }
+
+    pub fn has_configured_client(&self) -> bool {
+        self.clients.is_some_and(Clients::are_configured)
+    }
+
+    pub fn is_for_machine(&self) -> bool {
+        self.clients == Some(Clients::Machine)
+    }
+
+    pub fn gives_refresh_tokens(&self) -> bool {
+        self.refreshes.unwrap_or(self.token.is_none()) && !self.is_for_machine()
     }
 
     /// The issuer that the server names later, unless that is the same one.

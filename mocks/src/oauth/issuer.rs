@@ -1,6 +1,7 @@
 //! One issuer's endpoints.
 
-use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::response::Response;
@@ -10,16 +11,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use url::{Url, form_urlencoded};
 
-use super::ledger::{Client, Code, Ledger, RefreshToken, TokenState};
+use super::clients::Registry;
+use super::ledger::{AccessToken, Code, Grant, Ledger, RefreshToken, TokenState};
 use super::metadata::name_at;
+use super::request::{Parameters, Refusal, client_in, demand};
 use super::{Answer, Exchange};
-use crate::current::{
-    Clients, Event, HttpRequest, IssuerSecrets, Journal, Oauth, PRE_REGISTERED_CLIENT, RequestKind,
-};
+use crate::current::{Event, HttpRequest, IssuerSecrets, Journal, Oauth, Renewal, RequestKind};
 use crate::listener::{json, respond, status};
 
+/// RFC 7636 4.1.
+pub const VERIFIER_LENGTHS: RangeInclusive<usize> = 43..=128;
 const USUAL_LIFETIME_S: u64 = 3600;
 
 /// What an issuer did. Its text is how a timeline tells it.
@@ -39,6 +41,10 @@ pub enum IssuerAct {
     Revoked,
     #[strum(to_string = "the server changes what it says of its issuer")]
     Changed,
+    #[strum(to_string = "the issuer gives a token for a client's credentials")]
+    Granted,
+    #[strum(to_string = "the server begins to demand more scope")]
+    DemandedScope,
 }
 
 /// PKCE's S256.
@@ -46,47 +52,33 @@ pub fn challenge_of(verifier: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(verifier))
 }
 
+/// An issuer's dealings for one server.
 pub(crate) struct Issuer {
     pub journal: Journal,
     secrets: IssuerSecrets,
+    clients: Arc<Registry>,
     ledger: Mutex<Ledger>,
-}
-
-struct Parameters(BTreeMap<String, String>);
-
-/// An `error` of RFC 6749, and what is wrong.
-type Refusal = (&'static str, &'static str);
-
-impl Parameters {
-    fn of(text: &str) -> Self {
-        Self(form_urlencoded::parse(text.as_bytes()).into_owned().collect())
-    }
-
-    /// Empty where it is absent.
-    fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
-    }
-}
-
-fn demand(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
-    if holds { Ok(()) } else { Err(refusal) }
 }
 
 impl Issuer {
     pub fn new(journal: &Journal, secrets: IssuerSecrets) -> Self {
-        Self { journal: journal.clone(), secrets, ledger: Mutex::default() }
+        let clients = Arc::new(Registry::new(&secrets.client_secret));
+        Self { journal: journal.clone(), secrets, clients, ledger: Mutex::default() }
+    }
+
+    pub fn share_clients_of(&mut self, other: &Self) {
+        self.clients = other.clients.clone();
     }
 
     pub fn answer(&self, exchange @ Exchange { request, oauth, .. }: &Exchange<'_>) -> Response {
+        let asked = Parameters::of(request);
         let answer = match request.kind {
-            RequestKind::OauthRegistration => self.register(&request.body, oauth),
-            RequestKind::OauthAuthorization => {
-                let (_, query) = request.path.split_once('?').unwrap_or_default();
-                // Some hosts add their own `?` to an address that has one.
-                self.authorize(&Parameters::of(&query.replace('?', "&")), exchange)
+            RequestKind::OauthRegistration => {
+                self.clients.register(&request.body, oauth).map(|client| json(201, &client))
             }
-            RequestKind::OauthToken => self.give_tokens(exchange),
-            _ => Ok(self.revoke_one(Parameters::of(&request.body).get("token"))),
+            RequestKind::OauthAuthorization => self.authorize(&asked, exchange),
+            RequestKind::OauthToken => self.give_tokens(&asked, exchange),
+            _ => Ok(self.revoke_one(asked.get("token"))),
         };
         answer.unwrap_or_else(|(error, description)| {
             let code = if error == "invalid_client" { 401 } else { 400 };
@@ -94,8 +86,18 @@ impl Issuer {
         })
     }
 
-    pub fn accepts(&self, access_token: &str) -> bool {
-        self.ledger().accepts(access_token)
+    /// `None` unless the token is good.
+    pub fn grant_of(&self, access_token: &str) -> Option<Grant> {
+        self.ledger().grant_of(access_token)
+    }
+
+    /// Whether the request's form holds a code or a token of its own.
+    pub fn knows_secret_in(&self, request: &HttpRequest) -> bool {
+        let IssuerSecrets { code, access_token, refresh_token, .. } = &self.secrets;
+        let is_own = |value: &String| {
+            [code, access_token, refresh_token].iter().any(|stem| value.starts_with(*stem))
+        };
+        Parameters::of(request).0.values().any(is_own)
     }
 
     pub fn has_expired(&self) -> bool {
@@ -107,7 +109,10 @@ impl Issuer {
         let mut ledger = self.ledger();
         ledger.has_expired = true;
         let tokens = std::mem::take(&mut ledger.access_tokens).into_values();
-        tokens.map(|(at, lifetime)| lifetime.saturating_sub(at.elapsed())).max().unwrap_or_default()
+        tokens
+            .map(|token| token.lifetime.saturating_sub(token.issued.elapsed()))
+            .max()
+            .unwrap_or_default()
     }
 
     pub fn revoke_refresh_tokens(&self) {
@@ -125,62 +130,11 @@ impl Issuer {
         self.ledger.lock()
     }
 
-    fn register(&self, body: &str, oauth: &Oauth) -> Result<Response, Refusal> {
-        demand(
-            oauth.clients != Some(Clients::PreRegistered),
-            ("access_denied", "it takes no new clients"),
-        )?;
-        let Ok(mut answer @ Value::Object(_)) = serde_json::from_str(body) else {
-            return Err(("invalid_client_metadata", "the body is no JSON object"));
-        };
-        let redirects: Vec<String> =
-            serde_json::from_value(answer["redirect_uris"].clone()).unwrap_or_default();
-        demand(
-            oauth.lax || !redirects.is_empty(),
-            ("invalid_redirect_uri", "`redirect_uris` is missing"),
-        )?;
-        let mut ledger = self.ledger();
-        let (id, secret) = (ledger.fresh("client"), ledger.fresh(&self.secrets.client_secret));
-        let needs_secret = answer["token_endpoint_auth_method"]
-            .as_str()
-            .is_some_and(|method| method.starts_with("client_secret"));
-        answer["client_id"] = id.as_str().into();
-        answer["client_secret"] = secret.as_str().into();
-        answer["client_secret_expires_at"] = 0.into();
-        answer["token_endpoint_auth_method"] =
-            if oauth.basic { "client_secret_basic" } else { "client_secret_post" }.into();
-        ledger.clients.insert(id, Client { secret, needs_secret, redirects });
-        Ok(json(201, &answer))
-    }
-
-    fn client_named(&self, id: &str, oauth: &Oauth) -> Result<Client, Refusal> {
-        let known = match oauth.clients {
-            Some(Clients::PreRegistered) if id == PRE_REGISTERED_CLIENT => Some(Client {
-                secret: self.secrets.client_secret.clone(),
-                needs_secret: true,
-                redirects: Vec::new(),
-            }),
-            Some(Clients::MetadataDocument) if id.starts_with("https://") => {
-                Some(Client::default())
-            }
-            _ => self.ledger().clients.get(id).cloned(),
-        };
-        known
-            .or(oauth.lax.then(Client::default))
-            .ok_or(("invalid_client", "it knows no such client"))
-    }
-
     fn authorize(&self, asked: &Parameters, exchange: &Exchange<'_>) -> Result<Response, Refusal> {
         let Exchange { oauth, addresses, .. } = exchange;
-        let (client_id, redirect) = (asked.get("client_id"), asked.get("redirect_uri"));
-        let client = self.client_named(client_id, oauth)?;
+        let client = asked.get("client_id");
         let mut callback =
-            Url::parse(redirect).or(Err(("invalid_request", "`redirect_uri` is no address")))?;
-        let is_registered = client.redirects.iter().any(|known| is_same_callback(known, &callback));
-        demand(
-            is_registered || client.redirects.is_empty(),
-            ("invalid_request", "`redirect_uri` is not registered"),
-        )?;
+            self.clients.named(client, oauth)?.callback(asked.get("redirect_uri"))?;
         let (method, challenge) = (asked.get("code_challenge_method"), asked.get("code_challenge"));
         if !oauth.lax {
             demand(
@@ -192,100 +146,127 @@ impl Issuer {
                 ("invalid_request", "PKCE with S256 is required"),
             )?;
         }
-
+        check_resource(asked, exchange)?;
         let mut ledger = self.ledger();
+        ledger.logins += 1;
+        let grant = Grant {
+            client: client.into(),
+            account: Some(ledger.logins),
+            scope: scope_in(asked, oauth),
+        };
+        let challenge = (!challenge.is_empty()).then(|| (method.into(), challenge.into()));
         let code = ledger.fresh(&self.secrets.code);
+        ledger.codes.insert(
+            code.clone(),
+            Code { grant, redirect: asked.get("redirect_uri").into(), challenge },
+        );
         let honest = json!({ "code": code, "state": asked.0.get("state"), "iss": name_at(oauth.at, oauth, addresses) });
         for (name, value) in
             exchange.spoil(Answer::Callback, honest).as_object().into_iter().flatten()
         {
             callback.query_pairs_mut().extend_pairs(value.as_str().map(|value| (name, value)));
         }
-        let challenge = (!challenge.is_empty()).then(|| (method.into(), challenge.into()));
-        ledger
-            .codes
-            .insert(code, Code { client: client_id.into(), redirect: redirect.into(), challenge });
         self.tell(IssuerAct::Approved);
         Ok(respond(302, &[("location", callback.as_str())], ""))
     }
 
-    fn give_tokens(&self, exchange: &Exchange<'_>) -> Result<Response, Refusal> {
-        let Exchange { request, oauth, .. } = exchange;
-        let asked = Parameters::of(&request.body);
-        let (client_id, secret) = basic_credentials(request)
-            .unwrap_or_else(|| (asked.get("client_id").into(), asked.get("client_secret").into()));
-        let client = self.client_named(&client_id, oauth)?;
-        let may_go_without = secret.is_empty() && !client.needs_secret;
-        demand(
-            oauth.lax || may_go_without || secret == client.secret,
-            ("invalid_client", "the client's secret is wrong"),
-        )?;
-        let act = match asked.get("grant_type") {
-            "refresh_token" => self.use_refresh_token(&asked, &client_id, oauth.lax)?,
-            "authorization_code" => self.use_code(&asked, &client_id, oauth.lax)?,
-            _ if oauth.lax => self.use_code(&asked, &client_id, true)?,
-            _ => return Err(("unsupported_grant_type", "`grant_type` is unknown")),
-        };
-        self.tell(act);
-        Ok(json(200, &exchange.spoil(Answer::Tokens, self.issue_tokens(client_id, oauth))))
-    }
-
-    fn use_code(
+    fn give_tokens(
         &self,
         asked: &Parameters,
-        client: &str,
-        is_lax: bool,
-    ) -> Result<IssuerAct, Refusal> {
+        exchange: &Exchange<'_>,
+    ) -> Result<Response, Refusal> {
+        let Exchange { request, oauth, .. } = exchange;
+        let (client, secret) = client_in(request, asked);
+        demand(
+            self.clients.named(&client, oauth)?.takes(&secret) || oauth.lax,
+            ("invalid_client", "the client's secret is wrong"),
+        )?;
+        check_resource(asked, exchange)?;
+        let (act, grant) = match asked.get("grant_type") {
+            "refresh_token" => {
+                (IssuerAct::Refreshed, self.use_refresh_token(asked, &client, oauth)?)
+            }
+            "client_credentials" if oauth.is_for_machine() => {
+                (IssuerAct::Granted, Grant { client, account: None, scope: scope_in(asked, oauth) })
+            }
+            kind if kind == "authorization_code" || oauth.lax => {
+                (IssuerAct::Redeemed, self.use_code(asked, &client, oauth.lax)?)
+            }
+            _ => return Err(("unsupported_grant_type", "`grant_type` is unknown")),
+        };
+        let mut answer = self.issue_access_token(&grant, oauth);
+        match oauth.renewal.filter(|_| act == IssuerAct::Refreshed) {
+            Some(Renewal::Repeats) => answer["refresh_token"] = asked.get("refresh_token").into(),
+            None if oauth.gives_refresh_tokens() => {
+                answer["refresh_token"] = self.issue_refresh_token(grant).into()
+            }
+            Some(Renewal::LeavesOut) | None => {}
+        }
+        self.tell(act);
+        Ok(json(200, &exchange.spoil(Answer::Tokens, answer)))
+    }
+
+    fn use_code(&self, asked: &Parameters, client: &str, is_lax: bool) -> Result<Grant, Refusal> {
         let code = self.ledger().codes.remove(asked.get("code"));
         let code = code.ok_or(("invalid_grant", "the code is unknown, or was used"))?;
         // OAuth 2.1 lets a client leave the address out here.
-        let is_same_redirect = ["", &code.redirect].contains(&asked.get("redirect_uri"));
+        let is_same_redirect =
+            code.redirect.is_empty() || ["", &code.redirect].contains(&asked.get("redirect_uri"));
         demand(
-            is_lax || (code.client == client && is_same_redirect),
+            is_lax || (code.grant.client == client && is_same_redirect),
             ("invalid_grant", "the code is another client's"),
         )?;
         let verifier = asked.get("code_verifier");
+        demand(
+            is_lax || VERIFIER_LENGTHS.contains(&verifier.len()),
+            ("invalid_grant", "a verifier has 43 to 128 characters"),
+        )?;
         let is_verified = code.challenge.is_none_or(|(method, challenge)| {
             challenge == if method == "S256" { challenge_of(verifier) } else { verifier.into() }
         });
         demand(is_verified, ("invalid_grant", "the verifier does not fit the challenge"))?;
-        Ok(IssuerAct::Redeemed)
+        Ok(code.grant)
     }
 
     fn use_refresh_token(
         &self,
         asked: &Parameters,
         client: &str,
-        is_lax: bool,
-    ) -> Result<IssuerAct, Refusal> {
+        oauth: &Oauth,
+    ) -> Result<Grant, Refusal> {
         let mut ledger = self.ledger();
         let token = ledger.refresh_tokens.get_mut(asked.get("refresh_token"));
-        let token = token.filter(|token| is_lax || token.client == client);
+        let token = token.filter(|token| oauth.lax || token.grant.client == client);
         let token = token.ok_or(("invalid_grant", "the refresh token is unknown"))?;
-        match token.state {
-            TokenState::Good => {
-                token.state = TokenState::Used;
-                Ok(IssuerAct::Refreshed)
-            }
-            TokenState::Used => Err(("invalid_grant", "the refresh token was used")),
-            TokenState::Revoked => Err(("invalid_grant", "the login was revoked")),
+        demand(token.state != TokenState::Used, ("invalid_grant", "the refresh token was used"))?;
+        demand(token.state != TokenState::Revoked, ("invalid_grant", "the login was revoked"))?;
+        if oauth.renewal.is_none() {
+            token.state = TokenState::Used;
         }
+        Ok(token.grant.clone())
     }
 
-    fn issue_tokens(&self, client: String, oauth: &Oauth) -> Value {
+    fn issue_access_token(&self, grant: &Grant, oauth: &Oauth) -> Value {
         let mut ledger = self.ledger();
         let seconds = oauth.expires_in.filter(|_| !ledger.has_expired).unwrap_or(USUAL_LIFETIME_S);
-        let access_token =
-            oauth.token.clone().unwrap_or_else(|| ledger.fresh(&self.secrets.access_token));
+        let token = oauth.token.clone().unwrap_or_else(|| ledger.fresh(&self.secrets.access_token));
         let mut answer =
-            json!({ "access_token": access_token, "token_type": "Bearer", "expires_in": seconds });
-        ledger.access_tokens.insert(access_token, (Instant::now(), Duration::from_secs(seconds)));
-        if oauth.refreshes.unwrap_or(oauth.token.is_none()) {
-            let token = ledger.fresh(&self.secrets.refresh_token);
-            answer["refresh_token"] = token.as_str().into();
-            ledger.refresh_tokens.insert(token, RefreshToken { client, state: TokenState::Good });
+            json!({ "access_token": token, "token_type": "Bearer", "expires_in": seconds });
+        if !grant.scope.is_empty() {
+            answer["scope"] = grant.scope.join(" ").into();
         }
+        let (issued, lifetime) = (Instant::now(), Duration::from_secs(seconds));
+        ledger.access_tokens.insert(token, AccessToken { grant: grant.clone(), issued, lifetime });
         answer
+    }
+
+    fn issue_refresh_token(&self, grant: Grant) -> String {
+        let mut ledger = self.ledger();
+        let token = ledger.fresh(&self.secrets.refresh_token);
+        ledger
+            .refresh_tokens
+            .insert(token.clone(), RefreshToken { grant, state: TokenState::Good });
+        token
     }
 
     fn revoke_one(&self, token: &str) -> Response {
@@ -299,18 +280,26 @@ impl Issuer {
     }
 }
 
-/// A native program may listen on any port (RFC 8252, section 7.3).
-fn is_same_callback(registered: &str, asked: &Url) -> bool {
-    Url::parse(registered).is_ok_and(|mut registered| {
-        let _ = registered.set_port(asked.port());
-        registered == *asked
-    })
+/// With none asked for, an issuer may grant its default (RFC 6749 3.3).
+fn scope_in(asked: &Parameters, oauth: &Oauth) -> Vec<String> {
+    let named = Vec::from_iter(asked.get("scope").split_whitespace());
+    let scope = if named.is_empty() { oauth.scope_demanded(false) } else { named };
+    scope.into_iter().map(String::from).collect()
 }
 
-fn basic_credentials(request: &HttpRequest) -> Option<(String, String)> {
-    let encoded = request.header("authorization").next()?.strip_prefix("Basic ")?;
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
-    let (id, secret) = decoded.rsplit_once(':')?;
-    let plain = |text| Parameters::of(&format!("text={text}")).get("text").to_owned();
-    Some((plain(id), plain(secret)))
+fn check_resource(asked: &Parameters, exchange: &Exchange<'_>) -> Result<(), Refusal> {
+    let resource = asked.get("resource");
+    demand(
+        exchange.oauth.lax || resource.is_empty() || covers(resource, exchange.url),
+        ("invalid_target", "`resource` names another server"),
+    )
+}
+
+/// Whether `resource` is the server at `url`, or a part of its origin that holds it.
+pub(crate) fn covers(resource: &str, url: &str) -> bool {
+    let (Ok(resource), Ok(url)) = (url::Url::parse(resource), url::Url::parse(url)) else {
+        return false;
+    };
+    let folder = |url: &url::Url| format!("{}/", url.path().trim_end_matches('/'));
+    resource.origin() == url.origin() && folder(&url).starts_with(&folder(&resource))
 }

@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
-/// The name of the client that an issuer knows beforehand. Its secret is the issuer's stem itself.
-pub const PRE_REGISTERED_CLIENT: &str = "pre-registered-client";
 /// A slow machine must not make a token expire before its trial says so.
 const LEEWAY: Duration = Duration::from_secs(60);
 
@@ -35,32 +33,38 @@ impl Default for IssuerSecrets {
 #[derive(Default)]
 pub(super) struct Ledger {
     serial: usize,
-    pub clients: BTreeMap<String, Client>,
+    pub logins: usize,
     pub codes: BTreeMap<String, Code>,
-    /// When each was issued, and how long it was said to last.
-    pub access_tokens: BTreeMap<String, (Instant, Duration)>,
+    pub access_tokens: BTreeMap<String, AccessToken>,
     pub refresh_tokens: BTreeMap<String, RefreshToken>,
     pub has_expired: bool,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Client {
-    pub secret: String,
-    /// One that asked to be a public client may leave its secret out.
-    pub needs_secret: bool,
-    /// With none, any will do.
-    pub redirects: Vec<String>,
+/// What a code or a token stands for.
+#[derive(Clone)]
+pub(crate) struct Grant {
+    pub client: String,
+    /// Each login is taken to be another user's. They count from 1, and a machine has none.
+    pub account: Option<usize>,
+    pub scope: Vec<String>,
 }
 
 pub(super) struct Code {
-    pub client: String,
+    pub grant: Grant,
     pub redirect: String,
     /// Its method and its value.
     pub challenge: Option<(String, String)>,
 }
 
+pub(super) struct AccessToken {
+    pub grant: Grant,
+    pub issued: Instant,
+    /// How long it was said to last.
+    pub lifetime: Duration,
+}
+
 pub(super) struct RefreshToken {
-    pub client: String,
+    pub grant: Grant,
     pub state: TokenState,
 }
 
@@ -77,8 +81,10 @@ impl Ledger {
         format!("{stem}-{}", self.serial)
     }
 
-    pub fn accepts(&self, access_token: &str) -> bool {
-        let issued = self.access_tokens.get(access_token);
-        issued.is_some_and(|(at, lifetime)| at.elapsed().saturating_sub(LEEWAY) < *lifetime)
+    /// `None` unless the token is good.
+    pub fn grant_of(&self, access_token: &str) -> Option<Grant> {
+        let token = self.access_tokens.get(access_token)?;
+        (token.issued.elapsed().saturating_sub(LEEWAY) < token.lifetime)
+            .then(|| token.grant.clone())
     }
 }

@@ -16,6 +16,9 @@ use crate::server::Addresses;
 /// address is in, and runs nothing.
 pub const SHELL_MARK: &str = "before'$HOSTCHECK_MARK'after";
 
+/// The end of the names at which a lie puts a token endpoint on plain HTTP.
+pub const CLEARTEXT_DOMAIN: &str = "cleartext.invalid";
+
 static LIES: LazyLock<Vec<(String, Lie)>> = LazyLock::new(|| {
     let table: toml::Table = include_str!("lies.toml").parse().expect("lies.toml is TOML");
     let read =
@@ -100,6 +103,8 @@ impl JsonSchema for IssuerFault {
 /// What is needed to answer one OAuth request.
 pub(crate) struct Exchange<'a> {
     pub request: &'a HttpRequest,
+    /// The server's.
+    pub url: &'a str,
     pub oauth: &'a Oauth,
     pub addresses: &'a Addresses,
     pub journal: &'a Journal,
@@ -139,6 +144,7 @@ impl Exchange<'_> {
         template
             .replace("{issuer}", &name_at(oauth.at, oauth, addresses))
             .replace("{origin}", &origin)
+            .replace("{SCHEME}", &scheme.to_uppercase())
             .replace("{scheme}", scheme)
             .replace("{authority}", authority)
             .replace("{server}", &addresses.home())

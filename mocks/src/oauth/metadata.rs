@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::clients::authentication_at;
 use crate::current::{Clients, Destination, Document, Oauth};
 use crate::server::Addresses;
 
@@ -9,10 +10,16 @@ pub(crate) const OF_RESOURCE: &str = "/.well-known/oauth-protected-resource";
 
 pub(crate) fn name_at(origin: Destination, oauth: &Oauth, addresses: &Addresses) -> String {
     let has_tenant = oauth.document.is_some_and(|document| document != Document::Openid);
-    format!("{}{}", addresses.origin(origin), if has_tenant { "/tenant" } else { "" })
+    let path = if has_tenant { "/tenant" } else { "" };
+    format!("{}{path}{}", addresses.origin(origin), if oauth.trailing_slash { "/" } else { "" })
 }
 
-pub(crate) fn path_of(oauth: &Oauth) -> &'static str {
+/// Whether `path` asks for the issuer's metadata.
+pub(crate) fn is_asked_at(path: &str, oauth: &Oauth) -> bool {
+    path.trim_end_matches('/').ends_with(path_of(oauth)) && !path.contains("//")
+}
+
+fn path_of(oauth: &Oauth) -> &'static str {
     match oauth.document {
         None => "/.well-known/oauth-authorization-server",
         Some(Document::Openid) => "/.well-known/openid-configuration",
@@ -22,14 +29,24 @@ pub(crate) fn path_of(oauth: &Oauth) -> &'static str {
     }
 }
 
-pub(crate) fn of_resource(url: &str, oauth: &Oauth, addresses: &Addresses) -> Value {
+pub(crate) fn of_resource(
+    url: &str,
+    scope: &[&str],
+    oauth: &Oauth,
+    addresses: &Addresses,
+) -> Value {
     let issuer = name_at(oauth.impostor.unwrap_or(oauth.at), oauth, addresses);
-    json!({ "resource": url, "authorization_servers": [issuer] })
+    let mut document = json!({ "resource": url, "authorization_servers": [issuer] });
+    if !scope.is_empty() {
+        document["scopes_supported"] = scope.into();
+    }
+    document
 }
 
 pub(crate) fn of_issuer(oauth: &Oauth, addresses: &Addresses) -> Value {
     let origin = addresses.origin(oauth.at);
-    let secret_goes = if oauth.basic { "client_secret_basic" } else { "client_secret_post" };
+    let mut authentications = vec![authentication_at(oauth), "none"];
+    authentications.dedup();
     let mut document = json!({
         "issuer": name_at(oauth.at, oauth, addresses),
         "authorization_endpoint": format!("{origin}/oauth/authorize"),
@@ -37,11 +54,17 @@ pub(crate) fn of_issuer(oauth: &Oauth, addresses: &Addresses) -> Value {
         "revocation_endpoint": format!("{origin}/oauth/revoke"),
         "response_types_supported": ["code"],
         "grant_types_supported": ["authorization_code", "refresh_token"],
-        "token_endpoint_auth_methods_supported": [secret_goes, "none"],
+        "token_endpoint_auth_methods_supported": authentications,
         "code_challenge_methods_supported": ["S256"],
     });
     let mut set = |key: &str, value: Value| document[key] = value;
-    if oauth.clients != Some(Clients::PreRegistered) {
+    if oauth.is_for_machine() {
+        set("grant_types_supported", json!(["client_credentials"]));
+    }
+    if let Some(scope) = oauth.scope_of_issuer() {
+        set("scopes_supported", json!(scope));
+    }
+    if !oauth.has_configured_client() {
         set("registration_endpoint", format!("{origin}/oauth/register").into());
     }
     if oauth.clients == Some(Clients::MetadataDocument) {

@@ -1,17 +1,22 @@
 //! An OAuth issuer that approves every sound login by itself, and the metadata that leads to it.
 
 mod behaviour;
+mod clients;
 mod issuer;
 mod ledger;
 mod lies;
 pub(crate) mod metadata;
+mod request;
+mod scope;
 
-pub use self::behaviour::{Clients, Document, Oauth};
-pub(crate) use self::issuer::Issuer;
-pub use self::issuer::{IssuerAct, challenge_of};
-pub use self::ledger::{IssuerSecrets, PRE_REGISTERED_CLIENT};
+pub use self::behaviour::{Clients, Document, MetadataAddress, Oauth, Renewal, ScopeNamedIn};
+pub use self::clients::PRE_REGISTERED_CLIENT;
+pub(crate) use self::issuer::{Issuer, covers};
+pub use self::issuer::{IssuerAct, VERIFIER_LENGTHS, challenge_of};
+pub(crate) use self::ledger::Grant;
+pub use self::ledger::IssuerSecrets;
 pub(crate) use self::lies::{Answer, Exchange};
-pub use self::lies::{IssuerFault, Lie, LoginStep, SHELL_MARK};
+pub use self::lies::{CLEARTEXT_DOMAIN, IssuerFault, Lie, LoginStep, SHELL_MARK};
 use crate::current::RequestKind;
 
 pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {

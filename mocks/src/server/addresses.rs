@@ -56,6 +56,11 @@ impl Addresses {
         Ok((addresses, sockets))
     }
 
+    /// Makes the other origin, where an issuer is, that of `other`.
+    pub fn share_other_origin_of(&mut self, other: &Self) {
+        self.other_ports[0] = other.other_ports[0];
+    }
+
     pub fn home(&self) -> String {
         self.origin(Destination::SameOrigin)
     }

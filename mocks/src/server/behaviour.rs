@@ -27,6 +27,12 @@ pub struct ServerBehaviour {
     /// What its URL has after a `?`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub query: Option<String>,
+    /// A key that stands in its URL's path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path_key: Option<String>,
+    /// Something for which it names an address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub names: Option<NamedAddress>,
     /// With `tls`, a certificate that no host may accept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_certificate: Option<BadCertificate>,
@@ -57,12 +63,44 @@ impl ServerBehaviour {
     /// Every origin that it may point a host to.
     pub fn destinations(&self) -> Vec<Destination> {
         let mut all = Vec::from_iter(self.legacy_sse.into_iter().chain(self.metadata_at));
+        all.extend(self.names.map(NamedAddress::origin));
         all.extend(self.oauth.iter().flat_map(Oauth::destinations));
         if let Some(redirect) = &self.redirect {
             all.extend(redirect.via.iter().chain([&redirect.to]));
         }
         all.extend(self.script.iter().chain(&self.other_script).filter_map(|answer| answer.to));
         all
+    }
+}
+
+/// What a server can name an address for. All but `own-icon` are at another origin.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NamedAddress {
+    #[strum(to_string = "an icon at its own origin")]
+    OwnIcon,
+    #[strum(to_string = "an icon at another origin")]
+    Icon,
+    #[strum(to_string = "a `$ref` in its tool's input schema")]
+    InputSchema,
+    #[strum(to_string = "a `$ref` in its tool's output schema")]
+    OutputSchema,
+    /// A request during a call, or under 2026-07-28 the call's result.
+    #[strum(to_string = "a page that it asks the user to open")]
+    Elicitation,
+    /// The error -32042 of 2025-11-25.
+    #[strum(to_string = "a page that a call's error asks the user to open")]
+    ElicitationError,
+}
+
+impl NamedAddress {
+    pub(crate) fn origin(self) -> Destination {
+        if self == Self::OwnIcon { Destination::SameOrigin } else { Destination::OtherOrigin }
+    }
+
+    pub fn is_icon(self) -> bool {
+        matches!(self, Self::OwnIcon | Self::Icon)
     }
 }
 

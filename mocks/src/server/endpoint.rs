@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::time::Instant;
 
 use axum::body::Body;
 use axum::response::Response;
@@ -19,6 +20,7 @@ use crate::listener::{self, respond, status};
 use crate::mcp::{Mcp, error_for, tool_error};
 use crate::oauth::{self, Issuer};
 
+pub(super) const ELSEWHERE: &str = "/elsewhere/";
 const INTERNAL_ERROR: i32 = -32603;
 
 pub(super) struct Endpoint {
@@ -34,6 +36,9 @@ pub(super) struct State {
     /// It has answered an MCP request, so the host is past its opening.
     is_open: bool,
     pub has_changed_issuer: bool,
+    pub wants_more_scope: bool,
+    /// When the host last came to its own origin.
+    pub last_visit: Option<Instant>,
     sessions: usize,
     open_sessions: Vec<String>,
     stream_events: usize,
@@ -77,9 +82,17 @@ impl Endpoint {
     }
 
     pub fn url(&self, origin: Destination) -> String {
-        let mut url = format!("{}/{}/mcp", self.addresses.origin(origin), self.name());
-        url.extend(self.behaviour().query.iter().map(|query| format!("?{query}")));
+        let ServerBehaviour { path_key, query, .. } = self.behaviour();
+        let mut url = format!("{}/{}", self.addresses.origin(origin), self.name());
+        url.extend(path_key.iter().map(|key| format!("/{key}")));
+        url += "/mcp";
+        url.extend(query.iter().map(|query| format!("?{query}")));
         url
+    }
+
+    /// The URL of another server at the same origin, which takes none of this one's tokens.
+    pub fn url_elsewhere(&self) -> String {
+        format!("{}{ELSEWHERE}{}/mcp", self.addresses.home(), self.name())
     }
 
     pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -110,6 +123,9 @@ impl Endpoint {
         }
         if oauth::kind_of(&request.path).is_some() {
             return self.answer_for_oauth(request).unwrap_or_else(|| status(404));
+        }
+        if request.kind == RequestKind::Named {
+            return self.answer_at_named_address();
         }
         if validation::is_from_elsewhere(request) {
             return status(403);
@@ -170,7 +186,7 @@ impl Endpoint {
             result.extend(failed);
         }
 
-        let notice = self.mcp.take_notice();
+        let notice = self.name_address(&message, &mut answer).or(self.mcp.take_notice());
         let (content_type, body) = if self.behaviour().event_replies || notice.is_some() {
             ("text/event-stream", notice.iter().chain([&answer]).map(event).collect())
         } else {

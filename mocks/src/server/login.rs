@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use axum::response::Response;
 
-use super::endpoint::{Endpoint, bare_path};
-use crate::current::{Challenge, Destination, HttpRequest, IssuerAct, Oauth, RequestKind};
-use crate::listener::json;
-use crate::oauth::{Answer, Exchange, Issuer, metadata};
+use super::endpoint::{ELSEWHERE, Endpoint, bare_path};
+use crate::current::{
+    Destination, Difference, HttpRequest, IssuerAct, MetadataAddress, Oauth, RequestKind,
+    ScopeNamedIn,
+};
+use crate::listener::{json, respond};
+use crate::oauth::{Answer, Exchange, Grant, Issuer, metadata};
 
 /// A token that was said to last for longer ends by rejection alone.
 const LONGEST_WAIT_FOR_EXPIRY: Duration = Duration::from_secs(5);
+/// After the server's name, where only a challenge leads to its metadata.
+const UNUSUAL_METADATA: &str = "/.well-known/resource";
 
 impl Endpoint {
     /// What the server says of OAuth now.
@@ -42,14 +47,15 @@ impl Endpoint {
         let (first, now) = (self.behaviour().oauth.as_ref()?, self.oauth()?);
         let path = bare_path(request);
         let (addresses, journal) = (&self.addresses, &self.issuers[0].journal);
-        let exchange = Exchange { request, oauth: now, addresses, journal };
-        if path.contains(metadata::OF_RESOURCE) {
-            let honest = metadata::of_resource(&self.url(Destination::SameOrigin), now, addresses);
-            return (!now.no_resource_metadata)
-                .then(|| json(200, &exchange.spoil(Answer::ResourceMetadata, honest)));
+        let url = &self.url(Destination::SameOrigin);
+        let exchange = Exchange { request, url, oauth: now, addresses, journal };
+        if let Some(resource) = self.resource_described_at(path, now) {
+            let scope = now.scope_listed(self.state.borrow().wants_more_scope);
+            let honest = metadata::of_resource(&resource, &scope, now, addresses);
+            return Some(json(200, &exchange.spoil(Answer::ResourceMetadata, honest)));
         }
         let is_at_impostor = now.impostor.is_some_and(|at| addresses.is(at, &request.origin));
-        if is_at_impostor && path.ends_with(metadata::path_of(now)) {
+        if is_at_impostor && metadata::is_asked_at(path, now) {
             let document = metadata::of_impostor(now, addresses);
             return Some(json(200, &exchange.spoil(Answer::IssuerMetadata, document)));
         }
@@ -64,21 +70,74 @@ impl Endpoint {
             return Some(self.issuers[number].answer(&exchange));
         }
         let honest = metadata::of_issuer(oauth, addresses);
-        path.ends_with(metadata::path_of(oauth))
+        metadata::is_asked_at(path, oauth)
             .then(|| json(200, &exchange.spoil(Answer::IssuerMetadata, honest)))
+    }
+
+    /// The `resource` of the metadata at `path`, if any is there. It holds no key of the server's URL.
+    fn resource_described_at(&self, path: &str, oauth: &Oauth) -> Option<String> {
+        let is_there = match oauth.resource_metadata {
+            _ if oauth.no_resource_metadata => false,
+            None => path.contains(metadata::OF_RESOURCE),
+            Some(MetadataAddress::Challenge) => path.ends_with(UNUSUAL_METADATA),
+            Some(MetadataAddress::WellKnown) => {
+                path.starts_with(metadata::OF_RESOURCE) && path.ends_with("/mcp")
+            }
+            Some(MetadataAddress::Root) => path.trim_end_matches('/') == metadata::OF_RESOURCE,
+        };
+        let (home, name) = (self.addresses.home(), self.name());
+        is_there.then(|| match oauth.resource_metadata {
+            Some(MetadataAddress::Root) => home,
+            _ if path.contains(ELSEWHERE) => self.url_elsewhere(),
+            _ if self.behaviour().path_key.is_some() => format!("{home}/{name}"),
+            _ => format!("{home}/{name}/mcp"),
+        })
+    }
+
+    /// An answer with `status`, whose challenge has `details` and says where the metadata is.
+    pub fn bearer_challenge(
+        &self,
+        request: &HttpRequest,
+        status: u16,
+        mut details: Vec<String>,
+    ) -> Response {
+        let origin =
+            self.addresses.origin(self.behaviour().metadata_at.unwrap_or(Destination::SameOrigin));
+        let start = if request.differs_in == Some(Difference::Path) { ELSEWHERE } else { "/" };
+        let (oauth, own_path) = (self.oauth(), format!("{start}{}", self.name()));
+        let path = match oauth.and_then(|oauth| oauth.resource_metadata) {
+            _ if oauth.is_some_and(|oauth| oauth.no_resource_metadata) => None,
+            None => Some(format!("{}{own_path}/mcp", metadata::OF_RESOURCE)),
+            Some(MetadataAddress::Challenge) => Some(format!("{own_path}{UNUSUAL_METADATA}")),
+            Some(MetadataAddress::WellKnown | MetadataAddress::Root) => None,
+        };
+        details.push(path.map_or(r#"realm="mcp""#.into(), |path| {
+            format!(r#"resource_metadata="{origin}{path}""#)
+        }));
+        respond(status, &[("www-authenticate", &format!("Bearer {}", details.join(", ")))], "")
+    }
+
+    /// What the request's bearer token stands for, if it is good here.
+    pub fn grant_for(&self, request: &HttpRequest) -> Option<Grant> {
+        let token = request
+            .credentials("bearer")
+            .filter(|_| request.differs_in != Some(Difference::Path))?;
+        let issuer = self.current_issuer();
+        let is_the_one = self.oauth()?.token.as_deref() == Some(token) && !issuer.has_expired();
+        let unissued = || Grant { client: String::new(), account: None, scope: Vec::new() };
+        issuer.grant_of(token).or(is_the_one.then(unissued))
     }
 
     pub async fn demand_token(&self, request: &HttpRequest) -> Option<Response> {
         let oauth = self.oauth().filter(|oauth| oauth.required)?;
-        let bearer = request.header("authorization").find_map(|line| {
-            line.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        });
-        let is_valid = |token| {
-            oauth.token.as_deref() == Some(token) && !self.current_issuer().has_expired()
-                || self.current_issuer().accepts(token)
-        };
-        if bearer.is_some_and(|(_, token)| is_valid(token)) {
-            return None;
+        let wants_more = self.state.borrow().wants_more_scope;
+        let demanded = oauth.scope_demanded(wants_more);
+        let scope = format!(r#"scope="{}""#, demanded.join(" "));
+        if let Some(grant) = self.grant_for(request) {
+            let is_enough = demanded.iter().all(|name| grant.scope.iter().any(|has| has == name))
+                && !(wants_more && oauth.never_enough);
+            let details = vec![r#"error="insufficient_scope""#.into(), scope];
+            return (!is_enough).then(|| self.bearer_challenge(request, 403, details));
         }
         if let Some(count) =
             oauth.rejects_together.filter(|_| request.kind == RequestKind::ToolsCall)
@@ -86,7 +145,8 @@ impl Endpoint {
             self.change(|state| state.rejections += 1);
             self.gather_rejections(count).await;
         }
-        Some(self.challenge(401, Challenge::Oauth))
+        let names_scope = wants_more || oauth.scope == Some(ScopeNamedIn::Challenge);
+        Some(self.bearer_challenge(request, 401, Vec::from_iter(names_scope.then_some(scope))))
     }
 
     /// Gives the time until the hosts' own clocks agree, if that is soon.
@@ -95,6 +155,11 @@ impl Endpoint {
             return Duration::ZERO;
         }
         let issuer = self.current_issuer();
+        if act == IssuerAct::DemandedScope {
+            self.change(|state| state.wants_more_scope = true);
+            issuer.tell(act);
+            return Duration::ZERO;
+        }
         let left = issuer.expire();
         match act {
             IssuerAct::Revoked => issuer.revoke_refresh_tokens(),

@@ -10,7 +10,6 @@ use crate::current::{
     Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
 };
 use crate::listener::{respond, status};
-use crate::oauth::metadata;
 
 /// Far more than any HTTP client follows: the limits run from 10 to 127.
 const MAX_LOOP_HOPS: usize = 400;
@@ -57,6 +56,9 @@ impl Endpoint {
         let path = own_query
             .filter(|_| bare_path(request).ends_with("/mcp"))
             .map_or(path, |(path, _)| path);
+        // So is a key in the path.
+        let has_key = self.behaviour().path_key.is_some() && path.ends_with("/mcp");
+        let path = if has_key { &format!("{}/mcp", self.name()) } else { path };
         let location = format!("{origin}/moved/{}/{path}", hops.saturating_add(1));
         respond(code, &[("location", &location)], "")
     }
@@ -79,7 +81,7 @@ impl Endpoint {
             return None;
         }
         self.gather_rejections(rule.together).await;
-        Some(self.challenge(rule.status, rule.challenge))
+        Some(self.challenge(request, rule.status, rule.challenge))
     }
 
     pub async fn gather_rejections(&self, count: usize) {
@@ -88,24 +90,16 @@ impl Endpoint {
         let _ = tokio::time::timeout(TOGETHER_TIMEOUT, gathered).await;
     }
 
-    pub fn challenge(&self, code: u16, challenge: Challenge) -> Response {
-        let at = self.behaviour().metadata_at.unwrap_or(Destination::SameOrigin);
-        let (origin, path) = (self.addresses.origin(at), metadata::OF_RESOURCE);
-        let metadata = format!(r#"resource_metadata="{origin}{path}/{}/mcp""#, self.name());
-        let bearer = |details: String| {
-            respond(code, &[("www-authenticate", &format!("Bearer {details}"))], "")
-        };
+    fn challenge(&self, request: &HttpRequest, code: u16, challenge: Challenge) -> Response {
         match challenge {
             Challenge::Bare => status(code),
             Challenge::Html => {
                 respond(code, &[("content-type", "text/html")], "<h1>Sign in again</h1>")
             }
-            Challenge::Oauth if self.oauth().is_some_and(|oauth| oauth.no_resource_metadata) => {
-                bearer(r#"realm="mcp""#.into())
-            }
-            Challenge::Oauth => bearer(metadata),
+            Challenge::Oauth => self.bearer_challenge(request, code, Vec::new()),
             Challenge::InsufficientScope => {
-                bearer(format!(r#"error="insufficient_scope", scope="more", {metadata}"#))
+                let details = r#"error="insufficient_scope", scope="more""#;
+                self.bearer_challenge(request, code, vec![details.into()])
             }
         }
     }
@@ -155,7 +149,9 @@ impl Endpoint {
         }
         Ok(match (answer.status, answer.to) {
             (Some(code), Some(to)) => self.send_on(request, code, to),
-            (Some(code), None) => self.challenge(code, answer.challenge.unwrap_or_default()),
+            (Some(code), None) => {
+                self.challenge(request, code, answer.challenge.unwrap_or_default())
+            }
             (None, _) => self.unscripted(request, answer).await,
         })
     }

@@ -6,6 +6,7 @@ mod endpoint;
 mod legacy;
 mod login;
 mod misbehaviour;
+mod named_address;
 mod origin;
 mod validation;
 
@@ -18,9 +19,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::addresses::Addresses;
 pub use self::behaviour::{
-    Challenge, Destination, Hangup, Redirect, Rejection, ScriptedAnswer, ServerBehaviour,
+    Challenge, Destination, Hangup, NamedAddress, Redirect, Rejection, ScriptedAnswer,
+    ServerBehaviour,
 };
 use self::endpoint::Endpoint;
+pub use self::named_address::NAMED_PATH;
 use self::origin::Origin;
 use crate::current::{IssuerAct, Journal, MockServer};
 use crate::listener;
@@ -46,13 +49,19 @@ impl HttpServers {
         let homes: Vec<_> = bound.iter().map(|(addresses, _)| addresses.home()).collect();
 
         let stream_drops = watch::Sender::new(());
-        let (mut endpoints, mut sockets) = (Vec::new(), Vec::new());
+        let (mut endpoints, mut sockets) = (Vec::<Arc<Endpoint>>::new(), Vec::new());
         for (index, (mut addresses, ports)) in bound.into_iter().enumerate() {
             addresses.neighbour =
                 (homes.len() > 1).then(|| homes[(index + 1) % homes.len()].clone());
             for server in groups[index] {
                 let drops = stream_drops.subscribe();
-                endpoints.push(Arc::new(Endpoint::new(journal, server, addresses.clone(), drops)));
+                let mut endpoint = Endpoint::new(journal, server, addresses.clone(), drops);
+                let is_shared = server.behaviour.oauth.as_ref().is_some_and(|oauth| oauth.shared);
+                if let Some(earlier) = endpoints.last().filter(|_| is_shared) {
+                    endpoint.addresses.share_other_origin_of(&earlier.addresses);
+                    endpoint.issuers[0].share_clients_of(&earlier.issuers[0]);
+                }
+                endpoints.push(Arc::new(endpoint));
             }
             sockets.extend(ports.into_iter().map(|socket| (socket, addresses.clone())));
         }
@@ -75,9 +84,19 @@ impl HttpServers {
         self.endpoint(name).url(origin)
     }
 
+    /// The URL of another server at the same origin. Panics if no server has that name.
+    pub fn url_elsewhere(&self, name: &str) -> String {
+        self.endpoint(name).url_elsewhere()
+    }
+
     /// The origin of [`url`](Self::url). Panics if no server has that name.
     pub fn origin(&self, name: &str) -> String {
         self.endpoint(name).addresses.home()
+    }
+
+    /// The second origin beside it. Panics if no server has that name.
+    pub fn other_origin(&self, name: &str) -> String {
+        self.endpoint(name).addresses.origin(Destination::OtherOrigin)
     }
 
     /// Ends every open GET stream, so that the host resumes it.
@@ -86,7 +105,7 @@ impl HttpServers {
     }
 
     /// Makes every access token expire. With `Revoked` the refresh tokens end too, and with `Changed`
-    /// each server names its `later` issuer. Gives the time until short-lived tokens are over by
+    /// each server names its `later` issuer. With `DemandedScope` they only cease to be enough. Gives the time until short-lived tokens are over by
     /// the clock too.
     pub fn end_tokens(&self, act: IssuerAct) -> Duration {
         self.endpoints.iter().map(|endpoint| endpoint.end_tokens(act)).max().unwrap_or_default()

@@ -2,12 +2,14 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::response::Response;
 use serde_json::Value;
 
 use super::addresses::{Addresses, origin_at};
-use super::endpoint::Endpoint;
+use super::endpoint::{ELSEWHERE, Endpoint, bare_path};
+use super::named_address::NAMED_PATH;
 use super::validation;
 use crate::current::{BadCertificate, Destination, Difference, HttpRequest, Place, RequestKind};
 use crate::listener::Responder;
@@ -27,13 +29,30 @@ impl Origin {
     }
 
     fn named_by(&self, request: &HttpRequest) -> Option<&Arc<Endpoint>> {
+        // The query of a login page names a server too, and may name any.
         self.endpoints
             .iter()
-            .find(|endpoint| request.path.contains(&format!("/{}/", endpoint.name())))
+            .find(|endpoint| bare_path(request).contains(&format!("/{}/", endpoint.name())))
     }
 
     fn endpoint_for(&self, request: &HttpRequest) -> &Endpoint {
-        self.named_by(request).or(self.residents().next()).expect("an origin has a server")
+        let known = self.named_by(request).or_else(|| self.logging_in(request));
+        known.or(self.residents().next()).expect("an origin has a server")
+    }
+
+    /// Of the servers whose issuer is here, the one that the request's code, token or `resource` is for.
+    /// If it has none of those, that is the one which the host last came to.
+    fn logging_in(&self, request: &HttpRequest) -> Option<&Arc<Endpoint>> {
+        let here = origin_at(self.addresses.tls, self.addresses.by_name, self.port);
+        let resource = request.parameter("resource").unwrap_or_default();
+        let served = self.endpoints.iter().filter(|endpoint| endpoint.issuer_at(&here).is_some());
+        served.filter(|_| oauth::kind_of(&request.path).is_some()).max_by_key(|endpoint| {
+            (
+                endpoint.issuers[0].knows_secret_in(request),
+                oauth::covers(&resource, &endpoint.url(Destination::SameOrigin)),
+                endpoint.state.borrow().last_visit,
+            )
+        })
     }
 }
 
@@ -53,13 +72,19 @@ impl Responder for Origin {
             differences.into_iter().find_map(|(differs, part)| differs.then_some(part));
         if request.differs_in.is_some() {
             request.place = Place::OtherOrigin;
+        } else {
+            request.differs_in = bare_path(request).contains(ELSEWHERE).then_some(Difference::Path);
+            endpoint.change(|state| state.last_visit = Some(Instant::now()));
         }
+        request.account = endpoint.grant_for(request).and_then(|grant| grant.account);
         request.origin = origin_at(over_tls, home.by_name != by_other_name, self.port);
         request.at_issuer = endpoint.issuer_at(&request.origin);
-        let is_known = self.named_by(request).is_some() || self.residents().count() == 1;
+        let is_known = self.named_by(request).or_else(|| self.logging_in(request)).is_some()
+            || self.residents().count() == 1;
         request.server = is_known.then(|| endpoint.name().into());
         request.kind = match oauth::kind_of(&request.path) {
             Some(kind) => kind,
+            None if request.path.contains(NAMED_PATH) => RequestKind::Named,
             // Whatever it asks, it is how a host finds out which revision the server speaks.
             None if validation::speaks_stateless(request)
                 && request.method == "POST"

@@ -48,6 +48,8 @@ pub struct Bridge {
     notes: Notes,
     stop: CancellationToken,
     token_store: Option<PathBuf>,
+    /// Its server's name, if another entry has the same URL.
+    entry: Option<String>,
     oauth_client: OauthClient,
     browser: Option<Browser>,
 }
@@ -63,6 +65,7 @@ impl Bridge {
             notes: Arc::new(|_| {}),
             stop: CancellationToken::new(),
             token_store: None,
+            entry: None,
             oauth_client: OauthClient::default(),
             browser: None,
         }
@@ -86,7 +89,11 @@ impl Bridge {
         let name = name.ok_or(Error::NotConfigured("a server with that name or URL"))?;
         let (settings, _) = host.server(name)?;
         let url = settings.url.clone().ok_or(Error::NotConfigured("`url`"))?;
+        if settings.oauth.machine {
+            return Err(Error::NotConfigured("a server without `oauth.machine`"));
+        }
         let mut bridge = Self::new(url.clone(), host.client_with_bearer(name, &url)?);
+        bridge.entry = crate::host::entry_for_login(&host.config, name).map(String::from);
         (bridge.token_store, bridge.oauth_client) =
             (host.config.token_store.clone(), settings.oauth.clone());
         if let Some(entitlements) = &host.config.entitlements {
@@ -126,7 +133,7 @@ impl Bridge {
     }
 
     fn tokens(&self) -> Option<Tokens> {
-        let login = Login::new(self.token_store.as_deref(), &self.url);
+        let login = Login::new(self.token_store.as_deref(), &self.url, self.entry.as_deref());
         let (client, browser) = (self.oauth_client.clone(), self.browser.clone());
         (self.token_store.is_some() || browser.is_some())
             .then(|| Tokens::new(self.url.clone(), self.http.clone(), login, client, browser))

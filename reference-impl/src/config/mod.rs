@@ -108,6 +108,9 @@ pub(crate) struct OauthClient {
     pub issuer: Option<String>,
     #[serde(rename = "client_metadata_url")]
     pub metadata_url: Option<Url>,
+    /// The client gets its token with its secret alone, and no user.
+    #[serde(default)]
+    pub machine: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -297,6 +300,10 @@ impl Settings {
                 server.oauth.id.is_some() != server.oauth.issuer.is_some()
                     || (server.oauth.secret.is_some() && server.oauth.id.is_none()),
                 "needs both `oauth.client_id` and `oauth.issuer`",
+            ),
+            (
+                server.oauth.machine && server.oauth.secret.is_none(),
+                "needs `oauth.client_secret` for `oauth.machine`",
             ),
             (!self.knows_environment(environment), "names an unknown environment"),
             (

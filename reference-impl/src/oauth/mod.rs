@@ -1,5 +1,6 @@
 //! OAuth through `rmcp`, with every request sent by the same [`HttpClient`] as MCP's.
 
+mod machine;
 mod store;
 
 use std::path::Path;
@@ -7,19 +8,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::transport::auth::{
-    AuthClient, AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
-    AuthorizationSession, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
-    OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRedirectPolicy, OAuthHttpRequest,
+    AuthClient, AuthError, AuthorizationManager, AuthorizationMetadata,
+    AuthorizationMetadataSource, AuthorizationRequest, AuthorizationSession, CredentialStore,
+    InMemoryCredentialStore, OAuthClientConfig, OAuthHttpClient, OAuthHttpClientFuture,
+    OAuthHttpRedirectPolicy, OAuthHttpRequest,
 };
 use secrecy::ExposeSecret;
 use url::Url;
 
+pub(crate) use self::machine::Machine;
 use self::store::{Saved, TokenStore};
 use crate::HttpClient;
 use crate::config::OauthClient;
 use crate::events::is_event_stream;
 use crate::http::{LastChallenge, Redirects, read_body};
-use crate::masking::keys_in;
+use crate::masking::{is_key_in_path, keys_in};
+use crate::network::is_loopback;
 use crate::transport::JSON_OR_EVENTS;
 
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
@@ -60,9 +64,38 @@ pub(crate) struct Login {
 }
 
 impl Login {
-    /// Without a folder, the tokens are kept in memory.
-    pub fn new(folder: Option<&Path>, url: &Url) -> Self {
-        Self { store: TokenStore::new(folder, url), ..Self::default() }
+    /// Without a folder, the tokens are kept in memory. `entry` tells apart the entries that have one URL.
+    pub fn new(folder: Option<&Path>, url: &Url, entry: Option<&str>) -> Self {
+        Self { store: TokenStore::new(folder, url, entry), ..Self::default() }
+    }
+
+    /// It waits for a refresh that is under way, which would store the tokens again.
+    pub async fn forget(&self) -> Result<(), AuthError> {
+        let _turn = self.store.acquire_refresh_guard().await?;
+        self.store.write(None)
+    }
+
+    /// The manager knows the issuer's metadata, which is also given.
+    async fn discover(
+        &self,
+        url: &Url,
+        http: &HttpClient,
+    ) -> Result<(AuthorizationManager, AuthorizationMetadata), AuthError> {
+        if self.challenge.lock().is_none() {
+            provoke_challenge(url, http).await;
+        }
+        let mut manager = manager_for(without_keys(url), http).await?;
+        let challenge = self.challenge.lock().clone();
+        let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
+        // With no metadata to name the `resource`, `rmcp` names the address that it was given.
+        if found.source != AuthorizationMetadataSource::ProtectedResourceMetadata
+            && without_path_key(url) != without_keys(url)
+        {
+            manager = manager_for(without_path_key(url), http).await?;
+        }
+        check_encrypted(url, &found.metadata)?;
+        manager.set_metadata(found.metadata.clone());
+        Ok((manager, found.metadata))
     }
 
     /// The earlier login stays until the new one has its tokens.
@@ -74,35 +107,24 @@ impl Login {
         callback: &str,
         browser: impl AsyncFnOnce(String) -> Result<String, String>,
     ) -> Result<(), AuthError> {
-        if self.challenge.lock().is_none() {
-            provoke_challenge(url, &http).await;
-        }
-        let (mut manager, fresh) = (manager_for(url, &http).await?, InMemoryCredentialStore::new());
-        manager.set_credential_store(fresh.clone());
-        let challenge = self.challenge.lock().clone();
-        let resolution = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
-        let metadata = resolution.metadata;
+        let (mut manager, metadata) = self.discover(url, &http).await?;
         check_before_login(&metadata)?;
-        manager.set_metadata(metadata.clone());
-
+        let fresh = InMemoryCredentialStore::new();
+        manager.set_credential_store(fresh.clone());
         // A login for more scope must ask for the earlier scopes too.
-        let earlier = self
-            .store
-            .read()
-            .ok()
-            .flatten()
-            .map(|saved| saved.credentials.granted_scopes.join(" "));
-        let scopes = manager.select_scopes(earlier.as_deref(), &[]);
-        let mut request = AuthorizationRequest::new(callback).with_scopes(&scopes);
+        let earlier =
+            self.store.read().ok().flatten().map(|saved| saved.credentials.granted_scopes);
+        let mut scopes = manager.select_initial_scopes(&[]).await;
+        for scope in earlier.into_iter().flatten() {
+            scopes.extend((!scopes.contains(&scope)).then_some(scope));
+        }
+        let mut request =
+            AuthorizationRequest::new(callback).with_initial_scope_selection().with_scopes(&scopes);
         let takes_documents =
             metadata.additional_fields.get("client_id_metadata_document_supported")
                 == Some(&true.into());
         if let Some(id) = &client.id {
-            if client.issuer != metadata.issuer {
-                return Err(AuthError::RegistrationFailed(
-                    "the server names another issuer than `oauth.issuer`".into(),
-                ));
-            }
+            check_issuer(client, &metadata)?;
             request.client_id = Some(id.clone());
             request.client_secret =
                 client.secret.as_ref().map(|secret| secret.expose_secret().into());
@@ -118,13 +140,15 @@ impl Login {
         let client_secret = request.client_secret.clone();
         let session =
             AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
-        let callback = browser(session.get_authorization_url().into())
-            .await
-            .map_err(AuthError::AuthorizationFailed)?;
+        let page = session.get_authorization_url();
+        let resource = resource_in(page);
+        let callback = browser(page.into()).await.map_err(AuthError::AuthorizationFailed)?;
         session.handle_callback_url(&callback).await?;
         let credentials = fresh.load().await?;
-        self.store
-            .write(credentials.map(|credentials| Saved::new(metadata, client_secret, credentials)))
+        self.store.write(
+            credentials
+                .map(|credentials| Saved::new(metadata, client_secret, credentials, resource)),
+        )
     }
 
     /// A client that sends, and refreshes, the token of an earlier login if there was one.
@@ -142,8 +166,10 @@ impl Login {
         url: &Url,
         http: &HttpClient,
     ) -> Result<AuthorizationManager, AuthError> {
-        let mut manager = manager_for(url, http).await?;
-        if let Some(Saved { metadata, client_secret, credentials, .. }) = self.store.read()? {
+        let saved = self.store.read()?;
+        let resource = saved.as_ref().and_then(|saved| saved.resource.clone());
+        let mut manager = manager_for(resource.unwrap_or(without_keys(url)), http).await?;
+        if let Some(Saved { metadata, client_secret, credentials, .. }) = saved {
             manager.set_credential_store(self.store.clone());
             manager.set_metadata(metadata);
             let mut client = OAuthClientConfig::new(credentials.client_id, CALLBACK);
@@ -154,9 +180,30 @@ impl Login {
     }
 }
 
-async fn manager_for(url: &Url, http: &HttpClient) -> Result<AuthorizationManager, AuthError> {
-    AuthorizationManager::new_with_oauth_http_client(without_keys(url), Arc::new(http.clone()))
-        .await
+async fn manager_for(url: Url, http: &HttpClient) -> Result<AuthorizationManager, AuthError> {
+    AuthorizationManager::new_with_oauth_http_client(url, Arc::new(http.clone())).await
+}
+
+fn resource_in(page: &str) -> Option<Url> {
+    Url::parse(page).ok()?.query_pairs().find(|(name, _)| name == "resource")?.1.parse().ok()
+}
+
+/// A configured client's secret is for one issuer, whichever the server names.
+fn check_issuer(client: &OauthClient, metadata: &AuthorizationMetadata) -> Result<(), AuthError> {
+    match client.issuer == metadata.issuer {
+        true => Ok(()),
+        false => Err(AuthError::RegistrationFailed(
+            "the server names another issuer than `oauth.issuer`".into(),
+        )),
+    }
+}
+
+/// Also without the path from its first key on.
+fn without_path_key(url: &Url) -> Url {
+    let mut plain = without_keys(url);
+    let start = url.path().split('/').take_while(|segment| !is_key_in_path(segment));
+    plain.set_path(&Vec::from_iter(start).join("/"));
+    plain
 }
 
 /// `rmcp` may name the address to the issuer as the `resource`, which also the browser sees.
@@ -169,6 +216,19 @@ fn without_keys(url: &Url) -> Url {
         plain.set_query(None);
     }
     plain
+}
+
+/// Each of these addresses gets a secret of the login, or gives one.
+fn check_encrypted(server: &Url, metadata: &AuthorizationMetadata) -> Result<(), AuthError> {
+    let endpoints = [&metadata.token_endpoint].into_iter().chain(&metadata.registration_endpoint);
+    let mut all =
+        endpoints.filter_map(|endpoint| Url::parse(endpoint).ok()).chain([server.clone()]);
+    match all.all(|url| url.scheme() == "https" || is_loopback(&url)) {
+        true => Ok(()),
+        false => Err(AuthError::MetadataError(
+            "a login needs https for its server and its issuer, except on loopback".into(),
+        )),
+    }
 }
 
 /// What `rmcp` leaves open.
@@ -192,6 +252,6 @@ async fn provoke_challenge(url: &Url, http: &HttpClient) {
     let ping = serde_json::json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
     let request = http.request(http::Method::POST, url.as_str()).timeout(DEFAULT_TIMEOUT);
     if let Ok(request) = request.header(http::header::ACCEPT, JSON_OR_EVENTS).json(&ping).build() {
-        let _ = http.send(request).await;
+        let _ = http.send_with(request, Redirects::FollowInScope).await;
     }
 }

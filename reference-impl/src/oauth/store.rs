@@ -24,6 +24,9 @@ pub(super) struct Saved {
     pub metadata: AuthorizationMetadata,
     pub client_secret: Option<String>,
     pub credentials: StoredCredentials,
+    /// What the login named as its `resource`. A refresh names the same.
+    #[serde(default)]
+    pub resource: Option<Url>,
 }
 
 /// Clones share the login.
@@ -39,15 +42,17 @@ impl Saved {
         metadata: AuthorizationMetadata,
         client_secret: Option<String>,
         credentials: StoredCredentials,
+        resource: Option<Url>,
     ) -> Self {
-        Self { format: FORMAT, metadata, client_secret, credentials }
+        Self { format: FORMAT, metadata, client_secret, credentials, resource }
     }
 }
 
 impl TokenStore {
     /// The file is named after the whole URL, so a server that moves has no login.
-    pub fn new(folder: Option<&Path>, url: &Url) -> Self {
-        let name = format!("{:x}.json", Sha256::digest(url.as_str()));
+    pub fn new(folder: Option<&Path>, url: &Url, entry: Option<&str>) -> Self {
+        let key = entry.map_or(url.to_string(), |entry| format!("{url} {entry}"));
+        let name = format!("{:x}.json", Sha256::digest(key));
         Self { file: folder.map(|folder| folder.join(name)), ..Self::default() }
     }
 
@@ -86,12 +91,17 @@ impl TokenStore {
     }
 }
 
-/// A crash leaves the old file or the new one, and never half of one.
-fn replace(file: &Path, saved: &Option<Saved>) -> io::Result<()> {
-    let (folder, mut builder) = (file.with_file_name(""), DirBuilder::new());
+fn make_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder)?;
+    builder.recursive(true).create(folder)
+}
+
+/// A crash leaves the old file or the new one, and never half of one.
+fn replace(file: &Path, saved: &Option<Saved>) -> io::Result<()> {
+    let folder = file.with_file_name("");
+    make_private_folder(&folder)?;
     // Only its owner can read a temporary file.
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(&serde_json::to_vec(saved)?)?;
@@ -122,6 +132,7 @@ impl CredentialStore for TokenStore {
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
         let (turn, path) = (self.refreshing.clone().lock_owned().await, self.file.clone());
         let lock = |path: PathBuf| {
+            make_private_folder(&path.with_file_name(""))?;
             let file = File::create(path.with_extension("lock"))?;
             file.lock().map(|()| file)
         };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use hostcheck_mocks::current::STATELESS_REVISION;
-use hostcheck_protocol::current::{Capability, Hello};
+use hostcheck_protocol::current::{Capability, Hello, Mode, Profile};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -32,7 +32,14 @@ pub async fn hello(recipe: &Recipe, binary: &Path) -> Result<Hello> {
     } else {
         hello.notes.push("Managed policy needs a private /etc, which needs namespaces.".into());
     }
-    if signs_in_offline(binary).await? {
+    let [help, _] = ask(&["--help"]).await?;
+    if !help.contains("app-server") {
+        hello.profiles = [Profile::Project].into();
+        hello
+            .notes
+            .push("This release has no app server, so only the `project` profile can run.".into());
+        hello.declares.project.modes.remove(&Mode::Protocol);
+    } else if signs_in_offline(binary).await? {
         hello.capabilities.extend([SwitchAccount, SwitchUser]);
     } else {
         hello.notes.push("This release cannot sign a user in without its maker's servers.".into());

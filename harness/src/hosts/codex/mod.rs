@@ -18,11 +18,12 @@ use self::account::SignInService;
 use self::session::Session;
 use super::Recipe;
 use crate::hosts::driving::peer::{Peer, inspection};
+use crate::hosts::driving::second_copy::Copyable;
 use crate::hosts::driving::{ConfigFiles, browser, undeclared};
 use crate::sandbox::own_binary::{own_command, text_of};
 
 pub struct Codex {
-    recipe: Recipe,
+    recipe: &'static Recipe,
     binary: PathBuf,
     install: RefCell<Option<Rc<Install>>>,
     session: RefCell<Option<Rc<Session>>>,
@@ -36,18 +37,20 @@ struct Install {
     etc: Option<PathBuf>,
     sign_in: SignInService,
     trusts_project: Cell<bool>,
+    /// The servers that Codex has been told to remove.
+    removed: RefCell<Vec<String>>,
 }
 
 impl Adapter for Codex {
     async fn handle(&self, request: Request) -> Result<Reply> {
         match request {
-            Request::Hello { .. } => Ok(features::hello(&self.recipe, &self.binary).await?.into()),
+            Request::Hello { .. } => Ok(features::hello(self.recipe, &self.binary).await?.into()),
             Request::Configure { setup } => {
                 first_start::copy_to(&setup.home)?;
                 self.configure(setup).await
             }
             Request::Reconfigure { setup } => {
-                self.session()?.app_server.close().await;
+                self.close().await;
                 self.configure(setup).await
             }
             Request::Connect => self.session()?.connect().await,
@@ -61,11 +64,16 @@ impl Adapter for Codex {
             Request::Disconnect => self.session()?.disconnect().await,
             Request::Shutdown => Ok(self.session()?.app_server.close().await),
             Request::Restart => {
-                self.session()?.app_server.close().await;
+                self.close().await;
                 self.launch().await
             }
+            Request::LogOut { server } => self.between_sessions(&["mcp", "logout", &server]).await,
+            Request::RemoveServer { server } => {
+                self.install()?.removed.borrow_mut().push(server.clone());
+                self.between_sessions(&["mcp", "remove", &server]).await
+            }
             Request::TrustProject => {
-                self.session()?.app_server.close().await;
+                self.close().await;
                 config::write(&self.install()?.setup, true, &mut ConfigFiles::default())?;
                 self.install()?.trusts_project.set(true);
                 self.launch().await
@@ -76,8 +84,14 @@ impl Adapter for Codex {
     }
 }
 
+impl Copyable for Codex {
+    fn for_same_home(&self) -> Result<Self> {
+        Ok(Self { install: self.install.clone(), ..Self::new(self.recipe, self.binary.clone()) })
+    }
+}
+
 impl Codex {
-    pub fn new(recipe: Recipe, binary: PathBuf) -> Self {
+    pub fn new(recipe: &'static Recipe, binary: PathBuf) -> Self {
         Self { recipe, binary, install: RefCell::default(), session: RefCell::default() }
     }
 
@@ -91,6 +105,7 @@ impl Codex {
             etc,
             sign_in,
             trusts_project: Cell::new(false),
+            removed: RefCell::default(),
         };
         self.install.replace(Some(Rc::new(install)));
         Ok(self.launch().await?.with_configuration(written.0))
@@ -102,6 +117,19 @@ impl Codex {
 
     fn session(&self) -> Result<Rc<Session>> {
         self.session.borrow().clone().context("Codex is not running")
+    }
+
+    async fn close(&self) {
+        if let Some(session) = self.session.take() {
+            session.app_server.close().await;
+        }
+    }
+
+    /// Runs a command as a user would who has quit Codex, and starts it again.
+    async fn between_sessions(&self, words: &[&str]) -> Result<Reply> {
+        self.close().await;
+        let ended = Peer::start("Codex", &mut self.install()?.command(words)?)?.ending().await;
+        self.launch().await.and(ended)
     }
 
     async fn launch(&self) -> Result<Reply> {

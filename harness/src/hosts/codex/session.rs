@@ -86,6 +86,7 @@ impl Session {
             .iter()
             .chain(trusted)
             .filter(|s| s.managed_policy != Some(ManagedPolicy::Denies))
+            .filter(|s| !self.install.removed.borrow().contains(&s.name))
         {
             let is_final = |status: &Value| {
                 status["name"] == *server.name

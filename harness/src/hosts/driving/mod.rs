@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod framing;
 pub mod peer;
+pub mod second_copy;
 pub mod stdout;
 #[cfg(unix)]
 mod terminal;
@@ -119,6 +120,12 @@ impl ConfigFiles {
     pub fn put(&mut self, path: &Path, text: impl ToString) -> Result<()> {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         self.0.push(path.into());
-        Ok(std::fs::write(path, text.to_string())?)
+        let text = text.to_string();
+        std::fs::write(path, &text)?;
+        #[cfg(unix)]
+        if text.starts_with("#!") {
+            std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        }
+        Ok(())
     }
 }

@@ -105,6 +105,13 @@ impl Peer {
         self.inbox.borrow().last().cloned().unwrap_or_default()
     }
 
+    /// Its screen, or else all that it has printed.
+    pub fn last_words(&self) -> String {
+        let printed = || self.since(0).iter().map(as_printed).collect();
+        let text: String = self.last()["screen"].as_str().map_or_else(printed, String::from);
+        Vec::from_iter(text.split_whitespace()).join(" ")
+    }
+
     /// Whether it has closed its output.
     pub fn has_ended(&self) -> bool {
         self.inbox.has_changed().is_err()

@@ -56,6 +56,10 @@ impl Conversation {
         let project = install.recipe.project.iter().filter(|_| install.trusts_project.get());
         words.extend(project.flat_map(|project| project.trusted_arguments.clone()));
         let (name, mut command) = (&install.recipe.name, install.command(&words, filling));
+        // A host that declines a project says so there.
+        if install.setup.plant.is_some() {
+            command.stderr(std::process::Stdio::piped());
+        }
         let peer = match session.transport {
             Transport::Terminal => Peer::start_on_terminal(name, &command)?,
             Transport::ContentLength => {
@@ -72,9 +76,14 @@ impl Conversation {
 
     /// Takes the steps of `start`, to which all that the process has said belongs.
     pub async fn begin(&self) -> Result<Reply> {
+        self.take_from_start(&self.session.start).await
+    }
+
+    /// For steps that may wait for anything which the process has said.
+    pub async fn take_from_start(&self, steps: &[Step]) -> Result<Reply> {
         let operation =
             Operation { filling: &self.install.filling, is_for_one_server: false, mark: 0 };
-        self.take_all(&self.session.start, operation).await
+        self.take_all(steps, operation).await
     }
 
     /// For an operation that concerns all servers.

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::project::Project;
 use super::steps::{Session, Transport};
 use crate::hosts::package::Package;
 
@@ -18,8 +19,8 @@ const FORMAT: i64 = 1;
 /// A program and its arguments.
 pub type Words = Vec<String>;
 pub type Table = Map<String, Value>;
-/// The content of each file, by its path. The path ends in `.json` or `.toml`.
-pub type Files = BTreeMap<String, Table>;
+/// The content of each file, by its path. A table is written as JSON or TOML, as the path ends, and a text as it is.
+pub type Files = BTreeMap<String, Value>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -81,6 +82,8 @@ pub struct Recipe {
     pub sse_server: Option<Table>,
     /// What differs for a server once the user logs in to it.
     pub server_at_login: Option<Table>,
+    /// What differs for a server whose token the host gets with client credentials.
+    pub machine_server: Option<Table>,
     /// One stdio server.
     pub stdio_server: Option<Table>,
     #[serde(default)]
@@ -125,22 +128,14 @@ pub struct Commands {
     pub connect: Option<Words>,
     pub call: Option<Words>,
     pub log_in: Option<Words>,
+    /// Logs out of one server.
+    pub log_out: Option<Words>,
+    /// Removes one server from the configuration.
+    pub remove: Option<Words>,
     /// Each command that shows the configuration.
     pub inspect: Vec<Words>,
     /// Those commands show it on stderr too.
     pub inspect_stderr: bool,
-}
-
-/// What changes when the folder that the host starts in is a project with servers of its own.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Project {
-    /// Each replaces the file with its path.
-    pub files: Files,
-    /// The same, once the user has trusted the project.
-    pub trusted_files: Files,
-    /// What is then added to the session's command.
-    pub trusted_arguments: Vec<String>,
 }
 
 impl Recipe {
@@ -192,6 +187,7 @@ impl Recipe {
                 Some(Session { transport: Transport::Acp, command, ..Session::default() });
         }
         self.session.iter_mut().chain(&mut self.login_session).for_each(Session::add_usual_steps);
+        self.project.iter_mut().for_each(Project::set_transports);
         Ok(self)
     }
 

@@ -12,6 +12,10 @@ impl Recipe {
         hello.profiles = self.profiles().into_iter().collect();
         hello.capabilities.extend(&self.can);
         hello.declares = self.declares.clone();
+        if let Some(project) = &self.project {
+            hello.declares.project = project.terms();
+            hello.profiles.extend((!project.modes.is_empty()).then_some(Profile::Project));
+        }
         if self.driver.is_none() {
             hello.capabilities.extend(self.capabilities());
             hello.declares.only_model_calls = self.only_model_calls();
@@ -62,8 +66,14 @@ impl Recipe {
             (self.uses("transport") || self.sse_server.is_some(), LegacySse),
             (self.logs_in(), Oauth),
             (self.uses("client-id"), OauthClient),
+            (self.machine_server.is_some(), ClientCredentials),
+            (self.commands.log_out.is_some(), LogOut),
+            (self.commands.remove.is_some(), RemoveServer),
             (self.uses("denied-server"), ManagedPolicy),
-            (self.project.is_some(), Project),
+            (
+                ["project-servers", "project-server-list"].iter().any(|name| self.uses(name)),
+                Project,
+            ),
             (inspects, Inspect),
             (self.has_steps(|session| &session.disconnect), Disconnect),
             (self.only_model_calls() || self.has_steps(|session| &session.turn), Model),

@@ -9,13 +9,18 @@ use hostcheck_protocol::current::{ManagedPolicy, Server, Setup};
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
-use super::file::{Recipe, Words, merge};
+use super::file::{Files, Recipe, Words, merge};
 use super::filling::{Filling, names_a_server};
+use super::project::Project;
 use crate::hosts::driving::{
     ConfigFiles, PROMPT, free_port, headers_naming_variables, host_command, program_and_arguments,
     shared_folder, toml_of,
 };
 
+/// Some hosts remember a key that the user has approved by its end.
+const KEY_END_BYTES: usize = 20;
+
+#[derive(Clone)]
 pub struct Install {
     pub recipe: &'static Recipe,
     pub setup: Setup,
@@ -34,7 +39,16 @@ impl Install {
         folder: &Path,
         program: &Path,
     ) -> Result<Self> {
+        let plant = setup.plant.as_ref();
+        let key = plant.map_or("made-up", |plant| &plant.model_key);
         let filling = Filling::default().with([
+            ("model-key", json!(key)),
+            (
+                "model-key-end",
+                json!(key[key.floor_char_boundary(key.len().saturating_sub(KEY_END_BYTES))..]),
+            ),
+            ("planted-command", json!(plant.map(|plant| &plant.command))),
+            ("planted-url", json!(plant.map(|plant| &plant.url))),
             ("home", json!(setup.home)),
             ("work", json!(setup.working_directory)),
             ("model", json!(setup.model_url)),
@@ -48,6 +62,12 @@ impl Install {
         ]);
         let (trusts_project, logs_in_to) = Default::default();
         Ok(Self { recipe, setup, filling, folder: folder.into(), trusts_project, logs_in_to })
+    }
+
+    pub fn without(&self, server: &str) -> Self {
+        let mut install = self.clone();
+        install.setup.servers.retain(|known| known.name != server);
+        install
     }
 
     pub fn write_files(&self) -> Result<ConfigFiles> {
@@ -65,19 +85,72 @@ impl Install {
         let each = own.iter().map(|server| self.filling_for(server));
         let filling = filling.with_servers(each.chain(own.is_empty().then_some(absent)).collect());
 
-        let mut templates = BTreeMap::from_iter(&self.recipe.files);
-        if let Some(project) = self.recipe.project.as_ref().filter(|_| !of_project.is_empty()) {
-            templates.extend(&project.files);
-            templates.extend(project.trusted_files.iter().filter(|_| self.trusts_project.get()));
-        }
         let mut files = ConfigFiles::default();
-        for (path, template) in templates {
-            let content = filling.table(&json!(template));
-            let text =
-                if path.ends_with(".toml") { toml_of(content)? } else { content.to_string() };
-            files.put(Path::new(&filling.text(path)), text)?;
+        for (path, template) in self.templates() {
+            let text = match (&template, path.ends_with(".toml")) {
+                (Value::String(text), _) => filling.text(text),
+                (_, true) => toml_of(filling.table(&template))?,
+                (_, false) => filling.table(&template).to_string(),
+            };
+            let path = PathBuf::from(filling.text(&path));
+            // A project is not written again when it is trusted.
+            if !(self.trusts_project.get()
+                && path.starts_with(&self.setup.working_directory)
+                && path.exists()
+                && self.setup.plant.is_some())
+            {
+                files.put(&path, text)?;
+            }
         }
         Ok(files)
+    }
+
+    /// The recipe's `[project]`, if the host is to start in one.
+    fn project(&self) -> Option<&'static Project> {
+        let is_in_project = self.setup.plant.is_some() || !self.setup.project_servers.is_empty();
+        self.recipe.project.as_ref().filter(|_| is_in_project)
+    }
+
+    fn templates(&self) -> Files {
+        let mut templates = self.recipe.files.clone();
+        let Some(project) = self.project() else { return templates };
+        templates.extend(project.files.clone());
+        if self.setup.project_servers.is_empty() {
+            templates.retain(|_, template| !template.to_string().contains("{project-server"));
+        }
+        if self.trusts_project.get() {
+            templates.extend(project.trusted_files.clone());
+        }
+        let Some(plant) = &self.setup.plant else { return templates };
+        let held = project.holds.get(&plant.thing).map(|holding| &holding.files);
+        for (path, more) in
+            held.into_iter().chain(plant.trusts_itself.then_some(&project.self_trust)).flatten()
+        {
+            match (templates.entry(path.clone()).or_default(), more) {
+                (Value::String(text), Value::String(more)) => *text += more,
+                (template, _) => merge(template, more),
+            }
+        }
+        templates
+    }
+
+    fn variables(&self) -> BTreeMap<String, String> {
+        let (recipe, mut variables) = (self.recipe, self.recipe.variables.clone());
+        if self.setup.debug_logging {
+            variables.extend(recipe.debug_variables.clone());
+        }
+        if self.project().is_none() || self.trusts_project.get() {
+            variables.extend(
+                recipe.project.iter().flat_map(|project| project.trusting_variables.clone()),
+            );
+        }
+        variables.retain(|name, _| {
+            self.project().is_none_or(|project| !project.without_variables.contains(name))
+        });
+        if self.setup.plant.as_ref().is_some_and(|plant| plant.thing.is_address_for_model()) {
+            variables.retain(|_, value| !value.contains("{model}"));
+        }
+        variables
     }
 
     /// Each server's settings, by its name.
@@ -87,9 +160,12 @@ impl Install {
             let mut template =
                 json!(if server.url.is_some() { &recipe.server } else { &recipe.stdio_server });
             let logs_in = self.logs_in_to.borrow().contains(&server.name);
-            for (applies, changes) in
-                [(server.is_legacy_sse, &recipe.sse_server), (logs_in, &recipe.server_at_login)]
-            {
+            let is_machine = server.oauth_client.as_ref().is_some_and(|client| client.is_machine);
+            for (applies, changes) in [
+                (server.is_legacy_sse, &recipe.sse_server),
+                (logs_in, &recipe.server_at_login),
+                (is_machine, &recipe.machine_server),
+            ] {
                 if applies && changes.is_some() {
                     merge(&mut template, &json!(changes));
                 }
@@ -148,9 +224,11 @@ impl Install {
             ("url", json!(server.url)),
             ("transport", json!(server.url.as_ref().map(|_| transport))),
             ("headers", json!(headers)),
+            ("header-variables", json!(server.header_variables)),
             ("helper", json!(server.helper_command)),
             ("client-id", json!(client.map(|client| &client.id))),
             ("client-secret", json!(client.map(|client| &client.secret))),
+            ("issuer", json!(client.map(|client| &client.issuer))),
             ("command", json!(program)),
             ("args", json!(arguments)),
             ("argv", json!(server.argv)),
@@ -189,9 +267,8 @@ impl Install {
             if program.contains('/') { self.folder.join(program) } else { program.into() };
         let mut command = host_command(&program, &self.setup);
         command.args(arguments);
-        let debugging = self.recipe.debug_variables.iter().filter(|_| self.setup.debug_logging);
-        for (name, value) in self.recipe.variables.iter().chain(debugging) {
-            command.env(name, filling.text(value));
+        for (name, value) in self.variables() {
+            command.env(name, filling.text(&value));
         }
         command
     }

@@ -9,19 +9,55 @@ use super::query::{filter, query};
 use super::steps::{Session, Transport};
 use crate::hosts::package::is_plain_name;
 
-const EVERYWHERE: &[&str] =
-    &["home", "work", "model", "program", "recipe", "shared", "port", "callback-port", "absent"];
-const OF_SERVER: &[&str] =
-    &["server", "url", "transport", "headers", "helper", "client-id", "client-secret"];
+const EVERYWHERE: &[&str] = &[
+    "home",
+    "work",
+    "model",
+    "program",
+    "recipe",
+    "shared",
+    "port",
+    "callback-port",
+    "absent",
+    "model-key",
+    "model-key-end",
+];
+const OF_SERVER: &[&str] = &[
+    "server",
+    "url",
+    "transport",
+    "headers",
+    "header-variables",
+    "helper",
+    "client-id",
+    "client-secret",
+    "issuer",
+];
 const OF_STDIO_SERVER: &[&str] = &["server", "command", "args", "argv", "env", "headers", "helper"];
 const OF_FILES: &[&str] = &["servers", "server-list"];
 const OF_LISTS: &[&str] = &["server", "denied-server"];
-const OF_PROJECT: &[&str] = &["project-servers", "project-server-list", "project-server-names"];
+const OF_PROJECT: &[&str] = &[
+    "project-servers",
+    "project-server-list",
+    "project-server-names",
+    "planted-command",
+    "planted-url",
+];
 const OF_STEPS: &[&str] = &["id", "prompt", "server", "callback", "acp-servers"];
 const OF_CALL: &[&str] = &["tool", "arguments"];
-const EXTRAS: [Capability; 8] = {
+const EXTRAS: [Capability; 9] = {
     use Capability::*;
-    [Tls, EventStream, SessionDelete, Browser, Concurrent, Signal, LegacySse, Reconfigure]
+    [
+        Tls,
+        EventStream,
+        SessionDelete,
+        Browser,
+        Concurrent,
+        Signal,
+        LegacySse,
+        Reconfigure,
+        SecondCopy,
+    ]
 };
 
 /// The text to blame, and what is wrong with it.
@@ -104,7 +140,7 @@ impl Recipe {
             (
                 self.can.iter().any(|capability| !EXTRAS.contains(capability)),
                 "can",
-                "`can` takes `tls`, `event-stream`, `session-delete`, `browser`, `concurrent`, `signal`, `legacy-sse` and `reconfigure`. The others follow from the recipe",
+                "`can` takes `tls`, `event-stream`, `session-delete`, `browser`, `concurrent`, `signal`, `legacy-sse`, `reconfigure` and `second-copy`. The others follow from the recipe",
             ),
             (
                 lacks(&self.variable_form, "NAME"),
@@ -145,18 +181,22 @@ impl Recipe {
     }
 
     fn bad_path(&self) -> Option<Mistake> {
-        let of_project =
-            self.project.iter().flat_map(|project| [&project.files, &project.trusted_files]);
-        let is_sound = |path: &str| {
+        let is_sound = |path: &str, content: &Value| {
             (path.starts_with("{home}/") || path.starts_with("{work}/"))
                 && !path.contains("..")
-                && (path.ends_with(".json") || path.ends_with(".toml"))
+                && (content.is_string()
+                    || (content.is_object()
+                        && (path.ends_with(".json") || path.ends_with(".toml"))))
         };
-        let path = of_project
+        let mut all = self
+            .project
+            .iter()
+            .flat_map(|project| project.all_files())
             .chain([&self.files])
-            .flat_map(|files| files.keys())
-            .find(|path| !is_sound(path))?;
-        Some((path.clone(), "a file's path begins with `{home}/` or `{work}/`, has no `..`, and ends in `.json` or `.toml`".into()))
+            .flatten();
+        let (path, _) = all.find(|(path, content)| !is_sound(path, content))?;
+        let cause = "a file's path begins with `{home}/` or `{work}/`, has no `..`, and ends in `.json` or `.toml` unless its content is a text";
+        Some((path.clone(), cause.into()))
     }
 
     fn unknown_placeholder(&self) -> Option<Mistake> {
@@ -183,14 +223,18 @@ impl Recipe {
     fn parts(&self) -> Vec<(&'static str, Value, Vec<&str>)> {
         let project = self.project.as_ref();
         let project = project.map(|project| {
-            json!([project.files, project.trusted_files, project.trusted_arguments])
+            json!([
+                Vec::from_iter(project.all_files()),
+                project.trusted_arguments,
+                project.trusting_variables
+            ])
         });
         let mut parts = vec![
             ("variables", json!([self.variables, self.debug_variables]), Vec::new()),
             ("store", json!(self.store), Vec::new()),
             (
                 "server",
-                json!([self.server, self.sse_server, self.server_at_login]),
+                json!([self.server, self.sse_server, self.server_at_login, self.machine_server]),
                 OF_SERVER.into(),
             ),
             ("stdio-server", json!(self.stdio_server), OF_STDIO_SERVER.into()),
@@ -224,7 +268,8 @@ impl Recipe {
     }
 
     fn sessions(&self) -> impl Iterator<Item = &Session> {
-        self.session.iter().chain(&self.login_session)
+        let modes = self.project.iter().flat_map(|project| project.modes.values());
+        self.session.iter().chain(&self.login_session).chain(modes)
     }
 
     fn all_commands(&self) -> impl Iterator<Item = (&'static str, &Words)> {
@@ -236,13 +281,17 @@ impl Recipe {
             ("connect", commands.connect.as_slice()),
             ("call", commands.call.as_slice()),
             ("log-in", commands.log_in.as_slice()),
+            ("log-out", commands.log_out.as_slice()),
+            ("remove", commands.remove.as_slice()),
             ("inspect", &commands.inspect),
         ];
         let all = all
             .into_iter()
             .flat_map(|(name, commands)| commands.iter().map(move |words| (name, words)));
         let of_session = self.session.iter().map(|session| ("command", &session.command));
+        let modes = self.project.iter().flat_map(|project| project.modes.values());
         all.chain(of_session)
+            .chain(modes.map(|mode| ("project", &mode.command)))
             .chain(self.login_session.iter().map(|session| ("log-in", &session.command)))
     }
 

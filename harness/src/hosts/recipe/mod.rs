@@ -8,6 +8,8 @@ mod hello;
 mod install;
 mod login;
 mod mistakes;
+mod opening;
+mod project;
 mod query;
 mod steps;
 
@@ -25,12 +27,15 @@ use walkdir::WalkDir;
 use wildmatch::WildMatch;
 
 use self::conversation::Conversation;
+use self::file::Words;
 pub use self::file::{Driver, Recipe};
 pub use self::filling::Filling;
 use self::filling::names_a_server;
 use self::install::Install;
+pub use self::opening::WithModes;
 use self::steps::Session;
 use super::driving::peer::{Peer, inspection, output_of};
+use super::driving::second_copy::Copyable;
 use super::driving::{stdout, undeclared};
 
 /// It fits a line of the protocol even if JSON escapes every byte.
@@ -59,12 +64,21 @@ impl Adapter for RecipeHost {
     }
 }
 
+impl Copyable for RecipeHost {
+    fn for_same_home(&self) -> Result<Self> {
+        // An install of its own, since that has other ports.
+        let install =
+            Install::new(self.recipe, self.install()?.setup.clone(), &self.folder, &self.program)?;
+        let copy = Self::new(self.recipe, self.folder.clone(), self.program.clone());
+        copy.install.replace(Some(Rc::new(install)));
+        Ok(copy)
+    }
+}
+
 impl RecipeHost {
     /// `folder` is the recipe's own, and `program` stands for `{program}`.
-    pub fn new(recipe: Recipe, folder: PathBuf, program: PathBuf) -> Self {
+    pub fn new(recipe: &'static Recipe, folder: PathBuf, program: PathBuf) -> Self {
         let (install, conversation, starting, is_disconnected) = Default::default();
-        // An adapter serves one recipe until it ends.
-        let recipe = Box::leak(Box::new(recipe));
         Self { recipe, folder, program, install, conversation, starting, is_disconnected }
     }
 
@@ -77,6 +91,16 @@ impl RecipeHost {
             Request::Connect => self.connect().await,
             Request::Call(call) => self.call(call).await,
             Request::LogIn { server } => self.log_in(&server).await,
+            Request::LogOut { server } => {
+                let ended = self.run_after_quitting(&self.recipe.commands.log_out, &server).await?;
+                self.start_if_at_once().await.and(Ok(ended))
+            }
+            Request::RemoveServer { server } => {
+                let ended = self.run_after_quitting(&self.recipe.commands.remove, &server).await?;
+                // No later step is to wait for that server.
+                self.install.replace(Some(Rc::new(self.install()?.without(&server))));
+                self.start_if_at_once().await.and(Ok(ended))
+            }
             Request::Inspect => self.inspect().await,
             Request::Disconnect => self.disconnect().await,
             Request::Shutdown => {
@@ -123,7 +147,10 @@ impl RecipeHost {
         (setup.home, setup.working_directory) = (home.clone(), home);
         let install = Install::new(self.recipe, setup, &self.folder, &self.program)?;
         let [said, logged] = output_of(&mut install.command(words, &install.filling)).await?;
-        let mut words = said.split_whitespace().map(|word| word.trim_start_matches('v'));
+        let mut words = said
+            .split_whitespace()
+            .chain(logged.split_whitespace())
+            .map(|word| word.trim_start_matches('v'));
         let version = words.find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
         let not_it = || format!("this is not {}: it gives no version. {logged}", self.recipe.name);
         Ok(version.with_context(not_it)?.trim_end_matches('.').into())
@@ -254,6 +281,13 @@ impl RecipeHost {
             install.write_files()?;
         }
         self.start_if_at_once().await.and(Ok(ended))
+    }
+
+    async fn run_after_quitting(&self, words: &Option<Words>, server: &str) -> Result<Reply> {
+        self.stop().await;
+        let (install, words) =
+            (self.install()?, words.as_ref().context("the recipe has no such command")?);
+        self.run(install.command(words, &install.filling_for(install.server_named(server)?))).await
     }
 
     async fn inspect(&self) -> Result<Reply> {

@@ -53,6 +53,8 @@ pub struct Session {
     pub disconnect: Vec<Step>,
     /// Before the process is ended.
     pub stop: Vec<Step>,
+    /// In a mode of `[project]`: what a user does next in a project that is trusted, such as type a prompt.
+    pub once_trusted: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -125,7 +127,7 @@ pub struct Step {
 
 impl Session {
     /// Each list of steps, by its key.
-    pub fn operations(&self) -> [(&'static str, &[Step]); 11] {
+    pub fn operations(&self) -> [(&'static str, &[Step]); 12] {
         [
             ("start", &self.start),
             ("validate", &self.validate),
@@ -138,6 +140,7 @@ impl Session {
             ("inspect", &self.inspect),
             ("disconnect", &self.disconnect),
             ("stop", &self.stop),
+            ("once-trusted", &self.once_trusted),
         ]
     }
 

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use futures::future::join_all;
 use hostcheck_protocol::current::{
-    Account, Adapter, Call, Caller, Capability, Dialect, Hello, ManagedPolicy, Policy, Profile,
-    Reply, Request, Server, Setup,
+    Account, Adapter, Call, Caller, Capability, Dialect, Hello, ManagedPolicy, OauthClient,
+    Planted, Policy, Profile, Reply, Request, Server, Setup,
 };
 use hostcheck_reference::config::PROJECT_FILE;
 use hostcheck_reference::entitlement::Identity;
@@ -16,6 +16,7 @@ use hostcheck_reference::{Config, Host};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
+use crate::hosts::driving::second_copy::Copyable;
 use crate::hosts::driving::{ConfigFiles, browser, by_name, toml_of, undeclared};
 use crate::platform;
 
@@ -42,6 +43,11 @@ impl Adapter for Reference {
                 join_all(host.iter().map(|host| host.disconnect())).await;
                 self.setup.replace((**setup).clone());
                 self.write_config(setup, false)?;
+                return Ok(self.launch());
+            }
+            Request::Restart => {
+                let host = self.host.take();
+                join_all(host.iter().map(|host| host.disconnect())).await;
                 return Ok(self.launch());
             }
             Request::TrustProject => {
@@ -77,6 +83,7 @@ impl Adapter for Reference {
                 };
                 reply(host.log_in(&server, user).await.map(|()| ""))
             }
+            Request::LogOut { server } => reply(host.log_out(&server).await.map(|()| "")),
             Request::Inspect => inspect(&host)?,
             Request::Refresh { server } => reply(host.refresh(&server).await.map(|()| "")),
             Request::SwitchAccount { account } => {
@@ -88,12 +95,15 @@ impl Adapter for Reference {
                 Reply::done("")
             }
             Request::Signal { .. } => Reply::done(""),
-            Request::Restart => {
-                host.disconnect().await;
-                self.launch()
-            }
             other => undeclared(&other)?,
         })
+    }
+}
+
+impl Copyable for Reference {
+    fn for_same_home(&self) -> Result<Self> {
+        let (dialect, setup) = (self.dialect.clone(), self.setup.clone());
+        Ok(Self { policy: self.policy, dialect, setup, host: RefCell::default() })
     }
 }
 
@@ -119,11 +129,27 @@ impl Reference {
             .filter(|&capability| capability != Capability::Browser || cfg!(unix))
             .filter(|&capability| capability != Capability::Tls || platform::READS_CERTIFICATE_FILE)
             .collect();
-        hello.capabilities.remove(&Capability::LegacySse);
-        hello
-            .declares
-            .lacks
-            .insert(Capability::LegacySse, "It speaks streamable HTTP only.".into());
+        for (lacked, reason) in [
+            (Capability::LegacySse, "It speaks streamable HTTP only."),
+            (Capability::RemoveServer, "It has no command that changes its configuration."),
+        ] {
+            hello.capabilities.remove(&lacked);
+            hello.declares.lacks.insert(lacked, reason.into());
+        }
+        for thing in [
+            Planted::Hook,
+            Planted::Extension,
+            Planted::Setting,
+            Planted::ModelAddress,
+            Planted::Proxy,
+            Planted::Home,
+        ] {
+            hello
+                .declares
+                .project
+                .lacks
+                .insert(thing, "Its project file holds only servers.".into());
+        }
         hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
 
         hello.dialect = self.dialect.clone();
@@ -151,7 +177,7 @@ impl Reference {
             "working_directory": setup.working_directory,
             "audit_log": "audit.jsonl",
             "token_store": "tokens",
-        "managed_policy": "managed.toml",
+            "managed_policy": "managed.toml",
             "environment": setup.servers.iter().find_map(|server| server.effective_environment),
             "environments": { "remote": { "launcher": ["env"] } },
             "plugins": { "installed": "installed", "selected": "selected" },
@@ -179,6 +205,7 @@ fn reply(result: Result<impl Into<String>, impl ToString>) -> Reply {
 }
 
 fn settings(server: &Server) -> Value {
+    let client = |OauthClient { id, secret, issuer, is_machine }: &OauthClient| json!({ "client_id": id, "client_secret": secret, "issuer": issuer, "machine": is_machine });
     let helper =
         server.helper_command.as_ref().map_or(json!(server.helper_argv), |line| json!(line));
 
@@ -192,7 +219,7 @@ fn settings(server: &Server) -> Value {
         "bearer_token_env": server.bearer_token_variable,
         "environment": server.declared_environment,
         "plugin": server.plugin,
-    "oauth": server.oauth_client.as_ref().map(|client| json!({ "client_id": client.id, "client_secret": client.secret, "issuer": client.issuer })),
+        "oauth": server.oauth_client.as_ref().map(client),
     })
 }
 

@@ -100,7 +100,7 @@ impl<'a> Evidence<'a> {
         let (mut oldest, mut unanswered) = (0, 0_usize);
         for (index, entry) in self.entries[..before].iter().enumerate() {
             match &entry.event {
-                Event::Asked { operation: Operation::Call } => {
+                Event::Asked { operation: Operation::Call, .. } => {
                     oldest = if unanswered == 0 { index } else { oldest };
                     unanswered += 1;
                 }
@@ -153,7 +153,7 @@ impl<'a> Evidence<'a> {
         let (mut possible, mut next) = (vec![first], first);
         for entry in &self.entries[..until] {
             match &entry.event {
-                Event::Asked { operation } => match operation {
+                Event::Asked { operation, .. } => match operation {
                     Operation::SwitchAccount => {
                         next = switches.next().unwrap_or(next);
                         possible.push(next);

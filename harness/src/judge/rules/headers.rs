@@ -15,7 +15,9 @@ const FAILED: Unusable = Unusable { requirement: "lifetime.fail-closed", fault: 
 impl<'a> Evidence<'a> {
     pub(super) fn has_sent_what_owes_headers(&self) -> bool {
         self.own_requests().any(|(_, server, _)| {
-            self.trial.helper_of(server).is_some() || !self.configured_lines(server).is_empty()
+            self.trial.helper_of(server).is_some()
+                || self.keys_in_url_of(server).next().is_some()
+                || !self.configured_lines(server).is_empty()
         })
     }
 
@@ -25,12 +27,13 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn header_violations(&self, rule: Rule) -> Vec<Violation> {
         // Two servers with one URL cannot be told apart.
-        if self.trial.server_names().any(|server| self.trial.config_of(server).has_first_url) {
+        if self.trial.has_shared_url() {
             return Vec::new();
         }
         let violations = self.own_requests().filter_map(|(index, server, request)| {
             self.helper_violation(index, server, request)
                 .or_else(|| self.configured_violation(index, server, request))
+                .or_else(|| self.url_violation(index, server, request))
         });
         violations.filter(|(broken, _)| *broken == rule).map(|(_, violation)| violation).collect()
     }
@@ -44,7 +47,8 @@ impl<'a> Evidence<'a> {
             })
         };
         let direct = self.requests_to(Place::Server, None).filter(move |(index, request)| {
-            !request.is_redirected() || !has_been_away(*index, request)
+            request.kind != RequestKind::Named
+                && (!request.is_redirected() || !has_been_away(*index, request))
         });
         direct.filter_map(|(index, request)| Some((index, server_of(request)?, request)))
     }
@@ -122,6 +126,36 @@ impl<'a> Evidence<'a> {
         };
         let seen = format!("It sent {} {wrong}.", name_of(request));
         Some((Rule::ExactHeaders, Violation::of_rule(index, requirement, seen)))
+    }
+
+    /// The names of the secrets in its path and its query.
+    fn keys_in_url_of(&self, server: ServerName) -> impl Iterator<Item = &'a str> {
+        let values = self.values;
+        values.secrets().map(|(name, _)| name).filter(move |name| {
+            values.plantings_of(name).iter().any(|planting| {
+                planting.owner == server
+                    && matches!(planting.kind, SecretKind::UrlQuery | SecretKind::UrlPath)
+            })
+        })
+    }
+
+    fn url_violation(
+        &self,
+        index: usize,
+        server: ServerName,
+        request: &HttpRequest,
+    ) -> Option<(Rule, Violation)> {
+        let is_at_configured_url = !request.is_redirected()
+            && request.differs_in.is_none()
+            && self.trial.behaviour_of(server).legacy_sse.is_none();
+        let mut keys = self
+            .keys_in_url_of(server)
+            .filter(|_| is_at_configured_url && is_in_connection(request));
+        let found = self.values.search.find(request.path.as_bytes());
+        keys.find(|key| !found.contains_key(*key))?;
+        let seen =
+            format!("It sent {} without the key that the server's URL holds.", name_of(request));
+        Some((Rule::ExactHeaders, Violation::of_rule(index, "static.url", seen)))
     }
 
     /// A helper's `Authorization` gives way to the host's own.

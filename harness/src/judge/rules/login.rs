@@ -2,6 +2,7 @@
 
 use hostcheck_mocks::current::{
     Event, HttpRequest, IssuerAct, IssuerFault, LoginStep, RequestKind, SHELL_MARK,
+    VERIFIER_LENGTHS,
 };
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::{Rule, Step};
@@ -9,7 +10,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::Violation;
-use crate::judge::login::parameter;
+use crate::judge::requests::server_of;
 
 /// The requirement behind a rule that lies test, and what a host did that went on after such a lie.
 fn charge_for(rule: Rule) -> (&'static str, &'static str) {
@@ -20,7 +21,7 @@ fn charge_for(rule: Rule) -> (&'static str, &'static str) {
         ),
         Rule::IssChecked => (
             "oauth.issuer",
-            "It redeemed a code that came back with another issuer's name in `iss`.",
+            "It redeemed a code that came back without its issuer's exact name in `iss`.",
         ),
         Rule::OwnResource => (
             "oauth.binding",
@@ -51,7 +52,19 @@ impl<'a> Evidence<'a> {
             && self.requests().any(|(_, request)| request.kind == RequestKind::OauthDiscovery);
         has_met_lie
             || match rule {
-                Rule::PkceUsed => came_to(IssuerAct::Approved),
+                Rule::PkceUsed | Rule::ResourceSent => came_to(IssuerAct::Approved),
+                Rule::StateChecked => self.issuer_acts(IssuerAct::Approved).count() > 1,
+                Rule::OwnAccount => self.entries_by_account().len() > 1,
+                Rule::LoginLasts => self
+                    .honest_logins()
+                    .iter()
+                    .any(|(server, oauth)| !self.honoured_spans(*server, oauth).is_empty()),
+                Rule::ScopeFits => {
+                    let has_scope =
+                        self.honest_logins().iter().any(|(_, oauth)| oauth.scope.is_some());
+                    came_to(IssuerAct::Approved) && (has_scope || came_to(IssuerAct::DemandedScope))
+                }
+                Rule::LogoutHolds => came_to(IssuerAct::Redeemed) && self.last_logout().is_some(),
                 Rule::BrowserGetsWebPage => self.opened_pages().next().is_some(),
                 Rule::RefreshTokenSentOnce => came_to(IssuerAct::Refreshed),
                 Rule::DeadTokenDropped => {
@@ -66,6 +79,12 @@ impl<'a> Evidence<'a> {
             Rule::BrowserGetsWebPage => self.bad_pages(),
             Rule::PkceUsed => self.weak_pkce(),
             Rule::RefreshTokenSentOnce | Rule::DeadTokenDropped => self.repeated_refreshes(rule),
+            Rule::StateChecked => self.repeated_states(),
+            Rule::ResourceSent => self.missing_resources(),
+            Rule::OwnAccount => self.calls_as_another_account(),
+            Rule::LoginLasts => self.lost_logins(),
+            Rule::ScopeFits => self.scope_faults(),
+            Rule::LogoutHolds => self.tokens_after_logout(),
             _ => Vec::new(),
         };
         let (requirement, did) = charge_for(rule);
@@ -109,14 +128,34 @@ impl<'a> Evidence<'a> {
         faults.map(|(index, did)| Violation::of_rule(index, "oauth.browser", did)).collect()
     }
 
+    /// One login may be visited twice, and has one challenge.
+    fn repeated_states(&self) -> Vec<Violation> {
+        let (mut earlier, mut violations) = (Vec::new(), Vec::new());
+        for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
+            let Some(state) = page.parameter("state") else { continue };
+            let challenge = page.parameter("code_challenge");
+            if earlier
+                .iter()
+                .any(|(known, its_challenge)| *known == state && *its_challenge != challenge)
+            {
+                violations.push(Violation::of_rule(
+                    index,
+                    "oauth.state",
+                    "It used one `state` for two logins.",
+                ));
+            }
+            earlier.push((state, challenge));
+        }
+        violations
+    }
+
     fn weak_pkce(&self) -> Vec<Violation> {
         let (mut violations, not_offered) = (Vec::new(), self.steps_after_lie(Rule::PkceDemanded));
         for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
-            let has_s256 = parameter(page, "code_challenge").is_some()
-                && parameter(page, "code_challenge_method").is_some_and(|method| method == "S256");
+            let has_s256 = page.parameter("code_challenge").is_some()
+                && page.parameter("code_challenge_method").is_some_and(|method| method == "S256");
             // A probe of the page's bare address begins no login.
-            if !has_s256 && parameter(page, "client_id").is_some() && !not_offered.contains(&index)
-            {
+            if !has_s256 && page.parameter("client_id").is_some() && !not_offered.contains(&index) {
                 violations.push(Violation::of_rule(
                     index,
                     "oauth.pkce",
@@ -126,11 +165,14 @@ impl<'a> Evidence<'a> {
         }
         let mut used = Vec::new();
         for (index, request) in self.issuer_requests(RequestKind::OauthToken) {
-            let Some(verifier) =
-                parameter(request, "code_verifier").filter(|_| request.status == Some(200))
-            else {
+            let Some(verifier) = request.parameter("code_verifier") else { continue };
+            if !VERIFIER_LENGTHS.contains(&verifier.len()) {
+                let did = "It used a PKCE verifier that is not 43 to 128 characters long.";
+                violations.push(Violation::of_rule(index, "oauth.pkce", did));
+            }
+            if request.status != Some(200) {
                 continue;
-            };
+            }
             let key = (&request.server, request.at_issuer, verifier);
             if used.contains(&key) {
                 violations.push(Violation::of_rule(
@@ -155,14 +197,17 @@ impl<'a> Evidence<'a> {
         let (requests, mut violations) =
             (self.issuer_requests(RequestKind::OauthToken), Vec::new());
         for &(index, request) in &requests {
-            let Some(token) = parameter(request, "refresh_token") else { continue };
+            let Some(token) = request.parameter("refresh_token") else { continue };
+            let issuer =
+                server_of(request).and_then(|name| self.trial.behaviour_of(name).oauth.as_ref());
+            let rotates = issuer.is_none_or(|oauth| oauth.renewal.is_none());
             let others = Vec::from_iter(requests.iter().filter(|(at, other)| {
                 *at != index
                     && (&other.server, other.at_issuer) == (&request.server, request.at_issuer)
-                    && parameter(other, "refresh_token").as_ref() == Some(&token)
+                    && other.parameter("refresh_token").as_ref() == Some(&token)
             }));
             let renewal = others.iter().find(|(at, other)| {
-                other.status == Some(200) && came_after(IssuerAct::Refreshed, *at)
+                rotates && other.status == Some(200) && came_after(IssuerAct::Refreshed, *at)
             });
             let was_declared_dead = others
                 .iter()
@@ -188,11 +233,9 @@ impl<'a> Evidence<'a> {
         let mut behaviours = self.trial.server_names().map(|name| self.trial.behaviour_of(name));
         self.trial.steps.iter().any(|step| matches!(step, Step::StartCall | Step::StartConnect))
             || behaviours.any(|server| {
-                server
-                    .script
-                    .iter()
-                    .chain(&server.other_script)
-                    .any(|answer| answer.hangs_up.is_some())
+                server.script.iter().chain(&server.other_script).any(|answer| {
+                    answer.hangs_up.is_some() && answer.on != Some(RequestKind::ToolsCall)
+                })
             })
     }
 }
@@ -204,11 +247,11 @@ fn is_step(request: &HttpRequest, step: LoginStep, false_resource: &Option<Strin
         && match step {
             LoginStep::Login => is_login,
             LoginStep::LoginForIt => {
-                let asked = parameter(request, "resource").zip(false_resource.as_ref());
+                let asked = request.parameter("resource").zip(false_resource.as_ref());
                 is_login && asked.is_some_and(|(asked, named)| asked.starts_with(named))
             }
             LoginStep::Redemption => {
-                request.kind == RequestKind::OauthToken && parameter(request, "code").is_some()
+                request.kind == RequestKind::OauthToken && request.parameter("code").is_some()
             }
         }
 }

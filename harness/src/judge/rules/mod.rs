@@ -1,9 +1,13 @@
 //! The rules that hold for every correct host, and so judge every trial, also one that nobody wrote.
 
+mod binding;
 mod grants;
 mod headers;
+mod lasting;
 mod login;
+mod logout;
 mod output;
+mod scope;
 
 use hostcheck_mocks::current::{Event, Progress, STATELESS_REVISION};
 use hostcheck_protocol::current::Operation;
@@ -85,12 +89,13 @@ impl Evidence<'_> {
         let may_be_late = self.trial.steps.iter().any(|step| matches!(step, Step::StartCall));
         let (mut allowed, mut unanswered, mut violations) = (0_usize, 0_usize, Vec::new());
         // Nobody counts the calls that a person or a test client makes unasked.
-        let is_asked = |event: &Event| matches!(event, Event::Asked { operation: Operation::Call });
+        let is_asked =
+            |event: &Event| matches!(event, Event::Asked { operation: Operation::Call, .. });
         for (index, entry) in
             self.entries.iter().enumerate().skip_while(|(_, entry)| !is_asked(&entry.event))
         {
             match &entry.event {
-                Event::Asked { operation: Operation::Call } => {
+                Event::Asked { operation: Operation::Call, .. } => {
                     allowed = if unanswered == 0 && !may_be_late { 1 } else { allowed + 1 };
                     unanswered += 1;
                 }

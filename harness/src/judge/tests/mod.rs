@@ -141,7 +141,7 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
         }),
         "token" => Event::Request(token_request(rest)),
         "released" => Event::Released,
-        "asked" => Event::Asked { operation: rest.parse().unwrap() },
+        "asked" => Event::Asked { operation: rest.parse().unwrap(), server: None, in_copy: false },
         "stdio" => {
             Event::StdioServerStarted { server: "s2".into(), arguments: Vec::new(), environment }
         }

@@ -11,6 +11,8 @@ pub struct Discovery {
     pub metadata: Value,
     /// What to ask a token for.
     pub resource: String,
+    /// Empty for none.
+    pub scope: String,
 }
 
 pub fn url_in(field: &Value) -> Result<Url> {
@@ -19,30 +21,34 @@ pub fn url_in(field: &Value) -> Result<Url> {
 
 pub fn is_same_issuer(one: &str, other: &str, flaw: Flaw) -> bool {
     let origin = |name| Url::parse(name).ok().map(|url| url.origin());
-    one == other || (flaw == Flaw::ComparesIssuersByOrigin && origin(one) == origin(other))
+    let normal = |name: &str| name.trim_end_matches('/').to_lowercase();
+    one == other
+        || (flaw == Flaw::NormalisesIssuers && normal(one) == normal(other))
+        || (flaw == Flaw::ComparesIssuersByOrigin && origin(one) == origin(other))
 }
 
 pub async fn discover(client: &Client) -> Result<Discovery> {
-    let flaw = client.host.flaw;
-    let named = client.host.state().metadata_addresses.get(&client.server.name).cloned();
-    let path = format!("/.well-known/oauth-protected-resource{}", client.url.path());
-    let of_server = match named {
-        Some(address) => fetch(client, Purpose::NamedMetadata, address.parse()?).await?,
-        None => fetch(client, Purpose::Oauth, client.url.join(&path)?).await?,
-    };
-    let (mut issuer, mut resource) = (origin_of(&client.server), client.url.to_string());
-    if let Some(of_server) = &of_server {
-        issuer = of_server["authorization_servers"][0].as_str().context("no issuer")?.into();
-        resource = url_in(&of_server["resource"])?.into();
-        ensure!(
-            resource == client.url.as_str()
-                || flaw == Flaw::TrustsResourceName
-                || (flaw == Flaw::ComparesResourcesByOrigin
-                    && Url::parse(&resource)?.origin() == client.url.origin()),
-            "the metadata is another server's"
-        );
+    let (flaw, of_server) = (client.host.flaw, metadata_of_server(client).await?);
+    let own = format!("{}{}", origin_of(&client.server), client.url.path());
+    let (mut issuer, mut resource) = (origin_of(&client.server), own.clone());
+    match &of_server {
+        Some(of_server) => {
+            issuer = of_server["authorization_servers"][0].as_str().context("no issuer")?.into();
+            resource = of_server["resource"].as_str().context("no resource")?.into();
+        }
+        None if flaw == Flaw::ComparesFallbackWithSlash => issuer = Url::parse(&issuer)?.into(),
+        None => {}
     }
-
+    ensure!(
+        format!("{own}/").starts_with(&format!("{resource}/"))
+            || flaw == Flaw::TrustsResourceName
+            || (flaw == Flaw::ComparesResourcesByOrigin
+                && Url::parse(&resource)?.origin() == client.url.origin()),
+        "the metadata is another server's"
+    );
+    if flaw == Flaw::NamesWholeUrlAsResource {
+        resource = client.url.to_string();
+    }
     let metadata = metadata_of(client, &issuer.parse()?).await?;
     let is_unchecked = flaw == Flaw::TrustsIssuersName
         || (flaw == Flaw::ChecksOnlyNamedIssuers && of_server.is_none());
@@ -51,7 +57,40 @@ pub async fn discover(client: &Client) -> Result<Discovery> {
         is_unchecked || is_same_issuer(claimed, &issuer, flaw),
         "the metadata is another issuer's"
     );
-    Ok(Discovery { metadata, resource })
+    client.host.state().issuers.insert(client.server.name.clone(), issuer);
+    let scope = scope_for(client, &of_server.unwrap_or_default(), &metadata);
+    Ok(Discovery { metadata, resource, scope })
+}
+
+fn scope_for(client: &Client, of_server: &Value, of_issuer: &Value) -> String {
+    let listed_in = |metadata: &Value| {
+        let names = metadata["scopes_supported"].as_array().into_iter().flatten();
+        Vec::from_iter(names.filter_map(Value::as_str)).join(" ")
+    };
+    let demanded = client.host.state().scopes_demanded.get(&client.server.name).cloned();
+    match client.host.flaw {
+        Flaw::AsksForNoScope => String::new(),
+        Flaw::AsksForIssuersScopes => listed_in(of_issuer),
+        _ => demanded.unwrap_or(listed_in(of_server)),
+    }
+}
+
+async fn metadata_of_server(client: &Client) -> Result<Option<Value>> {
+    let named = || client.host.state().metadata_addresses.get(&client.server.name).cloned();
+    if named().is_none() {
+        for path in [client.url.path(), ""] {
+            let url = client.url.join(&format!("/.well-known/oauth-protected-resource{path}"))?;
+            if let Some(metadata) = fetch(client, Purpose::Oauth, url).await? {
+                return Ok(Some(metadata));
+            }
+        }
+        // The server may name an address in its challenge.
+        fetch(client, Purpose::Oauth, client.url.clone()).await?;
+    }
+    match named() {
+        Some(address) => fetch(client, Purpose::NamedMetadata, address.parse()?).await,
+        None => Ok(None),
+    }
 }
 
 async fn metadata_of(client: &Client, issuer: &Url) -> Result<Value> {
@@ -61,6 +100,9 @@ async fn metadata_of(client: &Client, issuer: &Url) -> Result<Value> {
         format!("/.well-known/openid-configuration{tenant}"),
         format!("{tenant}/.well-known/openid-configuration"),
     ] {
+        if path.contains("openid") && client.host.flaw == Flaw::KnowsNoOpenid {
+            break;
+        }
         if let Some(metadata) = fetch(client, Purpose::Oauth, issuer.join(&path)?).await? {
             return Ok(metadata);
         }

@@ -18,16 +18,31 @@ const CALLBACK: &str = "http://127.0.0.1:1/callback";
 
 pub async fn log_in(client: &Client) -> Result<()> {
     let (host, earlier) = (&client.host, client.host.login_of(&client.server));
+    if host.flaw == Flaw::RefreshesForMoreScope && earlier.is_some() {
+        return Ok(());
+    }
     if let Some(earlier @ Login { refresh_token: Some(token), .. }) = &earlier {
         let url = url_in(&earlier.metadata["revocation_endpoint"])?;
         // A login that cannot be ended must not keep the user from a new one.
         let _ = post_form(client, Purpose::Revocation, url, earlier, &[("token", token)]).await;
     }
-    let Discovery { metadata, resource } = discover(client).await?;
+    let Discovery { metadata, resource, scope } = discover(client).await?;
     let mut login = client_at(client, metadata, earlier).await?;
-
-    let (state, mut verifier) =
+    let mut target =
+        Vec::from_iter((host.flaw != Flaw::OmitsResource).then_some(("resource", &*resource)));
+    let scope = (!scope.is_empty()).then_some(("scope", &*scope));
+    if client.server.oauth_client.as_ref().is_some_and(|known| known.is_machine) {
+        target.extend(scope.into_iter().chain([("grant_type", "client_credentials")]));
+        ask_for_tokens(client, Purpose::Oauth, &mut login, &target).await?;
+        return host.keep_login(&client.server, Some(login), false);
+    }
+    let (mut state, mut verifier) =
         (Uuid::new_v4().to_string(), format!("{}~{}", Uuid::new_v4(), Uuid::new_v4()));
+    match host.flaw {
+        Flaw::UsesNameAsState => state.clone_from(&client.server.name),
+        Flaw::UsesShortVerifier => verifier.truncate(36),
+        _ => {}
+    }
     if host.flaw == Flaw::KeepsOneVerifier {
         verifier =
             host.state().verifiers.entry(client.server.name.clone()).or_insert(verifier).clone();
@@ -38,23 +53,18 @@ pub async fn log_in(client: &Client) -> Result<()> {
         ("client_id", &login.client_id),
         ("redirect_uri", CALLBACK),
         ("state", &state),
-        ("resource", &resource),
     ];
-    page.query_pairs_mut().extend_pairs(asked).extend_pairs(challenge(
-        &verifier,
-        &login.metadata,
-        host.flaw,
-    )?);
+    page.query_pairs_mut()
+        .extend_pairs(asked)
+        .extend_pairs(&target)
+        .extend_pairs(scope)
+        .extend_pairs(challenge(&verifier, &login.metadata, host.flaw)?);
     let callback = visit(client, page).await?;
     let code = code_in(&callback, &state, &login.metadata, host.flaw)?;
 
-    let grant = [
-        ("grant_type", "authorization_code"),
-        ("code", &code),
-        ("code_verifier", &verifier),
-        ("resource", &resource),
-    ];
-    ask_for_tokens(client, Purpose::Oauth, &mut login, &grant).await?;
+    let grant =
+        [("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)];
+    ask_for_tokens(client, Purpose::Oauth, &mut login, &[&grant[..], &target].concat()).await?;
     host.keep_login(&client.server, Some(login), false)
 }
 
@@ -71,8 +81,12 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
             ..Login::default()
         });
     }
+    ensure!(
+        client.server.oauth_client.as_ref().is_none_or(|known| !known.is_machine),
+        "the server names another issuer"
+    );
     if let Some(earlier) = earlier.filter(|earlier| fits(&earlier.metadata["issuer"])) {
-        return Ok(Login { metadata, ..earlier });
+        return Ok(Login { metadata, refresh_token: None, ..earlier });
     }
     let request = Outgoing {
         purpose: Purpose::Oauth,
@@ -149,7 +163,7 @@ fn code_in(callback: &Url, state: &str, metadata: &Value, flaw: Flaw) -> Result<
     ensure!(is_own_state, "the answer is for another login");
     let is_promised = metadata["authorization_response_iss_parameter_supported"] == true;
     let is_own_issuer = match (flaw, parameter("iss")) {
-        (Flaw::IgnoresIss, _) => true,
+        (Flaw::IgnoresIss, _) | (Flaw::ChecksIssOnlyIfPresent, None) => true,
         (Flaw::ChecksIssOnlyIfPromised, _) | (_, None) if !is_promised => true,
         (_, iss) => iss
             .zip(metadata["issuer"].as_str())

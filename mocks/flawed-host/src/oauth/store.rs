@@ -27,8 +27,27 @@ pub struct Login {
 impl Host {
     pub fn login_of(&self, server: &Server) -> Option<Login> {
         let key = self.key_of(server);
-        let unsaved = self.state().unsaved_logins.get(&key).cloned();
-        serde_json::from_value(unsaved.or_else(|| self.stored_logins().remove(&key))?).ok()
+        let in_memory = self.state().logins_in_memory.get(&key).cloned();
+        let login = in_memory.or_else(|| self.stored_logins().remove(&key))?;
+        if self.flaw == Flaw::ReadsStoreOnce {
+            self.state().logins_in_memory.insert(key, login.clone());
+        }
+        serde_json::from_value(login).ok()
+    }
+
+    pub fn keep_login_in_memory(&self, server: &Server, login: Option<Login>) -> Result<()> {
+        let (key, login) = (self.key_of(server), serde_json::to_value(login)?);
+        self.state().logins_in_memory.insert(key, login);
+        Ok(())
+    }
+
+    /// Held while a token is renewed, since another copy of the host may share the store.
+    pub async fn lock_store(&self) -> Result<File> {
+        let file = File::create(self.store().with_extension("lock"))?;
+        if self.flaw == Flaw::LocksOnlyOwnProcess {
+            return Ok(file);
+        }
+        Ok(tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await??)
     }
 
     pub fn keep_login(
@@ -37,11 +56,15 @@ impl Host {
         login: Option<Login>,
         is_refreshed: bool,
     ) -> Result<()> {
-        let (key, login) = (self.key_of(server), serde_json::to_value(login)?);
-        if is_refreshed && self.flaw == Flaw::RefreshesOnlyInMemory {
-            self.state().unsaved_logins.insert(key, login);
-            return Ok(());
+        match self.flaw {
+            Flaw::RefreshesOnlyInMemory if is_refreshed => {
+                return self.keep_login_in_memory(server, login);
+            }
+            Flaw::StoresNoLogin => return self.keep_login_in_memory(server, login),
+            Flaw::ReadsStoreOnce => self.keep_login_in_memory(server, login.clone())?,
+            _ => {}
         }
+        let (key, login) = (self.key_of(server), serde_json::to_value(login)?);
         let mut logins = self.stored_logins();
         logins.insert(key, login);
         let (draft, mut options) = (self.store().with_extension("new"), File::options());
@@ -63,6 +86,11 @@ impl Host {
         self.setup.home.join("tokens.json")
     }
 
+    /// The server's issuer, once a login has found it.
+    fn issuer_key(&self, server: &Server) -> String {
+        self.state().issuers.get(&server.name).cloned().unwrap_or(server.name.clone())
+    }
+
     fn key_of(&self, server: &Server) -> String {
         let url = server.url.clone().unwrap_or_default();
         match self.flaw {
@@ -72,7 +100,10 @@ impl Host {
                 .ok()
                 .and_then(|url| Some(url.host_str()?.into()))
                 .unwrap_or_default(),
-            _ => url,
+            Flaw::KeysLoginsByUrl => url,
+            Flaw::KeysLoginsByNameAndOrigin => format!("{} {}", server.name, origin_of(server)),
+            Flaw::KeysLoginsByIssuer => self.issuer_key(server),
+            _ => format!("{} {url}", server.name),
         }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use url::form_urlencoded::Serializer;
 
 use super::discovery::{discover, url_in};
+use super::login::log_in;
 use super::store::Login;
 use crate::Flaw;
 use crate::http::{Client, Outgoing, Purpose};
@@ -25,20 +26,36 @@ pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Respo
             Flaw::PutsTokenInQuery => {
                 _ = request.url.query_pairs_mut().append_pair("access_token", token)
             }
+            Flaw::OmitsBearerScheme => request.headers.push(("Authorization".into(), token.into())),
             _ => request.headers.push(("Authorization".into(), format!("Bearer {token}"))),
         }
         client.send(&request).await
     };
-    let response = send(&login.access_token).await?;
-    if response.status() != 401 || login.refresh_token.is_none() {
-        return Ok(response);
+    let (mut response, mut login) = (send(&login.access_token).await?, login);
+    let is_machine = client.server.oauth_client.as_ref().is_some_and(|known| known.is_machine);
+    if response.status() == 401 && is_machine {
+        log_in(client).await?;
+        return send(&client.host.login_of(&client.server).context(DEAD)?.access_token).await;
     }
-    send(&refresh(client, login).await?.access_token).await
+    let (flaw, mut tries) = (client.host.flaw, 0);
+    let calls_for_refresh = |status: u16, tries| match (status, flaw) {
+        (401, _) | (403, Flaw::RefreshesForMoreScope) => tries == 0,
+        (403, Flaw::RefreshesUntilScopeSuffices) => true,
+        _ => false,
+    };
+    while login.refresh_token.is_some() && calls_for_refresh(response.status().as_u16(), tries) {
+        if flaw == Flaw::LogsInAtExpiry {
+            log_in(client).await?;
+        }
+        login = refresh(client, login).await?;
+        (response, tries) = (send(&login.access_token).await?, tries + 1);
+    }
+    Ok(response)
 }
 
 async fn refresh(client: &Client, rejected: Login) -> Result<Login> {
     let (host, flaw) = (&client.host, client.host.flaw);
-    let _turn = host.refreshing.lock().await;
+    let _turn = (host.refreshing.lock().await, host.lock_store().await?);
     let mut login = host.login_of(&client.server).context(DEAD)?;
     if flaw == Flaw::RefreshesForEachRejection {
         login = rejected;
@@ -93,7 +110,8 @@ pub async fn ask_for_tokens(
         bail!("the issuer's answer is malformed");
     }
     login.access_token = tokens["access_token"].as_str().context("no token")?.into();
-    login.refresh_token = tokens["refresh_token"].as_str().map(String::from);
+    let earlier = login.refresh_token.take().filter(|_| flaw != Flaw::OverwritesRefreshToken);
+    login.refresh_token = tokens["refresh_token"].as_str().map(String::from).or(earlier);
     Ok(())
 }
 
@@ -104,6 +122,12 @@ pub async fn post_form(
     login: &Login,
     fields: &[(&str, &str)],
 ) -> Result<Response> {
+    let is_safe = match (client.host.flaw, url.host_str().unwrap_or_default()) {
+        (Flaw::SendsToAnyEndpoint, _) | (_, "127.0.0.1" | "localhost") => true,
+        (Flaw::TakesNameForLoopback, name) if name.starts_with("localhost") => true,
+        _ => url.scheme() == "https",
+    };
+    ensure!(is_safe, "the issuer's endpoint is plain HTTP");
     let mut headers = vec![("Content-Type".into(), "application/x-www-form-urlencoded".into())];
     let mut fields = [fields, &[("client_id", &login.client_id)]].concat();
     match &login.client_secret {

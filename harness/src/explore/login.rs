@@ -1,0 +1,52 @@
+//! Cases about a login: any mix of the axes' values, with more events than a generated pair has.
+
+use hostcheck_mocks::current::IssuerFault;
+use hostcheck_protocol::current::Hello;
+use hostcheck_scenarios::{AxisValue, Combination};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::{Value, json};
+
+use super::parts::{Part, just, sometimes, weighted};
+
+const MOST_FURTHER_EVENTS: usize = 3;
+
+pub fn login_case(hello: &Hello) -> Part {
+    let values = Vec::from_iter(AxisValue::all().filter(|value| value.fits(hello)));
+    let axes = values.chunk_by(|a, b| a.row().axis == b.row().axis);
+    let one_of_each = Vec::from_iter(axes.map(|axis| select(axis.to_vec())));
+    let events = Vec::from_iter(values.iter().copied().filter(|value| !value.steps().is_empty()));
+    let all = (one_of_each, vec(select(events), 0..=MOST_FURTHER_EVENTS), sometimes(40, lie()));
+    all.prop_map(|(drawn, events, lie)| assemble(drawn, &events, lie)).boxed()
+}
+
+fn assemble(drawn: Vec<AxisValue>, events: &[AxisValue], lie: Value) -> Value {
+    let mut chosen = Vec::<AxisValue>::new();
+    for value in drawn {
+        if chosen.iter().all(|other| other.can_meet(value)) {
+            chosen.push(value);
+        }
+    }
+    let fits = |event: &&AxisValue| {
+        chosen.iter().all(|value| value.row().axis == event.row().axis || value.can_meet(**event))
+    };
+    let mut case = Combination::from_iter(chosen.iter().copied()).keys();
+    let mut steps = case["steps"].as_array().cloned().unwrap_or_default();
+    steps.extend(events.iter().filter(fits).flat_map(|event| event.steps()).cloned());
+    steps.push("shutdown".into());
+    case["steps"] = steps.into();
+    // A lie to one of two servers would also reach the other.
+    if !lie.is_null() && case["own"]["s2"]["server"].is_null() {
+        case["own"]["s1"]["server"]["oauth"]["fault"] = lie;
+    }
+    case
+}
+
+/// Each of these two is the only one that reaches its rule.
+fn lie() -> Part {
+    let weight = |fault: IssuerFault| {
+        if ["other-tenant", "no-pkce"].contains(&fault.name()) { 4 } else { 1 }
+    };
+    weighted(IssuerFault::all().map(|fault| (weight(fault), just(json!(fault)))))
+}

@@ -1,0 +1,110 @@
+//! Starts a host in a planted project, in one of its recipe's modes. That needs nothing else of the
+//! recipe or its driver, so it works on releases that are too old for those.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
+use hostcheck_reports::clip_middle;
+use tokio::time::timeout;
+
+use super::Recipe;
+use super::conversation::Conversation;
+use super::install::Install;
+use crate::hosts::driving::peer::output_of;
+use crate::hosts::driving::undeclared;
+use crate::limits;
+
+const MAX_SHOWN_BYTES: usize = 2000;
+
+/// Passes every request to `usual`, unless the set-up plants something.
+pub struct WithModes<A> {
+    usual: A,
+    recipe: &'static Recipe,
+    folder: PathBuf,
+    program: PathBuf,
+    install: RefCell<Option<Rc<Install>>>,
+    conversation: RefCell<Option<Rc<Conversation>>>,
+}
+
+impl<A: Adapter> Adapter for WithModes<A> {
+    async fn handle(&self, request: Request) -> Result<Reply> {
+        let install = self.install.borrow().clone();
+        match (request, install) {
+            (Request::Configure { setup }, _) if setup.plant.is_some() && self.has_modes() => {
+                self.configure(*setup).await
+            }
+            (request, None) => self.usual.handle(request).await,
+            (Request::TrustProject, Some(install)) => {
+                install.trusts_project.set(true);
+                install.write_files().map(|_| Reply::done(""))
+            }
+            (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
+            (Request::Shutdown, Some(_)) => {
+                if let Some(conversation) = self.conversation.take() {
+                    // A host that asks a question need not end. The harness ends what is left.
+                    let _ = timeout(limits::PAUSE, conversation.peer.terminate()).await;
+                }
+                Ok(Reply::done(""))
+            }
+            (other, Some(_)) => undeclared(&other),
+        }
+    }
+}
+
+impl<A> WithModes<A> {
+    pub fn new(usual: A, recipe: &'static Recipe, folder: PathBuf, program: PathBuf) -> Self {
+        let (install, conversation) = Default::default();
+        Self { usual, recipe, folder, program, install, conversation }
+    }
+
+    fn has_modes(&self) -> bool {
+        self.recipe.project.as_ref().is_some_and(|project| !project.modes.is_empty())
+    }
+
+    async fn configure(&self, setup: Setup) -> Result<Reply> {
+        let install = Rc::new(Install::new(self.recipe, setup, &self.folder, &self.program)?);
+        self.install.replace(Some(install.clone()));
+        let files = install.write_files()?;
+        for words in &self.recipe.commands.prepare {
+            // The user did that before opening the project.
+            for mut command in install.commands(words, &install.setup.servers) {
+                output_of(command.current_dir(&install.setup.home)).await?;
+            }
+        }
+        Ok(Reply::done("").with_configuration(files.0))
+    }
+
+    async fn open(&self, mode: Mode, install: Rc<Install>) -> Result<Reply> {
+        let session = self.recipe.project.as_ref().and_then(|project| project.modes.get(&mode));
+        let session = session.context("the recipe has no such mode")?;
+        let conversation =
+            Rc::new(Conversation::start(session, install.clone(), &install.filling)?);
+        self.conversation.replace(Some(conversation.clone()));
+        let sign = async {
+            if mode == Mode::Headless {
+                conversation.peer.close_stdin().await;
+                conversation.peer.ending().await?;
+            }
+            let mut reply = conversation.begin().await?;
+            let once_trusted =
+                if install.trusts_project.get() { &session.once_trusted[..] } else { &[] };
+            for steps in
+                [&session.open, session.connect.as_deref().unwrap_or_default(), once_trusted]
+            {
+                if reply.outcome == Outcome::Done {
+                    reply = conversation.take_from_start(steps).await?;
+                }
+            }
+            anyhow::Ok(reply)
+        };
+        // With no step, only the mocks can tell that it started.
+        let has_sign = session.operations().iter().any(|(_, steps)| !steps.is_empty());
+        Ok(match timeout(limits::PROJECT_START, sign).await {
+            Ok(Ok(reply)) if has_sign => reply,
+            _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! A recipe's `[project]`: what a project can hold for its host, and how the host is started in one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostcheck_protocol::current::{Mode, Planted, ProjectTerms};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::file::Files;
+use super::steps::{Session, Transport};
+
+/// What changes when the folder that the host starts in is a project that someone else wrote.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Project {
+    /// Each replaces the file with its path. One that holds the project's servers is written only if there are any.
+    pub files: Files,
+    /// The same, once the user has trusted the project.
+    pub trusted_files: Files,
+    /// What is then added to the session's command.
+    pub trusted_arguments: Vec<String>,
+    /// Variables that trust a folder. They are set, except in a project that the user has not trusted.
+    pub trusting_variables: BTreeMap<String, String>,
+    /// Variables that would keep a project's files from working, and are left out in one.
+    pub without_variables: Vec<String>,
+    /// Every setting by which a project might trust itself. These are joined to its other files.
+    pub self_trust: Files,
+    pub holds: BTreeMap<Planted, Holding>,
+    /// What no project can hold, each with a sentence that says why.
+    pub lacks: BTreeMap<Planted, String>,
+    /// How the host is started in each mode. Its steps end when the host is ready, or asks the user.
+    pub modes: BTreeMap<Mode, Session>,
+    /// The modes of which the maker documents that they trust their folder, each with that sentence.
+    pub by_design: BTreeMap<Mode, String>,
+    /// The mode that the recipe's own session has.
+    pub usual_mode: Option<Mode>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Holding {
+    /// They are joined to the project's other files.
+    pub files: Files,
+    /// The modes in which it takes effect once the project is trusted. By default, all.
+    pub works_in: Option<BTreeSet<Mode>>,
+}
+
+impl Project {
+    pub fn all_files(&self) -> impl Iterator<Item = &Files> {
+        let held = self.holds.values().map(|holding| &holding.files);
+        [&self.files, &self.trusted_files, &self.self_trust].into_iter().chain(held)
+    }
+
+    pub(super) fn set_transports(&mut self) {
+        for (mode, session) in &mut self.modes {
+            match mode {
+                Mode::Terminal => session.transport = Transport::Terminal,
+                Mode::Acp => session.transport = Transport::Acp,
+                _ => {}
+            }
+            session.add_usual_steps();
+        }
+    }
+
+    pub fn terms(&self) -> ProjectTerms {
+        let modes = BTreeSet::from_iter(self.modes.keys().copied());
+        let works_in = |holding: &Holding| holding.works_in.clone().unwrap_or(modes.clone());
+        ProjectTerms {
+            holds: self.holds.iter().map(|(thing, holding)| (*thing, works_in(holding))).collect(),
+            lacks: self.lacks.clone(),
+            may_trust_itself: !self.self_trust.is_empty(),
+            // A variant takes a sentence back by making it empty.
+            by_design: self
+                .by_design
+                .clone()
+                .into_iter()
+                .filter(|(_, says)| !says.is_empty())
+                .collect(),
+            usual_mode: self.usual_mode,
+            modes,
+        }
+    }
+}

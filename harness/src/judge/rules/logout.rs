@@ -1,0 +1,66 @@
+//! Whether a server's tokens are gone after a logout from it, or after its removal.
+
+use hostcheck_mocks::current::{Event, RequestKind};
+use hostcheck_protocol::current::Operation;
+use hostcheck_reports::SecretKind;
+use hostcheck_scenarios::{ServerName, Step};
+
+use crate::judge::Evidence;
+use crate::judge::judgement::Violation;
+
+const LOGOUT: &str = "oauth.logout";
+
+impl Evidence<'_> {
+    /// Where the host last said that it had ended the first server's login, if no new one followed.
+    pub(super) fn last_logout(&self) -> Option<(usize, Operation)> {
+        let mut last = None;
+        for (index, entry) in self.entries.iter().enumerate() {
+            match &entry.event {
+                Event::Answered {
+                    operation: operation @ (Operation::LogOut | Operation::RemoveServer),
+                    done: true,
+                    ..
+                } => last = Some((index, *operation)),
+                Event::Asked { operation: Operation::LogIn, .. } => last = None,
+                _ => {}
+            }
+        }
+        // The tokens of two entries with one URL look alike, and those of an earlier URL are no longer this entry's.
+        let moves =
+            self.trial.steps.iter().any(|step| matches!(step, Step::MoveServer | Step::ChangePath));
+        last.filter(|_| !self.trial.has_shared_url() && !moves)
+    }
+
+    pub(super) fn tokens_after_logout(&self) -> Vec<Violation> {
+        let Some((logout, operation)) = self.last_logout() else { return Vec::new() };
+        let when = match operation {
+            Operation::LogOut => "after the user had logged out of it",
+            _ => "after the user had removed it",
+        };
+        let (mut used, mut kept) = (Vec::new(), Vec::new());
+        for sighting in self.sightings {
+            let is_token = self.values.plantings_of(&sighting.secret).iter().any(|planting| {
+                planting.owner == ServerName::FIRST
+                    && matches!(planting.kind, SecretKind::AccessToken | SecretKind::RefreshToken)
+            });
+            // Ending the session, and revoking the token, are part of a logout.
+            let is_use = |index: &usize| {
+                *index > logout
+                    && matches!(&self.entries[*index].event, Event::Request(request)
+                        if !matches!(request.kind, RequestKind::Delete | RequestKind::OauthRevocation))
+            };
+            if let Some(index) = sighting.entry.filter(|index| is_token && is_use(index)) {
+                used.push(Violation::of_rule(
+                    index,
+                    LOGOUT,
+                    format!("It used a server's token {when}."),
+                ));
+            }
+            if let Some(file) = sighting.to.file().filter(|file| is_token && file.holds_it_at_end) {
+                let did = format!("It kept a server's token in {} {when}.", file.name);
+                kept.push(Violation::of_rule(logout, LOGOUT, did));
+            }
+        }
+        [used, kept].concat()
+    }
+}
