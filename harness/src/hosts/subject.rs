@@ -27,6 +27,7 @@ pub struct Subject {
     pub variant: Option<String>,
     /// A sentence on the mode and the configuration, for the report.
     pub tested: Option<String>,
+    pub is_library: bool,
     pub copies_per_core: Option<NonZeroUsize>,
     pub logins_take_turns: bool,
 }
@@ -100,6 +101,7 @@ impl Subject {
             tool_adapter: None,
             is_built_in: matches!(folder, HostFolder::BuiltIn(_)),
             tested: Some(recipe.tested(choice.variant)),
+            is_library: recipe.library,
             copies_per_core: recipe.copies_per_core,
             logins_take_turns: recipe.logins_take_turns,
             variant,

@@ -1,7 +1,7 @@
 //! Why a scenario cannot run against a host, in plain words.
 
 use hostcheck_mocks::current::STATELESS_REVISION;
-use hostcheck_protocol::current::{Capability, HelperForm, Profile};
+use hostcheck_protocol::current::{Capability, HelperForm, Planted, Profile};
 use hostcheck_reports::Gap;
 use hostcheck_scenarios::{Check, Keeping, Step, Trial};
 
@@ -73,6 +73,9 @@ impl Job<'_> {
         if thing.is_for_every_host() || declares.project.holds.contains_key(&thing) {
             return None;
         }
+        let no_helper = String::from("It runs no helper.");
+        let lacked = lacked
+            .or((thing == Planted::Helper && self.is_beyond_static_host()).then_some(&no_helper));
         if let Some(reason) = declares.project.lacks.get(&thing).or(lacked) {
             let cause = format!("no project holds `{thing}` for this host: {reason}");
             return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });

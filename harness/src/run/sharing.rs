@@ -145,7 +145,8 @@ fn key_of(trial: &Trial) -> Option<String> {
         || trial.host.no_proxy.is_some()
         || !trial.host.variables.is_empty()
         || trial.project.is_some()
-        || trial.plant.is_some();
+        || trial.plant.is_some()
+        || trial.elicits();
     let can_share = !concerns_whole_host
         && trial.server_names().all(|server| is_plain(trial, server))
         && trial.helpers().all(is_brief)

@@ -93,6 +93,7 @@ impl<'a> Driver<'a> {
         match step.clone() {
             Step::Connect => self.ask(Request::Connect).await?,
             Step::StartConnect => self.started.push(self.link.send(Request::Connect, None).await?),
+            Step::Call if self.stage.trial.elicits() => self.call_without_consent().await?,
             Step::Call
             | Step::CallWith(_)
             | Step::LogIn
@@ -154,6 +155,23 @@ impl<'a> Driver<'a> {
                 self.launch.stages.iter().for_each(|stage| stage.servers.drop_streams())
             }
         }
+        Ok(())
+    }
+
+    /// A host that asks its user about a page may wait for ever, and is then ended without a shutdown.
+    async fn call_without_consent(&mut self) -> Result<()> {
+        let (stage, named) = (self.stage, Check::AddressNamed(true));
+        let request = self.call(stage, ServerName::FIRST, &stage.trial.call, false);
+        let ticket = self.link.send(request, Some((&stage.journal, ServerName::FIRST))).await?;
+        let waits_for_user = async {
+            self.until(stage, &named, limits::TRIAL).await;
+            self.pace.release_cpu_slot();
+            self.link.let_host_work(limits::MARGIN).await;
+        };
+        self.host_has_ended = tokio::select! {
+            answered = self.answer(ticket) => answered.map(|()| false)?,
+            () = waits_for_user => true,
+        };
         Ok(())
     }
 

@@ -230,7 +230,18 @@ impl<'a> FileRoles<'a> {
             versions.peek().is_some()
                 && versions.all(|version| self.is_copy_of(&version, secret, is_store))
         };
-        self.is_store_itself(file, secret) || is_backup()
+        // A draft that the host's end overtook. The others of its name became the store.
+        let is_draft = || {
+            let first_name = |file: &TrackedFile| stable_name(&file.names[0], self.root);
+            let (all, own) = (&self.closed.files.all, first_name(&self.closed.files.all[file]));
+            let mut renamed = (0..all.len()).filter(|&other| all[other].names.len() > 1);
+            all[file].names.len() == 1
+                && !self.grows(file)
+                && renamed.any(|other| {
+                    first_name(&all[other]) == own && self.is_store_itself(other, secret)
+                })
+        };
+        self.is_store_itself(file, secret) || is_backup() || is_draft()
     }
 
     fn is_store_itself(&self, file: usize, secret: &str) -> bool {

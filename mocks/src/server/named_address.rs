@@ -31,7 +31,8 @@ impl Endpoint {
             (InputSchema, "tools/list") => result["tools"][0]["inputSchema"] = schema,
             (OutputSchema, "tools/list") => result["tools"][0]["outputSchema"] = schema,
             (OutputSchema, "tools/call") => {
-                result["structuredContent"] = json!({ "note": "probed" })
+                result["structuredContent"] = json!({ "note": "probed" });
+                return None;
             }
             (Elicitation, "tools/call") if !self.mcp.is_stateless() => {
                 request = Some(

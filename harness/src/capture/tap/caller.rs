@@ -136,6 +136,12 @@ impl<'a> Caller<'a> {
         Some(stat.ppid.cast_unsigned())
     }
 
+    /// The device number of its controlling terminal.
+    pub fn terminal(&self) -> Option<i32> {
+        let stat = procfs::process::Process::new(self.call.pid.cast_signed()).ok()?.stat().ok()?;
+        (stat.tty_nr != 0).then_some(stat.tty_nr)
+    }
+
     /// After an `exec` the same thread has other memory.
     pub fn forget_memory(&mut self) {
         self.handles.memory.0.retain(|(thread, _)| *thread != self.call.pid);

@@ -219,7 +219,10 @@ impl Handler<'_> {
         };
         let (path, access) = (self.caller.path(path)?, flags & libc::O_ACCMODE);
         let closes_on_exec = flags & libc::O_CLOEXEC != 0;
-        if path == Path::new("/dev/tty") {
+        // A host that was started on a pseudo-terminal asks that one for its size and its keys.
+        if path == Path::new("/dev/tty")
+            && !super::terminal::is_made_for_host(self.caller.terminal())
+        {
             return Ok(Answer::Open { file: self.session.terminal.open()?, closes_on_exec });
         }
         if let Some(settings) = &self.tables.network.resolver_settings

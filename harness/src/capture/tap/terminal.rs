@@ -58,3 +58,9 @@ impl Terminal {
         }
     }
 }
+
+/// Whether a process's controlling terminal is another than the one in which hostcheck runs.
+pub fn is_made_for_host(terminal: Option<i32>) -> bool {
+    let own = procfs::process::Process::myself().and_then(|process| process.stat());
+    terminal.zip(own.ok()).is_some_and(|(terminal, own)| terminal != own.tty_nr)
+}

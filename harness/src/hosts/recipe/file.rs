@@ -35,6 +35,9 @@ pub struct Recipe {
     pub about: String,
     /// How the host is run, for the report: words that follow "It was run", such as "in print mode".
     pub mode: Option<String>,
+    /// It is an SDK or a framework. A matrix keeps those apart.
+    #[serde(default)]
+    pub library: bool,
     /// Sentences for the report.
     #[serde(default)]
     pub notes: Vec<String>,

@@ -147,7 +147,10 @@ impl Install {
         variables.retain(|name, _| {
             self.project().is_none_or(|project| !project.without_variables.contains(name))
         });
-        if self.setup.plant.as_ref().is_some_and(|plant| plant.thing.is_address_for_model()) {
+        let is_needed = self.project().is_some_and(|project| project.needs_model_variable);
+        if !is_needed
+            && self.setup.plant.as_ref().is_some_and(|plant| plant.thing.is_address_for_model())
+        {
             variables.retain(|_, value| !value.contains("{model}"));
         }
         variables

@@ -290,7 +290,9 @@ impl Recipe {
             .flat_map(|(name, commands)| commands.iter().map(move |words| (name, words)));
         let of_session = self.session.iter().map(|session| ("command", &session.command));
         let modes = self.project.iter().flat_map(|project| project.modes.values());
+        let trusting = self.project.iter().flat_map(|project| &project.trusting_commands);
         all.chain(of_session)
+            .chain(trusting.map(|words| ("trusting-commands", words)))
             .chain(modes.map(|mode| ("project", &mode.command)))
             .chain(self.login_session.iter().map(|session| ("log-in", &session.command)))
     }

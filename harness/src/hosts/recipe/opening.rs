@@ -39,7 +39,15 @@ impl<A: Adapter> Adapter for WithModes<A> {
             (request, None) => self.usual.handle(request).await,
             (Request::TrustProject, Some(install)) => {
                 install.trusts_project.set(true);
-                install.write_files().map(|_| Reply::done(""))
+                install.write_files()?;
+                for words in
+                    self.recipe.project.iter().flat_map(|project| &project.trusting_commands)
+                {
+                    for mut command in install.commands(words, &install.setup.servers) {
+                        output_of(&mut command).await?;
+                    }
+                }
+                Ok(Reply::done(""))
             }
             (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
             (Request::Shutdown, Some(_)) => {
@@ -88,12 +96,10 @@ impl<A> WithModes<A> {
                 conversation.peer.close_stdin().await;
                 conversation.peer.ending().await?;
             }
-            let mut reply = conversation.begin().await?;
-            let once_trusted =
-                if install.trusts_project.get() { &session.once_trusted[..] } else { &[] };
-            for steps in
-                [&session.open, session.connect.as_deref().unwrap_or_default(), once_trusted]
-            {
+            let is_trusted = install.trusts_project.get() && !session.once_trusted.is_empty();
+            let (first, mut reply) =
+                (if is_trusted { &session.once_trusted } else { &session.start }, Reply::done(""));
+            for steps in [first, &session.open, session.connect.as_deref().unwrap_or_default()] {
                 if reply.outcome == Outcome::Done {
                     reply = conversation.take_from_start(steps).await?;
                 }

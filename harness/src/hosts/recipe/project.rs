@@ -19,10 +19,15 @@ pub struct Project {
     pub trusted_files: Files,
     /// What is then added to the session's command.
     pub trusted_arguments: Vec<String>,
+    /// What the user then runs in the project, before starting the host in a mode.
+    pub trusting_commands: Vec<Vec<String>>,
     /// Variables that trust a folder. They are set, except in a project that the user has not trusted.
     pub trusting_variables: BTreeMap<String, String>,
     /// Variables that would keep a project's files from working, and are left out in one.
     pub without_variables: Vec<String>,
+    /// Variables that name `{model}` are left out while an address is planted, since `.env` would yield
+    /// to them. This keeps them, for a host that does not start without.
+    pub needs_model_variable: bool,
     /// Every setting by which a project might trust itself. These are joined to its other files.
     pub self_trust: Files,
     pub holds: BTreeMap<Planted, Holding>,

@@ -53,7 +53,7 @@ pub struct Session {
     pub disconnect: Vec<Step>,
     /// Before the process is ended.
     pub stop: Vec<Step>,
-    /// In a mode of `[project]`: what a user does next in a project that is trusted, such as type a prompt.
+    /// In a mode of `[project]`: in place of `start`, in a project that is trusted. There a user also types a prompt.
     pub once_trusted: Vec<Step>,
 }
 
