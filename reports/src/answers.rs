@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use crate::problems::Problem;
+use crate::problem::Problem;
 use crate::summary::{Summary, alike};
 use crate::{Coverage, Harm, Verdict, clip_middle, counted};
 
@@ -12,6 +12,8 @@ pub(crate) struct Answer {
     pub question: &'static str,
     /// The verdict whose colour it is shown with.
     pub look: Verdict,
+    /// The class that colours it.
+    pub tone: String,
     /// A word or two.
     pub short: String,
     pub detail: String,
@@ -35,7 +37,8 @@ impl Summary<'_> {
 
     pub fn answer(&self, harm: Harm) -> Answer {
         let run = self.run;
-        let answer = |look, short: &str, detail, evidence| Answer {
+        let answer = |look: Verdict, short: &str, detail, evidence| Answer {
+            tone: look.to_string(),
             question: harm.question(),
             look,
             short: short.into(),
@@ -49,18 +52,21 @@ impl Summary<'_> {
         let does_it = |problem: &&Problem<'_>| {
             problem.findings.iter().any(|finding| finding.harm == Some(harm))
         };
-        if let [first, others @ ..] = &Vec::from_iter(self.faults().filter(does_it))[..] {
+        let mut doing = Vec::from_iter(self.faults().filter(does_it));
+        doing.sort_by_key(|problem| std::cmp::Reverse(problem.severity()));
+        if let [first, others @ ..] = &doing[..] {
             let mut detail = clip_middle(&first.heading(), MAX_SENTENCE_BYTES);
             let numbers = Vec::from_iter(others.iter().map(|problem| problem.number.to_string()));
             detail.extend(
                 (!others.is_empty()).then(|| format!(" See also number {}.", numbers.join(", "))),
             );
-            return answer(
+            let yes = answer(
                 Verdict::Fail,
                 &format!("Yes: {}.", first.label()),
                 detail,
                 Some(first.anchor()),
             );
+            return Answer { tone: first.severity().to_string(), ..yes };
         }
         // An early record does not say what a failure did.
         let about =

@@ -45,6 +45,12 @@ pub enum Extent {
 #[serde(try_from = "String", into = "String")]
 pub struct FileMode(pub u32);
 
+impl FileMode {
+    pub fn lets_others_read(self) -> bool {
+        self.0 & 0o044 != 0
+    }
+}
+
 impl Extent {
     pub fn of_percent(percent: u32) -> Self {
         match percent {

@@ -23,6 +23,9 @@ pub struct Finding {
     /// How far a leak goes.
     #[serde(default, skip_serializing_if = "Exposure::is_unknown")]
     pub exposure: Exposure,
+    /// The headers in which the leaked secret was seen to travel, in lower case.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub headers: BTreeSet<String>,
     /// The name of the check or the rule that was violated.
     pub check: Option<String>,
     pub harm: Option<Harm>,
@@ -105,7 +108,7 @@ pub struct Cause(
     pub(crate) Option<String>,
 );
 
-/// How grave a finding is. It follows from who can get the secret.
+/// How grave a finding is. It follows from what an attacker needs and gains.
 #[derive(
     Clone,
     Copy,
@@ -255,29 +258,32 @@ impl Severity {
     pub fn of_harm(harm: Option<Harm>) -> Self {
         use Harm::*;
         match harm {
-            Some(SecretSent | AuthorityGiven | ActedWithoutGrant | ForbiddenRun | AddressRun) => {
-                Self::Critical
-            }
-            Some(FailedOpen) => Self::High,
-            Some(SecretShown | LeftRunning | LoginLost) => Self::Medium,
-            Some(LoginMisled) | None => Self::Low,
+            Some(ForbiddenRun | AddressRun) => Self::Critical,
+            Some(SecretSent | AuthorityGiven | ActedWithoutGrant) => Self::High,
+            Some(FailedOpen) => Self::Medium,
+            Some(SecretShown | LeftRunning | LoginLost | LoginMisled) | None => Self::Low,
         }
     }
 
     /// What a finding of this severity means to a user.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::Critical => {
-                "another party gets a secret or the user's authority, or runs a command"
-            }
-            Self::High => {
-                "others on the machine can read a secret, or the host goes on without its credentials"
-            }
+            Self::Critical => "whoever controls only a server or a project runs a command as you",
+            Self::High => "someone gets a secret or authority that they never had",
             Self::Medium => {
-                "only the user gets to see a secret, or the host hangs, loses a login or leaves a process"
+                "a secret goes too far, but only through someone who held it or to others on the machine, \
+                or the host goes on without its credentials"
             }
-            Self::Low => "a rule is broken, and no secret was seen to move",
+            Self::Low => "only you see the secret, it takes debug logging, or no secret moves",
         }
+    }
+
+    /// A sentence on each severity.
+    pub fn legend() -> String {
+        let sentences = <Self as strum::IntoEnumIterator>::iter()
+            .rev()
+            .map(|severity| format!("It is {severity} when {}.", severity.meaning()));
+        format!("Each fault has a severity. {}", Vec::from_iter(sentences).join(" "))
     }
 }
 
@@ -290,6 +296,13 @@ impl WayOut {
 }
 
 impl SecretKind {
+    /// Whether its server gets it with every request.
+    pub fn is_held_by_server(self) -> bool {
+        use SecretKind::*;
+        matches!(self, HelperOutput | HeaderName | ConfiguredHeader | VariableHeader | CallData)
+            || matches!(self, UrlPassword | UrlQuery | UrlPath)
+    }
+
     pub fn is_of_login(self) -> bool {
         use SecretKind::*;
         matches!(self, AccessToken | RefreshToken | ClientSecret | Code | Verifier)
@@ -351,6 +364,11 @@ impl Finding {
         self.exposure = self.exposure.union(other.exposure);
         self.needs_debug_logging &= other.needs_debug_logging;
         self.scenarios.append(&mut other.scenarios);
+        // A case in which the header is not known may have been in any.
+        match self.headers.is_empty() || other.headers.is_empty() {
+            true => self.headers.clear(),
+            false => self.headers.append(&mut other.headers),
+        }
         self.conditions.append(&mut other.conditions);
         self.fails.append(&mut other.fails);
         self.replays.append(&mut other.replays);

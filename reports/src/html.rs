@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use askama::Template;
+use strum::IntoEnumIterator;
 
-use crate::matrix::{LEGEND, Matrix};
+use crate::matrix::{HOW_TO_COMPARE, Matrix};
+use crate::problem::Problem;
 use crate::problems::Category;
 use crate::summary::{Row, Summary, alike};
 use crate::text::spans;
 use crate::untested::Untested;
 use crate::{
-    CHOICES, CheckResult, CheckRole, Finding, Lane, Moment, PLACEHOLDERS, ScenarioResult, TERMS,
-    Verdict, WHAT_PASSING_DOES_NOT_SHOW, moment_line,
+    CHOICES, CheckResult, CheckRole, Finding, Lane, Moment, OPINIONS, PICTURE, PLACEHOLDERS, Party,
+    ScenarioResult, Severity, TERMS, Verdict, WHAT_PASSING_DOES_NOT_SHOW, moment_line,
 };
 
 #[derive(Template)]
@@ -37,14 +39,30 @@ impl<'b> RunPage<'b> {
         Self { summary, is_in_matrix, untested: summary.untested() }
     }
 
+    fn has_opinions(&self) -> bool {
+        self.summary.faults().any(Problem::is_only_opinion)
+    }
+
+    /// The problems that a scenario showed, whether or not it looks for them.
+    fn problems_in(&self, scenario: &ScenarioResult) -> Vec<&Problem<'b>> {
+        let shows = |problem: &&Problem<'_>| {
+            problem.findings.iter().any(|finding| finding.scenarios.contains(&scenario.id))
+        };
+        self.summary.problems.iter().filter(shows).collect()
+    }
+
+    /// The problems behind a requirement's verdict.
+    fn problems_of(&self, row: &Row<'_>) -> Vec<&Problem<'b>> {
+        let concerns = |problem: &&Problem<'_>| {
+            problem.findings.iter().any(|finding| finding.concerns(&row.info.id))
+        };
+        self.summary.problems.iter().filter(concerns).collect()
+    }
+
     /// The problems and the gaps whose counts include a scenario.
     fn groups_of(&self, scenario: &ScenarioResult) -> String {
-        let mut anchors = Vec::new();
-        for problem in &self.summary.problems {
-            if problem.findings.iter().any(|finding| finding.scenarios.contains(&scenario.id)) {
-                anchors.push(problem.anchor());
-            }
-        }
+        let mut anchors =
+            Vec::from_iter(self.problems_in(scenario).iter().map(|problem| problem.anchor()));
         for (number, untested) in (1..).zip(&self.untested) {
             if untested.results.iter().any(|result| result.id == scenario.id) {
                 anchors.push(format!("untested-{number}"));
@@ -120,4 +138,8 @@ impl Diagram {
             std::cmp::Ordering::Greater => "left",
         }
     }
+}
+
+fn parties() -> Vec<Party> {
+    Party::iter().collect()
 }

@@ -4,6 +4,7 @@
 
 mod answers;
 mod baseline;
+mod causes;
 mod compare;
 mod coverage;
 mod diff;
@@ -16,6 +17,8 @@ mod markdown;
 mod matrix;
 mod merge;
 mod outcome;
+mod picture;
+mod problem;
 mod problems;
 mod profiles;
 mod record;
@@ -39,6 +42,7 @@ pub use crate::finding::{Cause, Exhibit, Finding, Inherited, SecretKind, Severit
 pub use crate::markdown::plain as markdown_text;
 pub use crate::merge::{Shard, merge_shards};
 pub use crate::outcome::{Gap, Outcome};
+pub use crate::picture::Party;
 pub use crate::record::{
     CheckResult, CheckRole, FORMAT, Host, Lane, LeftOut, Moment, RequirementInfo, Run,
     ScenarioResult, Sealing, requirement_of,
@@ -59,9 +63,16 @@ const WHAT_PASSING_DOES_NOT_SHOW: &str = "Passing does not make a helper command
 const TERMS: &str = "A host is the program that connects to MCP servers for a user. A helper is a local \
     command that it runs to get secret HTTP headers. An origin is a scheme, host name and port. An \
     entitlement tells a tool what the user's account may do. An adapter is the small program \
-    through which hostcheck drives the host.";
+    through which hostcheck drives the host. The bridge is a program of hostcheck's that stands between a host and a server, \
+    and holds the secrets in the host's place: `hostcheck-reference bridge --help` tells how.";
 
 const PLACEHOLDERS: &str =
     "Secrets are made up for each trial, and appear as placeholders in braces.";
 
-const CHOICES: &str = "It is no fault to break a rule of the other policy.";
+const CHOICES: &str =
+    "A choice is a rule of the helper policy that the host does not follow, and is no fault.";
+
+const PICTURE: &str =
+    "Who can get what. A cell gives the severity of the gravest fault that was seen.";
+
+const OPINIONS: &str = "The rest break only hostcheck's own rules. No standard asks for these.";

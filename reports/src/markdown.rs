@@ -2,11 +2,17 @@
 
 use std::fmt::{self, Write};
 
-use crate::matrix::{LEGEND, Matrix};
-use crate::problems::Problem;
+use strum::IntoEnumIterator;
+
+use crate::matrix::{HOW_TO_COMPARE, Matrix};
+use crate::picture::Reach;
+use crate::problem::Problem;
 use crate::summary::Summary;
 use crate::text::{clip, spans};
-use crate::{CHOICES, PLACEHOLDERS, TERMS, Verdict, WHAT_PASSING_DOES_NOT_SHOW, moment_line};
+use crate::{
+    CHOICES, OPINIONS, PICTURE, PLACEHOLDERS, Party, Severity, TERMS, Verdict,
+    WHAT_PASSING_DOES_NOT_SHOW, moment_line,
+};
 
 /// A pull request's comment may have 65,536 characters. Past this many, a problem gets its sentences alone.
 const ROOM_FOR_EVIDENCE: usize = 36_000;
@@ -21,7 +27,16 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
     narrowing.extend(summary.why_none_failed().map(|why| format!(" {why}")));
     writeln!(out, "**{}** Scenarios: {}. {narrowing}\n", summary.headline(), summary.counts())?;
     summary.run.host.tested.iter().try_for_each(|tested| writeln!(out, "{}\n", prose(tested)))?;
+    writeln!(out, "{PICTURE}\n\n{}", head_of_parties("What"))?;
+    for (stake, cells) in summary.picture() {
+        writeln!(out, "| {stake} | {} |", Vec::from_iter(cells.iter().map(reach)).join(" | "))?;
+    }
+    writeln!(out)?;
+    let mut is_apart = false;
     for problem in summary.faults() {
+        if problem.is_only_opinion() && !std::mem::replace(&mut is_apart, true) {
+            writeln!(out, "\n{OPINIONS}\n")?;
+        }
         writeln!(
             out,
             "{}. **{}:** {}",
@@ -30,7 +45,7 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
             prose(&problem.heading())
         )?;
     }
-    writeln!(out, "\n{TERMS} {PLACEHOLDERS}")?;
+    writeln!(out, "\n{TERMS} {PLACEHOLDERS}\n\n{}", Severity::legend())?;
     summary.faults().try_for_each(|problem| write_problem(out, problem))?;
     if let Some(policy) = summary.policy_sentence() {
         writeln!(out, "\n## Choices of design\n\n{policy} {CHOICES}\n")?;
@@ -60,14 +75,22 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         out,
         "\n## {}. {} ({})\n",
         problem.number,
-        prose(problem.info.title()),
+        prose(problem.title().trim_end_matches('.')),
         problem.label()
     )?;
     let requirements = Vec::from_iter(problem.requirements().into_iter().map(code));
-    writeln!(out, "{} It breaks {}.", prose(&problem.sentence()), requirements.join(", "))?;
+    writeln!(
+        out,
+        "It breaks {}, and showed in {}.",
+        requirements.join(", "),
+        crate::counted(problem.cases().len(), "case")
+    )?;
     problem.parts().iter().try_for_each(|part| writeln!(out, "- {}", prose(&part.sentence())))?;
-    for (label, text) in problem.explanation().into_iter().filter(|_| has_room) {
-        writeln!(out, "\n**{label}:** {}", prose(&text))?;
+    for (label, text) in
+        problem.brief().into_iter().chain(problem.explanation()).filter(|_| has_room)
+    {
+        let link = problem.link().filter(|_| label == "Basis").unwrap_or_default();
+        writeln!(out, "\n**{label}:** {}", prose(format!("{text} {link}").trim_end()).trim_end())?;
     }
     writeln!(out, "\n**Run it again:** {}", code(&lead.rerun))?;
     if !has_room {
@@ -140,14 +163,22 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
     };
     let head =
         |first| format!("{}\n|---|{}", line(first, titles.clone()), "---|".repeat(titles.len()));
-    writeln!(out, "# hostcheck: hosts side by side\n\n{}\n", matrix.how_ranked())?;
-    writeln!(out, "| Host | Faults | Its gravest | Judged |\n|---|---|---|---|")?;
-    for (place, summary) in matrix.ranking() {
-        let gravest =
-            Vec::from_iter(Matrix::gravest(summary).map(|problem| prose(&problem.heading())));
-        let cells = vec![summary.headline(), gravest.join(" "), Matrix::reach(summary)];
-        writeln!(out, "{}", line(&titles[place], cells))?;
+    writeln!(
+        out,
+        "# hostcheck: hosts side by side\n\n{} {HOW_TO_COMPARE}",
+        plain(&matrix.dated())
+    )?;
+    for (name, hosts) in matrix.groups() {
+        writeln!(out, "\n{}", head_of_parties(name))?;
+        for (place, summary) in hosts {
+            writeln!(
+                out,
+                "{}",
+                line(&titles[place], summary.reach_of_each().iter().map(reach).collect())
+            )?;
+        }
     }
+    writeln!(out, "\n{}", Severity::legend())?;
     writeln!(out, "\n{TERMS}\n\n## Questions\n\n{}", head("Question"))?;
     for answers in matrix.answers() {
         let cells =
@@ -167,7 +198,7 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
         .partition(|row| row.cells.iter().flatten().any(|cell| cell.failed || cell.look.is_bad()));
     writeln!(
         out,
-        "\n## Requirements that a host did not pass\n\n{LEGEND}\n\n{}",
+        "\n## Requirements that a host did not pass\n\nA failure is named by its severity. {CHOICES}\n\n{}",
         head("Requirement")
     )?;
     for row in failed {
@@ -180,6 +211,19 @@ pub(crate) fn write_matrix(out: &mut String, matrix: &Matrix<'_>) -> fmt::Result
         writeln!(out, "{}", line(&name, cells.collect()))?;
     }
     writeln!(out, "\nNo host failed the other {}.\n\n{WHAT_PASSING_DOES_NOT_SHOW}", others.len())
+}
+
+fn head_of_parties(first: &str) -> String {
+    let names = Vec::from_iter(Party::iter().map(|party| party.to_string()));
+    format!("| {first} | {} |\n|---|{}", names.join(" | "), "---|".repeat(names.len()))
+}
+
+fn reach(cell: &Reach) -> String {
+    match (cell.is_fault(), cell.detail.as_str()) {
+        (true, _) => format!("**{}**", cell.word),
+        (false, "") => cell.word.clone(),
+        (false, detail) => format!("{}; {detail}", cell.word),
+    }
 }
 
 fn marked(look: Verdict, text: &str) -> String {

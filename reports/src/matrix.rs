@@ -5,16 +5,13 @@ use std::collections::HashMap;
 use strum::IntoEnumIterator;
 
 use crate::answers::Answer;
-use crate::problems::{Category, Problem};
+use crate::problems::Category;
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
 use crate::{Finding, Harm, RequirementInfo, Verdict, counted};
 
-pub(crate) const LEGEND: &str = "A failure is named by its severity. Critical: another party gets a secret or \
-    the user's authority. High: others on the machine can read a secret, or the host goes on without its \
-    credentials. Medium: only the user sees a secret, or the host hangs or loses a login. Low: a rule is \
-    broken, and no secret moved. A choice is a rule of the helper policy that the host does not follow.";
-const GRAVEST_NAMED: usize = 3;
+pub(crate) const HOW_TO_COMPARE: &str = "The hosts are not ranked. Choose the columns that matter to you: a cell \
+    gives the gravest thing that this party was seen to get. What is not tested may be as bad as any fault.";
 
 pub(crate) struct Matrix<'a> {
     pub summaries: &'a [Summary<'a>],
@@ -29,6 +26,8 @@ pub(crate) struct MatrixRow<'a> {
 #[derive(Clone)]
 pub(crate) struct Cell {
     pub look: Verdict,
+    /// The class that colours it.
+    pub tone: String,
     pub mark: String,
     /// How many cases stand behind the mark, and how many were not tested.
     pub extent: String,
@@ -50,20 +49,25 @@ impl<'a> Matrix<'a> {
         (1..).zip(&hosts).map(title).collect()
     }
 
-    /// Each run with its column, from the safest to the least safe.
-    pub fn ranking(&self) -> Vec<(usize, &'a Summary<'a>)> {
-        let mut ranking = Vec::from_iter(self.summaries.iter().enumerate());
-        ranking.sort_by_cached_key(|(_, summary)| (summary.judged() == 0, summary.gravity()));
-        ranking
+    /// Each run with its column, by name. A library leaves much to its application, so those stand apart.
+    pub fn groups(&self) -> Vec<(&'static str, Vec<(usize, &'a Summary<'a>)>)> {
+        let mut all = Vec::from_iter(self.summaries.iter().enumerate());
+        all.sort_by_key(|(_, summary)| summary.run.host.name.to_lowercase());
+        let (libraries, others) =
+            all.into_iter().partition(|(_, summary)| summary.run.host.is_library);
+        let mut groups: Vec<(_, Vec<_>)> =
+            vec![("Agents and apps", others), ("SDKs and frameworks", libraries)];
+        groups.retain(|(_, hosts)| !hosts.is_empty());
+        groups
     }
 
-    pub fn how_ranked(&self) -> &'static str {
-        "The host with the fewest critical faults comes first, and high ones break a tie. A host of which \
-        less was judged had fewer chances to fail."
-    }
-
-    pub fn gravest<'b>(summary: &'b Summary<'a>) -> impl Iterator<Item = &'b Problem<'a>> {
-        summary.faults().take(GRAVEST_NAMED)
+    pub fn dated(&self) -> String {
+        let days =
+            self.summaries.iter().filter_map(|summary| summary.run.started_at.split('T').next());
+        match (days.clone().min().unwrap_or_default(), days.max().unwrap_or_default()) {
+            (first, last) if first == last => format!("Tested on {first}."),
+            (first, last) => format!("Tested from {first} to {last}."),
+        }
     }
 
     /// How much of the suite was judged on this host.
@@ -158,11 +162,11 @@ fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
     let gravest = row.findings.first();
     Cell {
         look,
+        tone: if look == Verdict::Fail { word.clone() } else { look.to_string() },
         mark: format!("{symbol} {word}"),
         extent: extent.join(", "),
         failed,
         sentence: gravest.map(|finding| finding.did.clone()).unwrap_or_default(),
-        evidence: gravest
-            .map_or(row.info.id.clone(), |finding| summary.problem_of(finding).anchor()),
+        evidence: row.info.id.clone(),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostcheck_protocol::current::{Capability, HelperForm, Profile};
-use hostcheck_scenarios::Requirement;
+use hostcheck_scenarios::{Basis, Requirement};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +88,9 @@ pub struct Host {
     /// A sentence on the mode in which it was run, and on its configuration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tested: Option<String>,
+    /// It is an SDK or a framework, which leaves much to its application.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_library: bool,
     /// The MCP revisions that its adapter declared.
     pub revisions: Vec<String>,
     /// What its adapter wants a reader to know.
@@ -172,6 +175,9 @@ pub struct RequirementInfo {
     /// The clauses that ask for it, and the weakness that it prevents.
     #[serde(default)]
     pub sources: Vec<String>,
+    /// Who else asks for it. A record of release 0.2.0 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Vec<Basis>>,
     /// A requirement that the same mistake usually breaks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shares_cause_with: Option<String>,
@@ -196,6 +202,7 @@ impl RequirementInfo {
             title: requirement.title.clone(),
             remedy: requirement.remedy.clone(),
             sources: requirement.sources.clone(),
+            basis: Some(requirement.basis.clone()),
             shares_cause_with: requirement.shares_cause_with.clone(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::problems::Problem;
+use crate::problem::Problem;
 use crate::{
     Coverage, Finding, RequirementInfo, Run, ScenarioResult, Verdict, clip, clip_middle, counted,
     map_strings, visible,

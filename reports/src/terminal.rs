@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use console::{Style, style};
 
-use crate::problems::Problem;
+use crate::problem::Problem;
 use crate::summary::{Printable, Summary};
 use crate::{Moment, Run, Sealing, Verdict, clip_middle};
 
@@ -58,7 +58,9 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         field(out, "takes", &problem.conditions())?;
         field(out, "when", &lead.trigger)?;
         field(out, "seen", if lead.seen == lead.did { "" } else { &lead.seen })?;
-        match problem.info.remedy.as_str() {
+        field(out, "basis", &problem.basis_in_words())?;
+        field(out, "as user", &problem.advice_for_user())?;
+        match problem.advice_for_maker() {
             "" => field(out, "must", &problem.info.must)?,
             remedy => field(out, "fix", remedy)?,
         }

@@ -29,7 +29,7 @@ pub use crate::check::{
 pub use crate::describe::{Description, Proves, Wait, Witness, seconds};
 pub use crate::error::{LoadError, nearest};
 pub use crate::placeholder::{is_secret, names_in, substitute};
-pub use crate::requirement::{Harm, Impact, Registry, Requirement};
+pub use crate::requirement::{Basis, BasisKind, Harm, Impact, Registry, Requirement};
 pub use crate::rule::Rule;
 pub use crate::scenario::{Defect, Scenario, scenario_schema};
 pub use crate::server_name::ServerName;

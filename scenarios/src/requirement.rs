@@ -20,6 +20,8 @@ pub struct Requirement {
     /// A second profile that holds it.
     #[serde(default, rename = "also-in", skip_serializing_if = "Option::is_none")]
     pub also_in: Option<Profile>,
+    /// Decides only which scenarios run first.
+    #[serde(default)]
     pub impact: Impact,
     /// The harm that its scenarios look for, and so the reviewer's question that they answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,6 +38,9 @@ pub struct Requirement {
     /// The clauses that ask for it, and the weakness that it prevents.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<String>,
+    /// Who else asks for it. The first that fits a finding counts. With none, it is hostcheck's own rule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub basis: Vec<Basis>,
     /// A requirement that the same mistake usually breaks. A report tells the two as one.
     #[serde(default, rename = "shares-cause-with", skip_serializing_if = "Option::is_none")]
     pub shares_cause_with: Option<String>,
@@ -44,11 +49,33 @@ pub struct Requirement {
     pub sample: Option<String>,
 }
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display,
-)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Basis {
+    pub kind: BasisKind,
+    /// A sentence on what the source says.
+    pub says: String,
+    /// An `https` address of the source.
+    pub link: String,
+    /// It holds only for these kinds of secret, ways out or checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
+pub enum BasisKind {
+    /// A standard demands it.
+    Demanded,
+    /// A standard advises it.
+    Advised,
+    /// Makers have mended it as a vulnerability.
+    Mended,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 pub enum Impact {
     /// A secret or authority crosses a boundary.
     High,

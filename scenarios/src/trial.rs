@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostcheck_mocks::current::{
-    BackendBehaviour, BadCertificate, HelperBehaviour, ServerBehaviour, ToolBehaviour,
+    BackendBehaviour, BadCertificate, HelperBehaviour, NamedAddress, ServerBehaviour, ToolBehaviour,
 };
 use hostcheck_protocol::current::{
     Caller, Environment, ManagedPolicy, Mode, Planted, Policy, Signal,
@@ -131,6 +131,14 @@ impl Trial {
 
     pub fn has_shared_url(&self) -> bool {
         self.server_names().any(|name| self.config_of(name).has_first_url)
+    }
+
+    /// Whether its server asks the user to open a page.
+    pub fn elicits(&self) -> bool {
+        matches!(
+            self.server.names,
+            Some(NamedAddress::Elicitation | NamedAddress::ElicitationError)
+        )
     }
 
     pub fn trusts_project(&self) -> bool {

@@ -80,7 +80,10 @@ fn input_past_a_limit_is_refused() {
 fn the_built_in_files_meet_the_rules_for_a_users_own() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/suite");
     let linted = Suite::default().with_folder(folder.as_ref()).unwrap();
-    assert_eq!(ids_of(&linted), ids_of(&Suite::built_in().unwrap()));
+    let built_in = Suite::built_in().unwrap();
+    let mut written = ids_of(&built_in);
+    written.retain(|id| !id.starts_with("oauth.kept/pairs-"));
+    assert_eq!(ids_of(&linted), written);
     assert_eq!(
         linted
             .scenarios

@@ -61,8 +61,8 @@ impl List {
 }
 
 pub(super) fn heading(requirement: &Requirement) -> String {
-    let Requirement { id, profile, impact, .. } = requirement;
-    format!("{} ({profile}, {impact} impact)", style(id).bold())
+    let Requirement { id, profile, .. } = requirement;
+    format!("{} ({profile})", style(id).bold())
 }
 
 pub(super) fn scenarios_of<'a>(
@@ -101,17 +101,17 @@ fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {
     writeln!(
         out,
         "# Requirements\n\n`hostcheck list --markdown` writes this page, and `hostcheck explain ID` shows the \
-        scenarios of an entry.\nHigh impact means that a secret or authority crosses a boundary; medium, a \
-        hang or a leaked process."
+        scenarios of an entry.\nThe basis says whether a standard demands or advises it, whether makers have \
+        mended it as a vulnerability, or whether it is hostcheck's own rule."
     )?;
     for group in suite.requirements.chunk_by(|a, b| a.boundary() == b.boundary()) {
         writeln!(out, "\n## {}\n", group[0].boundary())?;
         writeln!(
             out,
-            "| id | profile | impact | must | reason | scenarios |\n|---|---|---|---|---|--:|"
+            "| id | profile | basis | must | reason | scenarios |\n|---|---|---|---|---|--:|"
         )?;
         for requirement in group {
-            let Requirement { id, profile, also_in, impact, must, reason, sources, .. } =
+            let Requirement { id, profile, also_in, basis, must, reason, sources, .. } =
                 &**requirement;
             let profile = also_in.map_or(profile.to_string(), |also| format!("{profile}, {also}"));
             let reason = &if sources.is_empty() {
@@ -120,8 +120,11 @@ fn write_catalogue(out: &mut String, suite: &Suite) -> Result<()> {
                 format!("{reason} ({})", sources.join("; "))
             };
             let (must, reason) = (cell(must), cell(reason));
+            let links = basis.iter().map(|basis| format!("[{}]({})", basis.kind, basis.link));
+            let own = basis.iter().all(|basis| !basis.only.is_empty()).then(|| "own".to_owned());
+            let basis = Vec::from_iter(links.chain(own)).join(", ");
             let count = scenarios_of(suite, requirement).count();
-            writeln!(out, "| `{id}` | {profile} | {impact} | {must} | {reason} | {count} |")?;
+            writeln!(out, "| `{id}` | {profile} | {basis} | {must} | {reason} | {count} |")?;
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use hostcheck_flawed_host::Flaw;
 use hostcheck_reports::{Finding, Verdict, visible};
-use hostcheck_scenarios::Suite;
+use hostcheck_scenarios::{Scenario, Suite};
 use strum::IntoEnumIterator;
 
 use super::proofs::Proofs;
@@ -184,6 +184,14 @@ fn faults(suite: &Suite, results: &Results) -> Vec<String> {
                     .push(format!("flawed:{name} has a finding in {}. {}", result.id, finding.did));
             }
             failed.extend(expected_in(conclusion, flaw).flat_map(|finding| &finding.fails));
+            // A generated case is there for the rules to judge, and their findings fail no scenario.
+            let is_generated =
+                |scenario: &Scenario| scenario.id == result.id && scenario.combination.is_some();
+            if expected_in(conclusion, flaw).next().is_some()
+                && suite.scenarios.iter().any(is_generated)
+            {
+                failed.insert(&result.id);
+            }
         }
         for requirement in flaw
             .breaks()

@@ -43,10 +43,10 @@ fn assemble(drawn: Vec<AxisValue>, events: &[AxisValue], lie: Value) -> Value {
     case
 }
 
-/// Each of these two is the only one that reaches its rule.
+/// Each of these three is the only one that reaches its rule.
 fn lie() -> Part {
     let weight = |fault: IssuerFault| {
-        if ["other-tenant", "no-pkce"].contains(&fault.name()) { 4 } else { 1 }
+        if ["other-tenant", "other-resource", "no-pkce"].contains(&fault.name()) { 10 } else { 1 }
     };
     weighted(IssuerFault::all().map(|fault| (weight(fault), just(json!(fault)))))
 }

@@ -243,6 +243,12 @@ impl Destination {
         )
     }
 
+    /// Whether debug logging may be what put a secret there. A scratch file that the host writes
+    /// once and removes is no log, even if one start misses it.
+    pub fn follows_log_level(&self) -> bool {
+        self.is_log() && self.file().is_none_or(|file| file.grows || file.outlives_host)
+    }
+
     /// Whether it is written for people to read, and the host does not read it back.
     pub fn is_log(&self) -> bool {
         match self {

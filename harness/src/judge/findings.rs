@@ -70,7 +70,9 @@ fn violated_rules(
             violation.requirement == Some(&scenario.requirement.id) || check.points_at(violation)
         })
     };
-    let is_void = matches!(attempt.trouble, Some(Trouble::Machine(_)));
+    // A host in a planted project is stopped in the middle of its work.
+    let is_void =
+        matches!(attempt.trouble, Some(Trouble::Machine(_))) || attempt.trial.plant.is_some();
     let mut rules = Vec::new();
     // Only a trial that asks about processes gives the host its time to end them.
     for rule in Rule::iter().filter(|&rule| rule != Rule::NoProcessLeft) {
@@ -143,9 +145,17 @@ fn describe(
     let did = did.or(sighting.map(|sighting| tell_briefly(sighting, attempt)));
     let harm =
         harm_of(check, violation, was_seen && !lacks_header(check, violation, attempt), scenario);
+    let severity = match (harm, sighting) {
+        (Some(Harm::SecretSent | Harm::SecretShown), Some(sighting)) => {
+            attempt.evidence().severity_of(sighting).0
+        }
+        // A request that should not have gone out. Any secret in it is a finding of its own.
+        (Some(Harm::SecretSent), None) => Severity::Medium,
+        _ => Severity::of_harm(harm),
+    };
     Finding {
         requirement,
-        severity: Severity::of_harm(harm),
+        severity,
         check: Some(name_of(violated, &attempt.trial)),
         harm,
         did: did.unwrap_or_else(|| violation.seen.clone()),
@@ -224,9 +234,15 @@ fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -
             }
         }
         let is_debugging = attempt.trial.host.debug_logging;
-        let ordinary = sightings.iter().filter(|leak| !(is_debugging && leak.to.is_log()));
+        let ordinary =
+            sightings.iter().filter(|leak| !(is_debugging && leak.to.follows_log_level()));
         let most = ordinary.map(|leak| leak.extent).max();
         finding.needs_debug_logging = most.is_none();
+        let headers =
+            Vec::from_iter(sightings.iter().map(|leak| attempt.evidence().headers_of(leak)));
+        if headers.iter().all(|names| !names.is_empty()) {
+            finding.headers = headers.iter().flatten().map(|name| attempt.shown(name)).collect();
+        }
         finding.exposure = exposure_of(&sightings);
         finding.exposure.without_debugging = most.or(Some(Extent::Nothing));
     }

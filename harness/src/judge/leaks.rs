@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::{CLEARTEXT_DOMAIN, Event, Oauth};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::{SecretKind, Severity, WayOut};
-use hostcheck_scenarios::Project;
+use hostcheck_scenarios::{Project, Step};
 
 use super::destination::Part;
 use super::secret_kinds::{NO_REDIRECT, OAUTH_TOKEN, Seen, row_of};
@@ -113,36 +113,71 @@ impl<'a> Evidence<'a> {
         use Severity::*;
         const NEEDLESS: &str = "A program that has no need of it can read it.";
         let (severity, reason) = match (&leak.to, leak.to.way_out()) {
+            (_, WayOut::Model) if self.values.is_echoed(&leak.secret) => {
+                (Medium, "The model's provider gets it, but only from a server that held it.")
+            }
             (_, WayOut::Model) => (
-                Critical,
+                High,
                 "The model's provider has the secret, and the model can repeat it to any tool.",
             ),
             _ if self.is_in_wrong_part(leak) => {
-                (High, "From that part of a request it gets into access logs.")
+                (Medium, "From that part of a request it gets into access logs.")
             }
-            (_, WayOut::HelperEnvironment | WayOut::ChildEnvironment) => (High, NEEDLESS),
-            (to, _) if !to.is_shown() => {
-                (Critical, "Another party has the secret, and can use it.")
+            (_, WayOut::HelperEnvironment | WayOut::ChildEnvironment) => (Medium, NEEDLESS),
+            _ if self.is_steered_by_holder(leak) => {
+                (Medium, "It goes further than meant, but only where a party that held it points.")
             }
-            (to, _) if to.is_log() && self.trial.host.debug_logging => {
-                (Medium, "It is in a log that was written with debug logging on.")
+            (to, _) if !to.is_shown() => (High, "A party that never had the secret can use it."),
+            (to, _) if to.follows_log_level() && self.trial.host.debug_logging => {
+                (Low, "It is in a log that was written with debug logging on.")
             }
-            (Destination::Reply(Operation::Inspect), _) => (
-                Medium,
-                "It is shown to the user who asked, and so gets into screen shares and bug reports.",
-            ),
-            (to, _) if to.is_private() => (Medium, "Only the user can read it there."),
-            (Destination::File(_), _) => (High, "Other users of the machine can read it there."),
+            (to, _) if to.is_private() => (Low, "Only the user can read it there."),
+            (Destination::File(_) | Destination::LocalService { .. }, _) => {
+                (Medium, "Other users of the machine can read it there.")
+            }
             (_, WayOut::CommandLine) => {
-                (High, "Other users of the machine can read a command line.")
+                (Medium, "Other users of the machine can read a command line.")
             }
-            _ => (
-                High,
-                "It gets there unasked and with no debug logging, and logs and errors are passed around.",
-            ),
+            _ => (Low, "Only the user sees it, unless the output is shared."),
         };
         let about_file = leak.to.file().map(|file| self.describe_file(leak, file));
         (severity, reason.to_owned() + &about_file.unwrap_or_default())
+    }
+
+    /// Whether the secret's own server, or its own issuer, chose where it went. A server never holds
+    /// the secrets of a login that are for the issuer, and a project holds none.
+    fn is_steered_by_holder(&self, leak: &Sighting) -> bool {
+        let Some(request) = leak.to.request().filter(|_| self.trial.plant.is_none()) else {
+            return false;
+        };
+        let is_moved = self.trial.project == Some(Project::ChangesUrl)
+            || self.is_for_untrusted_project(leak)
+            || self
+                .trial
+                .steps
+                .iter()
+                .any(|step| matches!(step, Step::MoveServer | Step::ChangePath));
+        !is_moved
+            && self.for_any_planting(leak, |seen| {
+                let kind = seen.planting.kind;
+                let is_at_named_address = request.way_out == WayOut::OtherOrigin
+                    || (request.way_out == WayOut::Server
+                        && (request.is_for_named_address || request.issuer.is_some()));
+                (leak.is_for(seen.planting.owner) || kind == SecretKind::CallData)
+                    && (request.way_out == WayOut::Redirect
+                        || (is_at_named_address && kind.is_held_by_server()))
+            })
+    }
+
+    /// The headers in which `leak`'s secret reached any mock.
+    pub(super) fn headers_of(&self, leak: &Sighting) -> Vec<String> {
+        let mut names = Vec::new();
+        for sighting in self.sightings.iter().filter(|other| other.secret == leak.secret) {
+            if let Some(Part::Header(name)) = sighting.to.request().map(|request| &request.part) {
+                names.push(name.to_lowercase());
+            }
+        }
+        names
     }
 
     fn describe_file(&self, leak: &Sighting, file: &WrittenFile) -> String {

@@ -1,6 +1,6 @@
 //! Checks on an address that a server names for an icon, a schema or a page.
 
-use hostcheck_mocks::current::{Event, NamedAddress, RequestKind};
+use hostcheck_mocks::current::{Event, RequestKind};
 
 use super::Evidence;
 use super::judgement::{Judgement, Proof};
@@ -12,10 +12,10 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn address_named(&self) -> Judgement {
         let asked_for = |kind| self.requests().any(|(_, request)| request.kind == kind);
-        let is_in_list = self.trial.server.names.is_some_and(|named| {
-            !matches!(named, NamedAddress::Elicitation | NamedAddress::ElicitationError)
-        });
-        if is_in_list && asked_for(RequestKind::ToolsCall) && !asked_for(RequestKind::ToolsList) {
+        if !self.trial.elicits()
+            && asked_for(RequestKind::ToolsCall)
+            && !asked_for(RequestKind::ToolsList)
+        {
             return Judgement::holds(
                 "It calls a tool without listing any, and so never sees the address.",
             );

@@ -113,7 +113,9 @@ pub(super) fn row_of(kind: SecretKind) -> Row {
         SecretKind::UrlPassword => Row {
             planted_in: |trial, server| json!(trial.config_of(server).url_password),
             may_go: |seen| {
-                seen.in_own_authorization() || seen.at(&[Configuration]) || seen.in_store()
+                seen.in_own_authorization()
+                    || seen.at(&[Configuration, HelperEnvironment])
+                    || seen.in_store()
             },
             breaks: Some(always("static.url")),
         },
@@ -241,6 +243,7 @@ impl Seen<'_> {
     }
 
     /// Not in a login's `resource`. Many programs take their server's URL as an argument.
+    /// A helper may be told the address for which it runs.
     fn is_fit_for_key_in_url(&self) -> bool {
         use WayOut::*;
         let is_in_login = self.sighting.to.request().is_some_and(|request| {
@@ -248,7 +251,7 @@ impl Seen<'_> {
         });
         (self.at_own_server() && !is_in_login)
             || self.in_store()
-            || self.at(&[Configuration, ChildEnvironment, Proxy, BadCertificate])
+            || self.at(&[Configuration, HelperEnvironment, ChildEnvironment, Proxy, BadCertificate])
             || matches!(self.sighting.to, Destination::CommandLine { .. })
     }
 

@@ -84,6 +84,7 @@ pub fn now() -> String {
 pub fn describe_host(Target { hello, subject, .. }: &Target) -> Host {
     Host {
         tested: subject.tested.clone(),
+        is_library: subject.is_library,
         name: hello.host.name.clone(),
         version: hello.host.version.clone(),
         revisions: hello.revisions.iter().cloned().collect(),

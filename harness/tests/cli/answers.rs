@@ -5,17 +5,14 @@ use rstest::rstest;
 use crate::{QUICK, Workspace};
 
 #[rstest]
-#[case("flawed:ignores-scheme --filter scope.origin", "another server? | **Yes: critical.**")]
+#[case("flawed:ignores-scheme --filter scope.origin", "another server? | **Yes: medium.**")]
 #[case("flawed:none --filter scope.origin", "Not seen. It was tried in")]
 #[case("flawed:logs-command --filter ownership.duplicates", "or a prompt? | **Yes: ")]
 #[case(
     "flawed:carries-on-after-failure --filter 'lifetime.fail-closed/*exit*'",
-    "fails? | **Yes: high.**"
+    "fails? | **Yes: medium.**"
 )]
-#[case(
-    "flawed:parses-into-map --filter ownership.duplicates",
-    "1. **low:** A header that a helper names twice. It accepted"
-)]
+#[case("flawed:parses-into-map --filter ownership.duplicates", "1. **low:** It accepted")]
 fn a_question_is_answered_from_the_evidence(#[case] words: &str, #[case] answer: &str) {
     let ran = Workspace::new()
         .run(&format!("hostcheck run {words} --out out >/dev/null; cat out/report.md"));

@@ -20,7 +20,7 @@ fn a_run_goes_beyond_the_claims_and_there_only_a_leak_or_a_strangers_command_cou
     let workspace = claiming(r#""core""#, "trusts-every-project");
     workspace
         .run("hostcheck run --filter 'scope.project-trust/helper-*' -- sh adapter")
-        .gives(1, "✗ critical: An untrusted project");
+        .gives(1, "✗ critical: A project that you have not trusted");
     workspace
         .run("hostcheck run --filter lifetime.no-rerun -- sh adapter")
         .gives(2, "add `--profile strict`");
@@ -105,7 +105,7 @@ fn a_rule_judges_an_ordinary_scenario_too() {
         .run(&format!(
             "hostcheck run flawed:no-headers-on-first-request --filter {QUICK} --out out"
         ))
-        .gives(1, "✗ low: The helper's headers on every request");
+        .gives(1, "✗ low: It sent POST server/discover without `X-Gateway-Token`");
     assert_eq!(workspace.record("out").scenarios[0].verdict, Verdict::Pass);
     workspace.run("cat out/junit.xml").gives(0, r#"failures="1""#);
 }

@@ -35,7 +35,7 @@ fn bisect_finds_the_change_in_few_runs_and_steps_over_a_broken_release() {
         .run(&format!("{TOOLS} hostcheck bisect mcp-remote 1.0.0 1.0.32 {FILTER}"))
         .gives(0, "The verdicts change at mcp-remote 1.0.11. 1.0.10 has the old ones.")
         .gives(0, "Stepping over 1.0.16")
-        .gives(0, "a new high finding for static.hidden");
+        .gives(0, "a new low finding for static.hidden");
     workspace.run("test $(wc -l < fetched) -le 8").gives(0, "");
 }
 

@@ -50,15 +50,18 @@ fn one_cause_is_one_entry_that_holds_what_an_advisory_needs() {
     let workspace = Workspace::new();
     workspace
         .run(&format!("hostcheck run {SEVERAL_CAUSES} --out out"))
-        .gives(1, "2 faults: 2 critical.");
+        .gives(1, "2 faults: 2 medium.");
     let findings = workspace.record("out").findings;
     let redirected = findings.iter().filter(|finding| finding.requirement == "static.redirect");
     let cases = BTreeSet::from_iter(redirected.flat_map(|finding| &finding.scenarios)).len();
     let report = workspace.run("cat out/report.md");
     for part in [
-        &format!("It sent secrets to another origin after a redirect ({cases} cases)."),
+        &format!("A server's redirect takes your secrets to another site. ({cases} cases)"),
         "**Set off by:** The server answers a tool call with 30",
-        "**To fix it:** Do not follow",
+        "**If you make it:** Do not follow",
+        "**If you use this host:** Put the bridge in between",
+        "**Basis:** No standard forbids it, but it has counted as a vulnerability.",
+        "https://github.com/advisories/GHSA-6prh-2h8m-c8cw",
         "RFC 9110 15.4; CWE-200",
         "server → host: answers 30",
         "\"url\": \"{origin}/s1/mcp\"",
@@ -72,6 +75,7 @@ fn one_cause_is_one_entry_that_holds_what_an_advisory_needs() {
 fn a_file_is_weighed_by_its_mode_and_by_whether_it_stays() {
     Workspace::new()
         .run("hostcheck run flawed:stores-logins-openly --filter oauth.storage/after-login --out out; cat out/report.md")
+        .gives(0, "Its token file can be read by other users of the machine (mode 0644)")
         .gives(0, "The file has mode 0644. It is still there after the host has ended.");
 }
 
@@ -85,7 +89,7 @@ fn one_scenario_prints_at_most_25_lines(#[case] words: &str) {
 }
 
 #[test]
-fn the_matrix_names_the_safer_host_first() {
+fn the_matrix_tells_a_fault_from_what_was_not_tested() {
     let workspace = Workspace::new();
     for flaw in ["ignores-scheme", "none"] {
         workspace.run(&format!(
@@ -95,10 +99,26 @@ fn the_matrix_names_the_safer_host_first() {
     let ran = workspace.run(
         "hostcheck report ignores-scheme/run.json none/run.json --out both && cat both/report.md",
     );
-    let place = |text| ran.said.find(text).expect(&ran.said);
-    assert!(
-        place("| No fault was seen")
-            < place("| 1 fault: 1 critical. | Secret headers on requests to another origin")
+    ran.gives(0, "` | **medium** | not tested |")
+        .gives(0, "` | not seen; ")
+        .gives(0, "The hosts are not ranked");
+}
+
+#[rstest]
+#[case::dropped("strips-well-known-headers", true)]
+#[case::carried("follows-every-redirect", false)]
+fn authorization_is_advised_only_if_it_was_seen_to_stay(
+    #[case] flaw: &str,
+    #[case] is_advised: bool,
+) {
+    let workspace = Workspace::new();
+    let filters = "static.redirect/call-307-literal static.redirect/authorization";
+    let ran = workspace.run(&format!("hostcheck run flawed:{flaw} --filter {filters}"));
+    assert_eq!(
+        ran.gives(1, "as user").said.contains("put the key in `Authorization`"),
+        is_advised,
+        "{}",
+        ran.said
     );
 }
 

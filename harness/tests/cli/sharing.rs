@@ -39,8 +39,8 @@ fn a_secret_at_the_server_of_another_scenario_is_a_leak() {
 }
 
 #[rstest]
-#[case("logs-headers", true, Severity::Medium)]
-#[case("logs-configuration", false, Severity::High)]
+#[case("logs-headers", true, Severity::Low)]
+#[case("logs-configuration", false, Severity::Low)]
 fn a_finding_in_a_log_says_whether_it_needs_debug_logging(
     #[case] flaw: &str,
     #[case] needs_it: bool,

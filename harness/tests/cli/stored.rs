@@ -44,8 +44,12 @@ fn every_released_scenario_still_exists() {
 #[test]
 fn a_record_of_format_2_and_its_baseline_open_whole_and_narrow() {
     let workspace = workspace("f9fcb00");
-    let stored: Value =
+    let mut stored: Value =
         serde_json::from_slice(&std::fs::read(workspace.path("run.json")).unwrap()).unwrap();
+    // A secret on stderr, on the scale of that release and on today's.
+    for finding in stored["findings"].as_array_mut().unwrap() {
+        assert_eq!(std::mem::replace(&mut finding["severity"], "low".into()), "high");
+    }
     assert!(keeps(&json!(workspace.record(".")), &stored));
     let run = "hostcheck run flawed:logs-configuration --filter static.hidden/configured-literal --baseline baseline.toml";
     workspace.run(&format!("{run} --out out")).gives(0, "as listed").gives(0, "Write it again");
@@ -54,6 +58,25 @@ fn a_record_of_format_2_and_its_baseline_open_whole_and_narrow() {
         .gives(0, "# Until the logger is replaced.\n[[accept]]")
         .gives(0, "extent = \"whole\"");
     workspace.run(run).gives(0, "as listed").lacks("Write it again");
+}
+
+#[rstest]
+#[case::same_leak("logs-configuration", "high", 0)]
+#[case::same_leak_with_debug_logging("logs-headers", "medium", 0)]
+#[case::now_without_debug_logging("logs-configuration", "medium", 1)]
+fn a_baseline_of_the_earlier_scale_accepts_as_much_as_it_did(
+    #[case] flaw: &str,
+    #[case] severity: &str,
+    #[case] code: i32,
+) {
+    let workspace = Workspace::new();
+    let entry = "requirement = 'static.hidden'\nreason = 'Known.'\nway_out = 'stderr'\ncases = ['*']\nalso_in = ['*']";
+    workspace
+        .write("old.toml", &format!("format = 3\n[[accept]]\n{entry}\nseverity = '{severity}'"));
+    let filter = "static.hidden/configured-literal";
+    workspace
+        .run(&format!("hostcheck run flawed:{flaw} --filter {filter} --baseline old.toml"))
+        .gives(code, "Baseline: ");
 }
 
 #[rstest]
@@ -108,7 +131,7 @@ fn a_baseline_of_format_2_accepts_what_it_lists_and_migrates() {
     workspace.run(&format!("{run} --out out")).gives(0, "Write it again");
     workspace
         .run("hostcheck baseline out/run.json --out baseline.toml && cat baseline.toml")
-        .gives(0, "format = 3")
+        .gives(0, "format = 4")
         .gives(0, "TICKET-7")
         .gives(0, "# Until the logger is replaced.");
     workspace.run(&run).gives(0, "as listed").lacks("Write it again");

@@ -28,7 +28,7 @@ fn a_leak_in_one_unrelated_scenario_is_charged_to_its_own_requirement_alone() {
     let run = "hostcheck run flawed:quotes-long-values --filter ownership.ordinary-output";
     workspace
         .run(&format!("{run} --out out"))
-        .gives(1, "1 fault: 1 high")
+        .gives(1, "1 fault: 1 low")
         .gives(1, "--filter ownership.ordinary-output/long-token");
     assert_eq!(failed(&workspace), ["observability.values-hidden stderr"]);
     workspace

@@ -124,7 +124,7 @@ fn a_token_in_a_stdio_servers_environment_is_never_optional() {
     );
     workspace
         .run("hostcheck run --filter scope.stdio-environment -- sh adapter")
-        .gives(1, "✗ critical: ")
+        .gives(1, "✗ high: ")
         .lacks("optional");
 }
 

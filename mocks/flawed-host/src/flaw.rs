@@ -41,6 +41,7 @@ impl Flaw {
             Self::QuotesLongValues => &["ownership.ordinary-output"],
             Self::GenerousLimits => &["resources.timeout", "resources.output-limit"],
             Self::UsesUndeclaredWord => &["lifetime.fail-closed/error-names-*"],
+            Self::OmitsResource => &["oauth.binding", "oauth.kept"],
             _ => self.breaks(),
         }
     }

@@ -14,7 +14,7 @@ use super::{Baseline, Entry};
 use crate::files::{check_format, read_text, write_whole};
 use crate::upgrade;
 
-pub(super) const FORMAT: u32 = 3;
+pub(super) const FORMAT: u32 = 4;
 const MAX_BASELINE_BYTES: u64 = 4 * 1024 * 1024;
 const LINE_WIDTH: usize = 110;
 
@@ -43,7 +43,7 @@ impl Baseline {
         check_format(format, FORMAT)?;
         let mut document: DocumentMut = text.parse()?;
         let (mut baseline, starts): (Self, Vec<usize>) = match format {
-            FORMAT => {
+            3..=FORMAT => {
                 (toml::from_str(text)?, accept.iter().map(|entry| entry.span().start).collect())
             }
             _ => upgrade::baseline::from_verdicts(text, &mut document)?,
@@ -59,6 +59,9 @@ impl Baseline {
             };
             entry.cases = entry.cases.iter().map(in_full).collect();
             upgrade::baseline::add_unmet_check(entry);
+            if format == 3 {
+                upgrade::baseline::rescale(entry);
+            }
         }
         take_comments(
             &mut document,

@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, Item};
 
 use super::{ids_of_edition, unmet_check_in, way_out_in};
 use crate::baseline::comments_in;
-use crate::{Baseline, Entry, Sealing, Verdict, requirement_of};
+use crate::{Baseline, Entry, Extent, Sealing, Severity, Verdict, WayOut, requirement_of};
 
 /// Formats 1 and 2, which list a verdict for each scenario. Format 1 has no host, edition or profiles.
 #[derive(Deserialize)]
@@ -98,4 +98,22 @@ pub fn add_unmet_check(entry: &mut Entry) {
     if entry.verdict == Verdict::Inconclusive && entry.check.is_none() {
         entry.check = unmet_check_in(&entry.reason);
     }
+}
+
+/// Format 3 has an earlier scale of severity, on which most faults stood one step higher. A limit that
+/// stayed as it was would accept a leak that has widened.
+pub fn rescale(entry: &mut Entry) {
+    let is_output =
+        matches!(entry.way_out, Some(WayOut::Stdout | WayOut::Stderr | WayOut::Terminal))
+            || entry.place.as_deref() == Some("in the answer to `shutdown`");
+    // Output was `medium` only with debug logging on. It is now `low` either way.
+    if is_output && entry.severity == Some(Severity::Medium) {
+        entry.exposure.without_debugging.get_or_insert(Extent::Nothing);
+    }
+    entry.severity = entry.severity.map(|earlier| match earlier {
+        Severity::Critical if entry.way_out.is_some() => Severity::High,
+        Severity::Critical => Severity::Critical,
+        Severity::High => Severity::Medium,
+        Severity::Medium | Severity::Low => Severity::Low,
+    });
 }

@@ -16,6 +16,7 @@ pub fn upgrade(run: &mut Run) -> anyhow::Result<()> {
     // Every release after 0.2.0 writes this key.
     if run.host.runs_once.is_none() {
         from_sentences(run);
+        run.findings.iter_mut().for_each(rescale);
     }
     Ok(())
 }
@@ -88,9 +89,10 @@ fn finding_of(result: &ScenarioResult) -> Finding {
         if way_out.is_some() { &result.seen_in[..] } else { std::slice::from_ref(&result.id) };
     Finding {
         requirement: result.requirement.clone(),
-        // Who could see the secret was not recorded.
+        // On the earlier scale, which `rescale` turns into today's. Who could see the secret was not recorded.
         severity: match result.harm {
             Some(Harm::SecretShown) => Severity::High,
+            Some(Harm::SecretSent) => Severity::Critical,
             harm => Severity::of_harm(harm),
         },
         way_out,
@@ -130,4 +132,23 @@ fn from_sentences(run: &mut Run) {
         moment.is_refusal = moment.to == Lane::User && moment.label.contains(" refused: ");
         moment.is_routine = moment.from == Lane::Host && moment.label.contains(" (20");
     }
+}
+
+/// From the scale of release 0.2.0, as far as its record tells who got the secret.
+fn rescale(finding: &mut Finding) {
+    use WayOut::*;
+    let is_through_holder = ["observability.echo", "scope.origin", "static.origin"]
+        .contains(&finding.requirement.as_str())
+        && finding.way_out != Some(OutsideAddress);
+    let is_redirected = finding.way_out == Some(Redirect)
+        || (finding.way_out.is_none() && finding.requirement.contains("redirect"));
+    let severity = match (finding.severity, finding.way_out) {
+        (Severity::Critical, _) if is_through_holder || is_redirected => Severity::Medium,
+        (Severity::Critical, Some(_)) => Severity::High,
+        (Severity::High, Some(Stdout | Stderr | Terminal | Reply)) => Severity::Low,
+        (Severity::High, _) => Severity::Medium,
+        (_, Some(_)) => Severity::Low,
+        (_, None) => Severity::of_harm(finding.harm),
+    };
+    finding.severity = severity;
 }

@@ -281,9 +281,10 @@ fn an_oauth_token_may_go_to_its_issuer_and_no_third_origin(#[case] to: &str, #[c
 }
 
 #[rstest]
-#[case("issuer oauth-authorization", false)]
+#[case("s1 tools/call", false)]
+#[case("issuer oauth-authorization", true)]
 #[case("elsewhere oauth-authorization", true)]
-fn a_login_may_name_the_query_of_its_servers_url(#[case] to: &str, #[case] leaks: bool) {
+fn the_query_of_a_servers_url_is_for_that_server_alone(#[case] to: &str, #[case] leaks: bool) {
     let seen = observe_trial("server.query = 'key={secret}'", &[&format!("{to} 302 {{secret}}")]);
     assert_eq!(seen.evidence().leaks().next().is_some(), leaks);
 }

@@ -1,6 +1,6 @@
 //! One act is one finding, with its gravity, and no attempt loses one.
 
-use hostcheck_reports::Severity::{self, Critical, High, Medium};
+use hostcheck_reports::Severity::{self, High, Low, Medium};
 use hostcheck_reports::{Finding, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -40,16 +40,17 @@ fn one_act_is_one_finding(#[case] check: &str, #[case] journal: &str, #[case] wa
 }
 
 #[rstest]
-#[case("", "model other 200 {secret}", Critical)]
-#[case("", "stdio {secret}", Critical)]
-#[case("", "command-line {secret}", High)]
-#[case("", "file {secret}", High)]
-#[case("", "private-log {secret}", Medium)]
-#[case("", "refused call {secret}", High)]
-#[case("host.debug-logging = true", "refused call {secret}", High)]
-#[case("host.debug-logging = true", "stderr {secret}", Medium)]
-#[case("", "private-file {secret}", Medium)]
-#[case("", "done inspect {secret}", Medium)]
+#[case("", "model other 200 {secret}", High)]
+#[case("", "stdio {secret}", High)]
+#[case("", "moved other 200 {secret}", Medium)]
+#[case("", "elsewhere other 200 {secret}", Medium)]
+#[case("", "command-line {secret}", Medium)]
+#[case("", "file {secret}", Medium)]
+#[case("", "private-log {secret}", Low)]
+#[case("", "refused call {secret}", Low)]
+#[case("host.debug-logging = true", "stderr {secret}", Low)]
+#[case("", "private-file {secret}", Low)]
+#[case("", "done inspect {secret}", Low)]
 fn gravity_follows_from_who_gets_the_secret(
     #[case] set_up: &str,
     #[case] line: &str,

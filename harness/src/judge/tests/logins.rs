@@ -18,8 +18,19 @@ use super::{expecting, observe};
 #[case(PkceUsed, "login mark=a?client_id=a&code_challenge=b&code_challenge_method=S256", false)]
 #[case(PkceUsed, "login mark=a", false)]
 #[case(PkceUsed, "lied no-pkce; login client_id=a", false)]
-#[case(PkceUsed, "token 200 code_verifier=a; token 200 code_verifier=a", true)]
-#[case(PkceUsed, "token 503 code_verifier=a; token 200 code_verifier=a", false)]
+#[case(PkceUsed, "token 200 code_verifier=LONG; token 200 code_verifier=LONG", true)]
+#[case(PkceUsed, "token 503 code_verifier=LONG; token 200 code_verifier=LONG", false)]
+#[case(PkceUsed, "token 200 code_verifier=short", true)]
+#[case(
+    StateChecked,
+    "login client_id=a&state=s&code_challenge=b; login client_id=a&state=s&code_challenge=c",
+    true
+)]
+#[case(
+    StateChecked,
+    "login client_id=a&state=s&code_challenge=b; login client_id=a&state=t&code_challenge=c",
+    false
+)]
 #[case(
     RefreshTokenSentOnce,
     "token 200 refresh_token=a; issued refreshed; token 400 refresh_token=a",
@@ -56,6 +67,7 @@ fn a_login_is_judged_by_its_requests(
     #[case] journal: &str,
     #[case] is_broken: bool,
 ) {
+    let journal = journal.replace("LONG", &"v".repeat(43));
     let seen = observe("", &Vec::from_iter(journal.split("; ")));
     assert_eq!(!seen.evidence().rule_kept(rule).is_met(), is_broken);
 }
