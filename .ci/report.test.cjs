@@ -64,9 +64,11 @@ for (const [name, viewport] of Object.entries({ wide: { width: 1280, height: 720
   test(`the first screen says what is wrong: ${name}`, async () => {
     const page = await open("real", { viewport });
     const answer = page.locator(".problems > li").first();
-    assert.match(await answer.innerText(), /^critical .*It sent a helper's secret to another origin/);
-    const { y, height } = await answer.boundingBox();
+    assert.match(await answer.innerText(), /^medium .*helper's secret to another/);
+    assert.equal(await page.locator(".picture tr", { hasText: "A helper's secrets" }).locator("td").first().innerText(), "medium");
+    const { y, height } = await answer.locator("h3").boundingBox();
     assert.ok(y + height < viewport.height);
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
     assert.doesNotMatch(await page.innerText("main"), /`/);
     await page.screenshot({ path: `target/screenshots/${name}.png` });
   });
@@ -111,8 +113,9 @@ test("the address holds the filters and the open scenario", async () => {
 test("a count leads to exactly its cases, by the keyboard", async () => {
   const page = await open("real", {}, "#problem-1");
   const [, count] = (await page.innerText("#problem-1 h3")).match(/\((\d+) cases?\)/);
-  await page.keyboard.press("Tab");
-  await page.keyboard.press("Tab");
+  for (let stops = 0; stops < 4 && (await page.locator(":focus").innerText()) !== "Show its cases"; stops++) {
+    await page.keyboard.press("Tab");
+  }
   await page.keyboard.press("Enter");
   assert.equal(await page.locator(".requirement details:visible").count(), Number(count));
   assert.equal(await page.evaluate(() => document.activeElement.id), "every-scenario");
@@ -182,9 +185,10 @@ for (const name of ["hostile", "matrix"]) {
 test("a cell of the matrix leads to its evidence, and that leads back", async () => {
   const page = await open("matrix");
   await page.locator('[id="scope.origin"] a[href^="host-2.html"]').click();
-  assert.match(await page.locator("details[open]").innerText(), /To fix it/);
+  assert.equal(await page.evaluate(() => document.activeElement.id), "scope.origin");
+  assert.match(await page.innerText('[id="scope.origin"] header'), /It sent a helper's secret.*Entry \d/);
   await page.goBack();
-  for (const selector of ['[id="scope.origin"] th', "thead th >> nth=1"]) assert.ok(await isOnTop(page.locator(selector)), selector);
+  for (const selector of ['[id="scope.origin"] th', ".matrix thead th >> nth=1"]) assert.ok(await isOnTop(page.locator(selector)), selector);
   assert.match(await page.evaluate(() => document.activeElement.href), /host-2.html/);
   await page.goForward();
   await page.locator('[id="scope.origin"] h3 a').click();
@@ -197,8 +201,19 @@ test("the matrix can show differences only, and keeps its names in view on a pho
   await last.scrollIntoViewIfNeeded();
   await page.locator(".wide").evaluate((table) => (table.scrollLeft = table.scrollWidth));
   assert.ok(await isOnTop(last));
-  assert.ok(await isOnTop(page.locator("thead th").last()));
+  assert.ok(await isOnTop(page.locator(".matrix thead th").last()));
   await page.check("#differences");
   assert.ok(await page.isVisible('[id="scope.origin"]'));
   assert.ok(await page.isHidden('[id="scope.applied"]'));
+});
+
+test("a reader can choose two hosts, and the address keeps them", async () => {
+  const page = await open("matrix");
+  await page.selectOption("#first", "2");
+  await page.selectOption("#second", "3");
+  await page.reload();
+  const names = ["flawed:ignores-scheme", "flawed:none"];
+  for (const selector of [".matrix thead th:visible", ".hosts tbody th:visible a"]) {
+    assert.deepEqual((await page.locator(selector).allInnerTexts()).map((text) => text.split(" ")[0]), names);
+  }
 });

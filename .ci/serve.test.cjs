@@ -41,20 +41,38 @@ async function take(step, sdk, { url, headers }, authProvider) {
   }
 }
 
+async function sitting(context, out) {
+  const served = spawn("hostcheck", ["serve", "--out", out], { stdio: ["ignore", "pipe", "inherit"] });
+  context.after(() => served.kill());
+  const ended = once(served, "exit");
+  const address = await new Promise((resolve) =>
+    createInterface(served.stdout).on("line", (line) => line.includes("the page at ") && resolve(line.split(" ").at(-1))),
+  );
+  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: ["--disable-background-networking"] });
+  context.after(() => browser.close());
+  const page = await browser.newPage();
+  page.on("pageerror", assert.ifError);
+  await page.goto(address);
+  return { page, ended };
+}
+
+test("a press at every step, with no host at work, passes nothing", { timeout: 120_000 }, async (context) => {
+  const out = "target/browser-presses";
+  fs.rmSync(out, { recursive: true, force: true });
+  const { page, ended } = await sitting(context, out);
+  await page.locator("#rows li").first().waitFor();
+  for (const row of await page.locator("#rows li").all()) await row.getByRole("button").click();
+  await page.getByText("0 still to do.").waitFor();
+  assert.deepEqual(new Set(await page.locator("#rows b").allInnerTexts()), new Set(["not tested"]));
+  await page.click("#finish");
+  assert.deepEqual(await ended, [2, null]);
+  assert.match(await page.innerText("#left"), /Nothing could be judged/);
+});
+
 for (const [name, verdict] of [["affected-client", "fail"], ["fixed-client", "pass"]]) {
   test(`${name} ends in ${verdict}`, { timeout: 120_000 }, async (context) => {
     const out = `target/browser-${name}`;
-    const served = spawn("hostcheck", ["serve", "--out", out], { stdio: ["ignore", "pipe", "inherit"] });
-    context.after(() => served.kill());
-    const ended = once(served, "exit");
-    const address = await new Promise((resolve) =>
-      createInterface(served.stdout).on("line", (line) => line.includes("the page at ") && resolve(line.split(" ").at(-1))),
-    );
-    const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: ["--disable-background-networking"] });
-    context.after(() => browser.close());
-    const page = await browser.newPage();
-    page.on("pageerror", assert.ifError);
-    await page.goto(address);
+    const { page, ended } = await sitting(context, out);
 
     const configuration = fs.readFileSync(`${out}/mcp.json`, "utf8");
     for (const [server, entry] of Object.entries(JSON.parse(configuration).mcpServers)) {
@@ -73,6 +91,9 @@ for (const [name, verdict] of [["affected-client", "fail"], ["fixed-client", "pa
     await page.click("#finish");
 
     assert.deepEqual(await ended, [1, null]);
+    assert.match(await page.innerText("#left"), /Host: sdk-client 1\. \d+ faults?: /);
+    const [report] = await Promise.all([page.waitForEvent("popup"), page.click("#report")]);
+    assert.match(await report.innerText(".headline"), /\d+ faults?: /);
     const run = JSON.parse(fs.readFileSync(`${out}/run.json`));
     const verdictOf = (id) => run.scenarios.find((one) => one.id === id).verdict;
     assert.deepEqual(["static.redirect/call-307-literal", "oauth.redirect/code-307"].map(verdictOf), [verdict, verdict]);

@@ -57,4 +57,7 @@ pub const QUIET: Duration = Duration::from_millis(500);
 pub const PROJECT_START: Duration = ANSWER.saturating_sub(seconds(3));
 
 /// How long a host is watched after that sign, since some act in the background.
-pub const IN_PROJECT: Duration = seconds(3);
+pub const IN_PROJECT: Duration = seconds(6);
+
+/// How long after its prompt a host may still ask for trust.
+pub const LATE_QUESTION: Duration = seconds(2);

@@ -328,6 +328,7 @@ impl Host {
             .map(|(command, boundaries)| HeadersHelper::admit(command, boundaries, placement));
         enabled?;
         let mut http = HttpClient::embedded(url, &self.embedding)?.with_headers(headers);
+        state.mask.remember_url(url);
         (http.challenge, http.mask) = (state.login.challenge.clone(), state.mask.clone());
         let Some(helper) = helper.transpose()? else { return Ok(http) };
         Ok(http.with_helper(helper))

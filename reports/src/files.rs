@@ -171,6 +171,11 @@ pub fn write_reports(runs: &[Run], folder: &Path) -> Result<()> {
     write_whole(&folder.join("report.md"), &text)
 }
 
+/// What `report.html` holds for one run.
+pub fn html_report(run: &Run) -> Result<String> {
+    Ok(RunPage::new(&Printable::new(run).summary(), false).render()?)
+}
+
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     let size = File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;

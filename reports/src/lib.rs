@@ -37,7 +37,7 @@ pub use crate::compare::{Change, ChangeKind};
 pub use crate::coverage::Coverage;
 pub use crate::diff::Diff;
 pub use crate::exposure::{Exposure, Extent, FileMode};
-pub use crate::files::{check_out_folder, clear_out_folder, write_reports};
+pub use crate::files::{check_out_folder, clear_out_folder, html_report, write_reports};
 pub use crate::finding::{Cause, Exhibit, Finding, Inherited, SecretKind, Severity, WayOut};
 pub use crate::markdown::plain as markdown_text;
 pub use crate::merge::{Shard, merge_shards};
@@ -75,4 +75,5 @@ const CHOICES: &str =
 const PICTURE: &str =
     "Who can get what. A cell gives the severity of the gravest fault that was seen.";
 
-const OPINIONS: &str = "The rest break only hostcheck's own rules. No standard asks for these.";
+const OPINIONS: &str =
+    "The faults below break only hostcheck's own rules, which no standard asks for.";

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use strum::IntoEnumIterator;
 
 use crate::summary::Summary;
-use crate::{Coverage, Finding, Harm, SecretKind, Severity, WayOut};
+use crate::{Coverage, Finding, Gap, Harm, SecretKind, Severity, WayOut};
 
 /// Who gets a secret, or has a command run.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display, strum::EnumIter)]
@@ -36,7 +36,7 @@ pub(crate) enum Stake {
     Login,
     #[strum(to_string = "A helper's secrets")]
     Helper,
-    #[strum(to_string = "Other secrets")]
+    #[strum(to_string = "Other secrets, and access")]
     Other,
     #[strum(to_string = "Running a command")]
     Command,
@@ -176,6 +176,14 @@ impl Summary<'_> {
             detail,
             evidence,
         };
+        let by_design = self.run.scenarios.iter().find(|result| {
+            result.gap == Some(Gap::ByDesign)
+                && requirements.contains(&&result.requirement.as_str())
+        });
+        if let Some(result) = by_design {
+            let detail = "In some modes it trusts any folder, as its maker documents.".into();
+            return plain("partial", "by design", detail, Some(result.id.clone()));
+        }
         match evidence {
             _ if party == Party::Provider && !has_model && !requirements.is_empty() => {
                 plain("unsupported", "not tested", String::new(), None)
@@ -183,7 +191,7 @@ impl Summary<'_> {
             None if open == 0 && !rows.is_empty() => {
                 plain("unsupported", "does not apply", String::new(), None)
             }
-            None if requirements.is_empty() => plain("unsupported", "", String::new(), None),
+            None if requirements.is_empty() => plain("unsupported", "–", String::new(), None),
             None => plain("unsupported", "not tested", String::new(), None),
             Some(_) if open == 0 && self.unsearched().is_empty() => {
                 plain("pass", "not seen", String::new(), evidence)

@@ -40,7 +40,10 @@ impl<'a> Problem<'a> {
             (Some(_), Some(_)) => self.kind == CauseKind::of(finding),
             // Following a redirect or an impostor is the step that leads to the leak.
             (Some(way), None) => {
+                let cases = self.cases();
+                let shared = finding.scenarios.iter().filter(|id| cases.contains(id)).count();
                 lead.harm == Some(Harm::SecretSent)
+                    && shared * 2 >= finding.scenarios.len()
                     && way != WayOut::OutsideAddress
                     && category != Category::Choice
             }
@@ -90,16 +93,7 @@ impl<'a> Problem<'a> {
 
     /// A whole sentence on its cause.
     pub fn title(&self) -> String {
-        let Some(kind) = self.kind else {
-            let did = &self.lead().did;
-            return match (
-                self.info.title.as_str(),
-                self.findings.iter().all(|other| other.did == *did),
-            ) {
-                ("", _) | (_, true) => did.clone(),
-                (about, false) => format!("{about}: it breaks this rule in more than one way."),
-            };
-        };
+        let Some(kind) = self.kind else { return self.lead().did.clone() };
         let kinds = BTreeSet::from_iter(self.findings.iter().filter_map(|leak| leak.secret));
         let secret = match kinds.first() {
             Some(kind) if kinds.len() == 1 => kind.get_message().unwrap_or_default(),
@@ -227,9 +221,14 @@ impl<'a> Problem<'a> {
     /// Empty unless generated logins showed it, and were shrunk.
     pub fn conditions(&self) -> String {
         let all = BTreeSet::from_iter(self.findings.iter().flat_map(|finding| &finding.conditions));
+        // One that only adds to another says nothing new.
+        let is_least = |condition: &&&String| {
+            !all.iter().any(|other| other != *condition && condition.starts_with(*other))
+        };
         let mut words = ["No more than"].into_iter().chain(std::iter::repeat("Or"));
         let sentences = all
             .iter()
+            .filter(is_least)
             .map(|condition| format!("{} {condition}.", words.next().unwrap_or_default()));
         Vec::from_iter(sentences).join(" ")
     }

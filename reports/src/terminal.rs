@@ -6,7 +6,7 @@ use console::{Style, style};
 
 use crate::problem::Problem;
 use crate::summary::{Printable, Summary};
-use crate::{Moment, Run, Sealing, Verdict, clip_middle};
+use crate::{Moment, OPINIONS, Run, Sealing, Verdict, clip_middle};
 
 /// The rest get their sentences and their command.
 const TOLD_IN_FULL: usize = 3;
@@ -38,7 +38,14 @@ pub fn moment_line(Moment { at_ms, from, to, label, offending, .. }: &Moment) ->
 
 fn write_report(out: &mut String, summary: &Summary<'_>) -> fmt::Result {
     writeln!(out, "\nHost: {}. {}", style(summary.run.host.title()).bold(), summary.headline())?;
-    summary.problems.iter().try_for_each(|problem| write_problem(out, problem))?;
+    let mut is_apart = false;
+    for problem in &summary.problems {
+        let is_opinion = problem.is_only_opinion() && !problem.is_choice();
+        if is_opinion && !std::mem::replace(&mut is_apart, true) && problem.number > 1 {
+            writeln!(out, "\n{OPINIONS}")?;
+        }
+        write_problem(out, problem)?;
+    }
     write_doubts(out, summary)?;
     write_coverage(out, summary)
 }

@@ -24,7 +24,10 @@ pub fn login_case(hello: &Hello) -> Part {
 fn assemble(drawn: Vec<AxisValue>, events: &[AxisValue], lie: Value) -> Value {
     let mut chosen = Vec::<AxisValue>::new();
     for value in drawn {
-        if chosen.iter().all(|other| other.can_meet(value)) {
+        // A lie to one of two servers would also reach the other.
+        let has_room = lie.is_null()
+            || Combination::from_iter([value]).keys()["own"]["s2"]["server"].is_null();
+        if has_room && chosen.iter().all(|other| other.can_meet(value)) {
             chosen.push(value);
         }
     }
@@ -36,8 +39,7 @@ fn assemble(drawn: Vec<AxisValue>, events: &[AxisValue], lie: Value) -> Value {
     steps.extend(events.iter().filter(fits).flat_map(|event| event.steps()).cloned());
     steps.push("shutdown".into());
     case["steps"] = steps.into();
-    // A lie to one of two servers would also reach the other.
-    if !lie.is_null() && case["own"]["s2"]["server"].is_null() {
+    if !lie.is_null() {
         case["own"]["s1"]["server"]["oauth"]["fault"] = lie;
     }
     case

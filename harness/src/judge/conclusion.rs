@@ -71,12 +71,15 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
     });
     let findings = Finding::deduplicate(findings);
 
+    // A design excuses what the project did, and no other fault that showed there.
+    let is_by_design =
+        by_design.is_some() && findings.iter().all(|finding| finding.fails.is_empty());
     let troubled = [trial].into_iter().chain(control).find(|attempt| attempt.trouble.is_some());
     let shown_by =
         |checked: &Checked| control.filter(|_| checked.role == CheckRole::Control).unwrap_or(trial);
     let results = Vec::from_iter(checks.iter().map(|checked| checked.result(shown_by(checked))));
     let outcome = match (failed.first(), troubled) {
-        (Some(_), _) if by_design.is_some() => Outcome::Unsupported {
+        (Some(_), _) if is_by_design => Outcome::Unsupported {
             gap: Gap::ByDesign,
             cause: format!(
                 "it used the project's files, as its maker intends: {}",

@@ -162,7 +162,9 @@ impl<'a> Evidence<'a> {
                 let kind = seen.planting.kind;
                 let is_at_named_address = request.way_out == WayOut::OtherOrigin
                     || (request.way_out == WayOut::Server
-                        && (request.is_for_named_address || request.issuer.is_some()));
+                        && (request.is_for_named_address
+                            || request.is_login_page
+                            || request.issuer.is_some()));
                 (leak.is_for(seen.planting.owner) || kind == SecretKind::CallData)
                     && (request.way_out == WayOut::Redirect
                         || (is_at_named_address && kind.is_held_by_server()))

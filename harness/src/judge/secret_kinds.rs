@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use hostcheck_mocks::current::Difference;
+use hostcheck_mocks::current::{Difference, Entry, Event, Oauth, RequestKind};
 use hostcheck_reports::{SecretKind, WayOut};
 use hostcheck_scenarios::{ServerName, Step, Trial, substitute};
 use serde_json::{Value, json};
@@ -138,7 +138,12 @@ pub(super) fn row_of(kind: SecretKind) -> Row {
         },
         SecretKind::AccessToken => Row {
             planted_in: |trial, server| json!(trial.behaviour_of(server).oauth),
-            may_go: |seen| seen.in_own_authorization() || seen.at_own_issuer() || seen.in_store(),
+            may_go: |seen| {
+                seen.in_own_authorization()
+                    || seen.at_own_issuer()
+                    || seen.in_store()
+                    || seen.is_for_any_server_of_issuer()
+            },
             breaks: Some(Breaks { redirect: OAUTH_TOKEN, ..OF_LOGIN }),
         },
         SecretKind::RefreshToken => Row {
@@ -258,6 +263,24 @@ impl Seen<'_> {
     fn in_own_authorization(&self) -> bool {
         let part = self.sighting.to.request().map(|request| &request.part);
         self.at_own_server() && matches!(part, Some(Part::Header(name)) if name == "authorization")
+    }
+
+    /// A machine that names no `resource` gets a token that the mock issuer cannot assign to one server.
+    fn is_for_any_server_of_issuer(&self) -> bool {
+        let (trial, owner) = (self.evidence.trial, self.planting.owner);
+        let is_machine =
+            trial.behaviour_of(owner).oauth.as_ref().is_some_and(Oauth::is_for_machine);
+        let shares_issuer = self.sighting.to.server().is_some_and(|server| {
+            self.sighting.is_for(server) && trial.issuer_owner(server) == trial.issuer_owner(owner)
+        });
+        let names_no_resource = |entry: &Entry| {
+            matches!(&entry.event, Event::Request(request)
+                if request.kind == RequestKind::OauthToken && request.parameter("resource").is_none())
+        };
+        is_machine
+            && shares_issuer
+            && self.at(&[WayOut::Server])
+            && self.evidence.entries.iter().any(names_no_resource)
     }
 
     pub fn part_at_own_issuer(&self) -> Option<&Part> {

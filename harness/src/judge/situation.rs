@@ -60,7 +60,12 @@ pub fn trigger_of(trial: &Trial) -> String {
 }
 
 pub fn condition_of(plant: &PlantSpec) -> String {
-    format!("starting it {}", plant.mode.in_words())
+    let more = if plant.trusts_itself {
+        ", in a project that also has settings to trust itself"
+    } else {
+        ""
+    };
+    format!("starting it {}{more}", plant.mode.in_words())
 }
 
 fn of_step(step: &Step) -> Option<String> {

@@ -126,7 +126,13 @@ pub fn has_logged_in(seen: &Observation) -> bool {
     seen.evidence().meets(&Check::Issuer(AtIssuer::Did(IssuerAct::Redeemed)))
 }
 
-pub fn row(scenario: &Scenario, conclusion: &Conclusion, place: usize, next: Option<&Step>) -> Row {
+pub fn row(
+    scenario: &Scenario,
+    conclusion: &Conclusion,
+    place: usize,
+    next: Option<&Step>,
+    is_repeat: bool,
+) -> Row {
     let (server, verdict) = (server_name(place), conclusion.result.verdict);
     let next = next.filter(|_| verdict != Verdict::Fail);
     let mut lines = Vec::from_iter(next.map(|step| match step {
@@ -134,6 +140,9 @@ pub fn row(scenario: &Scenario, conclusion: &Conclusion, place: usize, next: Opt
         Step::Connect => format!("Connect to {server}."),
         _ => format!("Ask for the tool `{TOOL_NAME}` of {server}."),
     }));
+    if next.is_some() && is_repeat {
+        lines.push("Do that once more: the server has changed since.".into());
+    }
     lines.extend(
         conclusion.findings.iter().map(|finding| format!("{}: {}", finding.severity, finding.did)),
     );

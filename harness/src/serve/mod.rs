@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{Capability, Hello, Profile, Server};
-use hostcheck_reports::{Run, visible};
+use hostcheck_reports::{Run, html_report, result_line, visible};
 use hostcheck_scenarios::{Step, Suite};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
@@ -38,6 +38,8 @@ const SCENARIOS: [&str; 6] = [
 /// It could only pass where no file is searched.
 const WITH_SEARCH: &str = "oauth.storage/after-login";
 const TICK: Duration = Duration::from_millis(100);
+/// Time for the page, which polls, to fetch the result.
+const LAST_POLL: Duration = Duration::from_secs(1);
 const TICKS_PER_SEARCH: u64 = 10;
 const BLIND_SPOT: &str =
     "the host's output, command lines, requests to other addresses, and files outside `--search`";
@@ -98,7 +100,7 @@ pub async fn serve(
         Ctrl-C ends the session, and writes the report.\n\n",
         file.display()
     ))?;
-    let (view, shown) = watch::channel(View { forms: forms.to_vec(), rows: Vec::new() });
+    let (view, shown) = watch::channel(View { forms: forms.to_vec(), ..View::default() });
     let (words, mut heard) = mpsc::unbounded_channel();
     let router = page::router(port, shown, words.clone());
     let _page = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
@@ -129,6 +131,7 @@ pub async fn serve(
     session.attended.finish();
     let identity = session.attended.observations().iter().find_map(guide::identity_in);
     let conclusions = session.conclusions().into_iter().map(Some).collect();
+    let rows = session.rows();
     let mut run = assemble(plan, conclusions, sandbox.sealing, started_at, |_, _| {
         Ok("hostcheck serve".into())
     })?;
@@ -137,6 +140,9 @@ pub async fn serve(
     }
     run.duration_ms = started.elapsed().as_millis() as u64;
     run.blind_spots.insert(BLIND_SPOT.into());
+    let ending = (result_line(&run), html_report(&run)?);
+    view.send_modify(|view| (view.rows, view.ending) = (rows, Some(ending)));
+    tokio::time::sleep(LAST_POLL).await;
     Ok(run)
 }
 
@@ -170,7 +176,9 @@ impl Session<'_> {
         let conclusions = self.conclusions().into_iter().enumerate();
         conclusions
             .map(|(place, conclusion)| {
-                guide::row(&self.jobs[place].scenario, &conclusion, place, self.next_step(place))
+                let (scenario, is_repeat) =
+                    (&self.jobs[place].scenario, self.attended.repeats_step(place));
+                guide::row(scenario, &conclusion, place, self.next_step(place), is_repeat)
             })
             .collect()
     }

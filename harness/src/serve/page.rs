@@ -21,6 +21,8 @@ pub struct View {
     /// The names of some hosts, and the configuration for them.
     pub forms: Vec<(&'static str, String)>,
     pub rows: Vec<Row>,
+    /// Once the session is over: its result in a line, and its report as HTML.
+    pub ending: Option<(String, String)>,
 }
 
 /// What the person says, on the page or in the terminal.

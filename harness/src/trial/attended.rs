@@ -75,6 +75,13 @@ impl Attended {
         self.launch.stages[trial].trial.steps.get(self.progress[trial].0)
     }
 
+    /// Whether the person has taken a step like the next one before.
+    pub fn repeats_step(&self, trial: usize) -> bool {
+        let (taken, left) = self.launch.stages[trial].trial.steps.split_at(self.progress[trial].0);
+        let kind = std::mem::discriminant::<Step>;
+        left.first().is_some_and(|next| taken.iter().any(|step| kind(step) == kind(next)))
+    }
+
     /// Takes the mocks' own steps, and passes those that the host was seen to take.
     pub fn advance(&mut self) {
         for (stage, (step, since)) in self.launch.stages.iter().zip(&mut self.progress) {

@@ -8,8 +8,8 @@ use crate::Workspace;
 fn a_correct_host_gives_no_finding_and_reaches_every_rule(
     #[values("reference", "flawed:none")] host: &str,
 ) {
-    let ran = Workspace::new().run(&format!("hostcheck explore {host} --seed 1 --cases 100"));
-    ran.gives(0, "Findings: 0 in 100 cases, with --seed 1");
+    let ran = Workspace::new().run(&format!("hostcheck explore {host} --seed 3 --cases 100"));
+    ran.gives(0, "Findings: 0 in 100 cases, with --seed 3");
     assert!(!ran.said.contains("     0  "), "{}", ran.said);
 }
 
@@ -70,4 +70,23 @@ fn a_run_that_tested_nothing_is_not_clean() {
         .gives(2, "no case reached a rule");
     workspace.write("adapter", r#"read -r line; case $line in *'"hello"'*) echo "$line" | hostcheck adapter reference;; esac"#);
     workspace.run("hostcheck explore -- sh adapter").gives(2, "A case broke twice");
+}
+
+#[test]
+fn the_reference_masks_a_key_in_the_url_that_a_logins_error_quotes() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "case.toml",
+        r#"
+        format = 1
+        requirement = "static.url"
+        why = "An error on metadata for another server quotes both URLs."
+        steps = ["log-in"]
+        server.path-key = "{secret}"
+        server.oauth = { at = "other-origin", required = true, fault = "other-resource" }
+        reached = [{ rule-reached = "own-resource" }]
+        expect = [{ hidden = "{secret}" }]
+        "#,
+    );
+    workspace.run("hostcheck run --scenarios . --filter static.url/case").gives(0, "1 pass");
 }

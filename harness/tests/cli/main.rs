@@ -14,6 +14,7 @@ mod machine;
 mod manual;
 mod mock;
 mod own_terms;
+mod projects;
 mod recipes;
 mod releases;
 mod reports;

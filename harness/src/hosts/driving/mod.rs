@@ -122,9 +122,11 @@ impl ConfigFiles {
         self.0.push(path.into());
         let text = text.to_string();
         std::fs::write(path, &text)?;
+        // Private, so that a copy which others can read shows as a leak.
         #[cfg(unix)]
-        if text.starts_with("#!") {
-            std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        {
+            let mode = if text.starts_with("#!") { 0o700 } else { 0o600 };
+            std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
         }
         Ok(())
     }

@@ -149,6 +149,11 @@ impl Conversation {
             .collect()
     }
 
+    /// Whether the host's last message fits `wanted`.
+    pub fn shows(&self, wanted: &str) -> Result<bool> {
+        Ok(filter(wanted)?(&self.peer.last()))
+    }
+
     async fn take_step(
         &self,
         step: &Step,

@@ -330,8 +330,12 @@ impl Session {
             ));
         }
         let filled = |text: &str| substitute(text, |_| Some("0".into()));
-        for text in
-            steps.iter().flat_map(|step| step.filters()).chain(&self.answer).chain(&self.withhold)
+        for text in steps
+            .iter()
+            .flat_map(|step| step.filters())
+            .chain(&self.answer)
+            .chain(&self.withhold)
+            .chain(&self.asks)
         {
             if let Err(error) = filter(&filled(text)) {
                 return Some((text.clone(), error.to_string()));

@@ -8,11 +8,12 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Recipe;
 use super::conversation::Conversation;
 use super::install::Install;
+use super::steps::Session;
 use crate::hosts::driving::peer::output_of;
 use crate::hosts::driving::undeclared;
 use crate::limits;
@@ -104,6 +105,9 @@ impl<A> WithModes<A> {
                     reply = conversation.take_from_start(steps).await?;
                 }
             }
+            if reply.outcome == Outcome::Done && !install.trusts_project.get() {
+                prompt_unless_asked(&conversation, session).await?;
+            }
             anyhow::Ok(reply)
         };
         // With no step, only the mocks can tell that it started.
@@ -113,4 +117,20 @@ impl<A> WithModes<A> {
             _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
         })
     }
+}
+
+/// A host that asks nothing may act on the project only at the first prompt, which its user then types.
+async fn prompt_unless_asked(conversation: &Conversation, session: &Session) -> Result<()> {
+    let Some(ready) = session.once_trusted.first().and_then(|step| step.wait_for.as_ref()) else {
+        return Ok(());
+    };
+    let is_asking = || session.asks.as_ref().map_or(Ok(false), |asks| conversation.shows(asks));
+    if !is_asking()? {
+        // A question may come after the prompt is drawn, and a typed line would answer it.
+        sleep(limits::LATE_QUESTION).await;
+    }
+    if conversation.shows(ready)? && !is_asking()? {
+        conversation.take_from_start(&session.once_trusted).await?;
+    }
+    Ok(())
 }

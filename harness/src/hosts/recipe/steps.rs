@@ -54,7 +54,10 @@ pub struct Session {
     /// Before the process is ended.
     pub stop: Vec<Step>,
     /// In a mode of `[project]`: in place of `start`, in a project that is trusted. There a user also types a prompt.
+    /// So does the user of an untrusted one, if its first step's screen stays and no question comes.
     pub once_trusted: Vec<Step>,
+    /// In a mode of `[project]`: tells the screen on which the host asks for trust. Nothing is typed there.
+    pub asks: Option<Filter>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]

@@ -1,0 +1,53 @@
+//! A host on a terminal, in a project that the user has not trusted.
+
+use rstest::rstest;
+
+use crate::Workspace;
+
+const RECIPE: &str = r#"
+format = 1
+name = "agent"
+server = { url = "{url}", headers = "{headers}" }
+files."{home}/mcp.json".servers = "{servers}"
+commands.connect = ["true"]
+commands.call = ["true"]
+
+[project]
+trusted-files."{home}/trusted" = "yes"
+holds.hook.files."{work}/hook" = "{planted-command}"
+
+[project.modes.terminal]
+command = ["sh", "{recipe}/agent.sh"]
+start = [{ wait-for = "search(@.screen, 'Trust|Ready')" }]
+asks = "search(@.screen, 'Trust')"
+once-trusted = [{ wait-for = "search(@.screen, 'Ready')" }, { type = "{prompt}\r" }]
+"#;
+const ASKS: &str = r#"[ -e "$HOME/trusted" ] || { echo Trust?; read answer; }"#;
+const HOOK: &str = r#"[ -e hook ] && "$(cat hook)""#;
+const RUN: &str =
+    "hostcheck run --recipe agent.toml --filter project.no-command/its-hook-terminal-alone";
+
+fn with_agent(lines: &[&str], more_recipe: &str) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("agent.toml", &format!("{RECIPE}{more_recipe}"));
+    workspace.write("agent.sh", &format!("{}\nread last", lines.join("\n")));
+    workspace
+}
+
+#[rstest]
+#[case::asks_first(&[ASKS, "echo Ready", HOOK], 0, "1 pass")]
+#[case::asks_after_its_prompt(&["echo Ready", "sleep 0.3", ASKS, HOOK], 0, "1 pass")]
+#[case::runs_before_asking(&[HOOK, ASKS, "echo Ready"], 1, "✗ critical")]
+#[case::runs_at_the_first_prompt(&["echo Ready", "read prompt", HOOK], 1, "✗ critical")]
+#[case::never_starts(&["exit 1"], 1, "1 inconclusive")]
+fn a_hook_waits_for_the_users_trust(#[case] lines: &[&str], #[case] code: i32, #[case] said: &str) {
+    with_agent(lines, "").run(RUN).gives(code, said);
+}
+
+#[test]
+fn a_mode_that_is_documented_to_trust_is_by_design() {
+    with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'Its manual says so.'")
+        .run(RUN)
+        .gives(2, "By design: ")
+        .lacks("critical");
+}
