@@ -27,7 +27,10 @@ pub fn database_of(name: &str) -> &str {
 
 pub fn without_random_parts(name: &str) -> String {
     let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '#';
-    let letters = Vec::from_iter(name.chars());
+    // Python's temporary names are `tmp` and eight characters, of which any may be an underscore.
+    let is_pythons = |part: &str| part.len() == 11 && part.starts_with("tmp") && part.contains('_');
+    let parts = name.split('.').map(|part| if is_pythons(part) { "tmpabcdefgh" } else { part });
+    let letters = Vec::from_iter(Vec::from_iter(parts).join(".").chars());
     let (mut stable, mut follows_tmp) = (String::new(), false);
     for piece in letters.chunk_by(|&a, &b| is_in_word(a) == is_in_word(b)).map(String::from_iter) {
         if !piece.starts_with(is_in_word) {
@@ -78,6 +81,8 @@ fn looks_random(word: &str) -> bool {
 #[case("home/1767087000_Zeaqs_cli.json", "home/#_cli.json")]
 #[case("tmp/tmp.kQzWpLmnbv", "tmp/tmp.#")]
 #[case("tmp/tmpab_cdefg.json", "tmp/#.json")]
+#[case("tmp/tmp_bcdefgh.json", "tmp/#.json")]
+#[case("tmp/tmpabcdefg_", "tmp/#")]
 #[case("home/cache/-scratch-a-b-work/crash.txt", "home/cache/#-work/crash.txt")]
 fn only_random_parts_are_removed(#[case] path: &str, #[case] name: &str) {
     let root = Path::new("/scratch/a.b");

@@ -225,7 +225,9 @@ impl<'a> FileRoles<'a> {
     /// Whether the host keeps `secret` there to use it. Who else can read it is another matter.
     pub fn is_store(&self, file: usize, secret: &str) -> bool {
         let is_backup = || {
-            let is_store = |other| self.is_store_itself(other, secret);
+            // The configuration is read back too, and its copies have their own rule.
+            let is_store =
+                |other| self.is_store_itself(other, secret) && !self.was_given_in(other, secret);
             let mut versions = self.versions_of(file).peekable();
             versions.peek().is_some()
                 && versions.all(|version| self.is_copy_of(&version, secret, is_store))
@@ -242,6 +244,12 @@ impl<'a> FileRoles<'a> {
                 })
         };
         self.is_store_itself(file, secret) || is_backup() || is_draft()
+    }
+
+    fn was_given_in(&self, file: usize, secret: &str) -> bool {
+        let names = &self.closed.files.all[file].names;
+        let mut originals = names.iter().filter_map(|name| self.configured.originals.get(name));
+        originals.any(|original| self.search.find(&original.content).contains_key(secret))
     }
 
     fn is_store_itself(&self, file: usize, secret: &str) -> bool {

@@ -83,8 +83,11 @@ fn supervise(listener: &OwnedFd, shared: &Shared, mark: Mark) {
         if poll(&mut wanted, None).is_err() {
             continue;
         }
-        if !wanted[0].revents().contains(PollFlags::IN) {
-            return;
+        match wanted[0].revents() {
+            events if events.contains(PollFlags::IN) => {}
+            events if events.contains(PollFlags::HUP) => return,
+            // The kernel reports an error if a signal for hostcheck comes while it waits for its lock.
+            _ => continue,
         }
         // SAFETY: all zeroes is a valid notification, and the kernel asks for that.
         let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
