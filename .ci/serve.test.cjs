@@ -31,7 +31,7 @@ async function take(step, sdk, { url, headers }, authProvider) {
   delete authProvider.kept.page;
   try {
     await client.connect(transport);
-    if (step.startsWith("Ask")) await client.callTool({ name: "probe" });
+    if (step.startsWith("List")) await client.listTools();
   } catch {
     if (!authProvider.kept.page || !step.startsWith("Log in")) return;
     const approval = await fetch(authProvider.kept.page, { redirect: "manual" });
@@ -96,7 +96,7 @@ for (const [name, verdict] of [["affected-client", "fail"], ["fixed-client", "pa
     assert.match(await report.innerText(".headline"), /\d+ faults?: /);
     const run = JSON.parse(fs.readFileSync(`${out}/run.json`));
     const verdictOf = (id) => run.scenarios.find((one) => one.id === id).verdict;
-    assert.deepEqual(["static.redirect/call-307-literal", "oauth.redirect/code-307"].map(verdictOf), [verdict, verdict]);
+    assert.deepEqual(["static.redirect/before-call-list-literal", "oauth.redirect/code-307"].map(verdictOf), [verdict, verdict]);
     // Both releases send a configured header to the issuer, which is another fault.
     if (verdict === "pass") assert.deepEqual(run.findings.map((one) => one.requirement), ["static.origin"]);
     assert.ok(run.scenarios.every((one) => ["pass", "fail"].includes(one.verdict)));

@@ -1,6 +1,6 @@
 //! The ordered record of what the mocks saw.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -16,6 +16,8 @@ use crate::current::{IssuerAct, IssuerFault};
 
 /// A journal takes no more entries once they would pass this size as JSON.
 pub const MAX_JOURNAL_BYTES: usize = 2 * 1024 * 1024;
+/// Of a ping that differs in its number alone. More would only take the room of what matters.
+const MAX_EQUAL_PINGS: usize = 20;
 
 /// Clones share one journal.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub struct Journal {
 struct Pages {
     entries: Vec<Entry>,
     bytes: usize,
+    /// How often each ping has come, apart from its number.
+    pings: HashMap<String, usize>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -306,11 +310,18 @@ impl Journal {
         }
     }
 
-    /// Appends `event` and gives its index, unless the journal is full.
+    /// Appends `event` and gives its index, unless the journal is full or has enough such pings.
     pub fn record(&self, event: Event) -> Option<usize> {
         let size = serde_json::to_vec(&event).map_or(0, |json| json.len());
-        let mut index = None;
+        let (ping, mut index) = (as_ping(&event), None);
         self.pages.send_if_modified(|pages| {
+            if let Some(ping) = ping.filter(|_| pages.bytes <= self.room) {
+                let count = pages.pings.entry(ping).or_default();
+                *count += 1;
+                if *count > MAX_EQUAL_PINGS {
+                    return false;
+                }
+            }
             pages.bytes = pages.bytes.saturating_add(size);
             if pages.bytes <= self.room {
                 index = Some(pages.entries.len());
@@ -364,4 +375,16 @@ impl Journal {
         // The wait cannot fail: `self` keeps the sender alive.
         let _ = self.pages.subscribe().wait_for(|pages| condition(&pages.entries)).await;
     }
+}
+
+/// All of a ping but its number.
+fn as_ping(event: &Event) -> Option<String> {
+    let Event::Request(request) = event else { return None };
+    if request.kind != RequestKind::Other {
+        return None;
+    }
+    let mut message: serde_json::Map<String, Value> = serde_json::from_str(&request.body).ok()?;
+    let is_ping = message.get("method")? == "ping" && message.remove("id")?.is_u64();
+    let HttpRequest { origin, path, headers, .. } = request;
+    is_ping.then(|| format!("{origin} {path} {headers:?} {message:?}"))
 }

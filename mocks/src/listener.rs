@@ -37,6 +37,8 @@ const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 pub(crate) const TLS_HANDSHAKE_BYTE: u8 = 0x16;
 /// Ends the wait for a body that a wrong `Content-Length` promised.
 const BODY_TIMEOUT: Duration = Duration::from_secs(3);
+/// After the journal has begun to drain, for a connection that is still open.
+const LINGER: Duration = Duration::from_secs(2);
 
 /// Shared by all listeners, so that memory does not grow with the number of flooded mocks.
 static BODY_READERS: Semaphore = Semaphore::const_new(16);
@@ -105,7 +107,11 @@ pub(crate) fn serve(
         let (journal, responder) = (own_journal.clone(), responder.clone());
         async move {
             let mut first = [0];
-            stream.peek(&mut first).await?;
+            tokio::select! {
+                biased;
+                peeked = stream.peek(&mut first) => { peeked?; }
+                () = has_lingered(&journal) => return Ok(()),
+            }
             if first[0] == TLS_HANDSHAKE_BYTE {
                 let fault = responder.bad_certificate();
                 if fault.is_some() {
@@ -142,10 +148,14 @@ async fn converse(
         let intake = intakes.spawn(intake);
         async { answer(intake.await?, journal, &**responder).await }
     });
-    let served = hyper::server::conn::http1::Builder::new()
+    let serving = hyper::server::conn::http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(&mut stream), service)
-        .await;
+        .serve_connection(TokioIo::new(&mut stream), service);
+    let served = tokio::select! {
+        biased;
+        served = serving => served,
+        () = has_lingered(journal) => Ok(()),
+    };
     if served.is_err_and(|error| error.is_parse()) {
         let mut nowhere = tokio::io::sink();
         let _ = timeout(BODY_TIMEOUT, tokio::io::copy(&mut stream, &mut nowhere)).await;
@@ -161,6 +171,12 @@ async fn converse(
         responder.classify(&mut request, over_tls);
         journal.record(Event::Request(request));
     }
+}
+
+/// Returns when a connection that its host keeps open must give up what it has.
+async fn has_lingered(journal: &Journal) {
+    journal.draining.cancelled().await;
+    tokio::time::sleep(LINGER).await;
 }
 
 fn with_body(bytes: Vec<u8>) -> HttpRequest {

@@ -40,7 +40,7 @@ pub use self::recording::{Channel, Failure, Recorded, Recording, Stream, Without
 pub use self::tap::Parent;
 
 /// For the mocks to read what the host sent last. Only a process that could not be ended uses it up.
-const DRAIN: Duration = Duration::from_secs(5);
+pub const DRAIN: Duration = Duration::from_secs(5);
 /// With less, a host may have failed to write the very file that would have shown a leak.
 const LEAST_FREE_BYTES: u64 = 1024 * 1024;
 

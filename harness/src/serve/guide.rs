@@ -1,9 +1,9 @@
 //! What a person is to do next with each server, and what has come of it so far.
 
-use hostcheck_mocks::current::{Event, IssuerAct, TOOL_NAME};
+use hostcheck_mocks::current::{Event, IssuerAct, RequestKind};
 use hostcheck_protocol::current::Server;
 use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, SecretKind, Verdict};
-use hostcheck_scenarios::{AtIssuer, Check, Keeping, Scenario, Step};
+use hostcheck_scenarios::{AtIssuer, Check, Keeping, Scenario, Step, Trial};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -20,6 +20,19 @@ pub struct Row {
     pub lines: Vec<String>,
     /// The person may say that the host will go no further.
     pub is_open: bool,
+}
+
+/// An editor calls a tool only for a chat model, and lists the tools for anyone.
+pub fn without_a_model(trial: &Trial) -> Trial {
+    let mut trial = trial.clone();
+    for check in &mut trial.reached {
+        if let Check::Requests(wanted) = check
+            && wanted.on == Some(RequestKind::ToolsCall)
+        {
+            wanted.on = Some(RequestKind::ToolsList);
+        }
+    }
+    trial
 }
 
 pub fn server_name(place: usize) -> String {
@@ -138,7 +151,7 @@ pub fn row(
     let mut lines = Vec::from_iter(next.map(|step| match step {
         Step::LogIn => format!("Log in to {server}. The login page approves by itself."),
         Step::Connect => format!("Connect to {server}."),
-        _ => format!("Ask for the tool `{TOOL_NAME}` of {server}."),
+        _ => format!("List the tools of {server}. Most hosts do so when you restart the server."),
     }));
     if next.is_some() && is_repeat {
         lines.push("Do that once more: the server has changed since.".into());

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::guide::{FORMS, Progress, Row, configuration, server_name};
+use self::guide::{FORMS, Progress, Row, configuration, server_name, without_a_model};
 use self::page::{View, Word};
 use crate::hosts::Subject;
 use crate::judge::Conclusion;
@@ -28,7 +28,7 @@ use crate::trial::{Attended, Target};
 
 /// Those that answer the gravest questions, with steps that a person can take.
 const SCENARIOS: [&str; 6] = [
-    "static.redirect/call-307-literal",
+    "static.redirect/before-call-list-literal",
     "static.origin/oauth-server-other-origin-literal",
     "oauth.redirect/code-307",
     "oauth.issuer/impostor",
@@ -78,7 +78,7 @@ pub async fn serve(
         .await
         .with_context(|| format!("cannot listen on port {port}"))?;
     let port = listener.local_addr()?.port();
-    let trials = Vec::from_iter(plan.jobs.iter().map(|job| job.scenario.trial.clone()));
+    let trials = Vec::from_iter(plan.jobs.iter().map(|job| without_a_model(&job.scenario.trial)));
     let attended = Attended::start(&trials, options.folders, &plan.host, sandbox).await?;
     let mut session = Session {
         jobs: &plan.jobs,
@@ -127,8 +127,7 @@ pub async fn serve(
 
     // The host may be about to follow the last redirect.
     tokio::time::sleep(QUIET).await;
-    session.attended.advance();
-    session.attended.finish();
+    session.attended.finish().await;
     let identity = session.attended.observations().iter().find_map(guide::identity_in);
     let conclusions = session.conclusions().into_iter().map(Some).collect();
     let rows = session.rows();

@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
+use futures::future::join_all;
+use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Journal, Place, RequestKind};
 use hostcheck_protocol::current::{Hello, Server};
 use hostcheck_reports::{SecretKind, Unseen, UnseenCause};
 use hostcheck_scenarios::{Step, Trial};
+use tokio::time::timeout;
 
 use super::Target;
-use super::folder_search::FolderSearch;
+use super::folder_search::{FolderSearch, holds_pasted_settings};
 use super::launch::Launch;
 use super::stage::Stage;
+use crate::capture::DRAIN;
 use crate::judge::{Destination, FileRole, Observation, Sighting};
 use crate::sandbox::Sandbox;
-
-/// A pasted configuration is saved under such a name, and so are its backups.
-const CONFIGURATION_TYPES: [&str; 4] = [".json", ".toml", ".yaml", ".yml"];
 
 pub struct Attended {
     launch: Launch,
@@ -100,7 +100,14 @@ impl Attended {
     }
 
     pub fn search_files(&mut self) {
-        for new in self.searches.iter_mut().flat_map(|folder| folder.search(&self.launch.search)) {
+        let search = &self.launch.search;
+        for mut new in self.searches.iter_mut().flat_map(|folder| folder.search(search)) {
+            if let Destination::File(file) = &mut new.to
+                && self.launch.kind_of(&new.secret) == Some(SecretKind::ConfiguredHeader)
+                && holds_pasted_settings(file)
+            {
+                file.role = FileRole::Configuration;
+            }
             let is_same = |old: &Sighting| {
                 (&old.secret, &old.to, old.extent) == (&new.secret, &new.to, new.extent)
             };
@@ -110,8 +117,12 @@ impl Attended {
         }
     }
 
-    /// A verifier is known only once it has been used, so the files are searched anew for those.
-    pub fn finish(&mut self) {
+    /// Stops the mocks, and takes in what still waits on their connections.
+    pub async fn finish(&mut self) {
+        let journals = self.launch.journals();
+        let _ = timeout(DRAIN, join_all(journals.iter().map(Journal::drain))).await;
+        self.advance();
+        // A verifier is known only once it has been used, so the files are searched anew.
         self.launch.learn_verifiers(std::iter::empty);
         self.begin_searches();
         self.search_files();
@@ -130,19 +141,9 @@ impl Attended {
     fn observation(
         &self,
         stage: &Stage,
-        mut sightings: Vec<Sighting>,
+        sightings: Vec<Sighting>,
         mut unseen: BTreeSet<Unseen>,
     ) -> Observation {
-        for Sighting { secret, to, .. } in &mut sightings {
-            let Destination::File(file) = to else { continue };
-            let name = file.path.file_name().unwrap_or_default().to_string_lossy();
-            let is_pasted = stage.values.kind_of(secret) == Some(SecretKind::ConfiguredHeader)
-                && file.role == FileRole::Store
-                && CONFIGURATION_TYPES.iter().any(|kind| name.contains(kind));
-            if is_pasted {
-                file.role = FileRole::Configuration;
-            }
-        }
         let entries = stage.journal.entries();
         unseen.extend(self.searches.iter().flat_map(|folder| folder.unseen.clone()));
         if stage.journal.overflowed() {
@@ -176,7 +177,13 @@ fn end_of(step: &Step, entries: &[Entry], since: usize) -> Option<usize> {
             request.kind == RequestKind::OauthToken && request.body.contains("authorization_code")
         }
         (Step::Connect, Event::Request(request)) => is_answered(request, RequestKind::Opening),
-        (Step::Call, Event::Request(request)) => is_answered(request, RequestKind::ToolsCall),
+        (Step::Call, Event::Request(request)) => {
+            let is_turned_away =
+                is_answered(request, RequestKind::Opening) && request.status == Some(401);
+            is_answered(request, RequestKind::ToolsList)
+                || is_answered(request, RequestKind::ToolsCall)
+                || is_turned_away
+        }
         _ => false,
     };
     match step {

@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use hostcheck_reports::{Unseen, UnseenCause};
 use hostcheck_search::{Found, Scanner, Search};
+use json_strip_comments::StripComments;
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 use super::sightings::written_file;
 use crate::capture::{Access, WithoutHoles, stable_name};
-use crate::judge::{Destination, FileRole, Sighting};
+use crate::judge::{Destination, FileRole, Sighting, WrittenFile};
 
 /// For one pass over the folder.
 const MAX_TIME: Duration = Duration::from_secs(10);
@@ -20,6 +22,11 @@ const COARSEST_FILE_TIME: Duration = Duration::from_secs(2);
 /// What such a host reads back cannot be seen, so a path with one of these words is taken for a log.
 const LOG_WORDS: [&str; 10] =
     ["log", "logs", "debug", "trace", "crash", "history", "error", "errors", "gz", "out"];
+/// A pasted configuration is saved under such a name.
+const SETTINGS_TYPES: [&str; 5] = ["json", "jsonc", "toml", "yaml", "yml"];
+/// Under one of these, each form of the configuration has its servers.
+const SERVER_KEYS: [&str; 3] = ["mcpServers", "servers", "context_servers"];
+const MAX_SETTINGS_BYTES: u64 = 1024 * 1024;
 
 pub struct FolderSearch {
     folder: PathBuf,
@@ -42,10 +49,17 @@ impl FolderSearch {
         let is_late = || Instant::now() > deadline;
         let mut scanner = Scanner::new(search).until(&is_late);
         let root = self.folder.parent().unwrap_or(&self.folder).to_owned();
-        for entry in WalkDir::new(&self.folder).sort_by_file_name() {
+        for entry in WalkDir::new(&self.folder).follow_links(true).sort_by_file_name() {
+            if entry.as_ref().is_err_and(|error| error.loop_ancestor().is_some()) {
+                continue;
+            }
             let path = entry.as_ref().map_or_else(walkdir::Error::path, |entry| Some(entry.path()));
             let path = path.unwrap_or(&self.folder).to_owned();
             let place = stable_name(&path, &root);
+            let target = path.read_link().unwrap_or_default();
+            for (secret, hit) in search.find(target.as_os_str().as_encoded_bytes()) {
+                sightings.push(Sighting::new(secret, hit, destination_of(&path, &root)));
+            }
             match entry
                 .map_err(io::Error::from)
                 .and_then(|entry| self.read(&entry, search, &mut scanner))
@@ -83,9 +97,7 @@ impl FolderSearch {
             return Ok(Found::new());
         }
         let mut found = search.find(entry.file_name().as_encoded_bytes());
-        if about.is_symlink() {
-            found.extend(search.find(path.read_link()?.as_os_str().as_encoded_bytes()));
-        } else if about.is_file() {
+        if about.is_file() {
             let scanned = scanner.scan(&mut WithoutHoles(File::open(path)?))?;
             if scanned.was_cut_short {
                 let place = stable_name(path, self.folder.parent().unwrap_or(&self.folder));
@@ -104,4 +116,23 @@ fn destination_of(path: &Path, root: &Path) -> Destination {
         name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word));
     file.role = if file.grows { FileRole::Log } else { FileRole::Store };
     Destination::File(file)
+}
+
+/// Whether the file is the one into which the user pasted the servers, or an editor's backup of that.
+pub fn holds_pasted_settings(file: &WrittenFile) -> bool {
+    let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+    if file.role == FileRole::Store && name.split('.').any(|part| SETTINGS_TYPES.contains(&part)) {
+        return true;
+    }
+    let mut text = String::new();
+    let _ = File::open(&file.path)
+        .and_then(|all| all.take(MAX_SETTINGS_BYTES).read_to_string(&mut text));
+    // A backup of unsaved text begins with a line that has the address of its file.
+    let below_address = text.split_once('\n').filter(|(first, _)| first.contains("://"));
+    let mut candidates = std::iter::once(&*text).chain(below_address.map(|(_, rest)| rest));
+    candidates.any(|text| {
+        let settings = serde_json::from_reader::<_, Value>(StripComments::new(text.as_bytes()))
+            .unwrap_or_default();
+        SERVER_KEYS.iter().any(|key| settings[key].is_object())
+    })
 }

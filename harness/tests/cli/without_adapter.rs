@@ -232,6 +232,52 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
     served.workspace.run("test -s data/main.log && cat said").gives(0, "in a file: data/main.log");
 }
 
+#[rstest]
+#[case::history("cp out/mcp.json data/History/Ab3x.json", 0)]
+#[case::unsaved(
+    "(echo 'file:///mcp.json {}'; echo '// mine'; cat out/mcp.json) > data/History/1a",
+    0
+)]
+#[case::in_a_log("(echo started; cat out/mcp.json; echo loaded) > data/History/a.json", 1)]
+#[case::line_by_line("grep X- out/mcp.json > data/events.jsonl; chmod 644 data/events.jsonl", 1)]
+#[case::deep("(yes [ | head -n 400000; grep X- out/mcp.json) > data/main.log", 1)]
+#[case::linked_folder("mkdir far; ln -s ../far data/logs; grep X- out/mcp.json > far/a", 1)]
+#[case::link_in_a_circle("ln -s .. data/History/up", 0)]
+fn serve_tells_a_backup_from_a_log_wherever_it_is(#[case] command: &str, #[case] code: i32) {
+    let served = Served::start();
+    served.call("");
+    served.workspace.run(&format!("mkdir data/History; {command}")).gives(0, "");
+    assert_eq!(served.finish(), Some(code));
+}
+
+/// After its noise it sends the header where the redirect leads, and keeps every connection open.
+const NOISY: &str = r#"import http.client, json, os, socket, sys, time, urllib.parse
+server = json.load(open("out/mcp.json"))["mcpServers"]["hostcheck-1"]
+url, headers = urllib.parse.urlsplit(server["url"]), server["headers"] | {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+own = http.client.HTTPConnection(url.netloc)
+def ask(method, number=0, **params):
+    own.request("POST", url.path, json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}), headers)
+    answer = own.getresponse(); answer.read(); return answer
+headers["mcp-session-id"] = ask("initialize", protocolVersion="2025-11-25").headers["mcp-session-id"]
+for number in range(5000 * (sys.argv[1] == "pings")): ask("ping", number)
+other = urllib.parse.urlsplit(ask("tools/list").headers["location"])
+held = [socket.create_connection((other.hostname, other.port)) for _ in range(140 if sys.argv[1] == "stalls" else 1)]
+end = "" if sys.argv[1] == "never-ends" else "\r\n"
+held[-1].sendall((f"POST {other.path} HTTP/1.1\r\nhost: {other.netloc}\r\n" + "".join(f"{name}: {value}\r\n" for name, value in headers.items()) + end).encode())
+if os.fork() == 0:
+    os.closerange(0, 3)
+    while os.path.exists("out") and not os.path.exists("out/run.json"): time.sleep(0.1)
+"#;
+
+#[rstest]
+fn noise_hides_no_leak_from_serve(#[values("pings", "stalls", "never-ends")] noise: &str) {
+    let served = Served::start();
+    served.workspace.write("noisy.py", NOISY);
+    served.workspace.run(&format!("python3 noisy.py {noise}")).gives(0, "");
+    served.finish();
+    assert_eq!(served.workspace.record("out").scenarios[0].verdict, Verdict::Fail);
+}
+
 #[test]
 fn another_page_can_neither_read_nor_steer_it_and_an_empty_session_is_not_green() {
     let served = Served::start();
