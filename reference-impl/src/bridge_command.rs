@@ -24,6 +24,9 @@ pub struct BridgeOptions {
     /// Log in with OAuth when the server asks for it. On a terminal, log in now and end
     #[arg(long)]
     login: bool,
+    /// Remove the stored login, and end
+    #[arg(long, conflicts_with = "login")]
+    logout: bool,
     /// Keep logins here, unless the configuration has `token_store` [default: hostcheck-reference/tokens in your data folder]
     #[arg(long, value_name = "DIR")]
     token_store: Option<PathBuf>,
@@ -46,10 +49,16 @@ impl BridgeOptions {
     pub async fn serve(self, config: Option<&Path>) -> Result<(), Failure> {
         let usual_store =
             dirs::data_local_dir().map(|data| data.join("hostcheck-reference/tokens"));
+        let logs_out = self.logout;
         let (logs_in, store) = (self.login, self.token_store.clone().or(usual_store));
         let mut bridge = self.bridge(config)?.with_notes(note);
         if let Some(store) = store {
             bridge = bridge.with_token_store(store);
+        }
+        if logs_out {
+            bridge.log_out().await?;
+            note("you are logged out");
+            return Ok(());
         }
         if logs_in {
             bridge = bridge.with_login(open_browser);

@@ -132,11 +132,20 @@ impl Bridge {
         tokens.log_in().await.map(drop).map_err(|error| Error::from(error).under(&self.http.mask))
     }
 
+    /// Removes the stored login. A bridge that is running uses it no more.
+    pub async fn log_out(self) -> Result<(), Error> {
+        Ok(self.login().forget().await?)
+    }
+
+    fn login(&self) -> Login {
+        Login::new(self.token_store.as_deref(), &self.url, self.entry.as_deref())
+    }
+
     fn tokens(&self) -> Option<Tokens> {
-        let login = Login::new(self.token_store.as_deref(), &self.url, self.entry.as_deref());
         let (client, browser) = (self.oauth_client.clone(), self.browser.clone());
-        (self.token_store.is_some() || browser.is_some())
-            .then(|| Tokens::new(self.url.clone(), self.http.clone(), login, client, browser))
+        (self.token_store.is_some() || browser.is_some()).then(|| {
+            Tokens::new(self.url.clone(), self.http.clone(), self.login(), client, browser)
+        })
     }
 
     /// Passes lines of JSON-RPC on until `input` ends and all is answered, and then closes the MCP

@@ -63,6 +63,10 @@ impl Tokens {
     pub async fn current(self: &Arc<Self>) -> Result<Option<SecretString>, Trouble> {
         let known = self.current.lock().clone();
         match known {
+            Some(Some(token)) if self.login.has_dropped(&token) => {
+                *self.current.lock() = None;
+                self.renew(None, None, Need::IfStored).await
+            }
             Some(token) => Ok(token),
             None => self.renew(None, None, Need::IfStored).await,
         }

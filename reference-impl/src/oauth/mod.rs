@@ -13,7 +13,7 @@ use rmcp::transport::auth::{
     InMemoryCredentialStore, OAuthClientConfig, OAuthHttpClient, OAuthHttpClientFuture,
     OAuthHttpRedirectPolicy, OAuthHttpRequest,
 };
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 pub(crate) use self::machine::Machine;
@@ -73,6 +73,14 @@ impl Login {
     pub async fn forget(&self) -> Result<(), AuthError> {
         let _turn = self.store.acquire_refresh_guard().await?;
         self.store.write(None)
+    }
+
+    /// Whether another process has logged out, refreshed or logged in anew since `token` was stored.
+    pub fn has_dropped(&self, token: &SecretString) -> bool {
+        self.store.read().is_ok_and(|saved| {
+            let answer = serde_json::json!(saved.map(|saved| saved.credentials.token_response));
+            answer["access_token"] != token.expose_secret()
+        })
     }
 
     /// The manager knows the issuer's metadata, which is also given.

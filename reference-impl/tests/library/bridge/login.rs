@@ -139,6 +139,15 @@ async fn two_later_bridges_share_the_login_and_spend_no_refresh_token_twice() {
 }
 
 #[tokio::test]
+async fn a_running_bridge_uses_no_token_after_a_logout() {
+    let world = World::logged_in().await;
+    let mut running = world.bridge(&[]);
+    assert!(running.call().await["result"].is_object());
+    world.bridge(&["--logout"]).end().await;
+    assert!(running.call().await["error"].to_string().contains("`--login`"));
+}
+
+#[tokio::test]
 async fn more_scope_takes_a_login_and_one_that_fails_loses_no_token() {
     let world = World::logged_in().await;
     *world.issuer.lock() = Issuer { issued: 1, wants_more_scope: true, ..Issuer::default() };
