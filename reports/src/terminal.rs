@@ -15,6 +15,8 @@ const DOUBTS_SHOWN: usize = 10;
 const NOTES_SHOWN: usize = 2;
 const STDERR_LINES_SHOWN: usize = 3;
 const MAX_FIELD_BYTES: usize = 500;
+/// The terminal has no glossary.
+const BRIDGE: &str = "the bridge (see `hostcheck-reference bridge --help`)";
 
 /// Coloured only when stdout is a terminal that wants it.
 pub fn terminal_report(run: &Run) -> String {
@@ -66,7 +68,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         field(out, "when", &lead.trigger)?;
         field(out, "seen", if lead.seen == lead.did { "" } else { &lead.seen })?;
         field(out, "basis", &problem.basis_in_words())?;
-        field(out, "as user", &problem.advice_for_user())?;
+        field(out, "as user", &problem.advice_for_user().replacen("the bridge", BRIDGE, 1))?;
         match problem.advice_for_maker() {
             "" => field(out, "must", &problem.info.must)?,
             remedy => field(out, "fix", remedy)?,

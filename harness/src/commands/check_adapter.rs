@@ -138,7 +138,7 @@ async fn check_capabilities(runner: &Runner, target: &Arc<Target>, suite: &Suite
                 worst = worst.max(report(&format!("drive `{capability}`"), exit, &detail)?)
             }
             None => print(format_args!(
-                "– drive `{capability}`\n    No scenario for this host needs it.\n"
+                "– drive `{capability}`\n    Not tried, since no scenario for this host is left out without it.\n"
             ))?,
         }
     }

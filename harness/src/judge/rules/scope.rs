@@ -105,6 +105,6 @@ impl Told {
         let mut on_offer = oauth.scope_of_issuer().into_iter().flatten();
         on_offer
             .any(|name| asked.contains(&name) && !allowed.contains(&name))
-            .then_some("It asked the user to grant more scope than the server demands.")
+            .then_some("It asked for more scope than the server demands.")
     }
 }
