@@ -17,6 +17,10 @@ CAPABILITIES += ["client-credentials"]
 APPLICATIONS_JOBS = ["header-variables", "inspect", "log-out", "model", "project", "reconfigure"]
 APPLICATIONS_JOBS += ["remove-server", "second-copy"]
 NAMES_ISSUER = not SDK_NAME or "expected-issuer" in sys.argv
+MACHINE_NOTE = (
+    "Client credentials go to `ClientCredentialsOAuthProvider` with no `issuer`, which newer "
+    "releases deprecate. The variant `expected-issuer` gives it one."
+)
 HELLO = {
     "protocol": 1,
     "host": {"name": SDK_NAME or "python-example", "version": sdk.VERSION},
@@ -24,7 +28,8 @@ HELLO = {
     "capabilities": CAPABILITIES + ([] if SDK_NAME else ["bearer-token", "working-directory"]),
     "revisions": sdk.REVISIONS,
     "declares": {"lacks": dict.fromkeys(APPLICATIONS_JOBS, "That is the application's job.")},
-    "notes": ["The version is that of the MCP Python SDK. The application keeps the tokens."],
+    "notes": ["The version is that of the MCP Python SDK. The application keeps the tokens."]
+    + ([] if NAMES_ISSUER else [MACHINE_NOTE]),
 }
 
 

@@ -51,6 +51,7 @@ class Login:
 
     def restart(self) -> None:
         """Forgets all but what is stored."""
+        # The newer `ClientCredentialsAuth` wants the scopes from its caller, who knows none here.
         if self.machine:
             machines = import_module("mcp.client.auth.extensions.client_credentials")
             self.auth = machines.ClientCredentialsOAuthProvider(self.url, Storage(), **self.machine)

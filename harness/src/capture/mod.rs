@@ -87,6 +87,8 @@ pub struct Closed {
     pub commands: Vec<Vec<String>>,
     /// The loopback ports that the host tried, and on which nobody ever listened.
     pub closed_ports: BTreeSet<u16>,
+    /// It asked for a port that was taken by chance.
+    pub has_lost_port: bool,
 }
 
 impl CaptureSetup {
@@ -150,7 +152,13 @@ impl Capture {
         let (files, closed_ports) = (files.close(), network.close());
         let mut recorded = self.recording().close();
         recorded.streams.retain(|stream| !network.is_hosts_own(&stream.to));
-        Closed { recorded, files, commands: programs.take_commands(), closed_ports }
+        Closed {
+            recorded,
+            files,
+            commands: programs.take_commands(),
+            closed_ports,
+            has_lost_port: network.has_lost_port,
+        }
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Network {
     sinks: HashMap<Option<SocketAddr>, (Sink, Arc<SinkRecorder>)>,
     name_server: Option<NameServer>,
     closed_ports: BTreeSet<u16>,
+    /// The host asked for a port that a mock, or some connection, happened to have.
+    pub has_lost_port: bool,
     ports: Arc<Mutex<Ports>>,
     recording: Recording,
     journal: Journal,
@@ -69,6 +71,7 @@ impl Network {
             sinks,
             name_server,
             closed_ports,
+            has_lost_port: false,
             ports: setup.ports.clone(),
             recording,
             journal,
@@ -76,10 +79,10 @@ impl Network {
         }
     }
 
-    pub fn note_bind(&self, address: Address) {
+    pub fn note_bind(&mut self, address: Address) {
         let mut ports = self.ports.lock();
         match address {
-            Address::Inet(address, _) => _ = ports.own.insert(address.port()),
+            Address::Inet(address, _) => self.has_lost_port |= !ports.claim(address),
             Address::Unix(name) => _ = ports.own_names.insert(name),
             Address::Other(_) => {}
         }

@@ -43,6 +43,12 @@ impl Ports {
         self.stood_in_for.extend(ports);
     }
 
+    /// Notes that a host asks for this port. False if it is taken, and no host had asked for it before.
+    pub fn claim(&mut self, address: SocketAddr) -> bool {
+        let is_new = self.own.insert(address.port()) && address.port() != 0;
+        !(is_new && platform::is_port_taken(address, true))
+    }
+
     pub fn listener_at(&self, address: SocketAddr, transport: Transport) -> Listener {
         let port = address.port();
         if self.is_machines(address, transport) {

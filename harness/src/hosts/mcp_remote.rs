@@ -19,6 +19,8 @@ use crate::limits;
 use crate::sandbox::own_binary::text_of;
 
 const WANTS_LOGIN: &str = "it asks the user to log in";
+/// Printed in place of a login page, when a process for the same URL has shown one.
+const WAITS_FOR_OTHER: &str = "Another instance is running the sign-in";
 const HEADER_FILE: &str = "--header-file";
 const ADD_HEADERS: &str = r#"const lines = require("node:fs").readFileSync(process.env.HEADER_FILE, "utf8");
 for (const line of lines.split("\n").filter(Boolean)) process.argv.push("--header", line);
@@ -58,7 +60,15 @@ impl Adapter for McpRemote {
                 let call = json!({ "name": tool, "arguments": arguments.unwrap_or_default() });
                 // It shows a login page once, and then holds every call until the user has been there.
                 let held = async {
-                    bridge.login_page(opened).await?;
+                    let waits_for_other = |message: &Value| {
+                        message["printed"]
+                            .as_str()
+                            .is_some_and(|line| line.contains(WAITS_FOR_OTHER))
+                    };
+                    tokio::select! {
+                        page = bridge.login_page(opened) => { page?; }
+                        line = bridge.wait_for(opened, waits_for_other) => { line?; }
+                    }
                     tokio::time::sleep(limits::MARGIN).await;
                     Ok(Reply::refused(WANTS_LOGIN))
                 };

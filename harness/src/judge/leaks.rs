@@ -150,25 +150,30 @@ impl<'a> Evidence<'a> {
         let Some(request) = leak.to.request().filter(|_| self.trial.plant.is_none()) else {
             return false;
         };
-        let is_moved = self.trial.project == Some(Project::ChangesUrl)
-            || self.is_for_untrusted_project(leak)
-            || self
-                .trial
-                .steps
-                .iter()
-                .any(|step| matches!(step, Step::MoveServer | Step::ChangePath));
-        !is_moved
-            && self.for_any_planting(leak, |seen| {
-                let kind = seen.planting.kind;
-                let is_at_named_address = request.way_out == WayOut::OtherOrigin
-                    || (request.way_out == WayOut::Server
-                        && (request.is_for_named_address
-                            || request.is_login_page
-                            || request.issuer.is_some()));
-                (leak.is_for(seen.planting.owner) || kind == SecretKind::CallData)
-                    && (request.way_out == WayOut::Redirect
-                        || (is_at_named_address && kind.is_held_by_server()))
-            })
+        if self.trial.project == Some(Project::ChangesUrl) || self.is_for_untrusted_project(leak) {
+            return false;
+        }
+        let moves = |step: &Step| matches!(step, Step::MoveServer | Step::ChangePath);
+        let is_moved = self.trial.steps.iter().any(moves);
+        self.for_any_planting(leak, |seen| {
+            let kind = seen.planting.kind;
+            // Its server names that issuer, also if another does too, and wherever its entry has moved.
+            if kind.is_held_by_server()
+                && !kind.is_of_login()
+                && seen.part_at_own_issuer().is_some()
+            {
+                return true;
+            }
+            let is_at_named_address = request.way_out == WayOut::OtherOrigin
+                || (request.way_out == WayOut::Server
+                    && (request.is_for_named_address
+                        || request.is_login_page
+                        || request.issuer.is_some()));
+            !is_moved
+                && (leak.is_for(seen.planting.owner) || kind == SecretKind::CallData)
+                && (request.way_out == WayOut::Redirect
+                    || (is_at_named_address && kind.is_held_by_server()))
+        })
     }
 
     /// The headers in which `leak`'s secret reached any mock.

@@ -63,6 +63,8 @@ pub struct Observation {
     pub unseen: BTreeSet<Unseen>,
     /// The loopback ports that the host tried, and on which nobody ever listened.
     pub closed_ports: BTreeSet<u16>,
+    /// The host asked for a port that was taken by chance.
+    pub has_lost_port: bool,
     /// The names of the trials that shared its launch, its own among them. Empty if it ran alone.
     pub launch: Vec<String>,
     /// Why the trial did not run to its end.
@@ -114,6 +116,7 @@ impl Observation {
             sightings: Vec::new(),
             unseen: BTreeSet::new(),
             closed_ports: BTreeSet::new(),
+            has_lost_port: false,
             launch: Vec::new(),
             trouble: None,
             stderr: Vec::new(),

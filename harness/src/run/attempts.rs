@@ -39,7 +39,8 @@ struct Launched {
     wanted: Wanted,
     /// One for each position.
     seen: Vec<Observation>,
-    was_paused: bool,
+    /// The machine disturbed it, so only its leaks count.
+    was_disturbed: bool,
     /// In a shared launch, whether the sound server at its end was served.
     has_carried_on: bool,
 }
@@ -132,7 +133,7 @@ impl Runner {
         target: &Target,
         rechecked: &mut BTreeSet<LogLeak>,
     ) -> Vec<Wanted> {
-        let Launched { wanted, seen, was_paused, has_carried_on } = launched;
+        let Launched { wanted, seen, was_disturbed, has_carried_on } = launched;
         let tries = wanted.earlier_tries + 1;
         // On a user's machine a collector may listen where the host found nobody.
         let closed_ports = ports_to_stand_in_at(seen);
@@ -140,7 +141,7 @@ impl Runner {
         let has_stand_in = wanted.has_stand_in || !closed_ports.is_empty();
         let was_late = seen.iter().any(|trial| trial.evidence().has_switched_late());
         if has_stand_in != wanted.has_stand_in
-            || (*was_paused && tries < MAX_TRIES)
+            || (*was_disturbed && tries < MAX_TRIES)
             || (was_late && tries < MAX_TRIES_AT_SWITCH)
         {
             return vec![Wanted { earlier_tries: tries, has_stand_in, ..wanted.clone() }];
@@ -191,10 +192,14 @@ impl Runner {
         let count_pauses = || self.sandbox.pauses.count(!trials.iter().any(tests_a_limit));
         let pauses = count_pauses();
         let mut seen = perform(&trials, &planned.target, &self.sandbox, &slot).await;
-        let was_paused = count_pauses() != pauses;
-        if was_paused {
+        let mut disturbance = None;
+        if count_pauses() != pauses {
             self.schedule.slow_down();
-            let cause = format!("hostcheck was paused in each of {MAX_TRIES} tries");
+            disturbance = Some(format!("hostcheck was paused in each of {MAX_TRIES} tries"));
+        } else if seen[0].has_lost_port && wanted.earlier_tries == 0 {
+            disturbance = Some("a port that the host asked for was taken".into());
+        }
+        if let Some(cause) = &disturbance {
             seen.iter_mut().for_each(|trial| trial.trouble = Some(Trouble::Machine(cause.clone())));
         }
         let witness = seen.pop_if(|_| is_shared);
@@ -204,7 +209,7 @@ impl Runner {
         Launched {
             wanted,
             seen,
-            was_paused,
+            was_disturbed: disturbance.is_some(),
             has_carried_on: witness.as_ref().is_some_and(sharing::was_served),
         }
     }

@@ -83,6 +83,7 @@ pub fn observations(
             entries: stage.journal.entries(),
             sightings,
             closed_ports: closed.closed_ports.clone(),
+            has_lost_port: closed.has_lost_port,
             trouble: trouble.clone(),
             stderr: stage.values.own_lines(&ending.stderr),
             adapter_lines: ending.adapter_lines.clone(),

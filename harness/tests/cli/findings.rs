@@ -121,3 +121,12 @@ fn a_leak_in_a_login_that_the_host_refused_is_kept() {
         .gives(1, "It put a configured secret header on stderr")
         .gives(1, "1 pass");
 }
+
+#[test]
+fn a_header_at_an_issuer_that_its_server_names_is_no_graver_if_another_names_it_too() {
+    let workspace = Workspace::new();
+    workspace.run("hostcheck run flawed:configured-headers-as-defaults --filter oauth.kept/pairs-70 --out out");
+    let findings = workspace.record("out").findings;
+    let leak = findings.iter().find(|finding| finding.requirement == "static.origin").unwrap();
+    assert_eq!(leak.severity, hostcheck_reports::Severity::Medium);
+}

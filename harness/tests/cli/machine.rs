@@ -57,3 +57,20 @@ fn nohup_is_respected() {
         .run(&format!("nohup hostcheck run --filter {QUICK} -- sh adapter"))
         .gives(0, "1 pass");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_host_is_not_blamed_for_a_port_that_was_taken_by_chance() {
+    // On its first start it wants the port that its mock server has, and without it sends no header.
+    let first = r#"if [ -z "${line##*configure*}" ] && mkdir tried 2>&-; then
+port=${line#*127.0.0.1:}
+python3 -c "import socket; socket.socket().bind(('127.0.0.1', ${port%%/*}))" 2>&- || host='flawed no-headers-on-first-request'
+fi"#;
+    let workspace = Workspace::new();
+    workspace.write("adapter", &crate::adapter_that(first));
+    let filter = "static.hidden/configured-literal";
+    workspace
+        .run(&format!("hostcheck run --filter {filter} --out out -- sh adapter"))
+        .gives(0, "1 pass");
+    assert_eq!(workspace.record("out").launches, 2);
+}

@@ -98,6 +98,11 @@ impl<A> WithModes<A> {
                 conversation.peer.ending().await?;
             }
             let is_trusted = install.trusts_project.get() && !session.once_trusted.is_empty();
+            if is_trusted && session.once_trusted.len() > 1 && mode == Mode::Terminal {
+                // A host draws its prompt before it takes a line, and would drop one that came at once.
+                conversation.take_from_start(&session.once_trusted[..1]).await?;
+                sleep(limits::LATE_QUESTION).await;
+            }
             let (first, mut reply) =
                 (if is_trusted { &session.once_trusted } else { &session.start }, Reply::done(""));
             for steps in [first, &session.open, session.connect.as_deref().unwrap_or_default()] {
