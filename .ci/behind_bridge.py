@@ -97,7 +97,8 @@ def log_in(server: str) -> Json:
 
 
 def log_out(server: str) -> Json:
-    ended = subprocess.run(bridge_to(server, "--logout"), capture_output=True, text=True)
+    command = bridge_to(server, "--logout")
+    ended = subprocess.run(command, check=False, capture_output=True, text=True)
     text = ended.stdout + ended.stderr
     return {"outcome": "refused" if ended.returncode else "done", "text": text}
 

@@ -54,10 +54,11 @@ impl Gateway {
         output: &Output,
     ) -> Result<Response, Trouble> {
         let mut request = request.build().map_err(HttpError::from)?;
+        // A password in the URL gives way to a login. A configured `Authorization` does not.
+        let from_url = request.headers().get(AUTHORIZATION).cloned();
         self.http.add_configured(&mut request);
-        let Some(tokens) =
-            self.tokens.as_ref().filter(|_| !request.headers().contains_key(AUTHORIZATION))
-        else {
+        let is_configured = request.headers().get(AUTHORIZATION) != from_url.as_ref();
+        let Some(tokens) = self.tokens.as_ref().filter(|_| !is_configured) else {
             return self.send_with_helper(request, output).await;
         };
         let (mut token, mut renewals) = (tokens.current().await?, 0);

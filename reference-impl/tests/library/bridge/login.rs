@@ -86,6 +86,8 @@ struct World {
     server: MockServer,
     issuer: Arc<Mutex<Issuer>>,
     folder: TempDir,
+    /// What stands before the host in the URL.
+    user: &'static str,
 }
 
 impl World {
@@ -99,13 +101,17 @@ impl World {
         let browser = folder.path().join("browser");
         std::fs::write(&browser, "#!/bin/sh\nexec curl -sL --noproxy '*' \"$1\"").unwrap();
         std::fs::set_permissions(browser, PermissionsExt::from_mode(0o755)).unwrap();
-        Self { server, issuer, folder }
+        Self { server, issuer, folder, user: "" }
     }
 
     fn bridge(&self, options: &[&str]) -> Bridge {
         let [browser, store] =
             ["browser", "tokens"].map(|name| self.folder.path().join(name).display().to_string());
-        let url = format!("{}/mcp?key=made-up-key-in-the-query", self.server.uri());
+        let url = format!(
+            "http://{}{}/mcp?key=made-up-key-in-the-query",
+            self.user,
+            self.server.address()
+        );
         Bridge::at(&url, &[options, &["--token-store", &store]].concat(), &[("BROWSER", &browser)])
     }
 
@@ -136,6 +142,12 @@ async fn two_later_bridges_share_the_login_and_spend_no_refresh_token_twice() {
     let issuer = world.issuer.lock();
     assert_eq!((issuer.pages.len(), issuer.spent_tokens_seen), (1, 0));
     assert!(!issuer.pages[0].as_str().contains("made-up-key"));
+}
+
+#[tokio::test]
+async fn a_password_in_the_url_gives_way_to_a_login() {
+    let world = World { user: "me:made-up-password@", ..World::new().await };
+    assert_eq!(world.bridge(&["--login"]).call().await["result"]["token"], "Bearer <redacted>");
 }
 
 #[tokio::test]
