@@ -205,6 +205,10 @@ test("the matrix can show differences only, and keeps its names in view on a pho
   await page.check("#differences");
   assert.ok(await page.isVisible('[id="scope.origin"]'));
   assert.ok(await page.isHidden('[id="scope.applied"]'));
+  // Both of these fail it.
+  await page.selectOption("#first", "1");
+  await page.selectOption("#second", "2");
+  assert.ok(await page.isHidden('[id="scope.origin"]'));
 });
 
 test("a reader can choose two hosts, and the address keeps them", async () => {

@@ -2,9 +2,10 @@
 
 use strum::IntoEnumIterator;
 
+use crate::picture::BY_DESIGN_ADVICE;
 use crate::problem::Problem;
 use crate::summary::{Summary, alike};
-use crate::{Coverage, Harm, Verdict, clip_middle, counted};
+use crate::{Coverage, Gap, Harm, Verdict, clip_middle, counted};
 
 const MAX_SENTENCE_BYTES: usize = 300;
 
@@ -80,6 +81,10 @@ impl Summary<'_> {
                 first.sentence().into(),
                 Some(first.id.clone()),
             );
+        }
+        if let Some(first) = about.iter().find(|result| result.gap == Some(Gap::ByDesign)) {
+            let detail = format!("{} {BY_DESIGN_ADVICE}", first.sentence());
+            return answer(Verdict::Partial, "Yes, by design.", detail, Some(first.id.clone()));
         }
         let is_about_secrets = matches!(harm, Harm::SecretSent | Harm::SecretShown);
         if let Some(unsearched) = self.unsearched().into_iter().next().filter(|_| is_about_secrets)

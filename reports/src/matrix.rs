@@ -8,7 +8,7 @@ use crate::answers::Answer;
 use crate::problems::Category;
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
-use crate::{Finding, Harm, RequirementInfo, Verdict, counted};
+use crate::{Finding, Gap, Harm, RequirementInfo, ScenarioResult, Verdict, counted};
 
 pub(crate) const HOW_TO_COMPARE: &str = "The hosts are not ranked. Choose the columns that matter to you: a cell \
     gives the gravest thing that this party was seen to get. What is not tested may be as bad as any fault.";
@@ -124,25 +124,28 @@ impl<'a> Matrix<'a> {
     }
 }
 
-impl MatrixRow<'_> {
-    /// Whether the hosts that were judged on it behave differently.
-    pub fn differs(&self) -> bool {
-        let (mut passed, mut failed) = (false, false);
-        for cell in self.cells.iter().flatten() {
-            passed |= matches!(cell.look, Verdict::Pass | Verdict::Partial);
-            failed |= cell.failed;
+impl Cell {
+    /// For the page's script, which shows the rows on which the chosen hosts differ.
+    pub fn standing(&self) -> &'static str {
+        match self.look {
+            _ if self.failed => "failed",
+            Verdict::Pass | Verdict::Partial => "passed",
+            _ => "",
         }
-        passed && failed
     }
 }
 
 fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
     let is_choice = |finding: &&Finding| summary.category_of(finding) == Category::Choice;
+    let is_by_design = |result: &&ScenarioResult| result.gap == Some(Gap::ByDesign);
     let (look, word) = match (row.findings.first(), row.verdict) {
         (Some(_), _) if row.findings.iter().all(is_choice) => {
             (Verdict::Unsupported, "choice".into())
         }
         (Some(gravest), _) => (Verdict::Fail, gravest.severity.to_string()),
+        (None, _) if row.with(Verdict::Unsupported).iter().any(is_by_design) => {
+            (Verdict::Partial, "by design in some modes".into())
+        }
         (None, Verdict::Unsupported) if row.open == 0 => (row.verdict, "does not apply".into()),
         (None, Verdict::Unsupported) => (row.verdict, "not tested".into()),
         (None, Verdict::Partial) => (row.verdict, "pass".into()),

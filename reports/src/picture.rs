@@ -4,6 +4,7 @@ use hostcheck_protocol::current::Capability;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
+use crate::problems::Category;
 use crate::summary::Summary;
 use crate::{Coverage, Finding, Gap, Harm, SecretKind, Severity, WayOut};
 
@@ -52,9 +53,16 @@ pub(crate) struct Reach {
     pub evidence: Option<String>,
 }
 
+pub(crate) const BY_DESIGN_ADVICE: &str = "Start it that way only in folders that you trust.";
+/// The case in which a redirect leads from HTTPS to plain HTTP.
+const DOWNGRADE: &str = "/differs-in-scheme-downgrade";
 const OF_PROJECTS: [&str; 3] = ["project.no-command", "project.no-redirect", "scope.project-trust"];
 
 impl Finding {
+    fn goes_unencrypted(&self) -> bool {
+        self.way_out == Some(WayOut::Redirect) && self.fails.iter().any(|id| id.contains(DOWNGRADE))
+    }
+
     /// `None` if no secret moved and no command ran.
     pub fn party(&self) -> Option<Party> {
         use WayOut::*;
@@ -85,7 +93,7 @@ impl Finding {
 
 impl Reach {
     pub fn is_fault(&self) -> bool {
-        self.tone == self.word
+        self.word.starts_with(&self.tone)
     }
 }
 
@@ -154,12 +162,15 @@ impl Summary<'_> {
 
     fn reach(&self, stakes: &[Stake], party: Party) -> Reach {
         let reached = self.run.findings.iter().rev().filter(|finding| {
-            finding.party() == Some(party) && stakes.contains(&Stake::of(finding))
+            let is_seen_on_the_way = party == Party::Network && finding.goes_unencrypted();
+            (finding.party() == Some(party) || is_seen_on_the_way)
+                && stakes.contains(&Stake::of(finding))
         });
         if let Some(gravest) = reached.max_by_key(|finding| finding.severity) {
-            let (problem, word) = (self.problem_of(gravest), gravest.severity.to_string());
-            let evidence = Some(problem.anchor());
-            return Reach { tone: word.clone(), word, detail: problem.title(), evidence };
+            let (problem, tone) = (self.problem_of(gravest), gravest.severity.to_string());
+            let is_optional = problem.category == Category::Optional;
+            let word = if is_optional { format!("{tone}, optional") } else { tone.clone() };
+            return Reach { tone, word, detail: problem.title(), evidence: Some(problem.anchor()) };
         }
         let mut requirements =
             Vec::from_iter(stakes.iter().flat_map(|stake| stake.tried_by(party)));
@@ -181,7 +192,7 @@ impl Summary<'_> {
                 && requirements.contains(&&result.requirement.as_str())
         });
         if let Some(result) = by_design {
-            let detail = "In some modes it trusts any folder, as its maker documents.".into();
+            let detail = format!("{} {BY_DESIGN_ADVICE}", result.sentence());
             return plain("partial", "by design", detail, Some(result.id.clone()));
         }
         match evidence {

@@ -218,19 +218,18 @@ impl<'a> Problem<'a> {
         parts
     }
 
-    /// Empty unless generated logins showed it, and were shrunk.
+    /// Empty unless generated logins showed its gravest finding, and were shrunk.
     pub fn conditions(&self) -> String {
         let all = BTreeSet::from_iter(self.findings.iter().flat_map(|finding| &finding.conditions));
         // One that only adds to another says nothing new.
-        let is_least = |condition: &&&String| {
-            !all.iter().any(|other| other != *condition && condition.starts_with(*other))
+        let is_least = |condition: &&String| {
+            !all.iter().any(|other| other != condition && condition.starts_with(*other))
         };
-        let mut words = ["No more than"].into_iter().chain(std::iter::repeat("Or"));
-        let sentences = all
-            .iter()
-            .filter(is_least)
-            .map(|condition| format!("{} {condition}.", words.next().unwrap_or_default()));
-        Vec::from_iter(sentences).join(" ")
+        let least = Vec::from_iter(all.iter().copied().filter(is_least).map(String::as_str));
+        match self.lead().conditions.is_empty() {
+            true => String::new(),
+            false => format!("Only {}.", least.join(". Or ")),
+        }
     }
 
     /// Empty unless an SDK of the host's has the same fault.

@@ -8,6 +8,10 @@ function showChosen() {
   for (const row of document.querySelectorAll("[data-host]")) row.hidden = !isShown(row.dataset.host);
   for (const table of document.querySelectorAll(".hosts")) table.hidden = !table.querySelector("tbody tr:not([hidden])");
   for (const cell of document.querySelectorAll(".matrix tr > :not(:first-child)")) cell.hidden = !isShown(cell.cellIndex);
+  for (const row of document.querySelectorAll("#requirements tr")) {
+    const has = (standing) => row.querySelector(`td:not([hidden]) [data-standing="${standing}"]`);
+    row.classList.toggle("alike", !(has("passed") && has("failed")));
+  }
 }
 
 function restore() {

@@ -211,7 +211,7 @@ impl Recipe {
                 "It was run {mode}, with the variant `{name}`: {}.",
                 self.about.trim_end_matches('.')
             ),
-            None => format!("It was run {mode}, with its recipe's usual configuration."),
+            None => format!("It was run {mode}, in its usual configuration."),
         }
     }
 }
