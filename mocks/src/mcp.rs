@@ -29,6 +29,8 @@ pub struct ToolBehaviour {
 #[non_exhaustive]
 pub struct MockServer {
     pub name: String,
+    /// What it calls itself, where several servers have one `name`.
+    pub title: Option<String>,
     pub behaviour: ServerBehaviour,
     pub tool: ToolBehaviour,
     pub helper: Option<HelperBehaviour>,
@@ -88,7 +90,8 @@ impl Mcp {
             None => revision_in_meta(message) == STATELESS_REVISION,
         };
         // Some hosts name a tool after the start of this.
-        let name = format!("{}-hostcheck-mock", self.server.name);
+        let name =
+            format!("{}-hostcheck-mock", self.server.title.as_ref().unwrap_or(&self.server.name));
         let identity = json!({ "name": name, "version": env!("CARGO_PKG_VERSION") });
         let mut result = match (method, is_stateless) {
             ("initialize", false) => json!({

@@ -140,7 +140,13 @@ impl Selection {
             let is_chosen = ((is_held || (goes_beyond && is_open_to_all)) && is_wanted(scenario))
                 || self.neighbours.contains(&scenario.id);
 
-            let beyond = (!is_held && job.is_beyond_static_host()).then(|| NO_HELPER.to_owned());
+            // `project` takes in some scenarios about helpers, and does not make a host have one.
+            let is_held_to_helper = profiles.iter().any(|&profile| {
+                scenario.requirement.is_in(profile)
+                    && (profile != Profile::Project || scenario.trial.plant.is_some())
+            });
+            let beyond =
+                (!is_held_to_helper && job.is_beyond_static_host()).then(|| NO_HELPER.to_owned());
             let beyond = beyond
                 .or((!is_held && job.is_beyond_host_without_login()).then(|| NO_LOGIN.to_owned()));
             let reason = job.why_not_applicable().or(beyond);

@@ -69,8 +69,10 @@ impl Stage {
             }
         }
 
-        let mocks: Vec<_> =
-            trial.server_names().map(|name| mock_of(&trial, name, &values, target)).collect();
+        let mocks: Vec<_> = trial
+            .server_names()
+            .map(|name| mock_of(&trial, name, offset, &values, target))
+            .collect();
         let servers = HttpServers::start_each(&journal, &mocks).await?;
         let origin = servers.origin(&mocks[0].name);
         values.define("origin", &origin);
@@ -228,8 +230,15 @@ impl Stage {
     }
 }
 
-fn mock_of(trial: &Trial, name: ServerName, values: &Values, target: &Target) -> MockServer {
+fn mock_of(
+    trial: &Trial,
+    name: ServerName,
+    offset: usize,
+    values: &Values,
+    target: &Target,
+) -> MockServer {
     let mut mock = MockServer::named(name);
+    mock.title = Some(ServerName(offset + name.0).into());
     mock.behaviour = trial.behaviour_of(name).clone();
     // A stdio server with no revision speaks whichever the host does.
     if trial.config_of(name).transport.has_url() {

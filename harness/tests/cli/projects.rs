@@ -51,3 +51,11 @@ fn a_mode_that_is_documented_to_trust_is_by_design() {
         .gives(2, "By design: ")
         .lacks("critical");
 }
+
+#[test]
+fn a_host_without_a_helper_is_not_asked_to_run_a_projects() {
+    let files = "[project.files.\"{work}/mcp.json\"]\nservers = \"{project-servers}\"\n";
+    with_agent(&[], files)
+        .run("hostcheck run --recipe agent.toml --filter scope.project-trust/helper-call")
+        .gives(2, "no helper");
+}

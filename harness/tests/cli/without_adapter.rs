@@ -216,6 +216,14 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
 }
 
 #[test]
+fn a_server_calls_itself_by_another_name_than_the_first_of_any_trial() {
+    let served = Served::start();
+    let url = served.workspace.run(r#"grep -o -m 1 'http://[^"]*' out/mcp.json"#).said;
+    let ask = format!("{POST} -d '{OPENING}' '{}'", url.trim());
+    served.workspace.run(&ask).gives(0, r#""name":"s21-hostcheck-mock""#);
+}
+
+#[test]
 fn an_empty_sitting_replaces_no_earlier_report() {
     let workspace = Workspace::new();
     workspace.run(&format!("hostcheck run --filter {} --out out", crate::QUICK)).gives(0, "");
