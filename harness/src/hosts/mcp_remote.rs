@@ -60,14 +60,9 @@ impl Adapter for McpRemote {
                 let call = json!({ "name": tool, "arguments": arguments.unwrap_or_default() });
                 // It shows a login page once, and then holds every call until the user has been there.
                 let held = async {
-                    let waits_for_other = |message: &Value| {
-                        message["printed"]
-                            .as_str()
-                            .is_some_and(|line| line.contains(WAITS_FOR_OTHER))
-                    };
                     tokio::select! {
-                        page = bridge.login_page(opened) => { page?; }
-                        line = bridge.wait_for(opened, waits_for_other) => { line?; }
+                        page = bridge.login_page(opened) => page.map(drop)?,
+                        waits = waits_for_other(&bridge, opened) => waits?,
                     }
                     tokio::time::sleep(limits::MARGIN).await;
                     Ok(Reply::refused(WANTS_LOGIN))
@@ -194,7 +189,18 @@ async fn ask(bridge: &Peer, method: &str, params: Value, logs_in: bool) -> Resul
             true => browser::complete(&page, answer).await,
             false => Ok(Reply::refused(WANTS_LOGIN)),
         },
+        Ok(()) = waits_for_other(bridge, mark) => {
+            let answer = tokio::time::timeout(limits::LOGIN_END, answer).await;
+            answer.unwrap_or_else(|_| Ok(Reply::refused(WANTS_LOGIN)))
+        }
     }
+}
+
+async fn waits_for_other(bridge: &Peer, mark: usize) -> Result<()> {
+    let says_so = |message: &Value| {
+        message["printed"].as_str().is_some_and(|line| line.contains(WAITS_FOR_OTHER))
+    };
+    bridge.wait_for(mark, says_so).await.map(drop)
 }
 
 fn client_file(setup: &Setup, server: &Server) -> PathBuf {

@@ -252,6 +252,13 @@ impl Peer {
         self.close().await
     }
 
+    /// For a process whose work is over, such as a menu that stays open after a login.
+    pub async fn dismiss(&self) {
+        if tokio::time::timeout(limits::PAUSE, self.terminate()).await.is_err() {
+            let _ = self.child.lock().await.kill().await;
+        }
+    }
+
     pub async fn signal(&self, signal: Signal) -> Result<Reply> {
         let id = self.child.lock().await.id().with_context(|| self.ended())?;
         platform::send_signal(id, signal)?;

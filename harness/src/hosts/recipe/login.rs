@@ -22,7 +22,7 @@ pub async fn in_own_process(install: &Rc<Install>, filling: &Filling) -> Result<
         if ended.as_ref().is_ok_and(|started| started.outcome == Outcome::Done) {
             ended = with_steps(install, &login, &session.log_in, filling, 0).await;
         }
-        login.peer.terminate().await;
+        login.peer.dismiss().await;
         // A process for one login says that it has failed by ending.
         return ended.or_else(|error| Ok(Reply::refused(format!("{error:#}"))));
     }
