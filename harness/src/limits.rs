@@ -53,7 +53,7 @@ pub const WAIT: Duration = seconds(8);
 /// How long the mocks must see nothing before a trial has settled.
 pub const QUIET: Duration = Duration::from_millis(500);
 
-/// For a host that is started in a project to give its sign. It is inside an answer's limit.
+/// For a host that is started in a project to give its sign. It is inside an answer's limit, and grows with that on a busy machine.
 pub const PROJECT_START: Duration = ANSWER.saturating_sub(seconds(3));
 
 /// How long a host is watched after that sign, since some act in the background.

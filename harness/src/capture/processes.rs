@@ -40,6 +40,11 @@ impl Mark {
         Self(self.0 + 1 + LAUNCHES.fetch_add(1, Ordering::Relaxed) % ((1 << LAUNCH_BITS) - 1))
     }
 
+    /// That of the launch to which this process belongs. Outside of one, no process has it.
+    pub fn inherited() -> Self {
+        platform::own_mark().map_or_else(Self::for_run, Self)
+    }
+
     pub fn put_on(self, process: u32) {
         platform::mark_process(process, self.0);
     }
@@ -92,7 +97,8 @@ impl Mark {
     }
 
     fn is_busy(self) -> bool {
-        self.processes().into_iter().any(platform::wants_a_core)
+        let mut others = self.processes().into_iter().filter(|&id| id != std::process::id());
+        others.any(platform::wants_a_core)
     }
 
     async fn outlasts(self, grace: Duration, all_gone: &CancellationToken) -> bool {

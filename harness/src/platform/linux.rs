@@ -158,6 +158,10 @@ pub fn mark_process(id: u32, mark: u64) {
     let _ = prlimit(Pid::from_raw(id.cast_signed()), Resource::Locks, limit);
 }
 
+pub fn own_mark() -> Option<u64> {
+    rustix::process::getrlimit(Resource::Locks).current
+}
+
 pub fn marked_processes(is_wanted: impl Fn(u64) -> bool) -> Vec<u32> {
     let has_mark = |&id: &u32| {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

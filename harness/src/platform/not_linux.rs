@@ -36,6 +36,10 @@ pub fn mark_process(_id: u32, _mark: u64) {}
 
 pub fn end_unstarted_siblings() {}
 
+pub fn own_mark() -> Option<u64> {
+    None
+}
+
 pub fn marked_processes(_is_wanted: impl Fn(u64) -> bool) -> Vec<u32> {
     Vec::new()
 }

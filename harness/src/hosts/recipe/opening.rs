@@ -14,6 +14,7 @@ use super::Recipe;
 use super::conversation::Conversation;
 use super::install::Install;
 use super::steps::Session;
+use crate::capture::Mark;
 use crate::hosts::driving::peer::output_of;
 use crate::hosts::driving::undeclared;
 use crate::limits;
@@ -117,8 +118,12 @@ impl<A> WithModes<A> {
         };
         // With no step, only the mocks can tell that it started.
         let has_sign = session.operations().iter().any(|(_, steps)| !steps.is_empty());
-        Ok(match timeout(limits::PROJECT_START, sign).await {
-            Ok(Ok(reply)) if has_sign => reply,
+        let sign = tokio::select! {
+            sign = sign => sign.ok(),
+            () = Mark::inherited().out_of_time(limits::PROJECT_START, false) => None,
+        };
+        Ok(match sign {
+            Some(reply) if has_sign => reply,
             _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
         })
     }
