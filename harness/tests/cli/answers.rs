@@ -12,7 +12,10 @@ use crate::{QUICK, Workspace};
     "flawed:carries-on-after-failure --filter 'lifetime.fail-closed/*exit*'",
     "fails? | **Yes: medium.**"
 )]
-#[case("flawed:parses-into-map --filter ownership.duplicates", "1. **low:** It accepted")]
+#[case(
+    "flawed:parses-into-map --filter ownership.duplicates",
+    "1. **low:** It takes helper output"
+)]
 fn a_question_is_answered_from_the_evidence(#[case] words: &str, #[case] answer: &str) {
     let ran = Workspace::new()
         .run(&format!("hostcheck run {words} --out out >/dev/null; cat out/report.md"));
