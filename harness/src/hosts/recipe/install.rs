@@ -12,6 +12,7 @@ use tokio::process::Command;
 use super::file::{Files, Recipe, Words, merge};
 use super::filling::{Filling, names_a_server};
 use super::project::Project;
+use crate::hosts::driving::peer::output_of;
 use crate::hosts::driving::{
     ConfigFiles, PROMPT, free_port, headers_naming_variables, host_command, program_and_arguments,
     shared_folder, toml_of,
@@ -68,6 +69,18 @@ impl Install {
         let mut install = self.clone();
         install.setup.servers.retain(|known| known.name != server);
         install
+    }
+
+    /// As the recipe says that a user does.
+    pub async fn trust_project(&self) -> Result<()> {
+        self.trusts_project.set(true);
+        self.write_files()?;
+        for words in self.recipe.project.iter().flat_map(|project| &project.trusting_commands) {
+            for mut command in self.commands(words, &self.setup.servers) {
+                output_of(&mut command).await?;
+            }
+        }
+        Ok(())
     }
 
     pub fn write_files(&self) -> Result<ConfigFiles> {

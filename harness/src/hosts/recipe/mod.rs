@@ -114,8 +114,7 @@ impl RecipeHost {
             }
             Request::TrustProject => {
                 self.stop().await;
-                self.install()?.trusts_project.set(true);
-                self.install()?.write_files()?;
+                self.install()?.trust_project().await?;
                 self.start_if_at_once().await
             }
             Request::Signal { signal } => {

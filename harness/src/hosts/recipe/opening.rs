@@ -40,15 +40,7 @@ impl<A: Adapter> Adapter for WithModes<A> {
             }
             (request, None) => self.usual.handle(request).await,
             (Request::TrustProject, Some(install)) => {
-                install.trusts_project.set(true);
-                install.write_files()?;
-                for words in
-                    self.recipe.project.iter().flat_map(|project| &project.trusting_commands)
-                {
-                    for mut command in install.commands(words, &install.setup.servers) {
-                        output_of(&mut command).await?;
-                    }
-                }
+                install.trust_project().await?;
                 Ok(Reply::done(""))
             }
             (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
