@@ -185,13 +185,15 @@ for (const name of ["hostile", "matrix"]) {
 test("a cell of the matrix leads to its evidence, and that leads back", async () => {
   const page = await open("matrix");
   await page.locator('[id="scope.origin"] a[href^="host-2.html"]').click();
-  assert.equal(await page.evaluate(() => document.activeElement.id), "scope.origin");
+  // The page takes the focus there only once it has loaded.
+  await page.waitForFunction(() => document.activeElement.id === "scope.origin");
   assert.match(await page.innerText('[id="scope.origin"] header'), /It sent a helper's secret.*Entry \d/);
   await page.goBack();
+  await page.waitForFunction(() => document.activeElement.href?.includes("host-2.html"));
   for (const selector of ['[id="scope.origin"] th', ".matrix thead th >> nth=1"]) assert.ok(await isOnTop(page.locator(selector)), selector);
-  assert.match(await page.evaluate(() => document.activeElement.href), /host-2.html/);
   await page.goForward();
   await page.locator('[id="scope.origin"] h3 a').click();
+  await page.waitForFunction(() => document.activeElement.closest("tr")?.id === "scope.origin");
   assert.ok(await isOnTop(page.locator('[id="scope.origin"] th')));
 });
 
