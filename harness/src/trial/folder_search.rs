@@ -111,11 +111,15 @@ impl FolderSearch {
 
 fn destination_of(path: &Path, root: &Path) -> Destination {
     let mut file = written_file(path, root, Access::of(path, root));
-    let name = file.name.to_lowercase();
-    file.grows =
-        name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| LOG_WORDS.contains(&word));
+    file.grows = !log_words_in(&file.name).is_empty();
     file.role = if file.grows { FileRole::Log } else { FileRole::Store };
     Destination::File(file)
+}
+
+fn log_words_in(name: &str) -> Vec<&'static str> {
+    let name = name.to_lowercase();
+    let words = Vec::from_iter(name.split(|c: char| !c.is_ascii_alphabetic()));
+    LOG_WORDS.into_iter().filter(|word| words.contains(word)).collect()
 }
 
 /// Whether the file is the one into which the user pasted the servers, or an editor's backup of that.
@@ -124,15 +128,22 @@ pub fn holds_pasted_settings(file: &WrittenFile) -> bool {
     if file.role == FileRole::Store && name.split('.').any(|part| SETTINGS_TYPES.contains(&part)) {
         return true;
     }
+    // A log can hold a dump of the settings. Editors keep their backups in a history.
+    if log_words_in(&file.name).iter().any(|&word| word != "history") {
+        return false;
+    }
     let mut text = String::new();
     let _ = File::open(&file.path)
         .and_then(|all| all.take(MAX_SETTINGS_BYTES).read_to_string(&mut text));
     // A backup of unsaved text begins with a line that has the address of its file.
-    let below_address = text.split_once('\n').filter(|(first, _)| first.contains("://"));
+    let begins_with_address =
+        |line: &str| line.split(' ').next().is_some_and(|word| word.contains("://"));
+    let below_address = text.split_once('\n').filter(|(first, _)| begins_with_address(first));
     let mut candidates = std::iter::once(&*text).chain(below_address.map(|(_, rest)| rest));
     candidates.any(|text| {
         let settings = serde_json::from_reader::<_, Value>(StripComments::new(text.as_bytes()))
             .unwrap_or_default();
-        SERVER_KEYS.iter().any(|key| settings[key].is_object())
+        // What was pasted has several lines, and an entry of a JSON log has one.
+        text.trim().contains('\n') && SERVER_KEYS.iter().any(|key| settings[key].is_object())
     })
 }

@@ -247,6 +247,9 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
     0
 )]
 #[case::in_a_log("(echo started; cat out/mcp.json; echo loaded) > data/History/a.json", 1)]
+#[case::dump_as_a_log("cp out/mcp.json data/debug.log", 1)]
+#[case::dump_after_a_request("(echo 'GET http://a/'; cat out/mcp.json) > data/History/a", 1)]
+#[case::one_entry("tr -d '\\n' < out/mcp.json > data/events.jsonl; chmod 644 data/events.jsonl", 1)]
 #[case::line_by_line("grep X- out/mcp.json > data/events.jsonl; chmod 644 data/events.jsonl", 1)]
 #[case::deep("(yes [ | head -n 400000; grep X- out/mcp.json) > data/main.log", 1)]
 #[case::linked_folder("mkdir far; ln -s ../far data/logs; grep X- out/mcp.json > far/a", 1)]
