@@ -40,7 +40,7 @@ pub use self::recording::{Channel, Failure, Recorded, Recording, Stream, Without
 pub use self::tap::Parent;
 
 /// For the mocks to read what the host sent last. Only a process that could not be ended uses it up.
-pub const DRAIN: Duration = Duration::from_secs(5);
+const DRAIN: Duration = Duration::from_secs(5);
 /// With less, a host may have failed to write the very file that would have shown a leak.
 const LEAST_FREE_BYTES: u64 = 1024 * 1024;
 
@@ -137,8 +137,7 @@ impl Capture {
 
     /// Call it once the processes have ended. `journals` are those of the launch's mocks.
     pub async fn drain(&self, journals: &[Journal]) {
-        let all = journals.iter().chain([&self.journal]).map(Journal::drain);
-        let _ = timeout(DRAIN, futures::future::join_all(all)).await;
+        drain(journals.iter().chain([&self.journal])).await;
     }
 
     /// Takes the last look at the files, which blocks.
@@ -168,4 +167,10 @@ impl Drop for Capture {
             self.mark.kill_all();
         }
     }
+}
+
+/// Stops the mocks of these journals, and lets them read what still waits on their connections.
+pub async fn drain(journals: impl IntoIterator<Item = &Journal>) {
+    let all = journals.into_iter().map(Journal::drain);
+    let _ = timeout(DRAIN, futures::future::join_all(all)).await;
 }

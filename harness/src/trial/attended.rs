@@ -5,18 +5,16 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use futures::future::join_all;
-use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Journal, Place, RequestKind};
+use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
 use hostcheck_protocol::current::{Hello, Server};
 use hostcheck_reports::{SecretKind, Unseen, UnseenCause};
 use hostcheck_scenarios::{Step, Trial};
-use tokio::time::timeout;
 
 use super::Target;
 use super::folder_search::{FolderSearch, holds_pasted_settings};
 use super::launch::Launch;
 use super::stage::Stage;
-use crate::capture::DRAIN;
+use crate::capture::drain;
 use crate::judge::{Destination, FileRole, Observation, Sighting};
 use crate::sandbox::Sandbox;
 
@@ -119,8 +117,7 @@ impl Attended {
 
     /// Stops the mocks, and takes in what still waits on their connections.
     pub async fn finish(&mut self) {
-        let journals = self.launch.journals();
-        let _ = timeout(DRAIN, join_all(journals.iter().map(Journal::drain))).await;
+        drain(&self.launch.journals()).await;
         self.advance();
         // A verifier is known only once it has been used, so the files are searched anew.
         self.launch.learn_verifiers(std::iter::empty);

@@ -252,11 +252,10 @@ impl Peer {
         self.close().await
     }
 
-    /// For a process whose work is over, such as a menu that stays open after a login.
+    /// For a process that need not end, such as an open menu or question. The harness ends what is
+    /// left, and records what it sends until then.
     pub async fn dismiss(&self) {
-        if tokio::time::timeout(limits::PAUSE, self.terminate()).await.is_err() {
-            let _ = self.child.lock().await.kill().await;
-        }
+        let _ = tokio::time::timeout(limits::PAUSE, self.terminate()).await;
     }
 
     pub async fn signal(&self, signal: Signal) -> Result<Reply> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Recipe;
 use super::conversation::Conversation;
@@ -46,8 +46,7 @@ impl<A: Adapter> Adapter for WithModes<A> {
             (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
             (Request::Shutdown, Some(_)) => {
                 if let Some(conversation) = self.conversation.take() {
-                    // A host that asks a question need not end. The harness ends what is left.
-                    let _ = timeout(limits::PAUSE, conversation.peer.terminate()).await;
+                    conversation.peer.dismiss().await;
                 }
                 Ok(Reply::done(""))
             }
