@@ -105,6 +105,7 @@ fn a_rule_judges_an_ordinary_scenario_too() {
         .run(&format!(
             "hostcheck run flawed:no-headers-on-first-request --filter {QUICK} --out out"
         ))
+        .gives(1, "✗ low: It leaves a helper's headers off")
         .gives(1, "- It sent POST server/discover without `X-Gateway-Token`");
     assert_eq!(workspace.record("out").scenarios[0].verdict, Verdict::Pass);
     workspace.run("cat out/junit.xml").gives(0, r#"failures="1""#);
