@@ -76,14 +76,21 @@ pub fn reap_orphans() {
     }
 }
 
-/// Call it once the other threads have ended, which hands their children to the main one.
+/// Call it once no other thread waits for a child.
 pub fn end_descendants() {
     let end = |child: &Pid| {
         kill_process(*child, Signal::KILL).is_ok()
             && waitpid(Some(*child), WaitOptions::empty()).is_ok()
     };
     // Each round's grandchildren are the next round's children.
-    while main_threads_children().into_iter().filter(end).count() > 0 {}
+    while children().into_iter().filter(end).count() > 0 {}
+}
+
+/// By their parent's id: a thread that has been joined may not have handed its children on yet.
+fn children() -> Vec<Pid> {
+    let stats = all_processes().flat_map(|id| Process::new(id.cast_signed())?.stat());
+    let own = stats.filter(|stat| stat.ppid.cast_unsigned() == std::process::id());
+    own.filter_map(|stat| Pid::from_raw(stat.pid)).collect()
 }
 
 /// Orphans fall to the main thread. Adapters are started by other threads, which wait for them.
