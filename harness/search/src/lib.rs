@@ -9,6 +9,7 @@ mod known_pages;
 mod packed;
 mod scanner;
 mod search;
+mod sqlite;
 
 pub use self::forms::Form;
 pub use self::hit::{Found, Hit};

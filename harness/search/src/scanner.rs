@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use crate::known_pages::PAGE_BYTES;
 use crate::packed::{self, Unsigned};
+use crate::sqlite::Database;
 use crate::{Form, Found, Hit, KnownPages, Search};
 
 pub(crate) const BLOCK_BYTES: usize = 256 * 1024;
@@ -34,6 +35,8 @@ pub struct Scanner<'a> {
     must_stop: &'a dyn Fn() -> bool,
     /// Hashes of the blocks that held no secret. A file comes by twice: as written, and at the end.
     clean_blocks: HashSet<u64>,
+    /// The same for the long rows of databases. A log repeats a row whenever its page changes.
+    clean_rows: HashSet<u64>,
     unpacked_bytes: usize,
     /// A read buffer for each depth of nesting, kept because clearing one costs more than most searches.
     buffers: [Vec<u8>; MAX_NESTING + 1],
@@ -76,6 +79,7 @@ impl<'a> Scanner<'a> {
             before_secrets: None,
             must_stop: &|| false,
             clean_blocks: HashSet::new(),
+            clean_rows: HashSet::new(),
             unpacked_bytes: 0,
             buffers: Default::default(),
         }
@@ -96,9 +100,36 @@ impl<'a> Scanner<'a> {
         stream.rewind()?;
         let may_be_packed = self.scan_text(stream, size, 0, &mut scanned)?;
         if may_be_packed {
-            self.scan_packed(&mut BufReader::new(stream), 0, &mut scanned)?;
+            self.scan_packed(&mut BufReader::new(&mut *stream), 0, &mut scanned)?;
+            self.scan_long_rows(stream, size, &mut scanned);
         }
         Ok(scanned)
+    }
+
+    fn scan_long_rows(&mut self, file: &mut (impl Read + Seek), size: u64, all: &mut Scanned) {
+        let Some(database) = Database::open(file, size) else { return };
+        for offset in database.offsets() {
+            for row in database.long_rows_at(file, offset) {
+                let (content, mut inside) =
+                    (database.content_of(file, &row, NESTED_BYTES), Scanned::default());
+                self.unpacked_bytes += content.len();
+                if (self.must_stop)() || self.unpacked_bytes > MAX_UNPACKED_BYTES {
+                    all.was_cut_short = true;
+                    return;
+                }
+                let hash = self.known_pages.hash_of(&content);
+                if self.clean_rows.contains(&hash) {
+                    continue;
+                }
+                let open = self.scan_packed(&mut io::Cursor::new(&content), 0, &mut inside);
+                let breaks_off = content.len() >= NESTED_BYTES && matches!(open, Ok(Some(_)));
+                all.was_cut_short |= inside.was_cut_short || breaks_off;
+                self.clean_rows.extend(inside.hits.is_empty().then_some(hash));
+                for (secret, hit) in inside.hits {
+                    Hit { offset: row.offset, ..hit }.add_to(&mut all.hits, &secret);
+                }
+            }
+        }
     }
 
     /// Says whether any page was new and no text. `size` need only be a guess.
