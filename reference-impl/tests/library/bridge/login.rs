@@ -64,20 +64,17 @@ impl Issuer {
                 ok(json!({ "access_token": access, "refresh_token": refresh, "token_type": "Bearer" }))
                     .set_delay(Duration::from_millis(200))
             }
-            "/mcp"
-                if self.is_expired
-                    || token != Some(&format!("Bearer token-number-{}", self.issued)) =>
+            path if !path.starts_with("/mcp") => ResponseTemplate::new(404),
+            _ if self.is_expired
+                || token != Some(&format!("Bearer token-number-{}", self.issued)) =>
             {
                 ResponseTemplate::new(401).insert_header("www-authenticate", "Bearer")
             }
-            "/mcp" if self.wants_more_scope => ResponseTemplate::new(403).insert_header(
+            _ if self.wants_more_scope => ResponseTemplate::new(403).insert_header(
                 "www-authenticate",
                 r#"Bearer error="insufficient_scope", scope="write""#,
             ),
-            "/mcp" => {
-                json_answer(&request.body_json().unwrap_or_default(), json!({ "token": token }))
-            }
-            _ => ResponseTemplate::new(404),
+            _ => json_answer(&request.body_json().unwrap_or_default(), json!({ "token": token })),
         }
     }
 }
@@ -88,6 +85,7 @@ struct World {
     folder: TempDir,
     /// What stands before the host in the URL.
     user: &'static str,
+    path: &'static str,
 }
 
 impl World {
@@ -101,16 +99,17 @@ impl World {
         let browser = folder.path().join("browser");
         std::fs::write(&browser, "#!/bin/sh\nexec curl -sL --noproxy '*' \"$1\"").unwrap();
         std::fs::set_permissions(browser, PermissionsExt::from_mode(0o755)).unwrap();
-        Self { server, issuer, folder, user: "" }
+        Self { server, issuer, folder, user: "", path: "/mcp" }
     }
 
     fn bridge(&self, options: &[&str]) -> Bridge {
         let [browser, store] =
             ["browser", "tokens"].map(|name| self.folder.path().join(name).display().to_string());
         let url = format!(
-            "http://{}{}/mcp?key=made-up-key-in-the-query",
+            "http://{}{}{}?key=made-up-key-in-the-query",
             self.user,
-            self.server.address()
+            self.server.address(),
+            self.path
         );
         Bridge::at(&url, &[options, &["--token-store", &store]].concat(), &[("BROWSER", &browser)])
     }
@@ -148,6 +147,22 @@ async fn two_later_bridges_share_the_login_and_spend_no_refresh_token_twice() {
 async fn a_password_in_the_url_gives_way_to_a_login() {
     let world = World { user: "me:made-up-password@", ..World::new().await };
     assert_eq!(world.bridge(&["--login"]).call().await["result"]["token"], "Bearer <redacted>");
+}
+
+#[tokio::test]
+async fn no_key_of_the_url_is_in_a_login_or_a_refresh() {
+    let world = World { path: "/mcp/made-up-key-in-the-path-7", ..World::new().await };
+    assert!(world.bridge(&["--login"]).call().await["result"].is_object());
+    world.issuer.lock().is_expired = true;
+    assert!(world.bridge(&[]).call().await["result"].is_object());
+
+    let mut requests = world.server.received_requests().await.unwrap();
+    requests.retain(|request| ["/register", "/authorize", "/token"].contains(&request.url.path()));
+    assert_eq!(requests.len(), 4);
+    for request in requests {
+        let sent = format!("{} {}", request.url, String::from_utf8_lossy(&request.body));
+        assert!(!sent.contains("made-up-key"), "{sent}");
+    }
 }
 
 #[tokio::test]
