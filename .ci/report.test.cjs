@@ -213,6 +213,16 @@ test("the matrix can show differences only, and keeps its names in view on a pho
   assert.ok(await page.isHidden('[id="scope.origin"]'));
 });
 
+test("on a phone, two chosen hosts are seen whole", async () => {
+  const page = await open("matrix", { viewport: PHONE });
+  await page.selectOption("#first", "2");
+  await page.selectOption("#second", "3");
+  for (const table of await page.locator(".wide, .across").all()) {
+    assert.ok(await table.evaluate((one) => one.scrollWidth <= one.clientWidth));
+  }
+  await page.screenshot({ path: "target/screenshots/pair.png", fullPage: true });
+});
+
 test("a reader can choose two hosts, and the address keeps them", async () => {
   const page = await open("matrix");
   await page.selectOption("#first", "2");

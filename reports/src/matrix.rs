@@ -74,7 +74,12 @@ impl<'a> Matrix<'a> {
     pub fn reach(summary: &Summary<'_>) -> String {
         let open: usize = summary.rows.iter().map(|row| row.open).sum();
         let whole = if summary.run.is_whole() { "" } else { ", in a partial run" };
-        format!("{}, and {open} untested{whole}", counted(summary.judged(), "scenario"))
+        let left_out = match summary.run.left_out.iter().map(|group| group.scenarios).sum::<usize>()
+        {
+            0 => String::new(),
+            count => format!(". Left out, as not for this host or its adapter: {count}"),
+        };
+        format!("{}, and {open} untested{whole}{left_out}", counted(summary.judged(), "scenario"))
     }
 
     /// For each question about a host, every run's answer.

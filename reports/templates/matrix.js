@@ -5,6 +5,7 @@ const choosers = ["first", "second"].map((id) => document.getElementById(id));
 function showChosen() {
   const chosen = choosers.map((chooser) => chooser.value);
   const isShown = (number) => chosen.includes("") || chosen.includes(String(number));
+  document.querySelector(".matrix").classList.toggle("pair", !chosen.includes(""));
   for (const row of document.querySelectorAll("[data-host]")) row.hidden = !isShown(row.dataset.host);
   for (const table of document.querySelectorAll(".hosts")) table.hidden = !table.querySelector("tbody tr:not([hidden])");
   for (const cell of document.querySelectorAll(".matrix tr > :not(:first-child)")) cell.hidden = !isShown(cell.cellIndex);
