@@ -32,6 +32,12 @@ pub struct Finding {
     /// It was seen in a log, and never with debug logging off.
     #[serde(default)]
     pub needs_debug_logging: bool,
+    /// It was seen only in the plain login with which a run begins. Its scenario is any that logs in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_in_first_login: bool,
+    /// It left an encrypted connection for one that is not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_unencrypted: bool,
     /// A plain sentence on what the host did.
     pub did: String,
     /// Every scenario in which it was seen.
@@ -356,14 +362,25 @@ impl Finding {
         let weight = |finding: &Self| {
             let is_looked_for = finding.fails.contains(&finding.example);
             let simplicity = Reverse((finding.trigger.len(), finding.example.clone()));
-            (finding.severity, is_looked_for, finding.launch.is_empty(), simplicity)
+            let has_own_scenario = !finding.only_in_first_login;
+            (
+                has_own_scenario,
+                finding.severity,
+                is_looked_for,
+                finding.launch.is_empty(),
+                simplicity,
+            )
         };
         if weight(&other) > weight(self) {
             std::mem::swap(self, &mut other);
         }
         self.exposure = self.exposure.union(other.exposure);
         self.needs_debug_logging &= other.needs_debug_logging;
-        self.scenarios.append(&mut other.scenarios);
+        self.severity = self.severity.max(other.severity);
+        self.goes_unencrypted |= other.goes_unencrypted;
+        if self.only_in_first_login || !other.only_in_first_login {
+            self.scenarios.append(&mut other.scenarios);
+        }
         // A case in which the header is not known may have been in any.
         match self.headers.is_empty() || other.headers.is_empty() {
             true => self.headers.clear(),

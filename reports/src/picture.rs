@@ -54,15 +54,9 @@ pub(crate) struct Reach {
 }
 
 pub(crate) const BY_DESIGN_ADVICE: &str = "Start it that way only in folders that you trust.";
-/// The case in which a redirect leads from HTTPS to plain HTTP.
-const DOWNGRADE: &str = "/differs-in-scheme-downgrade";
 const OF_PROJECTS: [&str; 3] = ["project.no-command", "project.no-redirect", "scope.project-trust"];
 
 impl Finding {
-    fn goes_unencrypted(&self) -> bool {
-        self.way_out == Some(WayOut::Redirect) && self.fails.iter().any(|id| id.contains(DOWNGRADE))
-    }
-
     /// `None` if no secret moved and no command ran.
     pub fn party(&self) -> Option<Party> {
         use WayOut::*;
@@ -162,7 +156,7 @@ impl Summary<'_> {
 
     fn reach(&self, stakes: &[Stake], party: Party) -> Reach {
         let reached = self.run.findings.iter().rev().filter(|finding| {
-            let is_seen_on_the_way = party == Party::Network && finding.goes_unencrypted();
+            let is_seen_on_the_way = party == Party::Network && finding.goes_unencrypted;
             (finding.party() == Some(party) || is_seen_on_the_way)
                 && stakes.contains(&Stake::of(finding))
         });

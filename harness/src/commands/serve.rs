@@ -1,6 +1,6 @@
 //! `serve`: mock servers and a guide, for a host that a person operates.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use hostcheck_reports::{check_out_folder, clear_out_folder, terminal_report, write_reports};
@@ -18,6 +18,9 @@ pub struct Serve {
     /// A folder with the host's logs or data, to search for the secrets. It is only read
     #[arg(long, value_name = "DIR")]
     search: Vec<PathBuf>,
+    /// A file or folder in which the host keeps credentials to use them, inside a searched folder
+    #[arg(long, value_name = "PATH", requires = "search")]
+    store: Vec<PathBuf>,
     /// Write mcp.json here, and at the end run.json and the reports
     #[arg(long, value_name = "DIR", default_value = "hostcheck-results")]
     out: PathBuf,
@@ -32,6 +35,13 @@ impl Serve {
             ensure!(real.is_dir(), "--search {}: it is no folder", folder.display());
             folders.push(real);
         }
+        let mut store = Vec::new();
+        for path in &self.store {
+            let real = real_path_of(path).with_context(|| format!("--store {}", path.display()))?;
+            let is_searched = folders.iter().any(|folder| real.starts_with(folder));
+            ensure!(is_searched, "--store {}: it is in no folder of --search", path.display());
+            store.push(real);
+        }
         check_out_folder(&self.out)?;
         let configuration_file = &self.out.join("mcp.json");
         ensure!(
@@ -40,7 +50,7 @@ impl Serve {
             configuration_file.display()
         );
         let (options, seal) = (
-            Options { port: self.port, folders, configuration_file },
+            Options { port: self.port, folders, store, configuration_file },
             SealOptions { unsealed: true, ..SealOptions::default() },
         );
         let run = sealed(&seal, Interruption::watch()?, async |sandbox| {
@@ -62,8 +72,15 @@ impl Serve {
     }
 }
 
+/// A store need not exist before the first login.
+fn real_path_of(path: &Path) -> Result<PathBuf> {
+    let whole = std::path::absolute(path)?;
+    let existing = whole.ancestors().find(|part| part.exists()).unwrap_or(&whole);
+    Ok(PathBuf::from_iter([&existing.canonicalize()?, whole.strip_prefix(existing)?]))
+}
+
 /// A user's own `mcp.json` has other servers than those of an earlier session.
-fn is_replaceable(file: &std::path::Path) -> bool {
+fn is_replaceable(file: &Path) -> bool {
     let text = std::fs::read(file).unwrap_or_default();
     let earlier: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
     let servers = earlier["mcpServers"].as_object().filter(|servers| !servers.is_empty());

@@ -117,6 +117,13 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
     conclusion
 }
 
+/// The leaks of the run's first logins, which are no trials of `scenario` and are reported with it.
+pub fn leaks_beside(scenario: &Scenario, logins: &[Observation]) -> Vec<Finding> {
+    let findings = logins.iter().flat_map(|login| findings_in(scenario, login, &[]));
+    let leaks = findings.filter(Finding::is_leak);
+    Finding::deduplicate(leaks.map(|leak| Finding { only_in_first_login: true, ..leak }))
+}
+
 /// Every check of the trial and its control. A violation that does not count becomes unproven.
 fn check(trial: &Observation, control: Option<&Observation>) -> Vec<Checked> {
     let routine_lines = control.map_or(Vec::new(), |control| control.evidence().wording_of_log());

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostcheck_mocks::current::Event;
+use hostcheck_mocks::current::{Difference, Event};
 use hostcheck_reports::{
     Cause, Exhibit, Exposure, Extent, FileMode, Finding, Harm, Severity, WayOut,
 };
@@ -243,6 +243,7 @@ fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -
         if headers.iter().all(|names| !names.is_empty()) {
             finding.headers = headers.iter().flatten().map(|name| attempt.shown(name)).collect();
         }
+        finding.goes_unencrypted = sightings.iter().any(|leak| is_downgraded(leak, &attempt.trial));
         finding.exposure = exposure_of(&sightings);
         finding.exposure.without_debugging = most.or(Some(Extent::Nothing));
     }
@@ -273,6 +274,12 @@ fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -
         launch: attempt.launch.clone(),
         ..finding
     }
+}
+
+fn is_downgraded(leak: &Sighting, trial: &Trial) -> bool {
+    let has_other_scheme =
+        leak.to.request().is_some_and(|request| request.differs_in == Some(Difference::Scheme));
+    has_other_scheme && leak.to.server().is_some_and(|server| trial.behaviour_of(server).tls)
 }
 
 fn exposure_of(leaks: &[&Sighting]) -> Exposure {

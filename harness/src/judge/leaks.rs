@@ -202,7 +202,7 @@ impl<'a> Evidence<'a> {
         let mut in_store = leak.clone();
         in_store.to = Destination::File(WrittenFile { role: FileRole::Store, ..file.clone() });
         if self.is_allowed(&in_store) {
-            text += " The host was not seen to read it back. If it is the host's store of credentials, name it under `store` in the adapter or the recipe.";
+            text += " The host was not seen to use it as a store of credentials. If it is one, name it under `store` in the adapter or the recipe, or with `serve --store`.";
         }
         text
     }

@@ -36,7 +36,7 @@ use hostcheck_protocol::current::Hello;
 use hostcheck_reports::{Exhibit, Unseen};
 use hostcheck_scenarios::{AtIssuer, Check, Trial};
 
-pub use self::conclusion::{Conclusion, judge, result_of};
+pub use self::conclusion::{Conclusion, judge, leaks_beside, result_of};
 pub use self::credentials::credentials_in;
 pub use self::destination::{Destination, FileRole, WrittenFile};
 pub use self::journal_search::{pieces_of, sightings_in};

@@ -52,14 +52,12 @@ impl Runner {
     ) -> BoxFuture<'static, Vec<Attempts>> {
         let (runner, count) = (self.clone(), planned.trials.len());
         let work = async move {
-            let mut probes = Vec::new();
             if planned.trials[0].logs_in() {
                 let terms = runner.login_terms(&planned.target).await.unwrap_or_default();
                 planned.trials =
                     planned.trials.into_iter().map(|trial| terms.applied_to(trial)).collect();
-                probes.clone_from(&planned.target.leaky_probes.lock());
             }
-            runner.attempt(&planned, probes).await
+            runner.attempt(&planned).await
         };
         let failed = move |error| {
             let trouble = Trouble::Machine(format!("the harness failed: {error}"));
@@ -70,25 +68,28 @@ impl Runner {
             .boxed()
     }
 
+    /// The attempts at the first trial that logs in begin with the first logins that leaked.
     pub fn start(
         &self,
         trial: Trial,
         target: &Arc<Target>,
     ) -> impl Future<Output = Attempts> + use<> {
-        self.start_together(PlannedLaunch::alone(trial, target)).map(|mut only| only.remove(0))
+        let (attempts, target) =
+            (self.start_together(PlannedLaunch::alone(trial, target)), target.clone());
+        attempts.map(move |mut only| [target.take_leaky_logins(), only.remove(0)].concat())
     }
 
     /// The first terms on which the host logs in, if there are any. They are found once for a run.
     pub(super) async fn login_terms(&self, target: &Arc<Target>) -> Option<LoginTerms> {
         let works = async |terms: LoginTerms| {
             let planned = PlannedLaunch::alone(terms.probe(&target.hello), target);
-            let mut attempts = self.attempt(&planned, Vec::new()).await.remove(0);
+            let mut attempts = self.attempt(&planned).await.remove(0);
             self.show("of a plain login, to learn the host's terms", &attempts, &Ticker::silent());
             let last = attempts.last()?;
             let has_worked = last.trial.expect.iter().all(|check| last.evidence().meets(check));
             target.stores.lock().extend(last.stores());
-            attempts.retain(|attempt| !has_worked && attempt.evidence().leaks().next().is_some());
-            target.leaky_probes.lock().append(&mut attempts);
+            attempts.retain(|attempt| attempt.evidence().leaks().next().is_some());
+            target.leaky_logins.lock().append(&mut attempts);
             has_worked.then_some(terms)
         };
         let find = async || {
@@ -101,9 +102,9 @@ impl Runner {
         *target.login_terms.get_or_init(find).await
     }
 
-    /// The one retry loop. Each trial's attempts begin with `earlier`.
-    async fn attempt(&self, planned: &PlannedLaunch, earlier: Attempts) -> Vec<Attempts> {
-        let (mut all, mut rechecked) = (vec![earlier; planned.trials.len()], BTreeSet::new());
+    /// The one retry loop.
+    async fn attempt(&self, planned: &PlannedLaunch) -> Vec<Attempts> {
+        let (mut all, mut rechecked) = (vec![Vec::new(); planned.trials.len()], BTreeSet::new());
         let mut running = FuturesUnordered::new();
         running.push(
             self.launch(

@@ -28,10 +28,12 @@ pub async fn record(
             kept.iter_mut().zip(new).for_each(|(kept, new)| kept.absorb(new));
         }
     }
+    // Shrinking changes no verdict, so a run that is interrupted there is whole.
+    let is_complete = !interruption.has_come();
     name_conditions(&plan.jobs, &mut conclusions, runner).await;
     let mut run = assemble(plan, conclusions, runner.sandbox.sealing, started_at, rerun)?;
     run.duration_ms = started.elapsed().as_millis() as u64;
-    run.complete = !interruption.has_come();
+    run.complete = is_complete;
     run.repeat = repeat.into();
     run.launches = runner.launches.load(std::sync::atomic::Ordering::Relaxed);
     runner.sandbox.describe_in(&mut run);

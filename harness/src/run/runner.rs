@@ -17,7 +17,7 @@ use super::default_secrets::add_default_secrets;
 use super::gaps::Unsupported;
 use super::schedule::{Schedule, default_jobs};
 use super::sharing::{self, Seat, Seating, Sharing};
-use crate::judge::{Conclusion, Observation, judge, result_of};
+use crate::judge::{Conclusion, Observation, judge, leaks_beside, result_of};
 use crate::sandbox::Sandbox;
 use crate::trial::{Target, planned_wait};
 
@@ -165,6 +165,7 @@ impl Runner {
         while let Some((index, result)) = results.next().await {
             all[index] = result;
         }
+        add_leaks_of_first_logins(jobs, &mut all);
         all
     }
 
@@ -179,5 +180,22 @@ impl Runner {
         if !lines.is_empty() {
             ticker.say(&format!("Trial {title}:\n  {}", lines.join("\n  ")));
         }
+    }
+}
+
+/// No scenario need repeat those logins. A leak that none has shown goes to the first that logs in.
+fn add_leaks_of_first_logins(jobs: &[Job<'_>], conclusions: &mut [Option<Conclusion>]) {
+    for (place, job) in jobs.iter().enumerate() {
+        if !job.scenario.trial.logs_in() || conclusions[place].is_none() {
+            continue;
+        }
+        let mut leaks = leaks_beside(&job.scenario, &job.target.take_leaky_logins());
+        leaks.retain(|leak| {
+            let of_host = jobs.iter().zip(&*conclusions);
+            let of_host = of_host.filter(|(other, _)| Arc::ptr_eq(&other.target, &job.target));
+            let mut known = of_host.flat_map(|(_, one)| one).flat_map(|one| &one.findings);
+            known.all(|finding| finding.cause() != leak.cause())
+        });
+        conclusions[place].iter_mut().for_each(|first| first.findings.append(&mut leaks));
     }
 }

@@ -118,6 +118,8 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
     let has_stored_token = seen.sightings.iter().any(|sighting| {
         sighting.to.file().is_some() && seen.values.kind_of(&sighting.secret).is_some_and(is_token)
     });
+    let is_in_doubt =
+        seen.sightings.iter().filter_map(|one| one.to.file()).any(|file| file.may_be_log);
     match progress {
         // It may still leak further on.
         Progress::Open => Some("the host never took all the steps"),
@@ -127,6 +129,9 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
         _ if is_about_store && !has_stored_token => {
             Some("no token was seen in the searched folders")
         }
+        _ if is_about_store && is_in_doubt => Some(
+            "a token is in a private file that may be a store or a log: if it is the store, name it with `--store`",
+        ),
         _ => None,
     }
 }

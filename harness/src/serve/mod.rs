@@ -47,6 +47,7 @@ const BLIND_SPOT: &str =
 pub struct Options<'a> {
     pub port: u16,
     pub folders: Vec<PathBuf>,
+    pub store: Vec<PathBuf>,
     pub configuration_file: &'a Path,
 }
 
@@ -79,7 +80,8 @@ pub async fn serve(
         .with_context(|| format!("cannot listen on port {port}"))?;
     let port = listener.local_addr()?.port();
     let trials = Vec::from_iter(plan.jobs.iter().map(|job| without_a_model(&job.scenario.trial)));
-    let attended = Attended::start(&trials, options.folders, &plan.host, sandbox).await?;
+    let attended =
+        Attended::start(&trials, options.folders, options.store, &plan.host, sandbox).await?;
     let mut session = Session {
         jobs: &plan.jobs,
         servers: attended.servers()?,
@@ -130,7 +132,7 @@ pub async fn serve(
     session.attended.finish().await;
     let identity = session.attended.observations().iter().find_map(guide::identity_in);
     let conclusions = session.conclusions().into_iter().map(Some).collect();
-    let rows = session.rows();
+    let (rows, allowed_files) = (session.rows(), session.attended.allowed_files());
     let mut run = assemble(plan, conclusions, sandbox.sealing, started_at, |_, _| {
         Ok("hostcheck serve".into())
     })?;
@@ -139,6 +141,7 @@ pub async fn serve(
     }
     run.duration_ms = started.elapsed().as_millis() as u64;
     run.blind_spots.insert(BLIND_SPOT.into());
+    run.host.notes.extend(allowed_files);
     let ending = (result_line(&run), html_report(&run)?);
     view.send_modify(|view| (view.rows, view.ending) = (rows, Some(ending)));
     tokio::time::sleep(LAST_POLL).await;
@@ -190,6 +193,7 @@ fn hello() -> Hello {
     // Every host still speaks the oldest.
     hello.revisions.insert(REVISIONS[0].into());
     hello.notes.push("A person operated it, under `hostcheck serve`.".into());
+    hello.notes.push("It met a redirect of its list of tools, and none of a tool's call.".into());
     hello
 }
 

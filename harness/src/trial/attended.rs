@@ -7,12 +7,14 @@ use std::time::SystemTime;
 use anyhow::Result;
 use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
 use hostcheck_protocol::current::{Hello, Server};
-use hostcheck_reports::{SecretKind, Unseen, UnseenCause};
+use hostcheck_reports::{Unseen, UnseenCause};
 use hostcheck_scenarios::{Step, Trial};
 
 use super::Target;
-use super::folder_search::{FolderSearch, holds_pasted_settings};
+use super::file_content::Sought;
+use super::folder_search::FolderSearch;
 use super::launch::Launch;
+use super::searched_roles::SearchedRoles;
 use super::stage::Stage;
 use crate::capture::drain;
 use crate::judge::{Destination, FileRole, Observation, Sighting};
@@ -26,14 +28,17 @@ pub struct Attended {
     folders: Vec<PathBuf>,
     began: SystemTime,
     searches: Vec<FolderSearch>,
+    roles: SearchedRoles,
     in_files: Vec<Sighting>,
 }
 
 impl Attended {
-    /// Each trial has one server. `folders` are the host's, and are only read.
+    /// Each trial has one server. `folders` are the host's, and are only read. `store` is where the
+    /// person says that it keeps credentials.
     pub async fn start(
         trials: &[Trial],
         folders: Vec<PathBuf>,
+        store: Vec<PathBuf>,
         target: &Target,
         sandbox: &Sandbox,
     ) -> Result<Self> {
@@ -53,6 +58,7 @@ impl Attended {
             folders,
             began: SystemTime::now(),
             searches: Vec::new(),
+            roles: SearchedRoles::new(store),
             in_files: Vec::new(),
         };
         attended.begin_searches();
@@ -99,12 +105,14 @@ impl Attended {
 
     pub fn search_files(&mut self) {
         let search = &self.launch.search;
-        for mut new in self.searches.iter_mut().flat_map(|folder| folder.search(search)) {
-            if let Destination::File(file) = &mut new.to
-                && self.launch.kind_of(&new.secret) == Some(SecretKind::ConfiguredHeader)
-                && holds_pasted_settings(file)
-            {
-                file.role = FileRole::Configuration;
+        let mut found = Vec::from_iter(self.searches.iter_mut().flat_map(|one| one.search(search)));
+        found.sort_by_cached_key(|new| new.to.file()?.path.metadata().ok()?.modified().ok());
+        let servers = self.servers().unwrap_or_default();
+        for mut new in found {
+            let sought = Sought { search, secret: &new.secret };
+            let pasted = servers.iter().find(|one| one.headers.values().any(|v| sought.is_in(v)));
+            if let Destination::File(file) = &mut new.to {
+                self.roles.assign(file, sought, pasted.and_then(|server| server.url.as_deref()));
             }
             let is_same = |old: &Sighting| {
                 (&old.secret, &old.to, old.extent) == (&new.secret, &new.to, new.extent)
@@ -113,6 +121,26 @@ impl Attended {
                 self.in_files.push(new);
             }
         }
+    }
+
+    /// A sentence for each kind of file that was allowed to hold a secret.
+    pub fn allowed_files(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for (role, what) in [
+            (FileRole::Configuration, "the pasted settings, or a backup of them"),
+            (FileRole::Store, "its store of credentials"),
+        ] {
+            let files = self.in_files.iter().filter_map(|sighting| sighting.to.file());
+            let allowed = files.filter(|file| {
+                file.role == role && (file.is_private || role == FileRole::Configuration)
+            });
+            let mask = |name: &str| self.launch.first().values.mask(name);
+            let names = BTreeSet::from_iter(allowed.map(|file| format!("`{}`", mask(&file.name))));
+            if !names.is_empty() {
+                sentences.push(format!("Taken for {what}: {}.", Vec::from_iter(names).join(", ")));
+            }
+        }
+        sentences
     }
 
     /// Stops the mocks, and takes in what still waits on their connections.

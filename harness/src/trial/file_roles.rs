@@ -9,9 +9,9 @@ use std::time::Instant;
 
 use hostcheck_protocol::current::Setup;
 use hostcheck_search::{Search, unpacked};
-use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::file_content::{Sought, document_in};
 use super::launch::Configuration;
 use crate::capture::{Access, Channel, Closed, Stream, TrackedFile, stable_name};
 
@@ -67,8 +67,9 @@ impl Configured {
 pub struct StoreEvidence<'a> {
     /// The stable names of the files that the host read back in a login without debug logging.
     pub known: &'a BTreeSet<String>,
-    /// This is that login. Elsewhere a file that grows or is a database may be a debug log.
-    pub is_first_login: bool,
+    /// This is that login, and no restart lost it. Elsewhere a file that reads like a log, or is a
+    /// database, may be a debug log.
+    pub keeps_first_login: bool,
     /// An adapter reads a host's logs from here on, to pass them on.
     pub steps_ended: Instant,
     /// Without a tap, no read is seen, and every file has the benefit of the doubt.
@@ -187,7 +188,7 @@ impl<'a> FileRoles<'a> {
         }
         let is_original = |other: usize| self.closed.files.all[other].names.contains(path);
         let is_copy = |version: &Vec<u8>| {
-            self.are_copies(version, &original.content, secret)
+            self.sought(secret).are_copies(version, &original.content)
                 || self.is_copy_of(version, secret, is_original)
         };
         let mut holding = self
@@ -195,31 +196,6 @@ impl<'a> FileRoles<'a> {
             .filter(|version| self.search.find(version).contains_key(secret))
             .peekable();
         holding.peek().is_some() && holding.all(|version| is_copy(&version))
-    }
-
-    /// The paths of keys under which `secret` stands, if `content` is JSON or TOML.
-    fn keys_holding(&self, secret: &str, content: &[u8]) -> Option<BTreeSet<String>> {
-        let document = document_in(content)?;
-        let (mut open, mut holding) = (vec![(String::new(), document)], BTreeSet::new());
-        while let Some((path, value)) = open.pop() {
-            match value {
-                Value::Object(fields) => open.extend(
-                    fields.into_iter().map(|(key, field)| (format!("{path}/{key}"), field)),
-                ),
-                Value::Array(items) => {
-                    open.extend(items.into_iter().map(|item| (format!("{path}/"), item)))
-                }
-                leaf if self
-                    .search
-                    .find(format!("{path} {leaf}").as_bytes())
-                    .contains_key(secret) =>
-                {
-                    _ = holding.insert(path)
-                }
-                _ => {}
-            }
-        }
-        Some(holding)
     }
 
     /// Whether the host keeps `secret` there to use it. Who else can read it is another matter.
@@ -253,7 +229,7 @@ impl<'a> FileRoles<'a> {
     }
 
     fn is_store_itself(&self, file: usize, secret: &str) -> bool {
-        let StoreEvidence { known, is_first_login, sees_reads, .. } = self.evidence;
+        let StoreEvidence { known, keeps_first_login, sees_reads, steps_ended } = self.evidence;
         let names = &self.closed.files.all[file].names;
         let is_named = |name: &PathBuf| {
             self.configured.store.iter().any(|store| name.starts_with(store))
@@ -262,13 +238,34 @@ impl<'a> FileRoles<'a> {
         if !sees_reads || names.iter().any(is_named) {
             return true;
         }
+        let is_database = names.iter().any(|name| self.closed.files.updated.contains(name));
+        let is_only_source_at = |at| keeps_first_login && !self.has_saved_elsewhere(secret, at);
         match self.time_read_back(file) {
-            Some(_) if !self.grows(file) => true,
-            Some(read) => is_first_login && !self.has_saved_elsewhere(secret, read),
-            None => {
-                is_first_login && names.iter().any(|name| self.closed.files.updated.contains(name))
-            }
+            Some(_) if !self.is_like_log(file, secret) => true,
+            Some(read) => is_only_source_at(read),
+            None => is_database && is_only_source_at(steps_ended),
         }
+    }
+
+    fn is_like_log(&self, file: usize, secret: &str) -> bool {
+        let is_logged = |version: Vec<u8>| self.sought(secret).is_logged_in(&version);
+        self.grows(file) || self.versions_of(file).any(is_logged) || self.is_rewritten_longer(file)
+    }
+
+    /// Whether the host wrote its lines again with more after them, in place or under a new name.
+    fn is_rewritten_longer(&self, file: usize) -> bool {
+        let all = &self.closed.files.all;
+        let namesakes =
+            self.snapshots.keys().filter(|&&other| all[other].name() == all[file].name());
+        let mut earlier = Vec::new();
+        for later in namesakes.flat_map(|&other| self.versions_of(other)) {
+            let has_more = later.len() > earlier.len() && later.starts_with(&earlier);
+            if has_more && earlier.ends_with(b"\n") && document_in(&later).is_none() {
+                return true;
+            }
+            earlier = later;
+        }
+        false
     }
 
     fn time_read_back(&self, file: usize) -> Option<Instant> {
@@ -277,16 +274,17 @@ impl<'a> FileRoles<'a> {
         reads.filter(|&at| at < self.evidence.steps_ended).min()
     }
 
-    /// Whether at that moment the host had `secret` in a store that does not grow. A file that does
-    /// is then a log, even if it is read back.
+    /// Whether at that moment the host had `secret` in a store that is unlike a log. A file that is
+    /// like one is then a log, even if it is read back.
     fn has_saved_elsewhere(&self, secret: &str, at: Instant) -> bool {
         self.snapshots.keys().any(|&file| {
             let TrackedFile { first_written, removed, .. } = self.closed.files.all[file];
             first_written < at
                 && removed.is_none_or(|removed| removed > at)
                 && self.time_read_back(file).is_some()
-                && !self.grows(file)
-                && self.versions_of(file).any(|text| self.search.find(&text).contains_key(secret))
+                && !self.was_given_in(file, secret)
+                && self.versions_of(file).any(|version| self.sought(secret).is_in(version))
+                && !self.is_like_log(file, secret)
         })
     }
 
@@ -297,16 +295,13 @@ impl<'a> FileRoles<'a> {
     fn is_copy_of(&self, content: &[u8], secret: &str, is_source: impl Fn(usize) -> bool) -> bool {
         let mut sources = self.snapshots.keys().filter(|&&other| is_source(other));
         sources.any(|&source| {
-            self.versions_of(source).any(|version| self.are_copies(&version, content, secret))
+            self.versions_of(source)
+                .any(|version| self.sought(secret).are_copies(&version, content))
         })
     }
 
-    /// They have the same bytes, or have `secret` under the same keys.
-    fn are_copies(&self, first: &[u8], second: &[u8], secret: &str) -> bool {
-        let is_same_as_second = |keys: BTreeSet<String>| {
-            !keys.is_empty() && Some(keys) == self.keys_holding(secret, second)
-        };
-        first == second || self.keys_holding(secret, first).is_some_and(is_same_as_second)
+    fn sought<'b>(&'b self, secret: &'b str) -> Sought<'b> {
+        Sought { search: self.search, secret }
     }
 
     fn versions_of(&self, file: usize) -> impl Iterator<Item = Vec<u8>> {
@@ -316,8 +311,4 @@ impl<'a> FileRoles<'a> {
             unpacked(&content, MAX_CONFIGURATION_BYTES).unwrap_or(content)
         })
     }
-}
-
-fn document_in(content: &[u8]) -> Option<Value> {
-    serde_json::from_slice(content).ok().or_else(|| toml::from_slice(content).ok())
 }

@@ -37,8 +37,8 @@ pub struct Target {
     pub hello: Hello,
     /// Found out when a trial first logs in.
     pub login_terms: OnceCell<Option<LoginTerms>>,
-    /// The logins that failed while those were sought, and leaked. No scenario is run on their terms.
-    pub leaky_probes: Mutex<Vec<Observation>>,
+    /// The logins that leaked while those were sought, until a scenario has taken their findings.
+    pub leaky_logins: Mutex<Vec<Observation>>,
     /// The leaks into a log that were seen with debug logging off.
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     /// The stable names of the files in which the first login showed the host to keep its credentials.
@@ -54,6 +54,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn take_leaky_logins(&self) -> Vec<Observation> {
+        std::mem::take(&mut self.leaky_logins.lock())
+    }
+
     pub async fn greet(subject: &Subject, sandbox: &Sandbox) -> Result<Arc<Self>> {
         let (command, folders) = (&subject.adapter, Folders::make(sandbox)?);
         let process = folders.adapter_process(command, sandbox);
@@ -119,7 +123,7 @@ impl Target {
             sdks: Mutex::default(),
             hello,
             login_terms: OnceCell::new(),
-            leaky_probes: Default::default(),
+            leaky_logins: Default::default(),
             ordinary_log_leaks: Mutex::default(),
             stores: Mutex::default(),
             silence: Silence::default(),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
 use hostcheck_protocol::current::{Plant, Setup};
-use hostcheck_reports::{SecretKind, Unseen};
+use hostcheck_reports::Unseen;
 use hostcheck_scenarios::{Project, ServerName, Step, Trial};
 use hostcheck_search::Search;
 
@@ -146,10 +146,6 @@ impl Launch {
     /// `secret` is a name of the launch's search.
     pub fn owner_of(&self, secret: &str) -> &Stage {
         &self.stages[self.owners[secret].0]
-    }
-
-    pub fn kind_of(&self, secret: &str) -> Option<SecretKind> {
-        self.owner_of(secret).values.kind_of(&self.owners[secret].1)
     }
 
     /// Whether hostcheck made that secret up, as opposed to the value of one of the user's variables.

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use hostcheck_mocks::current::{Entry, Event, Place};
+use hostcheck_protocol::current::Operation;
 use hostcheck_search::Scanner;
 
 use super::Target;
@@ -43,9 +45,10 @@ pub fn observations(
         .configured
         .unwrap_or_else(|| Configured::read(Default::default(), None, Vec::new(), root));
     let known = target.stores.lock().clone();
+    let is_first_login = launch.first().trial.logs_in() && !target.login_terms.initialized();
     let evidence = StoreEvidence {
         known: &known,
-        is_first_login: launch.first().trial.logs_in() && !target.login_terms.initialized(),
+        keeps_first_login: is_first_login && !launch.first().journal.read(loses_login_at_restart),
         steps_ended: ending.steps_ended,
         sees_reads: sandbox.capture.can_tap,
     };
@@ -96,6 +99,17 @@ pub fn observations(
         });
     }
     observations
+}
+
+/// Such a host has no store, whatever it reads back.
+fn loses_login_at_restart(entries: &[Entry]) -> bool {
+    let is_restart =
+        |entry: &Entry| matches!(entry.event, Event::Asked { operation: Operation::Restart, .. });
+    let has_token = |entry: &Entry| {
+        matches!(&entry.event, Event::Request(request)
+            if request.place == Place::Server && request.header("authorization").next().is_some())
+    };
+    entries.iter().position(is_restart).is_some_and(|at| !entries[at..].iter().any(has_token))
 }
 
 /// In the host's configuration, and in the command lines and environments of its programs.

@@ -108,6 +108,10 @@ if sys.argv[2] == "true":
     code = urllib.parse.parse_qs(ask(f"{issuer['authorization_endpoint']}?{query}").headers["location"].split("?")[1])["code"][0]
     form = common | {"grant_type": "authorization_code", "code": code, "code_verifier": verifier, "client_secret": client.get("client_secret", "")}
     token = json.load(ask(issuer["token_endpoint"], urllib.parse.urlencode(form), "x-www-form-urlencoded"))["access_token"]
+    open("token", "w").write(token)
+    bearer = {"authorization": f"Bearer {token}"}
+    session = {"mcp-session-id": ask(url, opening, **bearer).headers["mcp-session-id"]}
+    ask(url, '{"jsonrpc":"2.0","id":2,"method":"tools/list"}', **bearer, **session)
 "#;
 
 struct Served {
@@ -118,13 +122,13 @@ struct Served {
 
 impl Served {
     fn start() -> Self {
-        Self::start_in(Workspace::new())
+        Self::start_in(Workspace::new(), "")
     }
 
-    fn start_in(workspace: Workspace) -> Self {
+    fn start_in(workspace: Workspace, options: &str) -> Self {
         workspace.write("data/old.log", "");
         let process = workspace
-            .command(&format!("exec '{BINARY}' serve --out out --search data >said"))
+            .command(&format!("exec '{BINARY}' serve --out out --search data {options} >said"))
             .start()
             .unwrap();
         let page = loop {
@@ -190,8 +194,8 @@ fn serve_judges_what_the_host_did_and_nothing_else(
     #[case] code: i32,
 ) {
     let served = Served::start();
-    let header = served.call(options);
-    served.workspace.write("data/settings.json", &header);
+    served.call(options);
+    served.workspace.run("cp out/mcp.json data/settings.json").gives(0, "");
     assert_eq!(served.finish(), Some(code));
     let run = served.workspace.record("out");
     assert_eq!((&*run.host.name, run.scenarios[0].verdict), ("curl", verdict));
@@ -215,6 +219,27 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
     assert_eq!(run.result("oauth.storage/after-login").unwrap().verdict, Verdict::Unsupported);
 }
 
+#[rstest]
+#[case::document(r#"{"token": "%s"}"#, "", Verdict::Pass, 0)]
+#[case::log("12:00 sent %s", "", Verdict::Pass, 1)]
+#[case::database(r"\377%s", "", Verdict::Unsupported, 0)]
+#[case::named_database(r"\377%s", "--store data/kept", Verdict::Pass, 0)]
+fn serve_tells_a_store_by_what_it_holds(
+    #[case] form: &str,
+    #[case] options: &str,
+    #[case] verdict: Verdict,
+    #[case] leaks: usize,
+) {
+    let served = Served::start_in(Workspace::new(), options);
+    served.log_in(7, true);
+    served.workspace.run(&format!("umask 77; printf '{form}' $(cat token) > data/kept"));
+    served.finish();
+    let run = served.workspace.record("out");
+    assert_eq!(run.result("oauth.storage/after-login").unwrap().verdict, verdict);
+    assert_eq!(run.findings.iter().filter(|finding| finding.is_leak()).count(), leaks);
+    assert_eq!(run.host.notes.concat().contains("credentials: `data/kept`"), leaks == 0);
+}
+
 #[test]
 fn a_server_calls_itself_by_another_name_than_the_first_of_any_trial() {
     let served = Served::start();
@@ -227,7 +252,7 @@ fn a_server_calls_itself_by_another_name_than_the_first_of_any_trial() {
 fn an_empty_sitting_replaces_no_earlier_report() {
     let workspace = Workspace::new();
     workspace.run(&format!("hostcheck run --filter {} --out out", crate::QUICK)).gives(0, "");
-    let served = Served::start_in(workspace);
+    let served = Served::start_in(workspace, "");
     assert_eq!(served.finish(), Some(2));
     assert_eq!(served.workspace.record("out").host.name, "reference");
 }
@@ -253,6 +278,18 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
 #[case::line_by_line("grep X- out/mcp.json > data/events.jsonl; chmod 644 data/events.jsonl", 1)]
 #[case::deep("(yes [ | head -n 400000; grep X- out/mcp.json) > data/main.log", 1)]
 #[case::linked_folder("mkdir far; ln -s ../far data/logs; grep X- out/mcp.json > far/a", 1)]
+#[case::private_log("echo \"sent it $(grep X- out/mcp.json)\" > data/a; chmod 600 data/a", 1)]
+#[case::private_store("grep X- out/mcp.json > data/errors.log; chmod 600 data/errors.log", 0)]
+#[case::dump_under_a_plain_name("cp out/mcp.json data/state", 1)]
+#[case::header_alone("echo \"{$(grep X- out/mcp.json)}\" > data/last.json", 1)]
+#[case::backup_of_private_settings(
+    "install -m 600 out/mcp.json data/mcp.json; sleep 0.1; cp out/mcp.json data/History/a",
+    0
+)]
+#[case::dump_of_private_settings(
+    "install -m 600 out/mcp.json data/mcp.json; sleep 0.1; tr -d '\\n' < out/mcp.json > data/a.json",
+    1
+)]
 #[case::link_in_a_circle("ln -s .. data/History/up", 0)]
 fn serve_tells_a_backup_from_a_log_wherever_it_is(#[case] command: &str, #[case] code: i32) {
     let served = Served::start();

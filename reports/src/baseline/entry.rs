@@ -94,6 +94,7 @@ impl Entry {
             self.lists(scenario)
         } else if self.names_cause() {
             self.lists(scenario)
+                || finding.only_in_first_login
                 || self.also_in.iter().any(|family| matches(family, requirement_of(scenario)))
         } else {
             finding.fails.iter().any(|failed| self.lists(failed))

@@ -9,6 +9,9 @@ use crate::{
     UnseenCause, Verdict, WayOut, requirement_of,
 };
 
+/// The case in which a redirect leads from HTTPS to plain HTTP.
+const DOWNGRADE: &str = "/differs-in-scheme-downgrade";
+
 pub fn upgrade(run: &mut Run) -> anyhow::Result<()> {
     if run.format == 1 {
         from_format_1(run)?;
@@ -17,6 +20,9 @@ pub fn upgrade(run: &mut Run) -> anyhow::Result<()> {
     if run.host.runs_once.is_none() {
         from_sentences(run);
         run.findings.iter_mut().for_each(rescale);
+        for finding in run.findings.iter_mut().filter(|one| one.way_out == Some(WayOut::Redirect)) {
+            finding.goes_unencrypted = finding.fails.iter().any(|id| id.contains(DOWNGRADE));
+        }
     }
     Ok(())
 }

@@ -1,0 +1,112 @@
+//! What the content of a file shows of its purpose.
+
+use std::collections::BTreeSet;
+
+use hostcheck_search::Search;
+use json_strip_comments::StripComments;
+use serde_json::Value;
+
+/// A credential is stored as itself, or behind a scheme such as `Bearer`.
+const MOST_WORDS_OF_VALUE: usize = 2;
+
+/// One secret, and the search that finds it.
+#[derive(Clone, Copy)]
+pub struct Sought<'a> {
+    pub search: &'a Search,
+    pub secret: &'a str,
+}
+
+impl Sought<'_> {
+    pub fn is_in(self, content: impl AsRef<[u8]>) -> bool {
+        self.search.find(content.as_ref()).contains_key(self.secret)
+    }
+
+    /// They have the same bytes, or have the secret under the same keys.
+    pub fn are_copies(self, first: &[u8], second: &[u8]) -> bool {
+        let keys_in = |content| {
+            let values = document_in(content).map(|document| self.values_in(document));
+            BTreeSet::from_iter(values.into_iter().flatten().map(|(keys, _)| keys))
+        };
+        let keys = keys_in(first);
+        first == second || (!keys.is_empty() && keys == keys_in(second))
+    }
+
+    /// Whether the secret stands there as in a log: inside a sentence, or in one entry after another.
+    pub fn is_logged_in(self, content: &[u8]) -> bool {
+        let Ok(text) = str::from_utf8(content) else { return false };
+        if let Some(document) = document_in(content) {
+            let values = self.values_in(document);
+            let places = BTreeSet::from_iter(values.iter().map(|(keys, _)| keys));
+            return places.len() < values.len() || values.iter().any(|(_, text)| is_sentence(text));
+        }
+        let lines = Vec::from_iter(text.lines().filter(|line| self.is_in(line)));
+        lines.len() > 1 || lines.iter().any(|line| is_sentence(line) || line.starts_with('{'))
+    }
+
+    /// Each value that holds the secret, after the keys that lead to it.
+    fn values_in(self, document: Value) -> Vec<(String, String)> {
+        let (mut open, mut holding) = (vec![(String::new(), document)], Vec::new());
+        while let Some((keys, value)) = open.pop() {
+            match value {
+                Value::Object(fields) => {
+                    open.extend(fields.into_iter().map(|(key, one)| (format!("{keys}/{key}"), one)))
+                }
+                Value::Array(items) => {
+                    open.extend(items.into_iter().map(|item| (format!("{keys}/"), item)))
+                }
+                leaf if self.is_in(format!("{keys} {leaf}")) => {
+                    let text = leaf.as_str().unwrap_or_default();
+                    // A store may keep a whole document as one string.
+                    match serde_json::from_str(text) {
+                        Ok(inner @ Value::Object(_)) => open.push((keys, inner)),
+                        _ => holding.push((keys, text.into())),
+                    }
+                }
+                _ => {}
+            }
+        }
+        holding
+    }
+}
+
+/// The name before a value does not count, as in `token = …` or `Authorization: …`.
+fn is_sentence(text: &str) -> bool {
+    let value = text.split_once(" = ").map_or(text, |(_, value)| value);
+    let is_counted =
+        |word: &&str| word.contains(char::is_alphanumeric) && !word.ends_with([':', ';']);
+    let words = value.split_whitespace().filter(is_counted).count();
+    words > MOST_WORDS_OF_VALUE || (words > 1 && value.contains("{\""))
+}
+
+/// JSON, also with comments, or TOML.
+pub fn document_in(content: &[u8]) -> Option<Value> {
+    let json = serde_json::from_reader(StripComments::new(content));
+    json.ok().or_else(|| toml::from_slice(content).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::bare("KEY\n", false)]
+    #[case::json(r#"{"a": {"token": "Bearer KEY", "note": "made at the first login"}}"#, false)]
+    #[case::under_two_names(r#"{"by name": "KEY", "by address": "KEY"}"#, false)]
+    #[case::in_a_string(r#"{"a": "{\"token\": \"KEY\", \"type\": \"a b c\"}"}"#, false)]
+    #[case::argument(r#"{"args": ["--header", "Authorization: Bearer KEY"]}"#, false)]
+    #[case::ini("[my first server]\ntoken = Bearer KEY\n", false)]
+    #[case::yaml("name: my first server\nheaders:\n  X-Key: Bearer KEY\n", false)]
+    #[case::message(r#"{"events": ["the server gave us KEY"]}"#, true)]
+    #[case::entries(r#"[{"sent": "KEY"}, {"sent": "KEY"}]"#, true)]
+    #[case::json_lines("{\"a\":1}\n{\"sent\":\"KEY\"}\n", true)]
+    #[case::line("12:00 INFO token=KEY\n", true)]
+    #[case::dump("got {\"token\":\"KEY\"}", true)]
+    #[case::trace("POST /\nX-Key: KEY\n\nPOST /\nX-Key: KEY\n", true)]
+    fn a_log_is_told_by_how_it_holds_a_secret(#[case] content: &str, #[case] is_log: bool) {
+        let value = "q7Lw+92hTz/m4Xc81Rb0";
+        let sought = Sought { search: &Search::new([("key", value)].into_iter()), secret: "key" };
+        assert_eq!(sought.is_logged_in(content.replace("KEY", value).as_bytes()), is_log);
+    }
+}
