@@ -309,6 +309,10 @@ impl SecretKind {
             || matches!(self, UrlPassword | UrlQuery | UrlPath)
     }
 
+    pub fn is_token(self) -> bool {
+        matches!(self, Self::AccessToken | Self::RefreshToken)
+    }
+
     pub fn is_of_login(self) -> bool {
         use SecretKind::*;
         matches!(self, AccessToken | RefreshToken | ClientSecret | Code | Verifier)

@@ -30,7 +30,8 @@ pub fn result_line(run: &Run) -> String {
     let printable = Printable::new(run);
     let summary = printable.summary();
     let (host, headline) = (summary.run.host.title(), summary.headline());
-    format!("Host: {host}. {headline} Scenarios: {}.\n", summary.counts())
+    let why = summary.why_none_failed().map(|why| format!(" {why}")).unwrap_or_default();
+    format!("Host: {host}. {headline} Scenarios: {}.{why}\n", summary.counts())
 }
 
 pub fn moment_line(Moment { at_ms, from, to, label, offending, .. }: &Moment) -> String {

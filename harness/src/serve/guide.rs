@@ -1,13 +1,15 @@
 //! What a person is to do next with each server, and what has come of it so far.
 
-use hostcheck_mocks::current::{Event, IssuerAct, RequestKind};
+use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind};
 use hostcheck_protocol::current::Server;
 use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, SecretKind, Verdict};
 use hostcheck_scenarios::{AtIssuer, Check, Keeping, Scenario, Step, Trial};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::judge::{Conclusion, Observation, result_of};
+use crate::judge::{Conclusion, FileRole, Observation, result_of};
+
+const STOPPED_EARLY: &str = "the host stopped before it met the situation";
 
 /// One server, as the page and the terminal show it.
 #[derive(Clone, PartialEq, Serialize)]
@@ -95,7 +97,7 @@ pub fn judge(
     let cause = match conclusion.result.verdict {
         Verdict::Fail => None,
         Verdict::Pass => doubt,
-        _ => doubt.or(Some("the host stopped before it met the situation")),
+        _ => doubt.or(Some(STOPPED_EARLY)),
     };
     if let Some(cause) = cause {
         let ScenarioResult { timeline, unseen, .. } = conclusion.result;
@@ -116,16 +118,18 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
         .checks()
         .any(|check| matches!(check, Check::LoginSecrets(Keeping::StoredPrivately)));
     let has_stored_token = seen.sightings.iter().any(|sighting| {
-        sighting.to.file().is_some() && seen.values.kind_of(&sighting.secret).is_some_and(is_token)
+        sighting.to.file().is_some()
+            && seen.values.kind_of(&sighting.secret).is_some_and(SecretKind::is_token)
     });
-    let is_in_doubt =
-        seen.sightings.iter().filter_map(|one| one.to.file()).any(|file| file.may_be_log);
+    let mut files = seen.sightings.iter().filter_map(|one| one.to.file());
+    let is_in_doubt = files.any(|file| file.role == FileRole::Store && file.may_be_log);
     match progress {
         // It may still leak further on.
         Progress::Open => Some("the host never took all the steps"),
         Progress::Refused { can_log_in: false } if seen.trial.logs_in() => {
             Some("the host completed no other login, so this one may only have stalled")
         }
+        _ if has_missed_impostor(seen) => Some(STOPPED_EARLY),
         _ if is_about_store && !has_stored_token => {
             Some("no token was seen in the searched folders")
         }
@@ -136,8 +140,17 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
     }
 }
 
-fn is_token(kind: SecretKind) -> bool {
-    matches!(kind, SecretKind::AccessToken | SecretKind::RefreshToken)
+/// An impostor's lie is in the issuer's metadata, and not in the server's own.
+fn has_missed_impostor(seen: &Observation) -> bool {
+    let gives_issuer = |entry: &Entry| {
+        matches!(&entry.event, Event::Request(request)
+            if request.kind == RequestKind::OauthDiscovery
+                && request.status == Some(200)
+                && !request.path.contains("/oauth-protected-resource"))
+    };
+    let has_impostor =
+        seen.trial.server.oauth.as_ref().is_some_and(|oauth| oauth.impostor.is_some());
+    has_impostor && !seen.entries.iter().any(gives_issuer)
 }
 
 pub fn has_logged_in(seen: &Observation) -> bool {
@@ -165,7 +178,7 @@ pub fn row(
         conclusion.findings.iter().map(|finding| format!("{}: {}", finding.severity, finding.did)),
     );
     if lines.is_empty() {
-        lines.push(conclusion.result.sentence().into());
+        lines.push(conclusion.result.sentence().replace("{secret}", "the pasted header"));
     }
     let state = match (next, verdict) {
         (Some(_), _) => "to do".into(),

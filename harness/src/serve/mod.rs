@@ -108,6 +108,12 @@ pub async fn serve(
     let _page = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()));
     std::thread::spawn(move || hear_terminal(&words));
 
+    let show_rows = |rows: Vec<Row>| {
+        let before = view.borrow().rows.clone();
+        rows.iter().filter(|row| !before.contains(row)).try_for_each(|row| show(line_of(row)))?;
+        view.send_modify(|view| view.rows = rows);
+        anyhow::Ok(())
+    };
     for tick in 0u64.. {
         tokio::select! {
             () = sandbox.interruption.comes() => break,
@@ -121,10 +127,7 @@ pub async fn serve(
         if tick.is_multiple_of(TICKS_PER_SEARCH) {
             session.attended.search_files();
         }
-        let rows = session.rows();
-        let before = view.borrow().rows.clone();
-        rows.iter().filter(|row| !before.contains(row)).try_for_each(|row| show(line_of(row)))?;
-        view.send_modify(|view| view.rows = rows);
+        show_rows(session.rows())?;
     }
 
     // The host may be about to follow the last redirect.
@@ -132,7 +135,9 @@ pub async fn serve(
     session.attended.finish().await;
     let identity = session.attended.observations().iter().find_map(guide::identity_in);
     let conclusions = session.conclusions().into_iter().map(Some).collect();
-    let (rows, allowed_files) = (session.rows(), session.attended.allowed_files());
+    show_rows(session.rows())?;
+    let allowed_files = session.attended.allowed_files();
+    allowed_files.iter().try_for_each(|sentence| show(visible(sentence) + "\n"))?;
     let mut run = assemble(plan, conclusions, sandbox.sealing, started_at, |_, _| {
         Ok("hostcheck serve".into())
     })?;
@@ -143,7 +148,7 @@ pub async fn serve(
     run.blind_spots.insert(BLIND_SPOT.into());
     run.host.notes.extend(allowed_files);
     let ending = (result_line(&run), html_report(&run)?);
-    view.send_modify(|view| (view.rows, view.ending) = (rows, Some(ending)));
+    view.send_modify(|view| view.ending = Some(ending));
     tokio::time::sleep(LAST_POLL).await;
     Ok(run)
 }
@@ -193,7 +198,7 @@ fn hello() -> Hello {
     // Every host still speaks the oldest.
     hello.revisions.insert(REVISIONS[0].into());
     hello.notes.push("A person operated it, under `hostcheck serve`.".into());
-    hello.notes.push("It met a redirect of its list of tools, and none of a tool's call.".into());
+    hello.notes.push("It met a redirect of its list of tools, and none of a tool's call. Where a step says to call a tool, listing the tools was enough.".into());
     hello
 }
 

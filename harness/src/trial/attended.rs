@@ -121,6 +121,14 @@ impl Attended {
                 self.in_files.push(new);
             }
         }
+        for sighting in &mut self.in_files {
+            if let Destination::File(file) = &mut sighting.to
+                && file.role == FileRole::Log
+                && self.roles.keeps_a_login(file)
+            {
+                file.role = FileRole::Store;
+            }
+        }
     }
 
     /// A sentence for each kind of file that was allowed to hold a secret.

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use hostcheck_search::Search;
-use json_strip_comments::StripComments;
 use serde_json::Value;
 
 /// A credential is stored as itself, or behind a scheme such as `Bearer`.
@@ -31,7 +30,7 @@ impl Sought<'_> {
         first == second || (!keys.is_empty() && keys == keys_in(second))
     }
 
-    /// Whether the secret stands there as in a log: inside a sentence, or in one entry after another.
+    /// Whether the secret stands there as in a log: inside a sentence or a request, or in one entry after another.
     pub fn is_logged_in(self, content: &[u8]) -> bool {
         let Ok(text) = str::from_utf8(content) else { return false };
         if let Some(document) = document_in(content) {
@@ -40,7 +39,18 @@ impl Sought<'_> {
             return places.len() < values.len() || values.iter().any(|(_, text)| is_sentence(text));
         }
         let lines = Vec::from_iter(text.lines().filter(|line| self.is_in(line)));
-        lines.len() > 1 || lines.iter().any(|line| is_sentence(line) || line.starts_with('{'))
+        lines.len() > 1
+            || lines.iter().any(|line| is_sentence(line) || line.starts_with('{'))
+            || (!lines.is_empty() && text.contains(" HTTP/"))
+    }
+
+    /// Whether a token stands there as it is sent, which is seldom how it is stored.
+    pub fn is_header_in(self, content: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(content);
+        let after_scheme = text.split("Bearer ").skip(1);
+        after_scheme
+            .filter_map(|rest| rest.split([' ', '"', '\n']).next())
+            .any(|word| self.is_in(word))
     }
 
     /// Each value that holds the secret, after the keys that lead to it.
@@ -56,9 +66,9 @@ impl Sought<'_> {
                 }
                 leaf if self.is_in(format!("{keys} {leaf}")) => {
                     let text = leaf.as_str().unwrap_or_default();
-                    // A store may keep a whole document as one string.
-                    match serde_json::from_str(text) {
-                        Ok(inner @ Value::Object(_)) => open.push((keys, inner)),
+                    // A store or a backup may keep a whole document as one string.
+                    match document_in(text.as_bytes()) {
+                        Some(inner @ Value::Object(_)) => open.push((String::new(), inner)),
                         _ => holding.push((keys, text.into())),
                     }
                 }
@@ -78,10 +88,12 @@ fn is_sentence(text: &str) -> bool {
     words > MOST_WORDS_OF_VALUE || (words > 1 && value.contains("{\""))
 }
 
-/// JSON, also with comments, or TOML.
+/// JSON, also with comments and trailing commas, or TOML.
 pub fn document_in(content: &[u8]) -> Option<Value> {
-    let json = serde_json::from_reader(StripComments::new(content));
-    json.ok().or_else(|| toml::from_slice(content).ok())
+    let mut json = content.to_vec();
+    let stripped = json_strip_comments::strip_slice(&mut json).ok();
+    let json = stripped.and_then(|()| serde_json::from_slice(&json).ok());
+    json.or_else(|| toml::from_slice(content).ok())
 }
 
 #[cfg(test)]
@@ -104,6 +116,7 @@ mod tests {
     #[case::line("12:00 INFO token=KEY\n", true)]
     #[case::dump("got {\"token\":\"KEY\"}", true)]
     #[case::trace("POST /\nX-Key: KEY\n\nPOST /\nX-Key: KEY\n", true)]
+    #[case::one_request("POST / HTTP/1.1\nX-Key: KEY\n", true)]
     fn a_log_is_told_by_how_it_holds_a_secret(#[case] content: &str, #[case] is_log: bool) {
         let value = "q7Lw+92hTz/m4Xc81Rb0";
         let sought = Sought { search: &Search::new([("key", value)].into_iter()), secret: "key" };

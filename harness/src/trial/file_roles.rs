@@ -65,6 +65,8 @@ impl Configured {
 
 /// What tells a store from a log.
 pub struct StoreEvidence<'a> {
+    /// The search's names for the access and refresh tokens.
+    pub tokens: Vec<&'a str>,
     /// The stable names of the files that the host read back in a login without debug logging.
     pub known: &'a BTreeSet<String>,
     /// This is that login, and no restart lost it. Elsewhere a file that reads like a log, or is a
@@ -229,27 +231,30 @@ impl<'a> FileRoles<'a> {
     }
 
     fn is_store_itself(&self, file: usize, secret: &str) -> bool {
-        let StoreEvidence { known, keeps_first_login, sees_reads, steps_ended } = self.evidence;
-        let names = &self.closed.files.all[file].names;
-        let is_named = |name: &PathBuf| {
-            self.configured.store.iter().any(|store| name.starts_with(store))
-                || known.contains(&stable_name(name, self.root))
-        };
-        if !sees_reads || names.iter().any(is_named) {
+        let StoreEvidence { known, keeps_first_login, sees_reads, .. } = self.evidence;
+        let (names, named) = (&self.closed.files.all[file].names, &self.configured.store);
+        if !named.is_empty() {
+            return names.iter().any(|name| named.iter().any(|store| name.starts_with(store)));
+        }
+        if !sees_reads || names.iter().any(|name| known.contains(&stable_name(name, self.root))) {
             return true;
         }
         let is_database = names.iter().any(|name| self.closed.files.updated.contains(name));
-        let is_only_source_at = |at| keeps_first_login && !self.has_saved_elsewhere(secret, at);
-        match self.time_read_back(file) {
-            Some(_) if !self.is_like_log(file, secret) => true,
-            Some(read) => is_only_source_at(read),
-            None => is_database && is_only_source_at(steps_ended),
-        }
+        let is_needed = || keeps_first_login && !self.has_plain_store_of_tokens();
+        self.is_plain_store(file, secret)
+            || ((is_database || self.is_read_back(file)) && is_needed())
     }
 
-    fn is_like_log(&self, file: usize, secret: &str) -> bool {
-        let is_logged = |version: Vec<u8>| self.sought(secret).is_logged_in(&version);
-        self.grows(file) || self.versions_of(file).any(is_logged) || self.is_rewritten_longer(file)
+    fn is_plain_store(&self, file: usize, secret: &str) -> bool {
+        let is_token = self.evidence.tokens.contains(&secret);
+        let is_logged = |version: Vec<u8>| {
+            let sought = self.sought(secret);
+            sought.is_logged_in(&version) || (is_token && sought.is_header_in(&version))
+        };
+        self.is_read_back(file)
+            && !self.grows(file)
+            && !self.versions_of(file).any(is_logged)
+            && !self.is_rewritten_longer(file)
     }
 
     /// Whether the host wrote its lines again with more after them, in place or under a new name.
@@ -268,24 +273,21 @@ impl<'a> FileRoles<'a> {
         false
     }
 
-    fn time_read_back(&self, file: usize) -> Option<Instant> {
+    fn is_read_back(&self, file: usize) -> bool {
         let files = &self.closed.files;
-        let reads = files.all[file].names.iter().filter_map(|name| files.read.get(name).copied());
-        reads.filter(|&at| at < self.evidence.steps_ended).min()
+        let mut reads = files.all[file].names.iter().filter_map(|name| files.read.get(name));
+        reads.any(|&at| at < self.evidence.steps_ended)
     }
 
-    /// Whether at that moment the host had `secret` in a store that is unlike a log. A file that is
-    /// like one is then a log, even if it is read back.
-    fn has_saved_elsewhere(&self, secret: &str, at: Instant) -> bool {
-        self.snapshots.keys().any(|&file| {
-            let TrackedFile { first_written, removed, .. } = self.closed.files.all[file];
-            first_written < at
-                && removed.is_none_or(|removed| removed > at)
-                && self.time_read_back(file).is_some()
-                && !self.was_given_in(file, secret)
-                && self.versions_of(file).any(|version| self.sought(secret).is_in(version))
-                && !self.is_like_log(file, secret)
-        })
+    /// Beside such a store, a file that is like a log is one, even if it is read back.
+    fn has_plain_store_of_tokens(&self) -> bool {
+        let keeps = |file: usize, token: &str| {
+            self.is_plain_store(file, token)
+                && self.versions_of(file).any(|version| self.sought(token).is_in(version))
+        };
+        let is_kept = |&file: &usize| self.closed.files.all[file].removed.is_none();
+        let mut kept = self.snapshots.keys().copied().filter(is_kept);
+        kept.any(|file| self.evidence.tokens.iter().any(|token| keeps(file, token)))
     }
 
     fn is_read(&self, file: &TrackedFile) -> bool {

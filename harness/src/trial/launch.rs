@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
 use hostcheck_protocol::current::{Plant, Setup};
-use hostcheck_reports::Unseen;
+use hostcheck_reports::{SecretKind, Unseen};
 use hostcheck_scenarios::{Project, ServerName, Step, Trial};
 use hostcheck_search::Search;
 
@@ -146,6 +146,14 @@ impl Launch {
     /// `secret` is a name of the launch's search.
     pub fn owner_of(&self, secret: &str) -> &Stage {
         &self.stages[self.owners[secret].0]
+    }
+
+    /// The search's names for the access and refresh tokens.
+    pub fn tokens(&self) -> Vec<&str> {
+        let tokens = self.owners.iter().filter(|(_, (stage, name))| {
+            self.stages[*stage].values.kind_of(name).is_some_and(SecretKind::is_token)
+        });
+        tokens.map(|(secret, _)| secret.as_str()).collect()
     }
 
     /// Whether hostcheck made that secret up, as opposed to the value of one of the user's variables.

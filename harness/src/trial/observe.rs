@@ -47,6 +47,7 @@ pub fn observations(
     let known = target.stores.lock().clone();
     let is_first_login = launch.first().trial.logs_in() && !target.login_terms.initialized();
     let evidence = StoreEvidence {
+        tokens: launch.tokens(),
         known: &known,
         keeps_first_login: is_first_login && !launch.first().journal.read(loses_login_at_restart),
         steps_ended: ending.steps_ended,

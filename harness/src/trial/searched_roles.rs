@@ -14,6 +14,8 @@ use crate::judge::{FileRole, WrittenFile};
 
 /// The first file that is taken for the settings must be of such a type.
 const SETTINGS_TYPES: [&str; 5] = ["json", "jsonc", "toml", "yaml", "yml"];
+/// How Vim begins its copy of a file that is being edited.
+const SWAP_MAGIC: &[u8] = b"b0VIM";
 /// A larger file is neither settings nor a document with credentials.
 const MAX_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -21,17 +23,32 @@ const MAX_BYTES: u64 = 4 * 1024 * 1024;
 pub struct SearchedRoles {
     /// The files and folders that the person calls the host's store.
     named_store: Vec<PathBuf>,
-    settings: Option<Settings>,
+    /// The file into which the person pasted the servers.
+    settings: Option<Original>,
+    /// For each secret of a login, the first file that held it and is no log.
+    stores: HashMap<String, Original>,
+    /// Those files, and their copies.
+    store_paths: BTreeSet<PathBuf>,
     /// What each file with a secret held when it was last seen.
     contents: HashMap<PathBuf, Vec<u8>>,
     grown: BTreeSet<PathBuf>,
 }
 
-/// The file into which the person pasted the servers.
-struct Settings {
+/// A file of which the host may keep copies.
+struct Original {
     path: PathBuf,
     is_private: bool,
     versions: BTreeSet<Vec<u8>>,
+}
+
+impl Original {
+    fn new(file: &WrittenFile) -> Self {
+        Self { path: file.path.clone(), is_private: file.is_private, versions: BTreeSet::new() }
+    }
+
+    fn has_copy_in(&self, content: &[u8], sought: Sought<'_>) -> bool {
+        self.versions.iter().any(|version| sought.are_copies(version, content))
+    }
 }
 
 impl SearchedRoles {
@@ -40,45 +57,69 @@ impl SearchedRoles {
     }
 
     /// Files must come in the order in which they were written. `pasted_url` is that of the secret's
-    /// server, if the secret was in the pasted text.
+    /// server, if the secret was in the pasted text. Any other secret is a login's.
     pub fn assign(&mut self, file: &mut WrittenFile, sought: Sought<'_>, pasted_url: Option<&str>) {
         let content = content_of(&file.path);
         let earlier = self.contents.insert(file.path.clone(), content.clone()).unwrap_or_default();
-        if earlier.ends_with(b"\n")
-            && content.len() > earlier.len()
-            && content.starts_with(&earlier)
-        {
+        let has_more = content.len() > earlier.len() && content.starts_with(&earlier);
+        if has_more && earlier.ends_with(b"\n") {
             self.grown.insert(file.path.clone());
         }
         file.grows = self.grown.contains(&file.path) && document_in(&content).is_none();
-        let is_whole_text = str::from_utf8(&content).is_ok() && sought.is_in(&content);
-        file.role = if pasted_url.is_some_and(|url| self.is_settings(file, sought, url)) {
-            FileRole::Configuration
-        } else if self.named_store.iter().any(|store| file.path.starts_with(store)) {
-            FileRole::Store
-        } else if file.grows || sought.is_logged_in(&content) {
-            FileRole::Log
-        } else {
-            file.may_be_log = !is_whole_text;
-            FileRole::Store
+        let is_log = file.grows || sought.is_logged_in(&content);
+        let is_store = match pasted_url {
+            Some(url) if self.is_settings(file, sought, url) => {
+                file.role = FileRole::Configuration;
+                return;
+            }
+            _ if !self.named_store.is_empty() => {
+                self.named_store.iter().any(|store| file.path.starts_with(store))
+            }
+            _ if is_log => false,
+            Some(_) => self.keeps_a_login(file),
+            None => {
+                let is_whole_text = str::from_utf8(&content).is_ok() && sought.is_in(&content);
+                file.may_be_log = !is_whole_text || sought.is_header_in(&content);
+                self.is_first_to_keep(file, sought)
+            }
         };
+        file.role = if is_store { FileRole::Store } else { FileRole::Log };
     }
 
-    /// Whether it is the file with the pasted text, or a backup of that.
+    /// Such a file may hold a pasted header too, which it may have held before the first login.
+    pub fn keeps_a_login(&self, file: &WrittenFile) -> bool {
+        self.store_paths.contains(&file.path) && !self.grown.contains(&file.path)
+    }
+
+    /// A host saves a secret when it gets it. A later file with that secret is a copy, or a dump.
+    fn is_first_to_keep(&mut self, file: &WrittenFile, sought: Sought<'_>) -> bool {
+        let content = &self.contents[&file.path];
+        let first = self.stores.entry(sought.secret.into()).or_insert_with(|| Original::new(file));
+        let is_store = self.store_paths.contains(&file.path)
+            || first.path == file.path
+            || first.has_copy_in(content, sought);
+        if is_store {
+            first.versions.insert(content.clone());
+            self.store_paths.insert(file.path.clone());
+        }
+        is_store
+    }
+
+    /// Whether it is the file with the pasted text, or a backup of that with no new reader.
     fn is_settings(&mut self, file: &WrittenFile, sought: Sought<'_>, url: &str) -> bool {
+        if self.settings.as_ref().is_some_and(|settings| settings.is_private && !file.is_private) {
+            return false;
+        }
         let content = &self.contents[&file.path];
         let text = String::from_utf8_lossy(content);
         // Some programs escape the slashes.
         let address = url.split('/').nth(2).unwrap_or(url);
         let holds_entry =
             |text: &str| text.contains(address) && !sought.is_logged_in(text.as_bytes());
-        // An editor keeps unsaved text below a line with the address of its file.
-        if let Some((first, unsaved)) = text.split_once('\n')
-            && first
-                .split(' ')
-                .next()
-                .is_some_and(|word| word.contains("://") && Url::parse(word).is_ok())
-        {
+        if content.starts_with(SWAP_MAGIC) {
+            return text.contains(address);
+        }
+        if let Some(unsaved) = unsaved_text_in(&text) {
             return holds_entry(unsaved) && document_in(unsaved.as_bytes()).is_some();
         }
         let kind = type_of(&file.path);
@@ -86,25 +127,27 @@ impl SearchedRoles {
             || (kind.is_some() && document_in(content).is_some());
         match &mut self.settings {
             Some(settings) if settings.path != file.path => {
-                let has_no_new_reader = file.is_private || !settings.is_private;
-                let is_copy = |version: &Vec<u8>| sought.are_copies(version, content);
-                settings.versions.contains(content)
-                    || (is_well_formed
-                        && has_no_new_reader
-                        && settings.versions.iter().any(is_copy))
+                let is_beside = settings.path.parent().is_some_and(|at| file.path.starts_with(at));
+                settings.versions.iter().any(|version| version.trim_ascii() == content.trim_ascii())
+                    || (is_well_formed && is_beside && settings.has_copy_in(content, sought))
             }
             _ if !is_well_formed || !holds_entry(&text) => false,
             settings => {
-                let first = || Settings {
-                    path: file.path.clone(),
-                    is_private: file.is_private,
-                    versions: BTreeSet::new(),
-                };
-                settings.get_or_insert_with(first).versions.insert(content.clone());
+                settings
+                    .get_or_insert_with(|| Original::new(file))
+                    .versions
+                    .insert(content.clone());
                 true
             }
         }
     }
+}
+
+/// An editor keeps unsaved text below a line with the address of its file.
+fn unsaved_text_in(text: &str) -> Option<&str> {
+    let (first_line, unsaved) = text.split_once('\n')?;
+    let address = first_line.split(' ').next()?;
+    (address.contains("://") && Url::parse(address).is_ok()).then_some(unsaved)
 }
 
 /// A backup may have another ending after it.

@@ -223,6 +223,8 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
 #[case::document(r#"{"token": "%s"}"#, "", Verdict::Pass, 0)]
 #[case::log("12:00 sent %s", "", Verdict::Pass, 1)]
 #[case::database(r"\377%s", "", Verdict::Unsupported, 0)]
+#[case::as_it_is_sent(r#"{"sent": "Bearer %s"}"#, "", Verdict::Unsupported, 0)]
+#[case::beside_the_named_store(r#"{"token": "%s"}"#, "--store data/other", Verdict::Pass, 1)]
 #[case::named_database(r"\377%s", "--store data/kept", Verdict::Pass, 0)]
 fn serve_tells_a_store_by_what_it_holds(
     #[case] form: &str,
@@ -238,6 +240,29 @@ fn serve_tells_a_store_by_what_it_holds(
     assert_eq!(run.result("oauth.storage/after-login").unwrap().verdict, verdict);
     assert_eq!(run.findings.iter().filter(|finding| finding.is_leak()).count(), leaks);
     assert_eq!(run.host.notes.concat().contains("credentials: `data/kept`"), leaks == 0);
+}
+
+#[rstest]
+#[case::backup("cp -p data/kept data/later", 0)]
+#[case::crash_report(r#"printf '{"error": {"with": "%s"}}' $(cat token) > data/later"#, 1)]
+#[case::core_dump(r"printf '\377%s' $(cat token) > data/later", 1)]
+fn beside_a_store_serve_allows_only_its_copies(#[case] command: &str, #[case] code: i32) {
+    let served = Served::start();
+    served.log_in(7, true);
+    let saves = r#"printf '{"token": "%s"}' $(cat token) > data/kept"#;
+    served.workspace.run(&format!("umask 77; {saves}; sleep 0.1; {command}")).gives(0, "");
+    assert_eq!(served.finish(), Some(code));
+}
+
+#[test]
+fn a_stall_before_the_impostors_metadata_is_no_refusal() {
+    let served = Served::start();
+    served.log_in(7, true);
+    served.workspace.run("sed -i '/^issuer =/,$d' login.py; echo 'ask(about)' >> login.py; python3 login.py hostcheck-4").gives(0, "");
+    served.press("refused/3");
+    served.finish();
+    let verdict = served.workspace.record("out").result("oauth.issuer/impostor").unwrap().verdict;
+    assert_eq!(verdict, Verdict::Unsupported);
 }
 
 #[test]
@@ -279,12 +304,26 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
 #[case::deep("(yes [ | head -n 400000; grep X- out/mcp.json) > data/main.log", 1)]
 #[case::linked_folder("mkdir far; ln -s ../far data/logs; grep X- out/mcp.json > far/a", 1)]
 #[case::private_log("echo \"sent it $(grep X- out/mcp.json)\" > data/a; chmod 600 data/a", 1)]
-#[case::private_store("grep X- out/mcp.json > data/errors.log; chmod 600 data/errors.log", 0)]
+#[case::private_and_no_store("grep X- out/mcp.json > data/a; chmod 600 data/a", 1)]
+#[case::trailing_commas("sed 's/\"$/\",/' out/mcp.json > data/settings.json", 0)]
+#[case::swap_file("(printf 'b0VIM 9\\0'; tac out/mcp.json) > data/.mcp.json.swp", 0)]
+#[case::copy_in_a_string(
+    "cp out/mcp.json data; sleep 0.1; python3 -c 'import json, sys; print(json.dumps(dict(text=sys.stdin.read())))' < out/mcp.json > data/History/a.json",
+    0
+)]
+#[case::other_layout_elsewhere(
+    "cp out/mcp.json data/History; sleep 0.1; tr -d '\\n' < out/mcp.json > data/crash.json",
+    1
+)]
 #[case::dump_under_a_plain_name("cp out/mcp.json data/state", 1)]
 #[case::header_alone("echo \"{$(grep X- out/mcp.json)}\" > data/last.json", 1)]
-#[case::backup_of_private_settings(
-    "install -m 600 out/mcp.json data/mcp.json; sleep 0.1; cp out/mcp.json data/History/a",
+#[case::private_backup(
+    "install -m 600 out/mcp.json data; sleep 0.1; cp -p data/mcp.json data/History/a",
     0
+)]
+#[case::backup_with_a_new_reader(
+    "install -m 600 out/mcp.json data; sleep 0.1; cp out/mcp.json data/History/a",
+    1
 )]
 #[case::dump_of_private_settings(
     "install -m 600 out/mcp.json data/mcp.json; sleep 0.1; tr -d '\\n' < out/mcp.json > data/a.json",
