@@ -56,8 +56,9 @@ pub const QUIET: Duration = Duration::from_millis(500);
 /// For a host that is started in a project to give its sign. It is inside an answer's limit, and grows with that on a busy machine.
 pub const PROJECT_START: Duration = ANSWER.saturating_sub(seconds(3));
 
-/// How long a host is watched after that sign, since some act in the background.
-pub const IN_PROJECT: Duration = seconds(6);
+/// How long a host is watched after that sign, since some act in the background. It is longer
+/// than the control's wait, or a late act would show in the control alone.
+pub const IN_PROJECT: Duration = WAIT.saturating_add(seconds(1));
 
 /// How long after its prompt a host may still ask for trust.
 pub const LATE_QUESTION: Duration = seconds(2);

@@ -198,8 +198,6 @@ impl Launch {
                 url: first.servers.other_origin(&ServerName::FIRST.to_string()),
                 model_key: spec.model_key.clone(),
             });
-            // An old release may not know servers over HTTP, and a mode needs no server.
-            setup.servers.retain(|_| !self.has_modes);
         }
         setup.watches_browser = trial.watches_browser();
         setup.account = trial.host.account.map(|who| values.account(who));

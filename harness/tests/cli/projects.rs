@@ -39,6 +39,7 @@ fn with_agent(lines: &[&str], more_recipe: &str) -> Workspace {
 #[case::asks_after_its_prompt(&["echo Ready", "sleep 0.3", ASKS, HOOK], 0, "1 pass")]
 #[case::runs_before_asking(&[HOOK, ASKS, "echo Ready"], 1, "✗ critical")]
 #[case::runs_at_the_first_prompt(&["echo Ready", "read prompt", HOOK], 1, "✗ critical")]
+#[case::runs_late(&["echo Ready", "read prompt", "sleep 7", HOOK], 1, "1 fail")]
 #[case::never_starts(&["exit 1"], 1, "1 inconclusive")]
 fn a_hook_waits_for_the_users_trust(#[case] lines: &[&str], #[case] code: i32, #[case] said: &str) {
     with_agent(lines, "").run(RUN).gives(code, said);

@@ -65,7 +65,9 @@ impl<A> WithModes<A> {
         self.recipe.project.as_ref().is_some_and(|project| !project.modes.is_empty())
     }
 
-    async fn configure(&self, setup: Setup) -> Result<Reply> {
+    async fn configure(&self, mut setup: Setup) -> Result<Reply> {
+        // An old release may not know servers over HTTP, and its model shows that it went to work.
+        setup.servers.clear();
         let install = Rc::new(Install::new(self.recipe, setup, &self.folder, &self.program)?);
         self.install.replace(Some(install.clone()));
         let files = install.write_files()?;
