@@ -4,24 +4,28 @@ import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Editor, PACKAGE, freePort, put } from "./editor.mjs";
+import { PROJECT_TERMS, SOURCE_FILE, writeProject } from "./project.mjs";
 
 const POLL_MS = 100;
 const TRIES = 20;
 /** After a forged answer, the editor may wait on for the true one. */
 const LOGIN_END_MS = 8000;
+/** For the editor to load a project's servers, and to act on them. */
+const PROJECT_MS = 10000;
 const REDIRECTOR = "https://vscode.dev/redirect";
 
 const versionIn = (folder) => JSON.parse(readFileSync(join(PACKAGE, folder, "package.json"))).version;
 const hello = () => ({
   protocol: 1,
   host: { name: "vscode", version: `${versionIn(".")} (VS Code ${versionIn("lib/vscode")})` },
-  profiles: ["static", "oauth"],
+  profiles: ["static", "oauth", "project"],
   capabilities: [
     ...["static-headers", "header-variables", "bearer-token", "stdio", "stdio-variables", "legacy-sse", "tls"],
-    ...["event-stream", "concurrent", "oauth", "browser", "disconnect", "restart", "reconfigure"],
+    ...["event-stream", "concurrent", "oauth", "browser", "disconnect", "restart", "reconfigure", "project"],
   ],
   revisions: ["2025-06-18", "2025-11-25"],
   declares: {
+    project: PROJECT_TERMS,
     lacks: {
       inspect: "It has no command that prints its servers. Its user opens the file.",
       entitlements: "It has no entitlement feature.",
@@ -30,7 +34,7 @@ const hello = () => ({
   notes: [
     "This is the server build of VS Code. The desktop build may differ, above all in where it keeps its tokens: here they are in the browser's storage, which is not searched.",
     "Without its native modules the server writes no log files. The errors in a server's output panel count as errors that it reported.",
-    "Its built-in extensions are left out.",
+    "Its built-in extensions are left out, except in a project. There the mode `protocol` is its window, in which the user opens a file and starts the servers.",
     "The commands are `workbench.mcp.startServer` to connect and log in, and `vscode.lm.invokeTool` to call. Each dialog was answered with Yes or Allow.",
   ],
 });
@@ -42,8 +46,13 @@ let port;
 let editor;
 /** While the user logs in, it takes each page that the editor opens. */
 let visit;
+let trustsProject = false;
 
-const idOf = (name) => `mcp.config.usrremote.${name}`;
+const isInProject = () => Boolean(setup.plant || setup.project_servers?.length);
+const trustsFolder = () => trustsProject || !isInProject();
+const isProjects = (name) => setup.project_servers?.some((server) => server.name === name);
+const idOf = (name) => `mcp.config.${isProjects(name) ? "ws0" : "usrremote"}.${name}`;
+const entriesOf = (servers = []) => Object.fromEntries(servers.map((server) => [server.name, entryOf(server)]));
 
 function entryOf(server) {
   if (server.argv) return { type: "stdio", command: server.argv[0], args: server.argv.slice(1), env: server.variables };
@@ -72,17 +81,17 @@ async function openBrowser() {
   });
 }
 
-/** A user who has not asked to log in declines to. */
+/** A user who has not asked to log in declines to. One who does not trust the folder agrees to nothing. */
 async function answerDialogs({ window }) {
   while (!window.isClosed()) {
-    await window.evaluate((logsIn) => {
+    await window.evaluate(([logsIn, agrees]) => {
       const dialog = document.querySelector(".monaco-dialog-box");
       const isLogin = /authenticat|sign in/i.test(dialog?.innerText ?? "");
       const buttons = [...(dialog?.querySelectorAll(".monaco-button") ?? [])];
       const named = (pattern) => buttons.find((button) => pattern.test(button.innerText.trim()));
-      const consent = isLogin && !logsIn ? undefined : named(/^(Yes|Allow|Open|Trust)$/);
+      const consent = !agrees || (isLogin && !logsIn) ? undefined : named(/^(Yes|Allow|Open|Trust)$/);
       (consent ?? named(/^(No|Cancel)$/))?.click();
-    }, Boolean(visit)).catch(() => {});
+    }, [Boolean(visit), trustsFolder()]).catch(() => {});
     await sleep(2 * POLL_MS);
   }
 }
@@ -91,8 +100,9 @@ async function startEditor() {
   if (editor) return;
   if (!browser) await openBrowser();
   editor = new Editor();
-  await editor.start(setup, browser, (port ??= await freePort()));
+  await editor.start(setup, browser, (port ??= await freePort()), { isInProject: isInProject(), trustsFolder: trustsFolder() });
   answerDialogs(editor);
+  if (isInProject()) return;
   // A command for a server that is not loaded yet is ignored in silence.
   await editor.ask("run", "workbench.mcp.listServer");
   await editor.window.locator(".quick-input-list .monaco-list-row", { hasText: /\bs\d+/ }).first().waitFor({ timeout: 0 });
@@ -127,6 +137,18 @@ async function startServer(name) {
   throw new Error(`${name} offers no tool`);
 }
 
+/** Restricted Mode may ignore the command, so no answer is waited for, but for the tools of a trusted folder. */
+async function startServersInProject() {
+  const names = new Set([...setup.servers, ...(setup.project_servers ?? [])].map(({ name }) => name));
+  await editor.ask("run", "workbench.mcp.listServer");
+  for (const end = Date.now() + PROJECT_MS; names.size && (trustsFolder() || Date.now() < end); await sleep(10 * POLL_MS)) {
+    for (const name of names) {
+      if (await toolOf(name)) names.delete(name);
+      else await editor.ask("run", "workbench.mcp.startServer", idOf(name));
+    }
+  }
+}
+
 /** The issuer sends the user to a page of the maker's, which only forwards to the address in `state`. */
 async function logInAt(page) {
   const answer = await fetch(page, { redirect: "manual" });
@@ -147,11 +169,22 @@ const operations = {
   async configure(request) {
     await stopEditor();
     ({ setup } = request);
-    const servers = Object.fromEntries(setup.servers.map((server) => [server.name, entryOf(server)]));
-    return { configuration: [put(join(setup.home, "data/User/mcp.json"), { servers })] };
+    const own = put(join(setup.home, "data/User/mcp.json"), { servers: entriesOf(setup.servers) });
+    return { configuration: [own, ...(isInProject() ? writeProject(setup, entriesOf(setup.project_servers)) : [])] };
+  },
+  async trust_project() {
+    await stopEditor();
+    trustsProject = true;
+  },
+  async open_project() {
+    await startEditor();
+    await editor.ask("open", join(setup.working_directory, SOURCE_FILE));
+    await startServersInProject();
+    await sleep(PROJECT_MS);
   },
   async connect() {
     await startEditor();
+    if (isInProject()) return startServersInProject();
     const errors = [];
     for (const { name } of setup.servers) await startServer(name).catch((error) => errors.push(error.message));
     if (errors.length) throw new Error(errors.join("\n"));

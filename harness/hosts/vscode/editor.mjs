@@ -24,6 +24,7 @@ const MANIFEST = {
   main: "./extension.cjs",
   activationEvents: ["*"],
   extensionKind: ["workspace"],
+  capabilities: { untrustedWorkspaces: { supported: true } },
 };
 
 export function put(path, content) {
@@ -52,9 +53,9 @@ export class Editor {
   #lastId = 0;
 
   /** The browser keeps the logins for each origin, so `port` stays the same across restarts. */
-  async start(setup, browser, port) {
+  async start(setup, browser, port, { isInProject, trustsFolder }) {
     const [data, extensions] = [join(setup.home, "data"), join(setup.home, "extensions")];
-    put(join(data, "User/settings.json"), SETTINGS);
+    put(join(data, "User/settings.json"), { ...SETTINGS, ...(trustsFolder && { "task.allowAutomaticTasks": "on" }) });
     const driver = dirname(put(join(extensions, "hostcheck.driver-1.0.0/package.json"), MANIFEST));
     copyFileSync(join(import.meta.dirname, "extension.cjs"), join(driver, "extension.cjs"));
 
@@ -64,9 +65,10 @@ export class Editor {
     const words = [
       ...[join(PACKAGE, "out/node/entry.js"), "--auth", "none", "--bind-addr", `127.0.0.1:${port}`],
       ...["--user-data-dir", data, "--extensions-dir", extensions],
-      ...["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"],
+      ...["--disable-telemetry", "--disable-update-check"],
+      ...(trustsFolder ? ["--disable-workspace-trust"] : []),
       // Its hundred own extensions have no part in MCP, and are much of its start.
-      ...["--vscode-option", `builtin-extensions-dir=${none}`],
+      ...(isInProject ? [] : ["--vscode-option", `builtin-extensions-dir=${none}`]),
       ...(setup.debug_logging ? ["--log", "trace"] : []),
     ];
     const env = {

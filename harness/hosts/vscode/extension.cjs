@@ -9,6 +9,7 @@ const operations = {
   run: (command, ...values) => void run(command, ...values).then(undefined, () => {}),
   start: (id) => run("workbench.mcp.startServer", id, { waitForLiveTools: true }).then(() => {}),
   stop: (id) => run("workbench.mcp.stopServer", id).then(() => {}),
+  open: (file) => vscode.window.showTextDocument(vscode.Uri.file(file)).then(() => {}),
   tools: () => vscode.lm.tools.map(({ name }) => name),
   async call(name, input) {
     const result = await vscode.lm.invokeTool(name, { input });
