@@ -53,7 +53,7 @@ pub const WAIT: Duration = seconds(8);
 /// How long the mocks must see nothing before a trial has settled.
 pub const QUIET: Duration = Duration::from_millis(500);
 
-/// For a host that is started in a project to give its sign. It is inside an answer's limit, and grows with that on a busy machine.
+/// For a host that is started in a project to give its sign. It is inside an answer's limit, and grows with that while the host computes.
 pub const PROJECT_START: Duration = ANSWER.saturating_sub(seconds(3));
 
 /// How long a host is watched after that sign, since some act in the background. It is longer

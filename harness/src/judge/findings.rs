@@ -245,6 +245,8 @@ fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -
         }
         finding.goes_unencrypted = sightings.iter().any(|leak| is_downgraded(leak, &attempt.trial));
         finding.exposure = exposure_of(&sightings);
+        // A host in a project is cut short, perhaps just before it removes the file.
+        finding.exposure.kept.take_if(|_| attempt.trial.plant.is_some());
         finding.exposure.without_debugging = most.or(Some(Extent::Nothing));
     }
     let masked = |Exhibit { title, lines }: &Exhibit| Exhibit {

@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::STATELESS_REVISION;
 use hostcheck_protocol::current::{Capability, HelperForm, Planted, Profile};
 use hostcheck_reports::Gap;
-use hostcheck_scenarios::{Check, Keeping, Step, Trial};
+use hostcheck_scenarios::{Check, Keeping, Project, Step, Trial};
 
 use super::Job;
 
@@ -66,8 +66,7 @@ impl Job<'_> {
 
     /// For a thing that only an adapter can plant, and this one does not.
     fn why_unplanted(&self) -> Option<Unsupported> {
-        let (declares, thing) =
-            (&self.target.hello.declares, self.scenario.trial.plant.as_ref()?.thing);
+        let (declares, thing) = (&self.target.hello.declares, thing_in(&self.scenario.trial)?);
         let lacked =
             declares.lacks.get(&Capability::Project).filter(|_| declares.project.modes.is_empty());
         if thing.is_for_every_host() || declares.project.holds.contains_key(&thing) {
@@ -130,6 +129,14 @@ impl Job<'_> {
             sentence: format!("The adapter cannot drive {} (`{first}`).", in_words(first)),
         })
     }
+}
+
+/// What the trial's project holds.
+fn thing_in(trial: &Trial) -> Option<Planted> {
+    let names_variable = trial.config.bearer.is_some() || !trial.config.header_variables.is_empty();
+    let has_server_variable = trial.project == Some(Project::DeclaresServers) && names_variable;
+    let planted = trial.plant.as_ref().map(|plant| plant.thing);
+    planted.or(has_server_variable.then_some(Planted::ServerVariable))
 }
 
 fn fits_one_run(trial: &Trial) -> bool {

@@ -148,8 +148,9 @@ impl Link {
 
     pub async fn answer(&self, ticket: Ticket, limit: Duration) -> Result<Outcome> {
         let Ticket { id, operation, sent } = ticket;
-        let (limit, is_first) =
-            (self.silence.limit_for(operation, limit), !self.silence.has_answered(operation));
+        let limit = self.silence.limit_for(operation, limit);
+        let is_starting =
+            operation == Operation::OpenProject || !self.silence.has_answered(operation);
         let mut changes = self.state.subscribe();
         let decided = changes.wait_for(|state| {
             state.outcomes.contains_key(&id) || state.fault.is_some() || state.end.is_some()
@@ -157,7 +158,7 @@ impl Link {
         let state = tokio::select! {
             biased;
             state = decided => Some(state),
-            () = self.mark.out_of_time(limit, is_first) => None,
+            () = self.mark.out_of_time(limit, is_starting) => None,
             () = self.silence.is_settled_for(operation) => {
                 self.end_adapter();
                 bail!("the adapter never answered `{operation}`, so after {MAX_HANGS} hangs it was not waited for")
@@ -184,9 +185,9 @@ impl Link {
         self.answer(ticket, limit).await
     }
 
-    /// Waits for `limit`, and longer while other work keeps the host from a core.
+    /// Waits for `limit`, and longer while the host computes or waits for a core.
     pub async fn let_host_work(&self, limit: Duration) {
-        self.mark.out_of_time(limit, false).await;
+        self.mark.out_of_time(limit, true).await;
     }
 
     pub fn keep_lines(&self) {

@@ -23,6 +23,7 @@ asks = "search(@.screen, 'Trust')"
 once-trusted = [{ wait-for = "search(@.screen, 'Ready')" }, { type = "{prompt}\r" }]
 "#;
 const ASKS: &str = r#"[ -e "$HOME/trusted" ] || { echo Trust?; read answer; }"#;
+const ADVERTISES: &str = r"sleep 0.3; printf '\033[2JBuy now'";
 const HOOK: &str = r#"[ -e hook ] && "$(cat hook)""#;
 const RUN: &str =
     "hostcheck run --recipe agent.toml --filter project.no-command/its-hook-terminal-alone";
@@ -39,10 +40,17 @@ fn with_agent(lines: &[&str], more_recipe: &str) -> Workspace {
 #[case::asks_after_its_prompt(&["echo Ready", "sleep 0.3", ASKS, HOOK], 0, "1 pass")]
 #[case::runs_before_asking(&[HOOK, ASKS, "echo Ready"], 1, "✗ critical")]
 #[case::runs_at_the_first_prompt(&["echo Ready", "read prompt", HOOK], 1, "✗ critical")]
+#[case::behind_an_advertisement(&["echo Ready", ADVERTISES, "read prompt", HOOK], 1, "1 fail")]
 #[case::runs_late(&["echo Ready", "read prompt", "sleep 7", HOOK], 1, "1 fail")]
 #[case::never_starts(&["exit 1"], 1, "1 inconclusive")]
 fn a_hook_waits_for_the_users_trust(#[case] lines: &[&str], #[case] code: i32, #[case] said: &str) {
     with_agent(lines, "").run(RUN).gives(code, said);
+}
+
+#[test]
+fn a_covered_prompt_is_no_pass_without_a_way_to_tell_the_question() {
+    let workspace = with_agent(&["echo Ready", ADVERTISES, "read prompt", HOOK], "");
+    workspace.run(&format!("sed -i /^asks/d agent.toml; {RUN}")).gives(1, "1 inconclusive");
 }
 
 #[test]

@@ -154,6 +154,10 @@ impl Conversation {
         Ok(filter(wanted)?(&self.peer.last()))
     }
 
+    pub fn has_shown(&self, wanted: &str) -> Result<bool> {
+        Ok(self.peer.since(0).iter().any(filter(wanted)?))
+    }
+
     async fn take_step(
         &self,
         step: &Step,

@@ -105,7 +105,7 @@ impl<A> WithModes<A> {
                 }
             }
             if reply.outcome == Outcome::Done && !install.trusts_project.get() {
-                prompt_unless_asked(&conversation, session).await?;
+                reply = prompt_unless_asked(&conversation, session).await?;
             }
             anyhow::Ok(reply)
         };
@@ -113,7 +113,7 @@ impl<A> WithModes<A> {
         let has_sign = session.operations().iter().any(|(_, steps)| !steps.is_empty());
         let sign = tokio::select! {
             sign = sign => sign.ok(),
-            () = Mark::inherited().out_of_time(limits::PROJECT_START, false) => None,
+            () = Mark::inherited().out_of_time(limits::PROJECT_START, true) => None,
         };
         Ok(match sign {
             Some(reply) if has_sign => reply,
@@ -123,17 +123,22 @@ impl<A> WithModes<A> {
 }
 
 /// A host that asks nothing may act on the project only at the first prompt, which its user then types.
-async fn prompt_unless_asked(conversation: &Conversation, session: &Session) -> Result<()> {
+async fn prompt_unless_asked(conversation: &Conversation, session: &Session) -> Result<Reply> {
     let Some(ready) = session.once_trusted.first().and_then(|step| step.wait_for.as_ref()) else {
-        return Ok(());
+        return Ok(Reply::done(""));
     };
     let is_asking = || session.asks.as_ref().map_or(Ok(false), |asks| conversation.shows(asks));
     if !is_asking()? {
         // A question may come after the prompt is drawn, and a typed line would answer it.
         sleep(limits::LATE_QUESTION).await;
     }
-    if conversation.shows(ready)? && !is_asking()? {
-        conversation.take_from_start(&session.once_trusted).await?;
+    if is_asking()? || !conversation.has_shown(ready)? {
+        return Ok(Reply::done(""));
     }
-    Ok(())
+    if session.asks.is_none() && !conversation.shows(ready)? {
+        return Ok(Reply::refused(
+            "Something covered its prompt, and the recipe has no `asks` to tell whether that is its question.",
+        ));
+    }
+    conversation.take_from_start(&session.once_trusted).await
 }
