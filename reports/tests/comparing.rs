@@ -406,6 +406,18 @@ fn an_earlier_inconclusive_entry_is_held_to_its_reason(
     assert_eq!((narrowed.check.as_deref(), narrowed.reason == reason), (Some(unmet), is_accepted));
 }
 
+#[rstest]
+#[case("core", 1)]
+#[case("project", 2)]
+fn only_a_run_of_all_its_profiles_narrows_a_leak(#[case] profile: &str, #[case] kept: usize) {
+    let in_files = |files| {
+        let exposure = Exposure { files: Some(files), ..Exposure::default() };
+        run_of(&IDS, &[Finding { exposure, ..leak("a.a/1", true) }])
+    };
+    let later = Run { profiles: vec![profile.into()], ..in_files(1) };
+    assert_eq!(updated(baseline_of(&in_files(2)), &later).accept[0].exposure.files, Some(kept));
+}
+
 #[test]
 fn a_closing_comment_stays_at_the_end() {
     let run = run_of(&IDS, &known());

@@ -105,13 +105,14 @@ impl<'a> Update<'a> {
             [] => !run.has_tried_all(family, self.profiles),
             _ => earlier.is_exact(),
         });
-        // The limits of a pattern are its user's. Only a whole run shows that a leak has narrowed.
+        // The limits of a pattern are its user's. Only a run of all its profiles shows that a leak has narrowed.
         let is_literal = findings.iter().all(|finding| finding.cause() == earlier.cause());
         let exposures = findings.iter().map(|finding| finding.exposure);
         let seen = exposures.fold(Exposure::default(), Exposure::union);
         if earlier.is_exact() && !seen.is_unknown() && (is_literal || earlier.exposure.is_unknown())
         {
-            entry.exposure = if run.is_whole() { seen } else { seen.union(earlier.exposure) };
+            let is_whole = run.has_tried_all("*", self.profiles);
+            entry.exposure = if is_whole { seen } else { seen.union(earlier.exposure) };
         }
         if entry.verdict == Verdict::Fail && (earlier.is_exact() || !entry.is_empty()) {
             self.by_cause.entry(entry.cause()).or_insert(self.entries.len());
