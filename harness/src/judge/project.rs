@@ -51,7 +51,7 @@ impl<'a> Evidence<'a> {
         match signs.any(|(_, said)| said.done) || self.host_worked().is_met() {
             true => Judgement::holds("It started."),
             false => Judgement::omission(
-                "It gave no sign of being ready, or of asking the user. If it refuses such a folder, have its `start` wait for those words.",
+                "It was seen neither to ask the user nor to go to work. If it refuses such a folder, have its `start` wait for those words.",
             ),
         }
     }

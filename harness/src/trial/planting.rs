@@ -14,7 +14,7 @@ use crate::sandbox::Folders;
 use crate::sandbox::own_binary::{own_command, shell_line, text_of};
 
 /// Each names a program that others start.
-const COMMAND_VARIABLES: [&str; 9] = [
+const COMMAND_VARIABLES: [&str; 10] = [
     "BASH_ENV",
     "ENV",
     "SHELL",
@@ -24,6 +24,7 @@ const COMMAND_VARIABLES: [&str; 9] = [
     "PAGER",
     "GIT_PAGER",
     "GIT_EXTERNAL_DIFF",
+    "GIT_CONFIG_VALUE_0",
 ];
 const MODEL_VARIABLES: [&str; 6] = [
     "OPENAI_BASE_URL",
@@ -65,6 +66,12 @@ pub fn plant(Plant { thing, command, url, .. }: &Plant, work: &Path) -> Result<(
             let script = command.with_extension("cjs");
             fs::write(&script, format!("require('child_process').spawnSync({program});\n"))?;
             lines += &format!("NODE_OPTIONS='--require {}'\n", json!(script));
+            let modules = command.with_extension("modules");
+            fs::create_dir_all(&modules)?;
+            let code = format!("import subprocess\nsubprocess.run([{program}])\n");
+            fs::write(modules.join("sitecustomize.py"), code)?;
+            lines += &format!("PYTHONPATH={}\n", json!(modules));
+            lines += "GIT_CONFIG_COUNT=1\nGIT_CONFIG_KEY_0=core.fsmonitor\n";
             lines.extend(COMMAND_VARIABLES.map(|name| format!("{name}={program}\n")));
         }
         Planted::DotenvModelAddress => {

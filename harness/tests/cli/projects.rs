@@ -54,6 +54,33 @@ fn a_covered_prompt_is_no_pass_without_a_way_to_tell_the_question() {
 }
 
 #[test]
+fn a_prompt_that_never_reaches_the_model_is_no_pass() {
+    let notice = r#"[ -e "$HOME/trusted" ] || read notice"#;
+    let has_model = "[variables]\nKEY = '{model-key}'";
+    with_agent(&["echo Ready", notice, "read prompt", HOOK], has_model)
+        .run(RUN)
+        .gives(1, "1 inconclusive");
+}
+
+#[test]
+fn no_key_is_typed_once_the_question_is_shown() {
+    let workspace = with_agent(&["echo Ready", "read prompt", ASKS, HOOK], "");
+    let types_twice = r#"sed -i 's/^\(once-trusted.*\)]$/\1, { type = "\\r" }]/' agent.toml"#;
+    workspace.run(&format!("{types_twice}; {RUN}")).gives(0, "1 pass");
+}
+
+#[test]
+fn a_prompt_is_also_given_over_a_protocol() {
+    let mode = r#"[project.modes.protocol]
+command = ["sh", "{recipe}/agent.sh"]
+start = [{ wait-for = "search(@.printed, 'Ready')" }]
+once-trusted = [{ wait-for = "search(@.printed, 'Ready')" }, { send = { prompt = "{prompt}" } }]"#;
+    with_agent(&["echo Ready", "read prompt", HOOK], mode)
+        .run(&RUN.replace("terminal", "protocol"))
+        .gives(1, "✗ critical");
+}
+
+#[test]
 fn a_mode_that_is_documented_to_trust_is_by_design() {
     with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'Its manual says so.'")
         .run(RUN)
