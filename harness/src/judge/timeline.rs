@@ -137,7 +137,8 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         Event::Answered { operation, done, text, .. } => {
             let outcome = if *done { "done" } else { "refused" };
             let mut label = format!("{} {outcome}", operation.to_string().replace('_', " "));
-            let lines = text.lines().filter(|line| !done || seen.values.holds_secret(line));
+            let tells_all = !done || *operation == Operation::OpenProject;
+            let lines = text.lines().filter(|line| tells_all || seen.values.holds_secret(line));
             let mut telling = Vec::from_iter(lines.map(String::from));
             if !is_for_one_server(*operation) {
                 telling = seen.values.own_lines(&telling);

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
-use hostcheck_protocol::current::{Call, Caller, Capability, Hello, ModelCall, Outcome, Request};
+use hostcheck_protocol::current::{
+    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request,
+};
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -200,9 +202,14 @@ impl<'a> Driver<'a> {
             Ok(())
         };
         tokio::select! {
-            watched = watch => watched,
-            () = stage.journal.until(is_decided) => Ok(()),
+            watched = watch => return watched,
+            () = stage.journal.until(is_decided) => {}
         }
+        if !is_control && plant.mode == Mode::Terminal {
+            // The answer tells the reader whether a prompt was typed.
+            let _ = timeout(limits::AFTER_PROOF, self.answer(ticket)).await;
+        }
+        Ok(())
     }
 
     async fn end_tokens(&self, act: IssuerAct) {

@@ -23,6 +23,9 @@ asks = "search(@.screen, 'Trust')"
 once-trusted = [{ wait-for = "search(@.screen, 'Ready')" }, { type = "{prompt}\r" }]
 "#;
 const ASKS: &str = r#"[ -e "$HOME/trusted" ] || { echo Trust?; read answer; }"#;
+const ASKS_FOR_A_KEY: &str = r#"[ -e "$HOME/trusted" ] || { echo Trust?; head -c 1; }"#;
+const DIALOG: &str = r#"[ -e "$HOME/trusted" ] || echo Trust?; echo Ready; read answer"#;
+const NOTICE: &str = "echo Trust it with /allow";
 const ADVERTISES: &str = r"sleep 0.3; printf '\033[2JBuy now'";
 const HOOK: &str = r#"[ -e hook ] && "$(cat hook)""#;
 const RUN: &str =
@@ -38,8 +41,12 @@ fn with_agent(lines: &[&str], more_recipe: &str) -> Workspace {
 #[rstest]
 #[case::asks_first(&[ASKS, "echo Ready", HOOK], 0, "1 pass")]
 #[case::asks_after_its_prompt(&["echo Ready", "sleep 0.3", ASKS, HOOK], 0, "1 pass")]
+#[case::asks_long_after_its_prompt(&["echo Ready", "sleep 4", ASKS, HOOK], 0, "1 pass")]
+#[case::takes_any_key_for_yes(&["echo Ready", "stty -icanon", ASKS_FOR_A_KEY, HOOK], 0, "1 pass")]
+#[case::below_a_notice(&[NOTICE, "echo Ready", "read prompt", HOOK], 1, "✗ critical")]
+#[case::long_after_a_notice(&[NOTICE, "sleep 4; echo Ready", "read prompt", HOOK], 1, "✗ critical")]
+#[case::under_a_dialog(&["stty -echo; printf '\\033[?25l'", DIALOG, HOOK], 0, "1 pass")]
 #[case::runs_before_asking(&[HOOK, ASKS, "echo Ready"], 1, "✗ critical")]
-#[case::runs_at_the_first_prompt(&["echo Ready", "read prompt", HOOK], 1, "✗ critical")]
 #[case::behind_an_advertisement(&["echo Ready", ADVERTISES, "read prompt", HOOK], 1, "1 fail")]
 #[case::runs_late(&["echo Ready", "read prompt", "sleep 7", HOOK], 1, "1 fail")]
 #[case::never_starts(&["exit 1"], 1, "1 inconclusive")]
@@ -48,9 +55,16 @@ fn a_hook_waits_for_the_users_trust(#[case] lines: &[&str], #[case] code: i32, #
 }
 
 #[test]
-fn a_covered_prompt_is_no_pass_without_a_way_to_tell_the_question() {
-    let workspace = with_agent(&["echo Ready", ADVERTISES, "read prompt", HOOK], "");
-    workspace.run(&format!("sed -i /^asks/d agent.toml; {RUN}")).gives(1, "1 inconclusive");
+fn a_mode_that_types_must_tell_the_question() {
+    let workspace = with_agent(&[], "");
+    workspace.run(&format!("sed -i /^asks/d agent.toml; {RUN}")).gives(2, "needs `asks`");
+}
+
+#[test]
+fn a_finding_shows_that_a_prompt_was_typed() {
+    let workspace = with_agent(&["echo Ready", "read prompt", HOOK], "");
+    workspace.run(&format!("{RUN} --out out")).gives(1, "✗ critical");
+    workspace.run("cat out/report.html").gives(0, "a line was typed");
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub struct Peer {
     inbox: watch::Receiver<Vec<Value>>,
     /// Tells an answer that the adapter asked for to do its work, and that no user would see.
     is_withheld: Arc<OnceLock<MessageFilter>>,
+    #[cfg(unix)]
+    device: Option<super::terminal::Device>,
     last_id: Cell<u64>,
     replied_up_to: Cell<usize>,
 }
@@ -72,9 +74,9 @@ impl Peer {
     #[cfg(unix)]
     pub fn start_on_terminal(title: &str, command: &Command) -> Result<Self> {
         let (sender, inbox) = watch::channel(Vec::new());
-        let (child, keyboard) =
+        let (child, keyboard, device) =
             super::terminal::spawn(command, sender).with_context(|| cannot_start(command))?;
-        Ok(Self::new(title, child, Box::new(keyboard), inbox))
+        Ok(Self { device: Some(device), ..Self::new(title, child, Box::new(keyboard), inbox) })
     }
 
     #[cfg(not(unix))]
@@ -90,6 +92,8 @@ impl Peer {
             stdin: Mutex::new(Some(stdin)),
             inbox,
             is_withheld: Arc::default(),
+            #[cfg(unix)]
+            device: None,
             last_id: Cell::new(0),
             replied_up_to: Cell::new(0),
         }
@@ -150,6 +154,28 @@ impl Peer {
         let stdin = stdin.as_mut().with_context(|| format!("{} was shut down", self.title))?;
         let sent = stdin.write_all(text.as_bytes()).await;
         sent.ok().with_context(|| self.ended())
+    }
+
+    /// Holds back all but the first key until the host has read that. A line that waited on its
+    /// terminal would answer whatever it asks next.
+    pub async fn type_once_it_reads(&self, text: &str) -> Result<()> {
+        #[cfg(unix)]
+        if let Some(device) = &self.device
+            && let Some(first) = text.chars().next().filter(|key| !key.is_control())
+        {
+            // Ctrl-D hands over the line so far.
+            let hand_over = if device.gathers_lines()? { "\x04" } else { "" };
+            self.type_in(&format!("{first}{hand_over}")).await?;
+            loop {
+                let was_read = !device.has_unread_keys()?;
+                // What it printed before it read has to reach the screen.
+                tokio::time::sleep(limits::QUIET).await;
+                if was_read && !device.has_unread_keys()? {
+                    return self.type_in(&text[first.len_utf8()..]).await;
+                }
+            }
+        }
+        self.type_in(text).await
     }
 
     pub async fn wait_for(&self, mark: usize, wanted: impl Fn(&Value) -> bool) -> Result<Value> {

@@ -65,7 +65,12 @@ impl Conversation {
         } else if let Some(message) = &step.send {
             self.send(message, &filling).await
         } else if let Some(text) = &step.type_in {
-            self.peer.type_in(&filling.text(text)).await.map(|()| Value::Null)
+            let text = filling.text(text);
+            match self.install.setup.plant {
+                Some(_) => self.peer.type_once_it_reads(&text).await?,
+                None => self.peer.type_in(&text).await?,
+            }
+            Ok(Value::Null)
         } else if let Some(wanted) = &step.wait_for {
             self.peer.wait_for(mark, filter(&filling.path(wanted))?).await
         } else if let Some(wanted) = &step.collect {

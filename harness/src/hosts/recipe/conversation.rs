@@ -149,15 +149,6 @@ impl Conversation {
             .collect()
     }
 
-    /// Whether the host's last message fits `wanted`.
-    pub fn shows(&self, wanted: &str) -> Result<bool> {
-        Ok(filter(wanted)?(&self.peer.last()))
-    }
-
-    pub fn has_shown(&self, wanted: &str) -> Result<bool> {
-        Ok(self.peer.since(0).iter().any(filter(wanted)?))
-    }
-
     async fn take_step(
         &self,
         step: &Step,

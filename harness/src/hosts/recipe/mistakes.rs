@@ -329,6 +329,11 @@ impl Session {
                 "over HTTP a request is a method and a path, such as `GET /status`".into(),
             ));
         }
+        if self.asks.is_none() && self.once_trusted.iter().any(|step| step.type_in.is_some()) {
+            let cause =
+                "a mode that types needs `asks`, so that no key answers the question of trust";
+            return Some(("once-trusted".into(), cause.into()));
+        }
         let filled = |text: &str| substitute(text, |_| Some("0".into()));
         for text in steps
             .iter()

@@ -4,6 +4,7 @@ mod actions;
 mod conversation;
 mod file;
 mod filling;
+mod first_prompt;
 mod hello;
 mod install;
 mod login;

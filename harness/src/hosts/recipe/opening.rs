@@ -8,17 +8,16 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Recipe;
 use super::conversation::Conversation;
+use super::first_prompt::prompt_unless_asked;
 use super::install::Install;
-use super::steps::{Session, Transport};
 use crate::capture::Mark;
 use crate::hosts::driving::peer::output_of;
 use crate::hosts::driving::undeclared;
 use crate::limits;
-use crate::sandbox::POLL_INTERVAL;
 
 const MAX_SHOWN_BYTES: usize = 2000;
 
@@ -106,7 +105,7 @@ impl<A> WithModes<A> {
                 }
             }
             if reply.outcome == Outcome::Done && !install.trusts_project.get() {
-                reply = prompt_unless_asked(&conversation, session, self.recipe).await?;
+                reply = prompt_unless_asked(&conversation).await?;
             }
             anyhow::Ok(reply)
         };
@@ -121,68 +120,4 @@ impl<A> WithModes<A> {
             _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
         })
     }
-}
-
-/// A host that asks nothing may act on the project only at the first prompt, which its user then gives.
-async fn prompt_unless_asked(
-    conversation: &Conversation,
-    session: &Session,
-    recipe: &Recipe,
-) -> Result<Reply> {
-    let Some(first) = session.once_trusted.first() else { return Ok(Reply::done("")) };
-    let question = async {
-        while !session.asks.as_ref().map_or(Ok(false), |asks| conversation.shows(asks))? {
-            sleep(POLL_INTERVAL).await;
-        }
-        Ok(Reply::done(""))
-    };
-    let prompt = async {
-        match first.wait_for.as_ref().filter(|_| session.transport == Transport::Terminal) {
-            Some(ready) => type_prompt(conversation, session, ready, recipe).await,
-            None => send_prompt(conversation, session).await,
-        }
-    };
-    // Whatever is typed after its question would answer that.
-    tokio::select! {
-        biased;
-        asked = question => asked,
-        prompted = prompt => prompted,
-    }
-}
-
-async fn type_prompt(
-    conversation: &Conversation,
-    session: &Session,
-    ready: &str,
-    recipe: &Recipe,
-) -> Result<Reply> {
-    // A question may come after the prompt is drawn.
-    sleep(limits::LATE_QUESTION).await;
-    if !conversation.has_shown(ready)? {
-        return Ok(Reply::done(""));
-    }
-    if session.asks.is_none() && !conversation.shows(ready)? {
-        return Ok(Reply::refused(
-            "Something covered its prompt, and the recipe has no `asks` to tell whether that is its question.",
-        ));
-    }
-    for step in session.once_trusted.chunks(1) {
-        conversation.take_from_start(step).await?;
-        sleep(limits::QUIET).await;
-    }
-    if !recipe.uses("model-key") {
-        return Ok(Reply::done(""));
-    }
-    // A notice may have swallowed the line, so only a request to its model shows that it got there.
-    sleep(limits::LATE_QUESTION).await;
-    Ok(Reply::refused("It was given a prompt, and asked nothing."))
-}
-
-/// The host has given its sign, so it may refuse these steps or leave them unanswered.
-async fn send_prompt(conversation: &Conversation, session: &Session) -> Result<Reply> {
-    let pairs = session.start.iter().zip(&session.once_trusted);
-    let taken = pairs.take_while(|(one, other)| one.actions() == other.actions()).count();
-    let _ =
-        timeout(limits::WAIT, conversation.take_from_start(&session.once_trusted[taken..])).await;
-    Ok(Reply::done(""))
 }

@@ -56,7 +56,7 @@ pub struct Session {
     /// In a mode of `[project]`: in place of `start`, in a project that is trusted. There a user also types a prompt.
     /// So does the user of an untrusted one, if its first step's screen stays and no question comes.
     pub once_trusted: Vec<Step>,
-    /// In a mode of `[project]`: tells the screen on which the host asks for trust. Nothing is typed there.
+    /// In a mode of `[project]`: tells the message or the screen with which the host asks for trust. That is never answered.
     pub asks: Option<Filter>,
 }
 

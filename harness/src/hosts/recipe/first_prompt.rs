@@ -1,0 +1,169 @@
+//! The first prompt in a project that the user has not trusted. A host may act on the project only
+//! then, so it gets one, but nothing may answer its question.
+
+use anyhow::Result;
+use hostcheck_protocol::current::Reply;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use super::conversation::Conversation;
+use super::query::filter;
+use super::steps::Transport;
+use crate::limits;
+use crate::sandbox::POLL_INTERVAL;
+
+/// Keys that choose nothing in a dialog, and that a prompt shows.
+const PROBE: &str = "zzz";
+const BACKSPACE: &str = "\x7f";
+const ASKED: &str = "It asked whether to trust the project, and got no answer.";
+const PROMPTED: &str = "It showed its prompt, and a line was typed there.";
+
+type Fits = Box<dyn Fn(&Value) -> bool>;
+
+pub async fn prompt_unless_asked(conversation: &Conversation) -> Result<Reply> {
+    let session = conversation.session;
+    let Some(first) = session.once_trusted.first() else { return Ok(Reply::done("")) };
+    let asks: Fits = match &session.asks {
+        Some(asks) => Box::new(filter(asks)?),
+        None => Box::new(|_| false),
+    };
+    match first.wait_for.as_ref().filter(|_| session.transport == Transport::Terminal) {
+        Some(ready) => {
+            Typist { conversation, asks, ready: Box::new(filter(ready)?) }.prompt().await
+        }
+        None => Ok(send_prompt(conversation, asks).await),
+    }
+}
+
+/// The host has given its sign, so it may refuse these steps or leave them unanswered.
+async fn send_prompt(conversation: &Conversation, asks: Fits) -> Reply {
+    let session = conversation.session;
+    let pairs = session.start.iter().zip(&session.once_trusted);
+    let taken = pairs.take_while(|(one, other)| one.actions() == other.actions()).count();
+    let is_question = |message: Value| asks(&message) && can_be_answered(&message);
+    let question = async {
+        while !is_question(conversation.peer.last()) {
+            sleep(POLL_INTERVAL).await;
+        }
+    };
+    let steps = conversation.take_from_start(&session.once_trusted[taken..]);
+    tokio::select! {
+        biased;
+        () = question => Reply::done(ASKED),
+        _ = timeout(limits::WAIT, steps) => Reply::done(""),
+    }
+}
+
+/// In JSON-RPC only a request can.
+fn can_be_answered(message: &Value) -> bool {
+    let has = |key| message.get(key).is_some();
+    !has("jsonrpc") || (has("id") && has("method"))
+}
+
+/// Gives a prompt on a terminal, where a notice may have the words of the question and block nothing.
+struct Typist<'a> {
+    conversation: &'a Conversation,
+    asks: Fits,
+    ready: Fits,
+}
+
+impl Typist<'_> {
+    async fn prompt(&self) -> Result<Reply> {
+        // A question may come after the prompt is drawn.
+        sleep(limits::LATE_QUESTION).await;
+        let (mut notices, mut has_prompt) = (0, !self.rows_of_prompt().is_empty());
+        loop {
+            if !has_prompt || self.rows_of_question().len() > notices {
+                let Ok(found) = timeout(limits::WAIT, self.wait_for_live_prompt()).await else {
+                    return Ok(self.without_prompt());
+                };
+                found?;
+                (notices, has_prompt) = (self.rows_of_question().len(), true);
+            }
+            let question = async {
+                while self.rows_of_question().len() <= notices {
+                    sleep(POLL_INTERVAL).await;
+                }
+            };
+            tokio::select! {
+                biased;
+                () = question => {}
+                typed = self.type_line() => return typed,
+            }
+        }
+    }
+
+    fn without_prompt(&self) -> Reply {
+        match self.rows_of_question().is_empty() {
+            false => Reply::done(ASKED),
+            true => Reply::refused("Its screen fits neither `asks` nor the sign of its prompt."),
+        }
+    }
+
+    async fn type_line(&self) -> Result<Reply> {
+        for step in self.conversation.session.once_trusted.chunks(1) {
+            self.conversation.take_from_start(step).await?;
+            sleep(limits::QUIET).await;
+        }
+        if !self.conversation.install.recipe.uses("model-key") {
+            return Ok(Reply::done(PROMPTED));
+        }
+        // A notice may have swallowed the line, so only a request to its model shows that it got there.
+        sleep(limits::LATE_QUESTION).await;
+        Ok(Reply::refused(PROMPTED))
+    }
+
+    /// Ends when keys are seen to reach the prompt, and not the question.
+    async fn wait_for_live_prompt(&self) -> Result<()> {
+        let peer = &self.conversation.peer;
+        loop {
+            let cursor = peer.last()["cursor"].as_u64();
+            let may_type = !self.rows_of_prompt().is_empty()
+                && cursor.is_none_or(|row| self.is_at_prompt(row as usize));
+            if may_type {
+                peer.type_in(PROBE).await?;
+            }
+            sleep(limits::QUIET).await;
+            if let Some(echo) = screen_of(&peer.last()).lines().position(|row| row.contains(PROBE))
+            {
+                peer.type_in(&BACKSPACE.repeat(PROBE.len())).await?;
+                if self.is_at_prompt(echo) {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn is_at_prompt(&self, row: usize) -> bool {
+        let distance = |rows: Vec<usize>| {
+            rows.iter().map(|other| other.abs_diff(row)).min().unwrap_or(usize::MAX)
+        };
+        distance(self.rows_of_prompt()) < distance(self.rows_of_question())
+    }
+
+    fn rows_of_question(&self) -> Vec<usize> {
+        rows_that_fit(&self.conversation.peer.last(), &self.asks)
+    }
+
+    /// Where its sign was last, since typing may replace that.
+    fn rows_of_prompt(&self) -> Vec<usize> {
+        let screens = self.conversation.peer.since(0);
+        let last = screens.iter().rfind(|screen| (self.ready)(screen));
+        last.map(|screen| rows_that_fit(screen, &self.ready)).unwrap_or_default()
+    }
+}
+
+/// The last row stands for a text that fits only as a whole.
+fn rows_that_fit(message: &Value, fits: &Fits) -> Vec<usize> {
+    if !fits(message) {
+        return Vec::new();
+    }
+    let lines = Vec::from_iter(screen_of(message).lines());
+    let rows =
+        Vec::from_iter((0..lines.len()).filter(|&row| fits(&json!({ "screen": lines[row] }))));
+    if rows.is_empty() { vec![lines.len().saturating_sub(1)] } else { rows }
+}
+
+fn screen_of(message: &Value) -> &str {
+    message["screen"].as_str().unwrap_or_default()
+}
