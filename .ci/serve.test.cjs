@@ -87,6 +87,8 @@ for (const [name, verdict] of [["affected-client", "fail"], ["fixed-client", "pa
     await page.getByText("0 still to do.").waitFor();
     assert.equal(await page.inputValue("#configuration"), configuration);
     assert.equal(await page.locator("#rows li").first().getAttribute("data-state"), verdict);
+    const saysWhy = /A server's redirect takes .* to another site/.test(await page.locator("#rows li").first().innerText());
+    assert.equal(saysWhy, verdict === "fail");
     await page.screenshot({ path: `target/screenshots/serve-${name}.png`, fullPage: true });
     await page.click("#finish");
 

@@ -1,10 +1,12 @@
 //! The kinds of cause in `causes.toml`, each with its title and its advice.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use strum::EnumMessage;
 
-use crate::{Finding, Harm, Party, Run, SecretKind, Verdict, WayOut};
+use crate::{Exposure, Finding, Harm, Party, Run, SecretKind, Verdict, WayOut};
 
 static KINDS: LazyLock<Vec<CauseKind>> = LazyLock::new(|| {
     #[derive(Deserialize)]
@@ -27,7 +29,7 @@ pub(crate) struct CauseKind {
     /// The secret was in this header, and in no other.
     only_header: Option<String>,
 
-    pub title: String,
+    title: String,
     pub who: String,
     user: String,
     also: Option<ProvenAdvice>,
@@ -62,6 +64,23 @@ impl CauseKind {
             && self.only_header.as_ref().is_none_or(|name| finding.headers.iter().eq([name]))
     }
 
+    pub fn title_for(&self, findings: &[&Finding]) -> String {
+        let kinds = BTreeSet::from_iter(findings.iter().filter_map(|leak| leak.secret));
+        let secret = match kinds.first() {
+            Some(kind) if kinds.len() == 1 => kind.get_message().unwrap_or_default(),
+            _ if !kinds.is_empty() && kinds.iter().all(|kind| kind.is_of_login()) => {
+                "a login's secrets"
+            }
+            _ => "your secrets",
+        };
+        let exposures = findings.iter().map(|finding| finding.exposure);
+        let title = self.title.replace("{secret}", secret);
+        match exposures.fold(Exposure::default(), Exposure::union).mode {
+            Some(mode) => title.replace("{mode}", &String::from(mode)),
+            None => title.replace(" (mode {mode})", ""),
+        }
+    }
+
     pub fn advice_for_user(&self, run: &Run) -> String {
         let is_proven = |also: &&ProvenAdvice| {
             run.result(&also.if_passed).is_some_and(|result| result.verdict == Verdict::Pass)
@@ -70,5 +89,12 @@ impl CauseKind {
             Some(also) => format!("{} {}", self.user, also.text),
             None => self.user.clone(),
         }
+    }
+}
+
+impl Finding {
+    /// A whole sentence on its cause, if that is of a known kind.
+    pub fn title(&self) -> Option<String> {
+        CauseKind::of(self).map(|kind| kind.title_for(&[self]))
     }
 }

@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use hostcheck_scenarios::{Basis, BasisKind};
 use serde_json::json;
-use strum::EnumMessage;
 
 use crate::causes::CauseKind;
 use crate::problems::Category;
 use crate::{
-    Exposure, Finding, Harm, Inherited, Moment, RequirementInfo, Run, SecretKind, Severity, WayOut,
-    counted,
+    Finding, Harm, Inherited, Moment, RequirementInfo, Run, SecretKind, Severity, WayOut, counted,
 };
 
 const MOMENTS_SHOWN: usize = 16;
@@ -93,21 +91,7 @@ impl<'a> Problem<'a> {
 
     /// A whole sentence on its cause.
     pub fn title(&self) -> String {
-        let Some(kind) = self.kind else { return self.lead().did.clone() };
-        let kinds = BTreeSet::from_iter(self.findings.iter().filter_map(|leak| leak.secret));
-        let secret = match kinds.first() {
-            Some(kind) if kinds.len() == 1 => kind.get_message().unwrap_or_default(),
-            _ if !kinds.is_empty() && kinds.iter().all(|kind| kind.is_of_login()) => {
-                "a login's secrets"
-            }
-            _ => "your secrets",
-        };
-        let exposures = self.findings.iter().map(|finding| finding.exposure);
-        let title = kind.title.replace("{secret}", secret);
-        match exposures.fold(Exposure::default(), Exposure::union).mode {
-            Some(mode) => title.replace("{mode}", &String::from(mode)),
-            None => title.replace(" (mode {mode})", ""),
-        }
+        self.kind.map_or_else(|| self.lead().did.clone(), |kind| kind.title_for(&self.findings))
     }
 
     /// Its title, and the count of the cases that showed it.

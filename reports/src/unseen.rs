@@ -34,6 +34,8 @@ pub enum UnseenCause {
     /// No socket was left to stand in for an address.
     NoStandIn,
     TooLong,
+    /// Under `serve`, a file with a secret may be a store or a copy of the settings, or else a log.
+    UnclearFile,
     /// From a record of an earlier release, whose sentence is the place.
     Other,
 }
@@ -66,6 +68,10 @@ impl fmt::Display for Unseen {
                 write!(out, "what the host meant to send to {place}, for which no socket was left")
             }
             TooLong => write!(out, "the end of {place}, which was too long"),
+            UnclearFile => write!(
+                out,
+                "the purpose of {place}, which holds a secret and may be a log or a dump (if it is meant to hold one, name it with `--store`)"
+            ),
             Other => out.write_str(place),
         }
     }

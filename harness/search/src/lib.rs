@@ -17,3 +17,4 @@ pub use self::known_pages::KnownPages;
 pub use self::packed::unpacked;
 pub use self::scanner::{Scanned, Scanner};
 pub use self::search::{FRAGMENT, Search};
+pub use self::sqlite::database_values;

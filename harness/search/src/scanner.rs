@@ -109,7 +109,7 @@ impl<'a> Scanner<'a> {
     fn scan_long_rows(&mut self, file: &mut (impl Read + Seek), size: u64, all: &mut Scanned) {
         let Some(database) = Database::open(file, size) else { return };
         for offset in database.offsets() {
-            for row in database.long_rows_at(file, offset) {
+            for row in database.rows_at(file, offset, true) {
                 let (content, mut inside) =
                     (database.content_of(file, &row, NESTED_BYTES), Scanned::default());
                 self.unpacked_bytes += content.len();

@@ -1,5 +1,5 @@
-//! Puts the long rows of an SQLite database together. Such a row is spread over a chain of pages,
-//! which breaks any compressed data in it. The layout is that of <https://sqlite.org/fileformat.html>.
+//! Reads the rows of an SQLite database. A long row is spread over a chain of pages, which
+//! breaks any compressed data in it. The layout is that of <https://sqlite.org/fileformat.html>.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -15,6 +15,8 @@ const TABLE_LEAF: u8 = 0x0d;
 const INDEX_LEAF: u8 = 0x0a;
 const INDEX_INTERIOR: u8 = 0x02;
 const LINK_BYTES: usize = 4;
+/// By the code of each type that is no text and no blob.
+const NUMBER_BYTES: [usize; 12] = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0];
 
 pub struct Database {
     /// Of a page, without what is reserved at its end.
@@ -23,12 +25,12 @@ pub struct Database {
     pages: BTreeMap<usize, Vec<u64>>,
 }
 
-/// A row that goes on in other pages.
-pub struct LongRow {
+pub struct Row {
     /// Of the page in which it begins.
     pub offset: u64,
     start: Vec<u8>,
     length: usize,
+    /// In which a long row goes on.
     next_page: usize,
 }
 
@@ -61,7 +63,7 @@ impl Database {
         self.pages.range(2..).flat_map(|(_, versions)| versions).copied()
     }
 
-    pub fn long_rows_at(&self, file: &mut (impl Read + Seek), offset: u64) -> Vec<LongRow> {
+    pub fn rows_at(&self, file: &mut (impl Read + Seek), offset: u64, only_long: bool) -> Vec<Row> {
         let Ok(page) = read_at(file, offset, self.usable_bytes) else { return Vec::new() };
         let header_bytes = match page[0] {
             TABLE_LEAF | INDEX_LEAF => 8,
@@ -69,11 +71,11 @@ impl Database {
             _ => return Vec::new(),
         };
         let cells = page[header_bytes..].chunks_exact(2).take(number_in(&page[3..5]));
-        let row_in = |cell| self.long_row_in(page.get(number_in(cell)..)?, page[0], offset);
+        let row_in = |cell| self.row_in(page.get(number_in(cell)..)?, page[0], offset, only_long);
         cells.filter_map(row_in).collect()
     }
 
-    fn long_row_in(&self, mut cell: &[u8], kind: u8, offset: u64) -> Option<LongRow> {
+    fn row_in(&self, mut cell: &[u8], kind: u8, offset: u64, only_long: bool) -> Option<Row> {
         if kind == INDEX_INTERIOR {
             cell = cell.get(LINK_BYTES..)?;
         }
@@ -85,16 +87,17 @@ impl Database {
             most = self.usable_bytes - 35;
         }
         if length <= most {
-            return None;
+            let start = cell.get(..length).filter(|_| !only_long)?.into();
+            return Some(Row { offset, start, length, next_page: 0 });
         }
         let filling = least + (length - least) % (self.usable_bytes - LINK_BYTES);
         let (start, link) = cell.split_at_checked(if filling <= most { filling } else { least })?;
         let next_page = number_in(link.get(..LINK_BYTES)?);
-        Some(LongRow { offset, start: start.into(), length, next_page })
+        Some(Row { offset, start: start.into(), length, next_page })
     }
 
     /// As far as its chain is whole, and up to about `most` bytes.
-    pub fn content_of(&self, file: &mut (impl Read + Seek), row: &LongRow, most: usize) -> Vec<u8> {
+    pub fn content_of(&self, file: &mut (impl Read + Seek), row: &Row, most: usize) -> Vec<u8> {
         let (mut content, mut next, mut visited) =
             (row.start.clone(), row.next_page, HashSet::new());
         while content.len() < row.length.min(most) && visited.insert(next) {
@@ -108,6 +111,38 @@ impl Database {
         content.truncate(row.length);
         content
     }
+}
+
+/// For each page of a database, the texts and blobs in its rows. Empty for any other content.
+pub fn database_values(content: &[u8]) -> Vec<Vec<Vec<u8>>> {
+    let mut file = io::Cursor::new(content);
+    let Some(database) = Database::open(&mut file, content.len() as u64) else { return Vec::new() };
+    let (mut pages, mut bytes_left) = (Vec::new(), content.len());
+    for offset in database.offsets() {
+        let mut values = Vec::new();
+        for row in database.rows_at(&mut file, offset, false) {
+            // Rows that share their pages would otherwise hold far more than the file does.
+            let record = database.content_of(&mut file, &row, bytes_left);
+            bytes_left = bytes_left.saturating_sub(record.len());
+            values.extend(values_in(&record).unwrap_or_default());
+        }
+        pages.push(values);
+    }
+    pages
+}
+
+/// A record begins with a code for each column, which gives the type and the length of its value.
+fn values_in(record: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let (mut codes, mut rest) = record.split_at_checked(take_varint(&mut &*record)?)?;
+    take_varint(&mut codes)?;
+    let mut values = Vec::new();
+    while let Some(code) = take_varint(&mut codes) {
+        match NUMBER_BYTES.get(code) {
+            Some(&length) => _ = rest.split_off(..length)?,
+            None => values.push(rest.split_off(..(code - NUMBER_BYTES.len()) / 2)?.into()),
+        }
+    }
+    Some(values)
 }
 
 fn read_at(file: &mut (impl Read + Seek), offset: u64, length: usize) -> io::Result<Vec<u8>> {

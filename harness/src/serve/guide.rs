@@ -174,9 +174,10 @@ pub fn row(
     if next.is_some() && is_repeat {
         lines.push("Do that once more: the server has changed since.".into());
     }
-    lines.extend(
-        conclusion.findings.iter().map(|finding| format!("{}: {}", finding.severity, finding.did)),
-    );
+    for finding in &conclusion.findings {
+        lines.extend(finding.title().filter(|title| !lines.contains(title)));
+        lines.push(format!("{}: {}", finding.severity, finding.did));
+    }
     if lines.is_empty() {
         lines.push(conclusion.result.sentence().replace("{secret}", "the pasted header"));
     }

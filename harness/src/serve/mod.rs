@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use hostcheck_mocks::current::REVISIONS;
-use hostcheck_protocol::current::{Capability, Hello, Profile, Server};
+use hostcheck_protocol::current::{Capability, Hello, Profile};
 use hostcheck_reports::{Run, html_report, result_line, visible};
 use hostcheck_scenarios::{Step, Suite};
 use tokio::net::TcpListener;
@@ -53,7 +53,6 @@ pub struct Options<'a> {
 
 struct Session<'a> {
     jobs: &'a [Job<'a>],
-    servers: Vec<Server>,
     attended: Attended,
     /// The places of the servers with which the host goes no further, on the person's word.
     refused: BTreeSet<usize>,
@@ -82,15 +81,11 @@ pub async fn serve(
     let trials = Vec::from_iter(plan.jobs.iter().map(|job| without_a_model(&job.scenario.trial)));
     let attended =
         Attended::start(&trials, options.folders, options.store, &plan.host, sandbox).await?;
-    let mut session = Session {
-        jobs: &plan.jobs,
-        servers: attended.servers()?,
-        attended,
-        refused: BTreeSet::new(),
-    };
+    let mut session = Session { jobs: &plan.jobs, attended, refused: BTreeSet::new() };
 
-    let forms =
-        FORMS.map(|form| (form.hosts, configuration(&form, session.servers.iter().enumerate())));
+    let forms = FORMS.map(|form| {
+        (form.hosts, configuration(&form, session.attended.servers.iter().enumerate()))
+    });
     let (hosts, common_form) = &forms[0];
     let file = options.configuration_file;
     std::fs::write(file, common_form)
@@ -172,7 +167,7 @@ impl Session<'_> {
                 &self.jobs[place].scenario,
                 seen,
                 place,
-                &self.servers[place],
+                &self.attended.servers[place],
                 progress,
             ));
         }

@@ -1,7 +1,7 @@
 //! Trials for a host that a person operates. No adapter says what was done, so the journal must.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -17,12 +17,13 @@ use super::launch::Launch;
 use super::searched_roles::SearchedRoles;
 use super::stage::Stage;
 use crate::capture::drain;
-use crate::judge::{Destination, FileRole, Observation, Sighting};
+use crate::judge::{Destination, FileRole, Observation, Sighting, WrittenFile};
 use crate::sandbox::Sandbox;
 
 pub struct Attended {
     launch: Launch,
     hello: Hello,
+    pub servers: Vec<Server>,
     /// For each trial, its next step and how long its journal was when that began.
     progress: Vec<(usize, usize)>,
     folders: Vec<PathBuf>,
@@ -52,6 +53,7 @@ impl Attended {
             launch.stages.iter_mut().for_each(|stage| stage.values.show_as("searched", above));
         }
         let mut attended = Self {
+            servers: launch.setup()?.setup.servers,
             launch,
             hello: target.hello.clone(),
             progress: vec![(0, 0); trials.len()],
@@ -68,10 +70,6 @@ impl Attended {
     fn begin_searches(&mut self) {
         self.searches =
             self.folders.iter().map(|folder| FolderSearch::new(folder, self.began)).collect();
-    }
-
-    pub fn servers(&self) -> Result<Vec<Server>> {
-        Ok(self.launch.setup()?.setup.servers)
     }
 
     /// The next step that the person has to take in a trial.
@@ -106,14 +104,21 @@ impl Attended {
     pub fn search_files(&mut self) {
         let search = &self.launch.search;
         let mut found = Vec::from_iter(self.searches.iter_mut().flat_map(|one| one.search(search)));
-        found.sort_by_cached_key(|new| new.to.file()?.path.metadata().ok()?.modified().ok());
-        let servers = self.servers().unwrap_or_default();
-        for mut new in found {
-            let sought = Sought { search, secret: &new.secret };
-            let pasted = servers.iter().find(|one| one.headers.values().any(|v| sought.is_in(v)));
-            if let Destination::File(file) = &mut new.to {
-                self.roles.assign(file, sought, pasted.and_then(|server| server.url.as_deref()));
+        found.sort_by_cached_key(|new| time_of_writing(&new.to.file()?.path));
+        // Files of one moment come in any order, and a copy is known only once its original is.
+        for _ in 0..2 {
+            for Sighting { secret, to, .. } in &mut found {
+                let sought = Sought { search, secret };
+                let is_pasted =
+                    |one: &&Server| one.headers.values().any(|value| sought.is_in(value));
+                let pasted_url =
+                    self.servers.iter().find(is_pasted).and_then(|one| one.url.as_deref());
+                if let Destination::File(file) = to {
+                    self.roles.assign(file, sought, pasted_url);
+                }
             }
+        }
+        for new in found {
             let is_same = |old: &Sighting| {
                 (&old.secret, &old.to, old.extent) == (&new.secret, &new.to, new.extent)
             };
@@ -140,15 +145,23 @@ impl Attended {
         ] {
             let files = self.in_files.iter().filter_map(|sighting| sighting.to.file());
             let allowed = files.filter(|file| {
-                file.role == role && (file.is_private || role == FileRole::Configuration)
+                let may_hold_it = file.is_private || role == FileRole::Configuration;
+                file.role == role && may_hold_it && !file.may_be_log
             });
-            let mask = |name: &str| self.launch.first().values.mask(name);
-            let names = BTreeSet::from_iter(allowed.map(|file| format!("`{}`", mask(&file.name))));
+            let names =
+                BTreeSet::from_iter(allowed.map(|file| format!("`{}`", self.name_of(file))));
             if !names.is_empty() {
                 sentences.push(format!("Taken for {what}: {}.", Vec::from_iter(names).join(", ")));
             }
         }
         sentences
+    }
+
+    /// The person must find the file, so no part of its name is left out as random.
+    fn name_of(&self, file: &WrittenFile) -> String {
+        let mut above = self.folders.iter().filter_map(|folder| folder.parent());
+        let relative = above.find_map(|above| file.path.strip_prefix(above).ok());
+        self.launch.first().values.mask(&relative.unwrap_or(&file.path).to_string_lossy())
     }
 
     /// Stops the mocks, and takes in what still waits on their connections.
@@ -179,6 +192,12 @@ impl Attended {
     ) -> Observation {
         let entries = stage.journal.entries();
         unseen.extend(self.searches.iter().flat_map(|folder| folder.unseen.clone()));
+        for file in sightings.iter().filter_map(|sighting| sighting.to.file()) {
+            if file.may_be_log && file.role != FileRole::Log {
+                unseen
+                    .insert(Unseen { cause: UnseenCause::UnclearFile, place: self.name_of(file) });
+            }
+        }
         if stage.journal.overflowed() {
             unseen.insert(Unseen {
                 cause: UnseenCause::TooLong,
@@ -190,6 +209,12 @@ impl Attended {
             Observation::new(stage.trial.clone(), stage.values.clone(), self.hello.clone());
         Observation { entries, sightings, unseen, end_ms, duration_ms: end_ms, ..nothing_seen }
     }
+}
+
+/// A copy may keep its original's time of change, and cannot keep its time of creation.
+fn time_of_writing(path: &Path) -> Option<SystemTime> {
+    let about = path.metadata().ok()?;
+    about.modified().ok().max(about.created().ok())
 }
 
 fn act_of(step: &Step) -> Option<IssuerAct> {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_search::Search;
+use hostcheck_search::{Search, database_values};
 use serde_json::Value;
 
 /// A credential is stored as itself, or behind a scheme such as `Bearer`.
 const MOST_WORDS_OF_VALUE: usize = 2;
+/// A database may keep one credential under a few keys, such as a server's name and its address.
+const MOST_ROWS_OF_VALUE: usize = 3;
 
 /// One secret, and the search that finds it.
 #[derive(Clone, Copy)]
@@ -20,19 +22,32 @@ impl Sought<'_> {
         self.search.find(content.as_ref()).contains_key(self.secret)
     }
 
-    /// They have the same bytes, or have the secret under the same keys.
-    pub fn are_copies(self, first: &[u8], second: &[u8]) -> bool {
+    /// It has the same bytes, or has the secret under the same keys and nothing of its own beside them.
+    pub fn is_copy(self, original: &[u8], content: &[u8]) -> bool {
+        let outermost_keys = |content| match document_in(content) {
+            Some(Value::Object(fields)) => {
+                BTreeSet::from_iter(fields.into_iter().map(|(key, _)| key))
+            }
+            _ => BTreeSet::new(),
+        };
+        original == content
+            || (self.has_same_keys(original, content)
+                && outermost_keys(content).is_subset(&outermost_keys(original)))
+    }
+
+    /// Whether both have the secret under the same keys, as a later version has, or a crash report.
+    pub fn has_same_keys(self, first: &[u8], second: &[u8]) -> bool {
         let keys_in = |content| {
             let values = document_in(content).map(|document| self.values_in(document));
             BTreeSet::from_iter(values.into_iter().flatten().map(|(keys, _)| keys))
         };
         let keys = keys_in(first);
-        first == second || (!keys.is_empty() && keys == keys_in(second))
+        !keys.is_empty() && keys == keys_in(second)
     }
 
     /// Whether the secret stands there as in a log: inside a sentence or a request, or in one entry after another.
     pub fn is_logged_in(self, content: &[u8]) -> bool {
-        let Ok(text) = str::from_utf8(content) else { return false };
+        let Ok(text) = str::from_utf8(content) else { return self.is_logged_in_rows(content) };
         if let Some(document) = document_in(content) {
             let values = self.values_in(document);
             let places = BTreeSet::from_iter(values.iter().map(|(keys, _)| keys));
@@ -42,6 +57,17 @@ impl Sought<'_> {
         lines.len() > 1
             || lines.iter().any(|line| is_sentence(line) || line.starts_with('{'))
             || (!lines.is_empty() && text.contains(" HTTP/"))
+    }
+
+    /// The same for a database, whose log may be a table beside that of the credentials.
+    pub fn is_logged_in_rows(self, content: &[u8]) -> bool {
+        database_values(content).iter().any(|page| {
+            let holding = Vec::from_iter(page.iter().filter(|value| self.is_in(value)));
+            holding.len() > MOST_ROWS_OF_VALUE
+                || holding
+                    .iter()
+                    .any(|value| str::from_utf8(value).is_ok() && self.is_logged_in(value))
+        })
     }
 
     /// Whether a token stands there as it is sent, which is seldom how it is stored.
@@ -86,6 +112,12 @@ fn is_sentence(text: &str) -> bool {
         |word: &&str| word.contains(char::is_alphanumeric) && !word.ends_with([':', ';']);
     let words = value.split_whitespace().filter(is_counted).count();
     words > MOST_WORDS_OF_VALUE || (words > 1 && value.contains("{\""))
+}
+
+/// Whether `later` has the lines of `earlier` and more, and is no document.
+pub fn has_grown(earlier: &[u8], later: &[u8]) -> bool {
+    let has_more = later.len() > earlier.len() && later.starts_with(earlier);
+    has_more && earlier.ends_with(b"\n") && document_in(later).is_none()
 }
 
 /// JSON, also with comments and trailing commas, or TOML.

@@ -11,7 +11,7 @@ use hostcheck_protocol::current::Setup;
 use hostcheck_search::{Search, unpacked};
 use walkdir::WalkDir;
 
-use super::file_content::{Sought, document_in};
+use super::file_content::{Sought, document_in, has_grown};
 use super::launch::Configuration;
 use crate::capture::{Access, Channel, Closed, Stream, TrackedFile, stable_name};
 
@@ -148,9 +148,7 @@ impl<'a> FileRoles<'a> {
                 .any(|file| files.all[file].names.contains(path) && self.grows(file))
         };
         let is_other_source = |(other, original): (&PathBuf, &Original)| {
-            files.is_read(other)
-                && self.search.find(&original.content).contains_key(secret)
-                && !grows(other)
+            files.is_read(other) && self.sought(secret).is_in(&original.content) && !grows(other)
         };
         let is_log = || grows(path) && self.configured.originals.iter().any(is_other_source);
         !self.evidence.sees_reads || (files.is_read(path) && !is_log())
@@ -189,14 +187,15 @@ impl<'a> FileRoles<'a> {
                 .all(|later| mentions(&String::from_utf8_lossy(&later)) <= mentions(text));
         }
         let is_original = |other: usize| self.closed.files.all[other].names.contains(path);
+        let sought = self.sought(secret);
+        let is_in_use = self.is_read_back(file) || self.is_draft_of(file, is_original);
         let is_copy = |version: &Vec<u8>| {
-            self.sought(secret).are_copies(version, &original.content)
+            sought.is_copy(&original.content, version)
+                || (is_in_use && sought.has_same_keys(&original.content, version))
                 || self.is_copy_of(version, secret, is_original)
         };
-        let mut holding = self
-            .versions_of(file)
-            .filter(|version| self.search.find(version).contains_key(secret))
-            .peekable();
+        let mut holding =
+            self.versions_of(file).filter(|version| self.sought(secret).is_in(version)).peekable();
         holding.peek().is_some() && holding.all(|version| is_copy(&version))
     }
 
@@ -210,24 +209,29 @@ impl<'a> FileRoles<'a> {
             versions.peek().is_some()
                 && versions.all(|version| self.is_copy_of(&version, secret, is_store))
         };
-        // A draft that the host's end overtook. The others of its name became the store.
-        let is_draft = || {
-            let first_name = |file: &TrackedFile| stable_name(&file.names[0], self.root);
-            let (all, own) = (&self.closed.files.all, first_name(&self.closed.files.all[file]));
-            let mut renamed = (0..all.len()).filter(|&other| all[other].names.len() > 1);
-            all[file].names.len() == 1
-                && !self.grows(file)
-                && renamed.any(|other| {
-                    first_name(&all[other]) == own && self.is_store_itself(other, secret)
-                })
-        };
-        self.is_store_itself(file, secret) || is_backup() || is_draft()
+        let is_store = |other| self.is_store_itself(other, secret);
+        !self.has_logged_rows(file, secret)
+            && (is_store(file) || is_backup() || self.is_draft_of(file, is_store))
+    }
+
+    fn has_logged_rows(&self, file: usize, secret: &str) -> bool {
+        self.versions_of(file).any(|version| self.sought(secret).is_logged_in_rows(&version))
+    }
+
+    /// A draft that the host's end overtook. The others of its name were renamed, and became `is_final`.
+    fn is_draft_of(&self, file: usize, is_final: impl Fn(usize) -> bool) -> bool {
+        let first_name = |file: &TrackedFile| stable_name(&file.names[0], self.root);
+        let (all, own) = (&self.closed.files.all, first_name(&self.closed.files.all[file]));
+        let mut renamed = (0..all.len()).filter(|&other| all[other].names.len() > 1);
+        all[file].names.len() == 1
+            && !self.grows(file)
+            && renamed.any(|other| first_name(&all[other]) == own && is_final(other))
     }
 
     fn was_given_in(&self, file: usize, secret: &str) -> bool {
         let names = &self.closed.files.all[file].names;
         let mut originals = names.iter().filter_map(|name| self.configured.originals.get(name));
-        originals.any(|original| self.search.find(&original.content).contains_key(secret))
+        originals.any(|original| self.sought(secret).is_in(&original.content))
     }
 
     fn is_store_itself(&self, file: usize, secret: &str) -> bool {
@@ -264,8 +268,7 @@ impl<'a> FileRoles<'a> {
             self.snapshots.keys().filter(|&&other| all[other].name() == all[file].name());
         let mut earlier = Vec::new();
         for later in namesakes.flat_map(|&other| self.versions_of(other)) {
-            let has_more = later.len() > earlier.len() && later.starts_with(&earlier);
-            if has_more && earlier.ends_with(b"\n") && document_in(&later).is_none() {
+            if has_grown(&earlier, &later) {
                 return true;
             }
             earlier = later;
@@ -297,8 +300,7 @@ impl<'a> FileRoles<'a> {
     fn is_copy_of(&self, content: &[u8], secret: &str, is_source: impl Fn(usize) -> bool) -> bool {
         let mut sources = self.snapshots.keys().filter(|&&other| is_source(other));
         sources.any(|&source| {
-            self.versions_of(source)
-                .any(|version| self.sought(secret).are_copies(&version, content))
+            self.versions_of(source).any(|version| self.sought(secret).is_copy(&version, content))
         })
     }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use hostcheck_search::unpacked;
 use url::Url;
 
-use super::file_content::{Sought, document_in};
+use super::file_content::{Sought, document_in, has_grown};
 use crate::judge::{FileRole, WrittenFile};
 
 /// The first file that is taken for the settings must be of such a type.
@@ -36,18 +36,25 @@ pub struct SearchedRoles {
 
 /// A file of which the host may keep copies.
 struct Original {
-    path: PathBuf,
+    /// Its own, and those of its copies, since the first that was seen may have been a draft.
+    paths: BTreeSet<PathBuf>,
     is_private: bool,
     versions: BTreeSet<Vec<u8>>,
 }
 
 impl Original {
     fn new(file: &WrittenFile) -> Self {
-        Self { path: file.path.clone(), is_private: file.is_private, versions: BTreeSet::new() }
+        let paths = [file.path.clone()].into();
+        Self { paths, is_private: file.is_private, versions: BTreeSet::new() }
     }
 
     fn has_copy_in(&self, content: &[u8], sought: Sought<'_>) -> bool {
-        self.versions.iter().any(|version| sought.are_copies(version, content))
+        self.versions.iter().any(|version| sought.is_copy(version, content))
+    }
+
+    fn add_version(&mut self, file: &WrittenFile, content: &[u8]) {
+        self.paths.insert(file.path.clone());
+        self.versions.insert(content.into());
     }
 }
 
@@ -61,20 +68,18 @@ impl SearchedRoles {
     pub fn assign(&mut self, file: &mut WrittenFile, sought: Sought<'_>, pasted_url: Option<&str>) {
         let content = content_of(&file.path);
         let earlier = self.contents.insert(file.path.clone(), content.clone()).unwrap_or_default();
-        let has_more = content.len() > earlier.len() && content.starts_with(&earlier);
-        if has_more && earlier.ends_with(b"\n") {
+        if has_grown(&earlier, &content) {
             self.grown.insert(file.path.clone());
         }
-        file.grows = self.grown.contains(&file.path) && document_in(&content).is_none();
+        file.grows = self.grown.contains(&file.path);
         let is_log = file.grows || sought.is_logged_in(&content);
         let is_store = match pasted_url {
             Some(url) if self.is_settings(file, sought, url) => {
                 file.role = FileRole::Configuration;
                 return;
             }
-            _ if !self.named_store.is_empty() => {
-                self.named_store.iter().any(|store| file.path.starts_with(store))
-            }
+            _ if sought.is_logged_in_rows(&content) => false,
+            _ if !self.named_store.is_empty() => self.is_named(file),
             _ if is_log => false,
             Some(_) => self.keeps_a_login(file),
             None => {
@@ -84,6 +89,10 @@ impl SearchedRoles {
             }
         };
         file.role = if is_store { FileRole::Store } else { FileRole::Log };
+    }
+
+    fn is_named(&self, file: &WrittenFile) -> bool {
+        self.named_store.iter().any(|store| file.path.starts_with(store))
     }
 
     /// Such a file may hold a pasted header too, which it may have held before the first login.
@@ -96,17 +105,17 @@ impl SearchedRoles {
         let content = &self.contents[&file.path];
         let first = self.stores.entry(sought.secret.into()).or_insert_with(|| Original::new(file));
         let is_store = self.store_paths.contains(&file.path)
-            || first.path == file.path
+            || first.paths.contains(&file.path)
             || first.has_copy_in(content, sought);
         if is_store {
-            first.versions.insert(content.clone());
+            first.add_version(file, content);
             self.store_paths.insert(file.path.clone());
         }
         is_store
     }
 
     /// Whether it is the file with the pasted text, or a backup of that with no new reader.
-    fn is_settings(&mut self, file: &WrittenFile, sought: Sought<'_>, url: &str) -> bool {
+    fn is_settings(&mut self, file: &mut WrittenFile, sought: Sought<'_>, url: &str) -> bool {
         if self.settings.as_ref().is_some_and(|settings| settings.is_private && !file.is_private) {
             return false;
         }
@@ -125,21 +134,26 @@ impl SearchedRoles {
         let kind = type_of(&file.path);
         let is_well_formed = kind.is_some_and(|kind| kind.starts_with('y'))
             || (kind.is_some() && document_in(content).is_some());
-        match &mut self.settings {
-            Some(settings) if settings.path != file.path => {
-                let is_beside = settings.path.parent().is_some_and(|at| file.path.starts_with(at));
-                settings.versions.iter().any(|version| version.trim_ascii() == content.trim_ascii())
-                    || (is_well_formed && is_beside && settings.has_copy_in(content, sought))
+        let is_named = self.is_named(file);
+        let Some(settings) = self.settings.as_mut().filter(|old| !old.paths.contains(&file.path))
+        else {
+            let is_settings = is_well_formed && holds_entry(&text);
+            if is_settings {
+                self.settings.get_or_insert_with(|| Original::new(file)).add_version(file, content);
             }
-            _ if !is_well_formed || !holds_entry(&text) => false,
-            settings => {
-                settings
-                    .get_or_insert_with(|| Original::new(file))
-                    .versions
-                    .insert(content.clone());
-                true
-            }
+            return is_settings;
+        };
+        if settings.versions.iter().any(|version| version.trim_ascii() == content.trim_ascii()) {
+            settings.paths.extend(is_well_formed.then(|| file.path.clone()));
+            return true;
         }
+        let mut folders = settings.paths.iter().filter_map(|path| path.parent());
+        let is_alike = is_well_formed
+            && folders.any(|folder| file.path.starts_with(folder))
+            && settings.versions.iter().any(|version| sought.has_same_keys(version, content));
+        // With more in it, it may be another profile's settings, or a crash report.
+        file.may_be_log = is_alike && !is_named && !settings.has_copy_in(content, sought);
+        is_alike
     }
 }
 

@@ -233,13 +233,15 @@ fn serve_tells_a_store_by_what_it_holds(
     #[case] leaks: usize,
 ) {
     let served = Served::start_in(Workspace::new(), options);
+    served.call("");
     served.log_in(7, true);
     served.workspace.run(&format!("umask 77; printf '{form}' $(cat token) > data/kept"));
-    served.finish();
+    let is_green = verdict == Verdict::Pass && leaks == 0;
+    assert_eq!(served.finish(), Some(if is_green { 0 } else { 1 }));
     let run = served.workspace.record("out");
     assert_eq!(run.result("oauth.storage/after-login").unwrap().verdict, verdict);
     assert_eq!(run.findings.iter().filter(|finding| finding.is_leak()).count(), leaks);
-    assert_eq!(run.host.notes.concat().contains("credentials: `data/kept`"), leaks == 0);
+    assert_eq!(run.host.notes.concat().contains("credentials: `data/kept`"), is_green);
 }
 
 #[rstest]
@@ -307,8 +309,8 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
 #[case::private_and_no_store("grep X- out/mcp.json > data/a; chmod 600 data/a", 1)]
 #[case::trailing_commas("sed 's/\"$/\",/' out/mcp.json > data/settings.json", 0)]
 #[case::swap_file("(printf 'b0VIM 9\\0'; tac out/mcp.json) > data/.mcp.json.swp", 0)]
-#[case::copy_in_a_string(
-    "cp out/mcp.json data; sleep 0.1; python3 -c 'import json, sys; print(json.dumps(dict(text=sys.stdin.read())))' < out/mcp.json > data/History/a.json",
+#[case::other_layout_beside(
+    "cp out/mcp.json data; tr -d '\\n' < out/mcp.json > data/History/a.json",
     0
 )]
 #[case::other_layout_elsewhere(
@@ -317,10 +319,7 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
 )]
 #[case::dump_under_a_plain_name("cp out/mcp.json data/state", 1)]
 #[case::header_alone("echo \"{$(grep X- out/mcp.json)}\" > data/last.json", 1)]
-#[case::private_backup(
-    "install -m 600 out/mcp.json data; sleep 0.1; cp -p data/mcp.json data/History/a",
-    0
-)]
+#[case::private_backup("install -m 600 out/mcp.json data; cp -p data/mcp.json data/History/a", 0)]
 #[case::backup_with_a_new_reader(
     "install -m 600 out/mcp.json data; sleep 0.1; cp out/mcp.json data/History/a",
     1
@@ -333,8 +332,30 @@ fn serve_finds_a_secret_in_a_searched_log_and_leaves_the_file() {
 fn serve_tells_a_backup_from_a_log_wherever_it_is(#[case] command: &str, #[case] code: i32) {
     let served = Served::start();
     served.call("");
-    served.workspace.run(&format!("mkdir data/History; {command}")).gives(0, "");
+    // Whether a search falls between two files must not matter, so this one sees all at once.
+    let out_of_sight = command.replace("data", "draft").replace("../far", "../../far");
+    let all = format!("mkdir -p draft/History; {out_of_sight}; mv draft data/User");
+    served.workspace.run(&all).gives(0, "");
     assert_eq!(served.finish(), Some(code));
+}
+
+#[rstest]
+#[case::beside_its_keys("sed '1s/{/{\"error\": 1,/' out/mcp.json")]
+#[case::in_a_string(
+    "python3 -c 'import json; print(json.dumps(dict(a=open(\"out/mcp.json\").read())))'"
+)]
+fn settings_with_more_in_them_are_red_until_they_are_named(
+    #[case] prints: &str,
+    #[values("", "--store data/withMore1.json")] options: &str,
+) {
+    let served = Served::start_in(Workspace::new(), options);
+    served.call("");
+    let writes = format!("cp out/mcp.json data; sleep 0.1; {prints} > data/withMore1.json");
+    served.workspace.run(&writes).gives(0, "");
+    assert_eq!(served.finish(), Some(options.is_empty().into()));
+    let run = served.workspace.record("out");
+    assert_eq!((run.findings.len(), run.all_unseen().len()), (0, options.is_empty().into()));
+    served.workspace.run("cat said").gives(0, "data/withMore1.json");
 }
 
 /// After its noise it sends the header where the redirect leads, and keeps every connection open.

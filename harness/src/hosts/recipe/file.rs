@@ -206,13 +206,19 @@ impl Recipe {
             (None, None) if self.adapter.is_some() => "through a script",
             (None, None) => "with one command for each step",
         };
-        match variant {
-            Some(name) => format!(
-                "It was run {mode}, with the variant `{name}`: {}.",
-                self.about.trim_end_matches('.')
-            ),
-            None => format!("It was run {mode}, in its usual configuration."),
-        }
+        let configuration = match variant {
+            Some(name) => {
+                format!("with the variant `{name}`: {}", self.about.trim_end_matches('.'))
+            }
+            None => "in its usual configuration".into(),
+        };
+        let in_projects = match &self.project {
+            Some(project) if !project.modes.is_empty() => {
+                " A scenario that plants something in a project names its own mode."
+            }
+            _ => "",
+        };
+        format!("It was run {mode}, {configuration}.{in_projects}")
     }
 }
 
