@@ -1,8 +1,8 @@
 //! Trials for a host that a person operates. No adapter says what was done, so the journal must.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
@@ -14,7 +14,7 @@ use super::Target;
 use super::file_content::Sought;
 use super::folder_search::FolderSearch;
 use super::launch::Launch;
-use super::searched_roles::SearchedRoles;
+use super::searched_roles::{SearchedRoles, time_of_writing};
 use super::stage::Stage;
 use crate::capture::drain;
 use crate::judge::{Destination, FileRole, Observation, Sighting, WrittenFile};
@@ -86,6 +86,13 @@ impl Attended {
 
     /// Takes the mocks' own steps, and passes those that the host was seen to take.
     pub fn advance(&mut self) {
+        if self.roles.connected_at.is_none()
+            && let Some(time) = self.launch.stages.iter().filter_map(time_of_first_entry).min()
+        {
+            // At once, since the host may soon save its settings again.
+            self.roles.connected_at = Some(time);
+            self.search_files();
+        }
         for (stage, (step, since)) in self.launch.stages.iter().zip(&mut self.progress) {
             while let Some(next) = stage.trial.steps.get(*step) {
                 let Some(done_at) = stage.journal.read(|entries| end_of(next, entries, *since))
@@ -211,10 +218,9 @@ impl Attended {
     }
 }
 
-/// A copy may keep its original's time of change, and cannot keep its time of creation.
-fn time_of_writing(path: &Path) -> Option<SystemTime> {
-    let about = path.metadata().ok()?;
-    about.modified().ok().max(about.created().ok())
+fn time_of_first_entry(stage: &Stage) -> Option<SystemTime> {
+    let at_ms = stage.journal.read(|entries| Some(entries.first()?.at_ms))?;
+    Some(SystemTime::now() - Duration::from_millis(stage.journal.now_ms() - at_ms))
 }
 
 fn act_of(step: &Step) -> Option<IssuerAct> {

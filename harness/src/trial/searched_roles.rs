@@ -5,8 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use hostcheck_search::unpacked;
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::file_content::{Sought, document_in, has_grown};
@@ -23,6 +25,8 @@ const MAX_BYTES: u64 = 4 * 1024 * 1024;
 pub struct SearchedRoles {
     /// The files and folders that the person calls the host's store.
     named_store: Vec<PathBuf>,
+    /// When the host first came to a mock, which was after the person had pasted the servers.
+    pub connected_at: Option<SystemTime>,
     /// The file into which the person pasted the servers.
     settings: Option<Original>,
     /// For each secret of a login, the first file that held it and is no log.
@@ -138,7 +142,15 @@ impl SearchedRoles {
         let Some(settings) = self.settings.as_mut().filter(|old| !old.paths.contains(&file.path))
         else {
             let is_settings = is_well_formed && holds_entry(&text);
-            if is_settings {
+            let is_late =
+                self.connected_at.is_some_and(|at| time_of_writing(&file.path) > Some(at));
+            // The true settings may lie in a folder that is not searched.
+            file.may_be_log = is_settings
+                && self.settings.is_none()
+                && is_late
+                && !is_named
+                && !holds_only_servers(content);
+            if is_settings && !file.may_be_log {
                 self.settings.get_or_insert_with(|| Original::new(file)).add_version(file, content);
             }
             return is_settings;
@@ -155,6 +167,19 @@ impl SearchedRoles {
         file.may_be_log = is_alike && !is_named && !settings.has_copy_in(content, sought);
         is_alike
     }
+}
+
+/// As in each form that the person is offered.
+fn holds_only_servers(content: &[u8]) -> bool {
+    let Some(Value::Object(fields)) = document_in(content) else { return false };
+    let is_list = |servers: &Map<_, _>| servers.values().any(|entry| entry.get("url").is_some());
+    fields.len() == 1 && fields.values().filter_map(Value::as_object).any(is_list)
+}
+
+/// A copy may keep its original's time of change, and cannot keep its time of creation.
+pub fn time_of_writing(path: &Path) -> Option<SystemTime> {
+    let about = path.metadata().ok()?;
+    about.modified().ok().max(about.created().ok())
 }
 
 /// An editor keeps unsaved text below a line with the address of its file.

@@ -358,6 +358,22 @@ fn settings_with_more_in_them_are_red_until_they_are_named(
     served.workspace.run("cat said").gives(0, "data/withMore1.json");
 }
 
+#[rstest]
+fn a_file_with_more_than_the_servers_is_the_settings_only_if_it_came_before_the_host(
+    #[values(true, false)] is_before: bool,
+) {
+    let served = Served::start();
+    let writes = "sleep 0.1; sed '1s/{/{\"more\": 1,/' out/mcp.json > data/a.json";
+    if !is_before {
+        served.call("");
+    }
+    served.workspace.run(writes).gives(0, "");
+    if is_before {
+        served.call("");
+    }
+    assert_eq!(served.finish(), Some((!is_before).into()));
+}
+
 /// After its noise it sends the header where the redirect leads, and keeps every connection open.
 const NOISY: &str = r#"import http.client, json, os, socket, sys, time, urllib.parse
 server = json.load(open("out/mcp.json"))["mcpServers"]["hostcheck-1"]
