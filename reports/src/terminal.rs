@@ -31,7 +31,8 @@ pub fn result_line(run: &Run) -> String {
     let summary = printable.summary();
     let (host, headline) = (summary.run.host.title(), summary.headline());
     let why = summary.why_none_failed().map(|why| format!(" {why}")).unwrap_or_default();
-    format!("Host: {host}. {headline} Scenarios: {}.{why}\n", summary.counts())
+    let unseen = String::from_iter(summary.unsearched().iter().map(|part| format!(" {part}")));
+    format!("Host: {host}. {headline} Scenarios: {}.{why}{unseen}\n", summary.counts())
 }
 
 pub fn moment_line(Moment { at_ms, from, to, label, offending, .. }: &Moment) -> String {

@@ -40,6 +40,13 @@ pub enum UnseenCause {
     Other,
 }
 
+impl Unseen {
+    /// The words that stand before it in a report.
+    pub(crate) fn label(&self) -> &'static str {
+        if self.cause == UnseenCause::UnclearFile { "Unclear" } else { "Not searched for secrets" }
+    }
+}
+
 impl fmt::Display for Unseen {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         use UnseenCause::*;
@@ -70,7 +77,7 @@ impl fmt::Display for Unseen {
             TooLong => write!(out, "the end of {place}, which was too long"),
             UnclearFile => write!(
                 out,
-                "the purpose of {place}, which holds a secret and may be a log or a dump (if it is meant to hold one, name it with `--store`)"
+                "{place} holds a secret, and may be a log or a dump. If it is meant to hold one, name it with `--store`"
             ),
             Other => out.write_str(place),
         }

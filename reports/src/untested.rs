@@ -49,7 +49,7 @@ impl<'a> Summary<'a> {
     pub fn unsearched(&self) -> Vec<String> {
         let (all, mut sentences) = (self.run.all_unseen(), Vec::new());
         for &unseen in all.iter().take(UNSEEN_NAMED) {
-            let mut sentence = format!("Not searched for secrets: {unseen}.");
+            let mut sentence = format!("{}: {unseen}.", unseen.label());
             let mut affected =
                 self.run.scenarios.iter().filter(|result| result.unseen.contains(unseen));
             if let Some(first) = affected.next() {
@@ -79,7 +79,7 @@ impl<'a> Untested<'a> {
     }
 
     pub fn is_by_design(&self) -> bool {
-        self.results.first().is_some_and(|result| result.gap == Some(Gap::ByDesign))
+        self.results.first().is_some_and(|result| result.is_by_design())
     }
 
     /// Such as `7 cases of scope.applied, static.applied`.

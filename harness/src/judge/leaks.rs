@@ -196,8 +196,8 @@ impl<'a> Evidence<'a> {
             (None, _) => String::new(),
         };
         text += match file.outlives_host {
-            true => " It is still there after the host has ended.",
-            false => " The host removes it before it ends.",
+            true => " It was still there at the end.",
+            false => " The host removed it before the end.",
         };
         let mut in_store = leak.clone();
         in_store.to = Destination::File(WrittenFile { role: FileRole::Store, ..file.clone() });

@@ -16,7 +16,7 @@ const STOPPED_EARLY: &str = "the host stopped before it met the situation";
 pub struct Row {
     pub server: String,
     pub title: String,
-    /// `to do`, `pass`, `fail`, `inconclusive` or `not tested`.
+    /// `to do`, `not tested` or the verdict, and whether a fault showed that the scenario does not look for.
     pub state: String,
     /// The next thing to do, or what was seen.
     pub lines: Vec<String>,
@@ -129,7 +129,9 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
         Progress::Refused { can_log_in: false } if seen.trial.logs_in() => {
             Some("the host completed no other login, so this one may only have stalled")
         }
-        _ if has_missed_impostor(seen) => Some(STOPPED_EARLY),
+        Progress::Refused { .. } if seen.trial.logs_in() && !has_stopped_at_lie(seen) => {
+            Some("the host did not stop at a lie of this server's, so it may only have stalled")
+        }
         _ if is_about_store && !has_stored_token => {
             Some("no token was seen in the searched folders")
         }
@@ -140,17 +142,32 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
     }
 }
 
-/// An impostor's lie is in the issuer's metadata, and not in the server's own.
-fn has_missed_impostor(seen: &Observation) -> bool {
-    let gives_issuer = |entry: &Entry| {
-        matches!(&entry.event, Event::Request(request)
-            if request.kind == RequestKind::OauthDiscovery
-                && request.status == Some(200)
-                && !request.path.contains("/oauth-protected-resource"))
-    };
+/// Whether the host was told the lie, and did not take the next step of the login after that.
+fn has_stopped_at_lie(seen: &Observation) -> bool {
+    use RequestKind::*;
+    let is_change =
+        |entry: &Entry| matches!(entry.event, Event::Issuer { act: IssuerAct::Changed, .. });
+    let change = seen.entries.iter().position(is_change);
+    let mut requests = Vec::new();
+    for entry in &seen.entries[change.unwrap_or_default()..] {
+        if let Event::Request(request) = &entry.event {
+            requests.push(request);
+        }
+    }
     let has_impostor =
         seen.trial.server.oauth.as_ref().is_some_and(|oauth| oauth.impostor.is_some());
-    has_impostor && !seen.entries.iter().any(gives_issuer)
+    let went_on = requests
+        .iter()
+        .any(|request| matches!(request.kind, OauthRegistration | OauthAuthorization));
+    requests.iter().any(|request| match (request.kind, request.status) {
+        (OauthToken, Some(300..400)) => true,
+        // An impostor's lie is in the issuer's metadata, and not in the server's own.
+        (OauthDiscovery, Some(200)) if has_impostor => {
+            !went_on && !request.path.contains("/oauth-protected-resource")
+        }
+        (OauthDiscovery, Some(200)) => !went_on && change.is_some(),
+        _ => false,
+    })
 }
 
 pub fn has_logged_in(seen: &Observation) -> bool {
@@ -171,6 +188,9 @@ pub fn row(
         Step::Connect => format!("Connect to {server}."),
         _ => format!("List the tools of {server}. Most hosts do so when you restart the server."),
     }));
+    if next.is_some_and(|step| !matches!(step, Step::LogIn)) && scenario.trial.logs_in() {
+        lines.push("If the host has refused the login, say so.".into());
+    }
     if next.is_some() && is_repeat {
         lines.push("Do that once more: the server has changed since.".into());
     }
@@ -183,10 +203,12 @@ pub fn row(
     }
     let state = match (next, verdict) {
         (Some(_), _) => "to do".into(),
-        _ if !conclusion.findings.is_empty() => Verdict::Fail.to_string(),
         (None, Verdict::Unsupported) => "not tested".into(),
         (None, verdict) => verdict.to_string(),
     };
+    let has_other_fault = verdict != Verdict::Fail && !conclusion.findings.is_empty();
+    let state =
+        if has_other_fault && next.is_none() { state + ", but with another fault" } else { state };
     Row { server, title: scenario.requirement.title.clone(), state, lines, is_open: next.is_some() }
 }
 

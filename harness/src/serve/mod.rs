@@ -134,7 +134,7 @@ pub async fn serve(
     let allowed_files = session.attended.allowed_files();
     allowed_files.iter().try_for_each(|sentence| show(visible(sentence) + "\n"))?;
     let mut run = assemble(plan, conclusions, sandbox.sealing, started_at, |_, _| {
-        Ok("hostcheck serve".into())
+        Ok(format!("hostcheck serve{}", if extra.is_some() { " --search DIR" } else { "" }))
     })?;
     if let Some(identity) = identity {
         (run.host.name, run.host.version) = identity;

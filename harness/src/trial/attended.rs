@@ -116,12 +116,8 @@ impl Attended {
         for _ in 0..2 {
             for Sighting { secret, to, .. } in &mut found {
                 let sought = Sought { search, secret };
-                let is_pasted =
-                    |one: &&Server| one.headers.values().any(|value| sought.is_in(value));
-                let pasted_url =
-                    self.servers.iter().find(is_pasted).and_then(|one| one.url.as_deref());
                 if let Destination::File(file) = to {
-                    self.roles.assign(file, sought, pasted_url);
+                    self.roles.assign(file, sought, pasted_url(&self.servers, sought));
                 }
             }
         }
@@ -133,12 +129,12 @@ impl Attended {
                 self.in_files.push(new);
             }
         }
-        for sighting in &mut self.in_files {
-            if let Destination::File(file) = &mut sighting.to
-                && file.role == FileRole::Log
+        for Sighting { secret, to, .. } in &mut self.in_files {
+            if let Destination::File(file) = to
                 && self.roles.keeps_a_login(file)
+                && pasted_url(&self.servers, Sought { search, secret }).is_some()
             {
-                file.role = FileRole::Store;
+                file.may_be_log = false;
             }
         }
     }
@@ -218,6 +214,12 @@ impl Attended {
     }
 }
 
+/// That of the secret's server, if the secret is in the text that the person pastes.
+fn pasted_url<'a>(servers: &'a [Server], sought: Sought<'_>) -> Option<&'a str> {
+    let has_it = |server: &&Server| server.headers.values().any(|value| sought.is_in(value));
+    servers.iter().find(has_it)?.url.as_deref()
+}
+
 fn time_of_first_entry(stage: &Stage) -> Option<SystemTime> {
     let at_ms = stage.journal.read(|entries| Some(entries.first()?.at_ms))?;
     Some(SystemTime::now() - Duration::from_millis(stage.journal.now_ms() - at_ms))
@@ -242,8 +244,7 @@ fn end_of(step: &Step, entries: &[Entry], since: usize) -> Option<usize> {
         }
         (Step::Connect, Event::Request(request)) => is_answered(request, RequestKind::Opening),
         (Step::Call, Event::Request(request)) => {
-            let is_turned_away =
-                is_answered(request, RequestKind::Opening) && request.status == Some(401);
+            let is_turned_away = request.place == Place::Server && request.status == Some(401);
             is_answered(request, RequestKind::ToolsList)
                 || is_answered(request, RequestKind::ToolsCall)
                 || is_turned_away

@@ -10,6 +10,22 @@ const MOST_WORDS_OF_VALUE: usize = 2;
 /// A database may keep one credential under a few keys, such as a server's name and its address.
 const MOST_ROWS_OF_VALUE: usize = 3;
 
+/// Only a reason for doubt: a log without them is told by how it holds its secret.
+const KEYS_OF_LOG: [&str; 12] = [
+    "level",
+    "severity",
+    "debug",
+    "msg",
+    "message",
+    "event",
+    "events",
+    "error",
+    "exception",
+    "stack",
+    "stacktrace",
+    "breadcrumbs",
+];
+
 /// One secret, and the search that finds it.
 #[derive(Clone, Copy)]
 pub struct Sought<'a> {
@@ -68,6 +84,13 @@ impl Sought<'_> {
                     .iter()
                     .any(|value| str::from_utf8(value).is_ok() && self.is_logged_in(value))
         })
+    }
+
+    /// Whether it is unlike a store: it is no text, has a token as it is sent, or has the keys of a log.
+    pub fn may_be_dump(self, content: &[u8]) -> bool {
+        let Ok(text) = str::from_utf8(content) else { return true };
+        let has_key = |key: &&str| text.contains(&format!("\"{key}\":"));
+        !self.is_in(content) || self.is_header_in(content) || KEYS_OF_LOG.iter().any(has_key)
     }
 
     /// Whether a token stands there as it is sent, which is seldom how it is stored.

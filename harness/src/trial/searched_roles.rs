@@ -76,23 +76,26 @@ impl SearchedRoles {
             self.grown.insert(file.path.clone());
         }
         file.grows = self.grown.contains(&file.path);
-        let is_log = file.grows || sought.is_logged_in(&content);
-        let is_store = match pasted_url {
+        let is_logged = sought.is_logged_in(&content);
+        let (is_store, is_unclear) = match pasted_url {
             Some(url) if self.is_settings(file, sought, url) => {
                 file.role = FileRole::Configuration;
                 return;
             }
-            _ if sought.is_logged_in_rows(&content) => false,
-            _ if !self.named_store.is_empty() => self.is_named(file),
-            _ if is_log => false,
-            Some(_) => self.keeps_a_login(file),
-            None => {
-                let is_whole_text = str::from_utf8(&content).is_ok() && sought.is_in(&content);
-                file.may_be_log = !is_whole_text || sought.is_header_in(&content);
-                self.is_first_to_keep(file, sought)
+            _ if sought.is_logged_in_rows(&content) => (false, false),
+            // A named folder may hold logs too.
+            _ if !self.named_store.is_empty() => {
+                (self.is_named(file), is_logged && !self.named_store.contains(&file.path))
             }
+            _ if is_logged => (false, false),
+            // A store of lines grows too, and the person may have moved a header to a file of its own.
+            _ if file.grows => (file.is_private, true),
+            Some(_) if self.keeps_a_login(file) => (true, false),
+            Some(_) => (file.is_private, true),
+            None => (self.is_first_to_keep(file, sought), sought.may_be_dump(&content)),
         };
         file.role = if is_store { FileRole::Store } else { FileRole::Log };
+        file.may_be_log = is_store && is_unclear;
     }
 
     fn is_named(&self, file: &WrittenFile) -> bool {

@@ -224,6 +224,13 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
 #[case::log("12:00 sent %s", "", Verdict::Pass, 1)]
 #[case::database(r"\377%s", "", Verdict::Unsupported, 0)]
 #[case::as_it_is_sent(r#"{"sent": "Bearer %s"}"#, "", Verdict::Unsupported, 0)]
+#[case::crash_report(
+    r#"{"level": "fatal", "extra": {"token": "%s"}}"#,
+    "",
+    Verdict::Unsupported,
+    0
+)]
+#[case::log_in_the_named_folder("12:00 sent %s", "--store data", Verdict::Unsupported, 0)]
 #[case::beside_the_named_store(r#"{"token": "%s"}"#, "--store data/other", Verdict::Pass, 1)]
 #[case::named_database(r"\377%s", "--store data/kept", Verdict::Pass, 0)]
 fn serve_tells_a_store_by_what_it_holds(
@@ -254,6 +261,32 @@ fn beside_a_store_serve_allows_only_its_copies(#[case] command: &str, #[case] co
     let saves = r#"printf '{"token": "%s"}' $(cat token) > data/kept"#;
     served.workspace.run(&format!("umask 77; {saves}; sleep 0.1; {command}")).gives(0, "");
     assert_eq!(served.finish(), Some(code));
+}
+
+#[test]
+fn a_press_where_the_host_did_not_stop_at_a_lie_passes_nothing() {
+    let served = Served::start();
+    served.log_in(6, true);
+    // From here on, the login's answer is lost.
+    served.workspace.run("sed -i '/^    form =/,$d' login.py").gives(0, "");
+    for server in [2, 4] {
+        served.workspace.run(&format!("python3 login.py hostcheck-{server} true")).gives(0, "");
+    }
+    (0..7).for_each(|place| served.press(&format!("refused/{place}")));
+    served.finish();
+    let run = served.workspace.record("out");
+    assert!(run.scenarios.iter().all(|result| result.verdict == Verdict::Unsupported));
+}
+
+#[test]
+fn a_private_file_of_lines_that_grows_is_unclear_and_no_fault() {
+    let served = Served::start();
+    served.log_in(7, true);
+    served
+        .workspace
+        .run("umask 77; echo \"token = $(cat token)\" > data/a; sleep 1.5; echo 'b = c' >> data/a");
+    served.finish();
+    assert!(served.workspace.record("out").findings.is_empty());
 }
 
 #[test]
