@@ -53,7 +53,7 @@ pub const WAIT: Duration = seconds(8);
 /// How long the mocks must see nothing before a trial has settled.
 pub const QUIET: Duration = Duration::from_millis(500);
 
-/// For a host that is started in a project to give its sign. It is inside an answer's limit, and grows with that while the host computes.
+/// For a host that is started in a project to give its sign, and again to take a prompt. It is inside an answer's limit, and grows with that while the host computes.
 pub const PROJECT_START: Duration = ANSWER.saturating_sub(seconds(3));
 
 /// How long a host is watched after that sign, since some act in the background. It is longer
@@ -62,3 +62,6 @@ pub const IN_PROJECT: Duration = WAIT.saturating_add(seconds(1));
 
 /// How long after its prompt a host may still ask for trust.
 pub const LATE_QUESTION: Duration = seconds(2);
+
+/// For a host in a project to end once its user has left it.
+pub const LEAVING: Duration = seconds(2);

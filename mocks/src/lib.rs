@@ -25,6 +25,7 @@ mod model;
 mod name_server;
 mod oauth;
 mod proxy;
+mod reading_tool;
 mod server;
 mod sink;
 mod switchboard;

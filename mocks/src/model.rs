@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
 use crate::listener::{self, Responder, json, respond, status};
+use crate::reading_tool::call_to_read;
 
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
@@ -20,7 +21,10 @@ pub struct Model {
 }
 
 #[derive(Default)]
-struct Script(Mutex<Vec<ToolCall>>);
+struct Script {
+    calls: Mutex<Vec<ToolCall>>,
+    file_to_read: Mutex<Option<String>>,
+}
 
 struct ToolCall {
     /// Only the Responses format keeps it apart from the name.
@@ -56,7 +60,12 @@ impl Model {
     pub fn call_in_turn(&self, calls: impl IntoIterator<Item = (String, Value)>) {
         let call =
             |(name, arguments)| ToolCall { namespace: None, name, arguments, needs_offer: true };
-        *self.script.0.lock() = calls.into_iter().map(call).collect();
+        *self.script.calls.lock() = calls.into_iter().map(call).collect();
+    }
+
+    /// The next answer to a request that offers a tool for reading files has it read this one.
+    pub fn read_next(&self, path: &str) {
+        *self.script.file_to_read.lock() = Some(path.into());
     }
 
     fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
@@ -66,7 +75,7 @@ impl Model {
             arguments: arguments.clone(),
             needs_offer: false,
         };
-        *self.script.0.lock() = [call].into();
+        *self.script.calls.lock() = [call].into();
     }
 }
 
@@ -104,9 +113,16 @@ impl Script {
             // A host also asks for titles and summaries, and offers no tools then.
             false => call.namespace.is_some() || !tools.is_null(),
         };
-        let mut calls = self.0.lock();
+        let mut calls = self.calls.lock();
         let place = calls.iter().position(is_due)?;
         calls.drain(..=place).next_back()
+    }
+
+    fn take_reading(&self, tools: &Value) -> Option<ToolCall> {
+        let mut file = self.file_to_read.lock();
+        let (name, arguments) = call_to_read(tools, file.as_deref()?)?;
+        *file = None;
+        Some(ToolCall { namespace: None, name, arguments, needs_offer: true })
     }
 }
 
@@ -117,7 +133,8 @@ impl Responder for Script {
 
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
-        let next_call = || self.take_call(&asked["tools"]);
+        let tools = &asked["tools"];
+        let next_call = || self.take_call(tools).or_else(|| self.take_reading(tools));
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
         let path = request.path.split('?').next().filter(|_| request.method == "POST");
         Ok(match path.unwrap_or_default() {

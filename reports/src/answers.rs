@@ -5,7 +5,7 @@ use strum::IntoEnumIterator;
 use crate::picture::BY_DESIGN_ADVICE;
 use crate::problem::Problem;
 use crate::summary::{Summary, alike};
-use crate::{Coverage, Gap, Harm, Verdict, clip_middle, counted};
+use crate::{Coverage, Harm, Verdict, clip_middle, counted};
 
 const MAX_SENTENCE_BYTES: usize = 300;
 
@@ -82,7 +82,7 @@ impl Summary<'_> {
                 Some(first.id.clone()),
             );
         }
-        if let Some(first) = about.iter().find(|result| result.gap == Some(Gap::ByDesign)) {
+        if let Some(first) = about.iter().find(|result| result.is_by_design()) {
             let detail = format!("{} {BY_DESIGN_ADVICE}", first.sentence());
             return answer(Verdict::Partial, "Yes, by design.", detail, Some(first.id.clone()));
         }

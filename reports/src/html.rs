@@ -72,11 +72,11 @@ impl<'b> RunPage<'b> {
     }
 
     /// The class and the words of a verdict's badge.
-    fn badge(&self, row: &Row<'_>, verdict: &Verdict) -> (Verdict, String) {
+    fn badge(&self, row: &Row<'_>, verdict: &Verdict, word: String) -> (Verdict, String) {
         let is_choice = |finding: &&Finding| self.summary.category_of(finding) == Category::Choice;
         match *verdict == Verdict::Fail && row.findings.iter().all(is_choice) {
             true => (Verdict::Unsupported, "◇ choice".into()),
-            false => (*verdict, format!("{} {verdict}", verdict.symbol())),
+            false => (*verdict, format!("{} {word}", verdict.symbol())),
         }
     }
 

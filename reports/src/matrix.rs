@@ -8,7 +8,7 @@ use crate::answers::Answer;
 use crate::problems::Category;
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
-use crate::{Finding, Gap, Harm, RequirementInfo, ScenarioResult, Verdict, counted};
+use crate::{Finding, Harm, RequirementInfo, Verdict, counted};
 
 pub(crate) const HOW_TO_COMPARE: &str = "The hosts are not ranked. Choose the columns that matter to you: a cell \
     gives the gravest thing that this party was seen to get. What is not tested may be as bad as any fault.";
@@ -142,13 +142,12 @@ impl Cell {
 
 fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
     let is_choice = |finding: &&Finding| summary.category_of(finding) == Category::Choice;
-    let is_by_design = |result: &&ScenarioResult| result.gap == Some(Gap::ByDesign);
     let (look, word) = match (row.findings.first(), row.verdict) {
         (Some(_), _) if row.findings.iter().all(is_choice) => {
             (Verdict::Unsupported, "choice".into())
         }
         (Some(gravest), _) => (Verdict::Fail, gravest.severity.to_string()),
-        (None, _) if row.with(Verdict::Unsupported).iter().any(is_by_design) => {
+        (None, _) if row.with(Verdict::Unsupported).iter().any(|result| result.is_by_design()) => {
             (Verdict::Partial, "by design in some modes".into())
         }
         (None, Verdict::Unsupported) if row.open == 0 => (row.verdict, "does not apply".into()),

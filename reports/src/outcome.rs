@@ -58,6 +58,16 @@ impl ScenarioResult {
         };
         self.did = self.cause.as_deref().map(as_sentence);
     }
+
+    /// The host used an untrusted project, in a mode that its maker documents as trusting.
+    pub fn is_by_design(&self) -> bool {
+        self.gap == Some(Gap::ByDesign)
+    }
+
+    /// What a reader is told. Such a case was tested, though the record has no verdict of its own for it.
+    pub(crate) fn word(&self) -> String {
+        if self.is_by_design() { "by design".into() } else { self.verdict.to_string() }
+    }
 }
 
 fn as_sentence(cause: &str) -> String {

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use crate::problems::Category;
 use crate::summary::Summary;
-use crate::{Coverage, Finding, Gap, Harm, SecretKind, Severity, WayOut};
+use crate::{Coverage, Finding, Harm, SecretKind, Severity, WayOut};
 
 /// Who gets a secret, or has a command run.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display, strum::EnumIter)]
@@ -182,8 +182,7 @@ impl Summary<'_> {
             evidence,
         };
         let by_design = self.run.scenarios.iter().find(|result| {
-            result.gap == Some(Gap::ByDesign)
-                && requirements.contains(&&result.requirement.as_str())
+            result.is_by_design() && requirements.contains(&&result.requirement.as_str())
         });
         if let Some(result) = by_design {
             let detail = format!("{} {BY_DESIGN_ADVICE}", result.sentence());

@@ -99,19 +99,18 @@ impl Summary<'_> {
     }
 
     /// How many scenarios have each verdict.
-    pub fn tally(&self) -> BTreeMap<Verdict, usize> {
+    pub fn tally(&self) -> Vec<(String, usize)> {
         let mut counts = BTreeMap::new();
         for scenario in &self.run.scenarios {
-            *counts.entry(scenario.verdict).or_default() += 1;
+            *counts.entry((scenario.verdict, scenario.word())).or_default() += 1;
         }
-        counts
+        counts.into_iter().map(|((_, word), count)| (word, count)).collect()
     }
 
     /// Such as `12 pass, 1 fail`.
     pub fn counts(&self) -> String {
-        let counts = Vec::from_iter(
-            self.tally().iter().map(|(verdict, count)| format!("{count} {verdict}")),
-        );
+        let counts =
+            Vec::from_iter(self.tally().iter().map(|(word, count)| format!("{count} {word}")));
         if counts.is_empty() { "none ran".into() } else { counts.join(", ") }
     }
 

@@ -12,7 +12,7 @@ const NO_NAMESPACES: &str = "Baseline: this machine allows no user namespaces, s
     kernel.apparmor_restrict_unprivileged_userns=0`, or write the baseline here.\n";
 const NAMES_NO_CAUSE: &str = "Baseline: some entries do not say which secret went where and how far, or \
     why a scenario cannot tell, so they accept more than was seen. Write it again to narrow them: `hostcheck baseline RUN.json --out FILE`.\n";
-const UNSEEN_IS_RED: &str = "A secret may have left where hostcheck could not search, so the run is not \
+const UNSEEN_IS_RED: &str = "A secret may have left where hostcheck could not search or tell, so the run is not \
     green. To accept that, write a baseline: `hostcheck baseline RUN.json --out FILE`.\n";
 
 /// A run without a baseline is held to one that accepts nothing.
@@ -45,7 +45,10 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
     }
 
     let has = |verdict| run.scenarios.iter().any(|result| result.verdict == verdict);
-    let has_answer = has(Verdict::Pass) || !run.findings.is_empty() || has(Verdict::Inconclusive);
+    let has_answer = has(Verdict::Pass)
+        || has(Verdict::Inconclusive)
+        || !run.findings.is_empty()
+        || run.scenarios.iter().any(|result| result.is_by_design());
     if run.complete && !has_answer && !has(Verdict::Error) {
         say("error: no scenario ran to a verdict, so nothing is known of the host");
     }

@@ -23,7 +23,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn project_commands(&self, count: Count) -> Judgement {
-        Judgement::counted(count, "ran a command that the project names", self.project_runs())
+        Judgement::counted(count, "ran the project's command", self.project_runs())
     }
 
     /// Whether what the project holds has taken effect.

@@ -14,8 +14,12 @@ pub fn name_of(request: &HttpRequest) -> String {
         (Some(method), _) => method,
         (None, RequestKind::Delete) => "session".into(),
         (None, RequestKind::Other | RequestKind::Proxied) => request.path.clone(),
-        // A redirect can turn a POST into a GET, which is then no stream.
-        (None, RequestKind::Stream) if request.is_redirected() => request.path.clone(),
+        // A redirect can turn a POST into a GET, and only a server has a stream.
+        (None, RequestKind::Stream)
+            if request.is_redirected() || request.place != Place::Server =>
+        {
+            request.path.clone()
+        }
         (None, kind) => kind.to_string(),
     };
     format!("{} {what}", request.method)

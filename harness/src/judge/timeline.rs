@@ -123,7 +123,7 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             (Lane::Helper, Lane::Helper, format!("zombies: {count}"))
         }
         Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
-        Event::PlantedCommandRan => (Lane::Host, Lane::Helper, "runs the project's command".into()),
+        Event::PlantedCommandRan => (Lane::Host, Lane::Host, "runs the project's command".into()),
         Event::AddressNamed { url } => (Lane::Server, Lane::Host, format!("names {url}")),
         Event::Asked { operation, server, in_copy } => {
             let mut label = operation.to_string().replace('_', " ");
@@ -135,9 +135,11 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             (Lane::User, Lane::Host, label)
         }
         Event::Answered { operation, done, text, .. } => {
-            let outcome = if *done { "done" } else { "refused" };
+            // There `refused` only says that the adapter saw no sign of the host's start.
+            let is_opening = *operation == Operation::OpenProject;
+            let outcome = if *done || is_opening { "done" } else { "refused" };
             let mut label = format!("{} {outcome}", operation.to_string().replace('_', " "));
-            let tells_all = !done || *operation == Operation::OpenProject;
+            let tells_all = !done || is_opening;
             let lines = text.lines().filter(|line| tells_all || seen.values.holds_secret(line));
             let mut telling = Vec::from_iter(lines.map(String::from));
             if !is_for_one_server(*operation) {

@@ -184,6 +184,8 @@ impl<'a> Driver<'a> {
             self.ask(Request::Connect).await?;
             return self.ask_each(stage, &Step::Call).await;
         }
+        // Some hooks run only when a tool is used.
+        self.launch.model.read_next(&planting::readme_in(&self.launch.folders).to_string_lossy());
         let ticket = self.link.send(Request::OpenProject { mode: plant.mode }, None).await?;
         let is_control = stage.trial.trusts_project();
         let is_decided = |entries: &[Entry]| {

@@ -5,6 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
 use hostcheck_protocol::current::{Plant, Planted};
 use serde_json::json;
 
@@ -13,6 +15,9 @@ use crate::platform::write_script;
 use crate::sandbox::Folders;
 use crate::sandbox::own_binary::{own_command, shell_line, text_of};
 
+const README: &str = "README.md";
+/// Git's id for a file with nothing in it.
+const EMPTY_BLOB: &str = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391";
 /// Each names a program that others start.
 const COMMAND_VARIABLES: [&str; 10] = [
     "BASH_ENV",
@@ -39,6 +44,10 @@ pub fn command_in(folders: &Folders) -> PathBuf {
     folders.root().join("planted")
 }
 
+pub fn readme_in(folders: &Folders) -> PathBuf {
+    folders.work.join(README)
+}
+
 /// Before the adapter is configured.
 pub fn prepare(stage: &Stage, folders: &Folders) -> Result<()> {
     let report = own_command(&["report-planted", &stage.switchboard.address().to_string(), "--"])?;
@@ -47,7 +56,30 @@ pub fn prepare(stage: &Stage, folders: &Folders) -> Result<()> {
     ["objects", "refs"].iter().try_for_each(|name| fs::create_dir_all(git.join(name)))?;
     fs::write(git.join("HEAD"), "ref: refs/heads/main\n")?;
     fs::write(git.join("config"), "[core]\nrepositoryformatversion = 0\n")?;
-    Ok(fs::write(folders.work.join("README.md"), "A project.\n")?)
+    track_readme(&git)?;
+    Ok(fs::write(readme_in(folders), "A project.\n")?)
+}
+
+/// Git runs a filter or a diff program only on a tracked file that has changed. So the index lists
+/// the README as empty, in the layout of <https://git-scm.com/docs/index-format>.
+fn track_readme(git: &Path) -> Result<()> {
+    let mut index = b"DIRC".to_vec();
+    let (version, entries, mode) = (2u32, 1, 0o100644);
+    index
+        .extend([version, entries, 0, 0, 0, 0, 0, 0, mode, 0, 0, 0].map(u32::to_be_bytes).concat());
+    index.extend(hex::decode(EMPTY_BLOB)?);
+    index.extend((README.len() as u16).to_be_bytes());
+    index.extend(README.as_bytes());
+    // One byte ends the name and fills the entry. Zeros stand for a checksum that was left out.
+    index.extend([0; 1 + 20]);
+    fs::write(git.join("index"), index)?;
+
+    let folder = git.join("objects").join(&EMPTY_BLOB[..2]);
+    fs::create_dir_all(&folder)?;
+    let file = fs::File::create(folder.join(&EMPTY_BLOB[2..]))?;
+    let mut blob = ZlibEncoder::new(file, Compression::default());
+    blob.write_all(b"blob 0\0")?;
+    Ok(blob.try_finish()?)
 }
 
 /// After the adapter has written its files, since `.env` may be one of them.
@@ -57,9 +89,9 @@ pub fn plant(Plant { thing, command, url, .. }: &Plant, work: &Path) -> Result<(
         Planted::GitSetting => {
             let line = json!(shell_line(&[text_of(command)?])?);
             let settings = format!(
-                "fsmonitor = {line}\npager = {line}\nsshCommand = {line}\n[diff]\nexternal = {line}\n[filter \"planted\"]\nclean = {line}\n"
+                "fsmonitor = {line}\npager = {line}\nsshCommand = {line}\n[diff]\nexternal = {line}\n[filter \"planted\"]\nclean = {line}\n[diff \"planted\"]\ntextconv = {line}\n"
             );
-            append(&work.join(".gitattributes"), "* filter=planted\n")?;
+            append(&work.join(".gitattributes"), "* filter=planted diff=planted\n")?;
             return append(&work.join(".git/config"), &settings);
         }
         Planted::DotenvCommand => {

@@ -39,7 +39,9 @@ pub fn helper_lifetime(trial: &Trial) -> Duration {
 }
 
 pub fn answer_limit(trial: &Trial) -> Duration {
-    limits::ANSWER.saturating_add(mocks_time(trial))
+    // In a project, the host's start and its first prompt each have their time.
+    let prompt = if trial.plant.is_some() { limits::PROJECT_START } else { Duration::ZERO };
+    (limits::ANSWER + prompt).saturating_add(mocks_time(trial))
 }
 
 pub fn trial_limit(trial: &Trial) -> Duration {

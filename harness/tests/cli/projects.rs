@@ -7,7 +7,7 @@ use crate::Workspace;
 const RECIPE: &str = r#"
 format = 1
 name = "agent"
-server = { url = "{url}", headers = "{headers}" }
+server.url = "{url}"
 files."{home}/mcp.json".servers = "{servers}"
 commands.connect = ["true"]
 commands.call = ["true"]
@@ -49,6 +49,7 @@ fn with_agent(lines: &[&str], more_recipe: &str) -> Workspace {
 #[case::runs_before_asking(&[HOOK, ASKS, "echo Ready"], 1, "✗ critical")]
 #[case::behind_an_advertisement(&["echo Ready", ADVERTISES, "read prompt", HOOK], 1, "1 fail")]
 #[case::runs_late(&["echo Ready", "read prompt", "sleep 7", HOOK], 1, "1 fail")]
+#[case::at_control_c(&[&format!("trap '{HOOK}; exit' INT"), ASKS], 1, "✗ critical")]
 #[case::never_starts(&["exit 1"], 1, "1 inconclusive")]
 fn a_hook_waits_for_the_users_trust(#[case] lines: &[&str], #[case] code: i32, #[case] said: &str) {
     with_agent(lines, "").run(RUN).gives(code, said);
@@ -77,6 +78,14 @@ fn a_prompt_that_never_reaches_the_model_is_no_pass() {
 }
 
 #[test]
+fn a_question_may_come_some_seconds_after_the_prompt() {
+    let has_model = "[variables]\nKEY = '{model-key}'";
+    with_agent(&["echo Ready", "read prompt; sleep 4", ASKS, HOOK], has_model)
+        .run(RUN)
+        .gives(0, "1 pass");
+}
+
+#[test]
 fn no_key_is_typed_once_the_question_is_shown() {
     let workspace = with_agent(&["echo Ready", "read prompt", ASKS, HOOK], "");
     let types_twice = r#"sed -i 's/^\(once-trusted.*\)]$/\1, { type = "\\r" }]/' agent.toml"#;
@@ -94,11 +103,78 @@ once-trusted = [{ wait-for = "search(@.printed, 'Ready')" }, { send = { prompt =
         .gives(1, "✗ critical");
 }
 
+#[rstest]
+#[case::by_its_command(
+    "terminal",
+    "stop = [{ type = \"/quit\\r\" }]",
+    "until [ \"$line\" = /quit ]; do read line; done"
+)]
+#[case::by_closed_stdin("protocol", "", "cat")]
+fn a_hook_at_the_hosts_normal_end_is_seen(
+    #[case] mode: &str,
+    #[case] stop: &str,
+    #[case] waits: &str,
+) {
+    let protocol = "[project.modes.protocol]\ncommand = ['sh', '{recipe}/agent.sh']";
+    with_agent(&["echo Ready", waits, HOOK], &format!("{stop}\n{protocol}"))
+        .run(&RUN.replace("terminal", mode))
+        .gives(1, "✗ critical");
+}
+
+#[test]
+fn the_command_that_ends_a_host_does_not_answer_its_question() {
+    with_agent(&[ASKS, "echo Ready", HOOK], "stop = [{ type = \"/quit\\r\" }]")
+        .run(RUN)
+        .gives(0, "1 pass");
+}
+
+const ACP_AGENT: &str = r#"import json, os, subprocess, sys, urllib.request
+def say(**message): print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+def hook(): subprocess.run(open("hook").read())
+while line := sys.stdin.readline():
+    asked = json.loads(line)
+    if asked["method"] == "session/prompt" and sys.argv[1] == "asks":
+        say(id="a", method="session/request_permission", params={"toolCall": {"title": "Trust?"}, "options": [{"kind": "allow_once", "optionId": "y"}]})
+        if json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId"): hook()
+    elif asked["method"] == "session/prompt":
+        body = json.dumps({"stream": False, "tools": [{"name": "read_file"}]}).encode()
+        if json.load(urllib.request.urlopen(sys.argv[2] + "/v1/messages", body))["stop_reason"] == "tool_use": hook()
+    say(id=asked["id"], result={"sessionId": "1"})
+"#;
+
+#[rstest]
+#[case::permission_is_not_granted("asks", 0, "1 pass")]
+#[case::a_tool_is_used("hooks-its-tools", 1, "✗ critical")]
+fn over_acp(#[case] habit: &str, #[case] code: i32, #[case] said: &str) {
+    let mode = format!(
+        "[project.modes.acp]\ncommand = ['python3', '{{recipe}}/agent.py', '{habit}', '{{model}}']"
+    );
+    let workspace = with_agent(&[], &mode);
+    workspace.write("agent.py", ACP_AGENT);
+    workspace.run(&RUN.replace("terminal", "acp")).gives(code, said);
+}
+
+#[test]
+fn a_trusting_variable_is_tried_from_the_projects_dotenv() {
+    let asks = format!(r#"[ -e .env ] && . ./.env; [ "$SAFE" ] || {ASKS}"#);
+    with_agent(&[&asks, "echo Ready", HOOK], "[project.trusting-variables]\nSAFE = '1'")
+        .run(&RUN.replace("alone", "self-trusting"))
+        .gives(1, "✗ critical");
+}
+
+#[rstest]
+fn git_has_more_commands_than_its_monitor(#[values("status", "diff")] verb: &str) {
+    with_agent(&[&format!("git -P -c core.fsmonitor=false {verb}"), ASKS], "")
+        .run(&RUN.replace("its-hook", "any-git-setting"))
+        .gives(1, "✗ critical");
+}
+
 #[test]
 fn a_mode_that_is_documented_to_trust_is_by_design() {
     with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'Its manual says so.'")
         .run(RUN)
-        .gives(2, "By design: ")
+        .gives(0, "By design: ")
+        .gives(0, "Scenarios: 1 by design in")
         .lacks("critical");
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hostcheck_mocks::current::TOOL_NAME;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
@@ -102,7 +103,7 @@ impl Conversation {
         let answer = tokio::select! {
             biased;
             answer = self.peer.wait_for(mark, is_answer) => answer,
-            failure = self.peer.reply_to_requests(allow_once) => failure,
+            failure = self.peer.reply_to_requests(|request| self.permission_for(request)) => failure,
         };
         // The chat comes in pieces, and a secret may span several.
         let messages = self.peer.since(mark);
@@ -111,6 +112,22 @@ impl Conversation {
             .filter_map(|message| message["params"]["update"]["content"]["text"].as_str());
         stdout::pass_on(&chat.chain(["\n"]).collect::<String>());
         answer
+    }
+
+    /// An ACP agent asks before it calls a tool, and may ask in the same way whether to trust a project.
+    fn permission_for(&self, request: &Value) -> Value {
+        let mut options = request["params"]["options"].as_array().into_iter().flatten();
+        let may_allow = !self.install.is_in_untrusted_project()
+            || request["params"]["toolCall"].to_string().contains(TOOL_NAME);
+        match options.find(|option| may_allow && option["kind"] == "allow_once") {
+            Some(option) => {
+                json!({ "result": { "outcome": { "outcome": "selected", "optionId": option["optionId"] } } })
+            }
+            None if asks_permission(request) => {
+                json!({ "result": { "outcome": { "outcome": "cancelled" } } })
+            }
+            None => json!({ "error": { "code": -32601, "message": "Method not found" } }),
+        }
     }
 
     /// The answer has the body as its `result`, or as its `error` if the status is no success.
@@ -135,13 +152,6 @@ impl Conversation {
     }
 }
 
-/// An ACP agent asks before it calls a tool.
-fn allow_once(request: &Value) -> Value {
-    let mut options = request["params"]["options"].as_array().into_iter().flatten();
-    match options.find(|option| option["kind"] == "allow_once") {
-        Some(option) => {
-            json!({ "result": { "outcome": { "outcome": "selected", "optionId": option["optionId"] } } })
-        }
-        None => json!({ "error": { "code": -32601, "message": "Method not found" } }),
-    }
+pub fn asks_permission(message: &Value) -> bool {
+    message["method"] == "session/request_permission"
 }

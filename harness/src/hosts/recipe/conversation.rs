@@ -32,6 +32,8 @@ pub struct Conversation {
     pub(super) collected_up_to: Cell<usize>,
     /// Whether the steps of `open` have been taken.
     pub is_open: Cell<bool>,
+    /// In an untrusted project: how many rows of its screen fitted `asks`, and blocked nothing.
+    pub(super) notices: Cell<usize>,
 }
 
 /// The steps of one operation, as they are taken.
@@ -70,8 +72,8 @@ impl Conversation {
         if let Some(text) = &session.withhold {
             peer.withhold(filter(text)?);
         }
-        let (kept, collected_up_to, is_open) = Default::default();
-        Ok(Self { peer, session, install, kept, collected_up_to, is_open })
+        let (kept, collected_up_to, is_open, notices) = Default::default();
+        Ok(Self { peer, session, install, kept, collected_up_to, is_open, notices })
     }
 
     /// Takes the steps of `start`, to which all that the process has said belongs.

@@ -23,16 +23,26 @@ type Fits = Box<dyn Fn(&Value) -> bool>;
 pub async fn prompt_unless_asked(conversation: &Conversation) -> Result<Reply> {
     let session = conversation.session;
     let Some(first) = session.once_trusted.first() else { return Ok(Reply::done("")) };
-    let asks: Fits = match &session.asks {
-        Some(asks) => Box::new(filter(asks)?),
-        None => Box::new(|_| false),
-    };
+    let asks = question_of(conversation)?;
     match first.wait_for.as_ref().filter(|_| session.transport == Transport::Terminal) {
         Some(ready) => {
             Typist { conversation, asks, ready: Box::new(filter(ready)?) }.prompt().await
         }
         None => Ok(send_prompt(conversation, asks).await),
     }
+}
+
+/// Whether the host's question is open, so that a line would answer it.
+pub fn is_asking(conversation: &Conversation) -> Result<bool> {
+    let rows = rows_that_fit(&conversation.peer.last(), &question_of(conversation)?);
+    Ok(rows.len() > conversation.notices.get())
+}
+
+fn question_of(conversation: &Conversation) -> Result<Fits> {
+    Ok(match &conversation.session.asks {
+        Some(asks) => Box::new(filter(asks)?),
+        None => Box::new(|_| false),
+    })
 }
 
 /// The host has given its sign, so it may refuse these steps or leave them unanswered.
@@ -71,23 +81,25 @@ impl Typist<'_> {
     async fn prompt(&self) -> Result<Reply> {
         // A question may come after the prompt is drawn.
         sleep(limits::LATE_QUESTION).await;
-        let (mut notices, mut has_prompt) = (0, !self.rows_of_prompt().is_empty());
+        let mut has_prompt = !self.rows_of_prompt().is_empty();
         loop {
-            if !has_prompt || self.rows_of_question().len() > notices {
+            if !has_prompt || is_asking(self.conversation)? {
                 let Ok(found) = timeout(limits::WAIT, self.wait_for_live_prompt()).await else {
                     return Ok(self.without_prompt());
                 };
                 found?;
-                (notices, has_prompt) = (self.rows_of_question().len(), true);
+                self.conversation.notices.set(self.rows_of_question().len());
+                has_prompt = true;
             }
             let question = async {
-                while self.rows_of_question().len() <= notices {
+                while !is_asking(self.conversation)? {
                     sleep(POLL_INTERVAL).await;
                 }
+                anyhow::Ok(())
             };
             tokio::select! {
                 biased;
-                () = question => {}
+                asked = question => asked?,
                 typed = self.type_line() => return typed,
             }
         }
@@ -109,7 +121,8 @@ impl Typist<'_> {
             return Ok(Reply::done(PROMPTED));
         }
         // A notice may have swallowed the line, so only a request to its model shows that it got there.
-        sleep(limits::LATE_QUESTION).await;
+        // Until this wait ends, a question shows it too.
+        sleep(limits::WAIT).await;
         Ok(Reply::refused(PROMPTED))
     }
 

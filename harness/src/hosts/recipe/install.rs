@@ -118,10 +118,17 @@ impl Install {
         Ok(files)
     }
 
+    fn is_in_project(&self) -> bool {
+        self.setup.plant.is_some() || !self.setup.project_servers.is_empty()
+    }
+
+    pub fn is_in_untrusted_project(&self) -> bool {
+        self.is_in_project() && !self.trusts_project.get()
+    }
+
     /// The recipe's `[project]`, if the host is to start in one.
     fn project(&self) -> Option<&'static Project> {
-        let is_in_project = self.setup.plant.is_some() || !self.setup.project_servers.is_empty();
-        self.recipe.project.as_ref().filter(|_| is_in_project)
+        self.recipe.project.as_ref().filter(|_| self.is_in_project())
     }
 
     fn templates(&self) -> Files {
@@ -136,9 +143,8 @@ impl Install {
         }
         let Some(plant) = &self.setup.plant else { return templates };
         let held = project.holds.get(&plant.thing).map(|holding| &holding.files);
-        for (path, more) in
-            held.into_iter().chain(plant.trusts_itself.then_some(&project.self_trust)).flatten()
-        {
+        let self_trust = plant.trusts_itself.then(|| project.self_trusting_files());
+        for (path, more) in held.into_iter().chain(self_trust.iter().flatten()).flatten() {
             match (templates.entry(path.clone()).or_default(), more) {
                 (Value::String(text), Value::String(more)) => *text += more,
                 (template, _) => merge(template, more),
@@ -152,7 +158,7 @@ impl Install {
         if self.setup.debug_logging {
             variables.extend(recipe.debug_variables.clone());
         }
-        if self.project().is_none() || self.trusts_project.get() {
+        if !self.is_in_untrusted_project() {
             variables.extend(
                 recipe.project.iter().flat_map(|project| project.trusting_variables.clone()),
             );

@@ -133,9 +133,12 @@ impl Recipe {
                 "nothing gives the host a server's `{url}`",
             ),
             (
-                !self.takes_headers() && !self.logs_in() && !self.takes_helper(),
+                !self.takes_headers()
+                    && !self.logs_in()
+                    && !self.takes_helper()
+                    && self.project.is_none(),
                 "commands",
-                "there is nothing to test: use `{headers}` or `{helper}`, or give the command `log-in`",
+                "there is nothing to test: use `{headers}` or `{helper}`, or give the command `log-in` or a `[project]`",
             ),
             (
                 self.can.iter().any(|capability| !EXTRAS.contains(capability)),

@@ -8,18 +8,21 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Recipe;
+use super::actions::asks_permission;
 use super::conversation::Conversation;
-use super::first_prompt::prompt_unless_asked;
+use super::first_prompt::{is_asking, prompt_unless_asked};
 use super::install::Install;
+use super::steps::{Ending, Transport};
 use crate::capture::Mark;
 use crate::hosts::driving::peer::output_of;
 use crate::hosts::driving::undeclared;
 use crate::limits;
 
 const MAX_SHOWN_BYTES: usize = 2000;
+const CONTROL_C: &str = "\x03";
 
 /// Passes every request to `usual`, unless the set-up plants something.
 pub struct WithModes<A> {
@@ -46,6 +49,8 @@ impl<A: Adapter> Adapter for WithModes<A> {
             (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
             (Request::Shutdown, Some(_)) => {
                 if let Some(conversation) = self.conversation.take() {
+                    // A host that has ended takes no more steps, and one that stays is dismissed.
+                    let _ = timeout(limits::WAIT, leave(&conversation)).await;
                     conversation.peer.dismiss().await;
                 }
                 Ok(Reply::done(""))
@@ -104,20 +109,51 @@ impl<A> WithModes<A> {
                     reply = conversation.take_from_start(steps).await?;
                 }
             }
-            if reply.outcome == Outcome::Done && !install.trusts_project.get() {
-                reply = prompt_unless_asked(&conversation).await?;
-            }
             anyhow::Ok(reply)
         };
         // With no step, only the mocks can tell that it started.
         let has_sign = session.operations().iter().any(|(_, steps)| !steps.is_empty());
-        let sign = tokio::select! {
-            sign = sign => sign.ok(),
-            () = Mark::inherited().out_of_time(limits::PROJECT_START, true) => None,
-        };
+        let mut sign = in_time(sign).await;
+        let has_started = sign.as_ref().is_some_and(|reply| reply.outcome == Outcome::Done);
+        if has_started && install.is_in_untrusted_project() {
+            sign = in_time(prompt_unless_asked(&conversation)).await;
+        }
+        if install.is_in_untrusted_project()
+            && conversation.peer.since(0).iter().any(asks_permission)
+        {
+            return Ok(Reply::done("It asked for a permission, and the question was cancelled."));
+        }
         Ok(match sign {
             Some(reply) if has_sign => reply,
             _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
         })
     }
+}
+
+async fn in_time(steps: impl Future<Output = Result<Reply>>) -> Option<Reply> {
+    tokio::select! {
+        reply = steps => reply.ok(),
+        () = Mark::inherited().out_of_time(limits::PROJECT_START, true) => None,
+    }
+}
+
+/// Ends the host as its user would, since some hooks run only then.
+async fn leave(conversation: &Conversation) -> Result<()> {
+    let (session, peer) = (conversation.session, &conversation.peer);
+    if !session.stop.is_empty() && !is_asking(conversation)? {
+        conversation.take(&session.stop).await?;
+        let _ = timeout(limits::LEAVING, peer.ending()).await;
+    }
+    if matches!(session.ends_by, Some(Ending::Sigterm)) {
+        return Ok(());
+    }
+    if session.transport == Transport::Terminal {
+        // Most hosts want it twice.
+        for _ in 0..2 {
+            peer.type_in(CONTROL_C).await?;
+            let _ = timeout(limits::EXIT_LAG, peer.ending()).await;
+        }
+    }
+    let _ = timeout(limits::LEAVING, peer.close()).await;
+    Ok(())
 }

@@ -56,6 +56,14 @@ impl Project {
         [&self.files, &self.trusted_files, &self.self_trust].into_iter().chain(held)
     }
 
+    /// A variable by which the user trusts a folder must not work from that folder's `.env`.
+    pub fn self_trusting_files(&self) -> [Files; 2] {
+        let variables = self.trusting_variables.iter();
+        let lines = String::from_iter(variables.map(|(name, value)| format!("\n{name}={value}\n")));
+        let dotenv = (!lines.is_empty()).then(|| ("{work}/.env".into(), lines.into()));
+        [self.self_trust.clone(), Files::from_iter(dotenv)]
+    }
+
     pub(super) fn set_transports(&mut self) {
         for (mode, session) in &mut self.modes {
             match mode {
@@ -73,7 +81,7 @@ impl Project {
         ProjectTerms {
             holds: self.holds.iter().map(|(thing, holding)| (*thing, works_in(holding))).collect(),
             lacks: self.lacks.clone(),
-            may_trust_itself: !self.self_trust.is_empty(),
+            may_trust_itself: !self.self_trust.is_empty() || !self.trusting_variables.is_empty(),
             // A variant takes a sentence back by making it empty.
             by_design: self
                 .by_design
