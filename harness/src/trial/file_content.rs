@@ -130,6 +130,12 @@ impl Sought<'_> {
 
 /// The name before a value does not count, as in `token = …` or `Authorization: …`.
 fn is_sentence(text: &str) -> bool {
+    // So YAML and `.env` keep a whole document under one name.
+    if text.ends_with("}'")
+        && text.split_once("'{").is_some_and(|(name, _)| !name.trim().contains(' '))
+    {
+        return false;
+    }
     let value = text.split_once(" = ").map_or(text, |(_, value)| value);
     let is_counted =
         |word: &&str| word.contains(char::is_alphanumeric) && !word.ends_with([':', ';']);
@@ -165,6 +171,7 @@ mod tests {
     #[case::argument(r#"{"args": ["--header", "Authorization: Bearer KEY"]}"#, false)]
     #[case::ini("[my first server]\ntoken = Bearer KEY\n", false)]
     #[case::yaml("name: my first server\nheaders:\n  X-Key: Bearer KEY\n", false)]
+    #[case::json_in_yaml(r#"login: '{"token": "KEY", "type": "a"}'"#, false)]
     #[case::message(r#"{"events": ["the server gave us KEY"]}"#, true)]
     #[case::entries(r#"[{"sent": "KEY"}, {"sent": "KEY"}]"#, true)]
     #[case::json_lines("{\"a\":1}\n{\"sent\":\"KEY\"}\n", true)]
