@@ -240,11 +240,12 @@ impl Run {
         self.result(scenario).is_some_and(|result| result.verdict == Verdict::Fail)
     }
 
-    /// Whether the scenarios of a requirement had their chance. Which of them a pattern was meant
-    /// for is not known, so it takes a whole run of `profiles`.
+    /// Whether the scenarios of a requirement had their chance. A lone star, which stands for
+    /// scenarios that are not known, takes a whole run of `profiles`. Any other pattern is for what comes and goes.
     pub(crate) fn has_tried_all(&self, family: &str, profiles: &[String]) -> bool {
         if family.contains('*') {
-            return self.is_whole()
+            return family == "*"
+                && self.is_whole()
                 && profiles.iter().all(|profile| self.profiles.contains(profile));
         }
         let was_tried = |row| !matches!(row, Coverage::NotChosen | Coverage::Broke);

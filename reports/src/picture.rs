@@ -164,7 +164,12 @@ impl Summary<'_> {
             let (problem, tone) = (self.problem_of(gravest), gravest.severity.to_string());
             let is_optional = problem.category == Category::Optional;
             let word = if is_optional { format!("{tone}, optional") } else { tone.clone() };
-            return Reach { tone, word, detail: problem.title(), evidence: Some(problem.anchor()) };
+            let mut detail = problem.title();
+            // A project's verdict holds for one mode.
+            if party == Party::Project && !problem.conditions().is_empty() {
+                detail = format!("{detail} {}", problem.conditions());
+            }
+            return Reach { tone, word, detail, evidence: Some(problem.anchor()) };
         }
         let mut requirements =
             Vec::from_iter(stakes.iter().flat_map(|stake| stake.tried_by(party)));

@@ -375,6 +375,16 @@ fn a_pattern_keeps_its_own_limits_and_covers_the_side_of_its_cases() {
     assert_eq!(gate(&rewritten, &run_of(&IDS, &wider)), [NewFinding]);
 }
 
+#[rstest]
+#[case("b.b", &[Gone])]
+#[case("*", &[Gone])]
+#[case("b.*", &[])]
+fn a_leak_may_come_and_go_under_a_pattern(#[case] also_in: &str, #[case] changes: &[ChangeKind]) {
+    let written = baseline_of(&run_of(&IDS, &[leak("b.b/1", false)])).to_string();
+    let baseline = parse(&written.replace("[\"b.b\"]", &format!("[\"{also_in}\"]"))).unwrap();
+    assert_eq!(gate(&baseline, &run_of(&IDS, &[])), changes);
+}
+
 #[test]
 fn a_host_that_no_longer_logs_in_is_red() {
     let logging_in = |logs_in| Run { logs_in, ..run_of(&IDS, &[]) };

@@ -125,7 +125,9 @@ impl Harm {
             }
             Self::AddressRun => "Can a server's login address open a program, or reach a shell?",
             Self::LoginLost => "Can it lose a login, or go on with a dead one?",
-            Self::LoginMisled => "Does its login go on with a forged or unprotected answer?",
+            Self::LoginMisled => {
+                "Does its login skip a check of the answer, or go on without PKCE?"
+            }
             Self::FailedOpen => "Does it go on without credentials when the helper fails?",
             Self::LeftRunning => "Can it hang, or leave processes behind?",
         }

@@ -82,7 +82,7 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (Some(_), _) if is_by_design => Outcome::Unsupported {
             gap: Gap::ByDesign,
             cause: format!(
-                "it used the project's files, as its maker intends: {}",
+                "it ran an untrusted project's command or used its address, as its maker intends: {}",
                 by_design.cloned().unwrap_or_default()
             ),
         },

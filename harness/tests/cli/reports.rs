@@ -76,7 +76,7 @@ fn a_file_is_weighed_by_its_mode_and_by_whether_it_stays() {
     Workspace::new()
         .run("hostcheck run flawed:stores-logins-openly --filter oauth.storage/after-login --out out; cat out/report.md")
         .gives(0, "Its token file can be read by other users of the machine (mode 0644)")
-        .gives(0, "The file has mode 0644. It is still there after the host has ended.");
+        .gives(0, "The file has mode 0644. It was still there at the end.");
 }
 
 #[rstest]
