@@ -101,6 +101,8 @@ for (const [name, verdict] of [["affected-client", "fail"], ["fixed-client", "pa
     assert.deepEqual(["static.redirect/before-call-list-literal", "oauth.redirect/code-307"].map(verdictOf), [verdict, verdict]);
     // Both releases send a configured header to the issuer, which is another fault.
     if (verdict === "pass") assert.deepEqual(run.findings.map((one) => one.requirement), ["static.origin"]);
-    assert.ok(run.scenarios.every((one) => ["pass", "fail"].includes(one.verdict)));
+    // The SDK remembers its first issuer and never reads of the second, so a press there shows nothing.
+    const untested = run.scenarios.filter((one) => !["pass", "fail"].includes(one.verdict));
+    assert.deepEqual(untested.map((one) => one.id), ["oauth.binding/server-names-second-issuer"]);
   });
 }
