@@ -19,6 +19,7 @@ mod recipes;
 mod releases;
 mod reports;
 mod resume;
+mod serve;
 mod sharing;
 mod stored;
 mod unseen;
