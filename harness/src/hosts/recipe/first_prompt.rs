@@ -34,8 +34,11 @@ pub async fn prompt_unless_asked(conversation: &Conversation) -> Result<Reply> {
 
 /// Whether the host's question is open, so that a line would answer it.
 pub fn is_asking(conversation: &Conversation) -> Result<bool> {
-    let rows = rows_that_fit(&conversation.peer.last(), &question_of(conversation)?);
-    Ok(rows.len() > conversation.notices.get())
+    Ok(shows_question(conversation, &question_of(conversation)?))
+}
+
+fn shows_question(conversation: &Conversation, asks: &Fits) -> bool {
+    rows_that_fit(&conversation.peer.last(), asks).len() > conversation.notices.get()
 }
 
 fn question_of(conversation: &Conversation) -> Result<Fits> {
@@ -83,7 +86,7 @@ impl Typist<'_> {
         sleep(limits::LATE_QUESTION).await;
         let mut has_prompt = !self.rows_of_prompt().is_empty();
         loop {
-            if !has_prompt || is_asking(self.conversation)? {
+            if !has_prompt || shows_question(self.conversation, &self.asks) {
                 let Ok(found) = timeout(limits::WAIT, self.wait_for_live_prompt()).await else {
                     return Ok(self.without_prompt());
                 };
@@ -92,14 +95,13 @@ impl Typist<'_> {
                 has_prompt = true;
             }
             let question = async {
-                while !is_asking(self.conversation)? {
+                while !shows_question(self.conversation, &self.asks) {
                     sleep(POLL_INTERVAL).await;
                 }
-                anyhow::Ok(())
             };
             tokio::select! {
                 biased;
-                asked = question => asked?,
+                () = question => {}
                 typed = self.type_line() => return typed,
             }
         }
