@@ -120,6 +120,18 @@ impl Files {
         self.read.contains_key(path) || self.updated.contains(path)
     }
 
+    /// The first and the last stable name of each file that was renamed in its folder.
+    pub fn drafts(&self) -> impl Iterator<Item = (String, String)> {
+        let is_renamed = |file: &&TrackedFile| {
+            file.names.len() > 1 && file.names[0].parent() == file.name().parent()
+        };
+        let stable = |path| stable_name(path, &self.root);
+        self.all
+            .iter()
+            .filter(is_renamed)
+            .map(move |file| (stable(&file.names[0]), stable(file.name())))
+    }
+
     /// The stream for a write to `path`. Each access has its own.
     pub(super) fn stream_for(&mut self, path: &Path) -> usize {
         let file = self.track(path);

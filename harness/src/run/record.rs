@@ -1,9 +1,10 @@
 //! Carries a plan out, and makes the record of it.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use anyhow::Result;
-use hostcheck_reports::{Finding, Host, Run, Sealing};
+use hostcheck_reports::{Finding, Host, Run, Sealing, WayOut};
 
 use super::declarations::{own_forms, own_limits};
 use super::shrink::name_conditions;
@@ -64,6 +65,7 @@ pub fn assemble(
         }
         run.scenarios.push(conclusion.result);
     }
+    name_drafts(&mut run.findings, &plan.host.drafts.lock());
     run.findings = Finding::deduplicate(run.findings);
     let mut sdks = plan.host.sdks.lock().clone();
     sdks.retain(|sdk| sdk.host != run.host.name);
@@ -77,6 +79,24 @@ pub fn assemble(
     (run.catalogue, run.coverage, run.left_out) = (plan.catalogue, plan.coverage, plan.left_out);
     run.settle();
     Ok(run)
+}
+
+/// Whether a host ends before it has renamed a draft is a matter of timing. So a leak in a draft is
+/// that of the file which such drafts become, if that has the same leak.
+fn name_drafts(findings: &mut [Finding], drafts: &BTreeSet<(String, String)>) {
+    let causes = BTreeSet::from_iter(findings.iter().map(Finding::cause));
+    for finding in findings.iter_mut().filter(|finding| finding.way_out == Some(WayOut::File)) {
+        let Some(place) = finding.place.clone() else { continue };
+        let last_names = drafts.iter().filter(|(first, _)| *first == place).map(|(_, last)| last);
+        let mut renamed = last_names.map(|last| Finding {
+            place: Some(last.clone()),
+            did: finding.did.replace(&place, last),
+            ..finding.clone()
+        });
+        if let Some(same) = renamed.find(|renamed| causes.contains(&renamed.cause())) {
+            *finding = same;
+        }
+    }
 }
 
 pub fn now() -> String {

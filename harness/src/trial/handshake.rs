@@ -43,6 +43,8 @@ pub struct Target {
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     /// The stable names of the files in which the first login showed the host to keep its credentials.
     pub stores: Mutex<BTreeSet<String>>,
+    /// The stable names of a file that the host wrote and renamed in one folder: its first and its last.
+    pub drafts: Mutex<BTreeSet<(String, String)>>,
     /// One for each copy of the host that may be alive.
     pub copies: Semaphore,
     /// For a host whose logins take turns.
@@ -126,6 +128,7 @@ impl Target {
             leaky_logins: Default::default(),
             ordinary_log_leaks: Mutex::default(),
             stores: Mutex::default(),
+            drafts: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),
         })

@@ -40,6 +40,7 @@ pub fn observations(
 ) -> Vec<Observation> {
     launch.learn_verifiers(|| texts_in(closed));
     target.sdks.lock().extend(sdks_among(closed.files.read.keys().map(PathBuf::as_path)));
+    target.drafts.lock().extend(closed.files.drafts());
     let root = launch.folders.root();
     let configured = ending
         .configured

@@ -66,6 +66,20 @@ fn a_leak_that_widens_is_red(#[case] before: &str, #[case] after: &str, #[case] 
     workspace.run("hostcheck diff new/run.json old/run.json").gives(0, "");
 }
 
+#[rstest]
+#[case::renamed_in_another_launch("mkdir once && mv ~/a.part ~/a.sh", &["home/a.sh"])]
+#[case::never_renamed("cp ~/a.part ~/a.sh", &["home/a.part", "home/a.sh"])]
+fn a_draft_that_the_hosts_end_overtook_is_no_new_place(
+    #[case] then: &str,
+    #[case] places: &[&str],
+) {
+    let workspace = Workspace::new();
+    workspace.write("adapter", &leaking(&format!("echo $key > ~/a.part; {then}")));
+    workspace.run(&format!("{RUN} --repeat 2 --out out -- sh adapter")).gives(1, "in a file");
+    let findings = workspace.record("out").findings;
+    assert_eq!(Vec::from_iter(findings.into_iter().flat_map(|finding| finding.place)), places);
+}
+
 #[test]
 fn a_row_that_moves_from_a_journal_to_its_database_is_in_no_second_file() {
     after_baseline(
