@@ -10,21 +10,11 @@ const MOST_WORDS_OF_VALUE: usize = 2;
 /// A database may keep one credential under a few keys, such as a server's name and its address.
 const MOST_ROWS_OF_VALUE: usize = 3;
 
-/// Only a reason for doubt: a log without them is told by how it holds its secret.
-const KEYS_OF_LOG: [&str; 12] = [
-    "level",
-    "severity",
-    "debug",
-    "msg",
-    "message",
-    "event",
-    "events",
-    "error",
-    "exception",
-    "stack",
-    "stacktrace",
-    "breadcrumbs",
-];
+/// Each key of a plain store of logins holds one of these, or is an id. The last three name a mock.
+const WORDS_OF_LOGIN: &str = "token access refresh secret verifier code credential auth login client \
+    expir issue scope type grant endpoint supported url uri server resource mcp name version account \
+    default created updated saved obtained hostcheck 127.0.0.1 localhost";
+const SHORTEST_ID: usize = 8;
 
 /// One secret, and the search that finds it.
 #[derive(Clone, Copy)]
@@ -86,11 +76,17 @@ impl Sought<'_> {
         })
     }
 
-    /// Whether it is unlike a store: it is no text, has a token as it is sent, or has the keys of a log.
+    /// Whether it holds anything but logins, has a token as it is sent, or is no text.
     pub fn may_be_dump(self, content: &[u8]) -> bool {
         let Ok(text) = str::from_utf8(content) else { return true };
-        let has_key = |key: &&str| text.contains(&format!("\"{key}\":"));
-        !self.is_in(content) || self.is_header_in(content) || KEYS_OF_LOG.iter().any(has_key)
+        let is_secret = |line: &&str| !self.search.find(line.as_bytes()).is_empty();
+        let labels = match document_in(content) {
+            Some(document) => keys_in(&document),
+            None => text.lines().filter(|line| !is_secret(line)).map(String::from).collect(),
+        };
+        !self.is_in(content)
+            || self.is_header_in(content)
+            || !labels.iter().all(|label| is_about_login(label))
     }
 
     /// Whether a token stands there as it is sent, which is seldom how it is stored.
@@ -126,6 +122,24 @@ impl Sought<'_> {
         }
         holding
     }
+}
+
+/// At every depth.
+fn keys_in(document: &Value) -> Vec<String> {
+    match document {
+        Value::Object(fields) => {
+            fields.keys().cloned().chain(fields.values().flat_map(keys_in)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(keys_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn is_about_login(label: &str) -> bool {
+    let label = label.trim().to_lowercase();
+    let is_id =
+        label.len() >= SHORTEST_ID && label.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    label.is_empty() || is_id || WORDS_OF_LOGIN.split_whitespace().any(|word| label.contains(word))
 }
 
 /// The name before a value does not count, as in `token = …` or `Authorization: …`.

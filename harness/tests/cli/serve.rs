@@ -152,6 +152,14 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
     Verdict::Unsupported,
     0
 )]
+#[case::dump_of_its_state(r#"{"pid": 7, "held": {"token": "%s"}}"#, "", Verdict::Unsupported, 0)]
+#[case::dump_in_lines(r"uptime = 7s\ntoken = %s", "", Verdict::Unsupported, 0)]
+#[case::by_server(
+    r#"{"hostcheck-7": {"accessToken": "%s", "expiresAt": 1}}"#,
+    "",
+    Verdict::Pass,
+    0
+)]
 #[case::log_in_the_named_folder("12:00 sent %s", "--store data", Verdict::Unsupported, 0)]
 #[case::beside_the_named_store(r#"{"token": "%s"}"#, "--store data/other", Verdict::Pass, 1)]
 #[case::named_database(r"\377%s", "--store data/kept", Verdict::Pass, 0)]
