@@ -64,7 +64,9 @@ const TERMS: &str = "A host is the program that connects to MCP servers for a us
     command that it runs to get secret HTTP headers. An origin is a scheme, host name and port. An \
     entitlement tells a tool what the user's account may do. An adapter is the small program \
     through which hostcheck drives the host. The bridge is a program of hostcheck's that stands between a host and a server, \
-    and holds the secrets in the host's place: `hostcheck-reference bridge --help` tells how.";
+    and holds the secrets in the host's place. To use it, install hostcheck, and replace the server's entry in your host \
+    with a stdio server whose command is `hostcheck-reference bridge URL`. Add `--login` for an OAuth login, \
+    `--header-file HEADER=FILE` for a fixed key, or `--helper COMMAND` for a helper.";
 
 const PLACEHOLDERS: &str =
     "Secrets are made up for each trial, and appear as placeholders in braces.";

@@ -8,7 +8,7 @@ use crate::answers::Answer;
 use crate::problems::Category;
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
-use crate::{Finding, Harm, RequirementInfo, Verdict, counted};
+use crate::{Finding, Harm, RequirementInfo, Verdict};
 
 pub(crate) const HOW_TO_COMPARE: &str = "The hosts are not ranked. Choose the columns that matter to you: a cell \
     gives the gravest thing that this party was seen to get. What is not tested may be as bad as any fault.";
@@ -70,7 +70,7 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// How much of the suite was judged on this host.
+    /// How much of the suite was judged on this host, with the same counts as its own report.
     pub fn reach(summary: &Summary<'_>) -> String {
         let open: usize = summary.rows.iter().map(|row| row.open).sum();
         let whole = if summary.run.is_whole() { "" } else { ", in a partial run" };
@@ -79,7 +79,7 @@ impl<'a> Matrix<'a> {
             0 => String::new(),
             count => format!(". Left out, as not for this host or its adapter: {count}"),
         };
-        format!("{}, and {open} untested{whole}{left_out}", counted(summary.judged(), "scenario"))
+        format!("{}{whole}. Untested, of those that apply: {open}{left_out}", summary.counts())
     }
 
     /// For each question about a host, every run's answer.
