@@ -1,5 +1,5 @@
 //! Each scenario as a test of the reference. The cases of one host share one run of the binary,
-//! so that their waits overlap.
+//! and the runs start together, so that their waits overlap.
 
 use std::sync::{Arc, LazyLock};
 
@@ -25,7 +25,12 @@ fn main() {
         let ids: Vec<_> = covered.map(|scenario| scenario.id.clone()).collect();
         let mut selected = ids.clone();
         selected.retain(|id| !arguments.is_filtered_out(&Trial::test(name_of(id), || Ok(()))));
+        let is_wanted = !arguments.list && !selected.is_empty();
         let results = Arc::new(LazyLock::new(move || run(host, &selected)));
+        if is_wanted {
+            let results = results.clone();
+            std::thread::spawn(move || LazyLock::force(&results).complete);
+        }
         for id in ids {
             let results = results.clone();
             trials.push(Trial::ignorable_test(name_of(&id), move || passed(&results, &id)));
