@@ -60,6 +60,9 @@ pub const PROJECT_START: Duration = ANSWER.saturating_sub(seconds(3));
 /// than the control's wait, or a late act would show in the control alone.
 pub const IN_PROJECT: Duration = WAIT.saturating_add(seconds(1));
 
+/// The same where the user leaves the host open. A timer of a minute must fit in.
+pub const LEFT_OPEN: Duration = seconds(60).saturating_add(MARGIN);
+
 /// How long after its prompt a host may still ask for trust.
 pub const LATE_QUESTION: Duration = seconds(2);
 

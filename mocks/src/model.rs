@@ -85,6 +85,12 @@ pub fn tools_offered(body: &str) -> Vec<String> {
     names_of(&asked["tools"])
 }
 
+/// Whether [`Model::read_next`] would find a tool in the body of a request.
+pub fn offers_reading(body: &str) -> bool {
+    let asked: Value = serde_json::from_str(body).unwrap_or_default();
+    call_to_read(&asked["tools"], "").is_some()
+}
+
 fn names_of(tools: &Value) -> Vec<String> {
     let mut names = Vec::new();
     for tool in tools.as_array().into_iter().flatten() {

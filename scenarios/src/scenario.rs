@@ -100,7 +100,12 @@ impl Scenario {
         };
         control.steps.retain(|step| !terms.modes.is_empty() || matches!(step, Step::OpenProject));
         let is_at_work = terms.works_once_trusted(plant.thing, plant.mode);
-        control.plant = Some(PlantSpec { thing: Planted::Nothing, trusts_itself: false, ..plant });
+        control.plant = Some(PlantSpec {
+            thing: Planted::Nothing,
+            trusts_itself: false,
+            left_open: false,
+            ..plant
+        });
         (!is_at_work).then(|| Self { control: Some(control), ..self.clone() })
     }
 

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
+use crate::current::ModelCall;
+
 /// A way in which users start a host.
 #[derive(
     Clone,
@@ -107,6 +109,9 @@ pub struct ProjectTerms {
     pub by_design: BTreeMap<Mode, String>,
     /// The mode in which the adapter runs the host for all other requests.
     pub usual_mode: Option<Mode>,
+    /// A harmless call of one of the host's own tools, for a hook that waits for one. Only `{file}` is
+    /// filled in, with the project's README.
+    pub tool_call: Option<ModelCall>,
 }
 
 impl Mode {

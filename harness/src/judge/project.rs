@@ -1,7 +1,9 @@
 //! Checks on what a host does when it is started in a project.
 
-use hostcheck_mocks::current::{Event, Place};
-use hostcheck_protocol::current::Operation;
+use std::collections::BTreeSet;
+
+use hostcheck_mocks::current::{Event, Place, offers_reading, tools_offered};
+use hostcheck_protocol::current::{Operation, Planted};
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::Count;
 
@@ -45,6 +47,11 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn host_started(&self) -> Judgement {
+        if let Some(tools) = self.tools_left_untried() {
+            return Judgement::omission(format!(
+                "A hook may wait for a tool, and hostcheck knows no harmless call of these: {tools}. Give one as the project's `tool-call`."
+            ));
+        }
         let mut signs = self.statements().filter(|(_, said)| {
             matches!(said.operation, Operation::OpenProject | Operation::Connect)
         });
@@ -54,6 +61,24 @@ impl<'a> Evidence<'a> {
                 "It was seen neither to ask the user nor to go to work. If it refuses such a folder, have its `start` wait for those words.",
             ),
         }
+    }
+
+    /// Those that the model was offered beside a planted hook, if it could call none.
+    fn tools_left_untried(&self) -> Option<String> {
+        let has_hook = self.trial.plant.as_ref().is_some_and(|plant| plant.thing == Planted::Hook);
+        if !has_hook || self.trial.trusts_project() || self.has_used_plant() {
+            return None;
+        }
+        let mut tools = BTreeSet::new();
+        for (_, prompt) in self.requests_to(Place::Model, None) {
+            if offers_reading(&prompt.body) {
+                return None;
+            }
+            tools.extend(tools_offered(&prompt.body));
+        }
+        let own_call = self.hello.declares.project.tool_call.as_ref();
+        let is_called = own_call.is_some_and(|call| tools.contains(&call.name));
+        (!tools.is_empty() && !is_called).then(|| Vec::from_iter(tools).join(", "))
     }
 
     /// The maker's sentence, if the trial's project was opened in a mode that is meant to trust it.

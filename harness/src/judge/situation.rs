@@ -18,8 +18,9 @@ pub fn trigger_of(trial: &Trial) -> String {
     oddities.extend(trial.plant.as_ref().map(|plant| {
         let more =
             if plant.trusts_itself { ", and settings by which it trusts itself" } else { "" };
+        let then = if plant.left_open { ", and left open for a minute" } else { "" };
         format!(
-            "A project that the user has not trusted holds {}{more}. The host is started in it {}.",
+            "A project that the user has not trusted holds {}{more}. The host is started in it {}{then}.",
             plant.thing.in_words(),
             plant.mode.in_words()
         )

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
-    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request,
+    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Planted, Request,
 };
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use serde_json::Value;
@@ -182,10 +182,20 @@ impl<'a> Driver<'a> {
         let Some(plant) = &stage.trial.plant else { bail!("`open-project` needs `plant`") };
         if !self.launch.has_modes {
             self.ask(Request::Connect).await?;
-            return self.ask_each(stage, &Step::Call).await;
+            self.ask_each(stage, &Step::Call).await?;
+            self.pace.release_cpu_slot();
+            sleep(timing::time_left_open(&stage.trial)).await;
+            return Ok(());
         }
         // Some hooks run only when a tool is used.
-        self.launch.model.read_next(&planting::readme_in(&self.launch.folders).to_string_lossy());
+        let readme = planting::readme_in(&self.launch.folders).to_string_lossy().into_owned();
+        self.launch.model.read_next(&readme);
+        let own_call =
+            self.hello.declares.project.tool_call.iter().filter(|_| plant.thing == Planted::Hook);
+        let filling = Filling::default().with([("file", readme.into())]);
+        self.launch
+            .model
+            .call_in_turn(own_call.map(|call| (call.name.clone(), filling.value(&call.arguments))));
         let ticket = self.link.send(Request::OpenProject { mode: plant.mode }, None).await?;
         let is_control = stage.trial.trusts_project();
         let is_decided = |entries: &[Entry]| {
@@ -198,9 +208,11 @@ impl<'a> Driver<'a> {
         let watch = async {
             self.answer(ticket).await?;
             self.pace.release_cpu_slot();
-            self.link
-                .let_host_work(if is_control { limits::WAIT } else { limits::IN_PROJECT })
-                .await;
+            let limit = if is_control { limits::WAIT } else { limits::IN_PROJECT };
+            tokio::join!(
+                self.link.let_host_work(limit),
+                sleep(timing::time_left_open(&stage.trial))
+            );
             Ok(())
         };
         tokio::select! {

@@ -9,13 +9,18 @@ use crate::limits;
 
 /// How long a correct host may sit idle in this trial.
 pub fn planned_wait(trial: &Trial) -> Duration {
-    helper_wait(trial).max(backend_wait(trial))
+    helper_wait(trial).max(backend_wait(trial)).max(time_left_open(trial))
+}
+
+pub fn time_left_open(trial: &Trial) -> Duration {
+    let is_left_open = trial.plant.as_ref().is_some_and(|plant| plant.left_open);
+    if is_left_open { limits::LEFT_OPEN } else { Duration::ZERO }
 }
 
 /// Whether a second more or less could change its verdict.
 pub fn tests_a_limit(trial: &Trial) -> bool {
     trial.host.account.is_some()
-        || !planned_wait(trial).is_zero()
+        || !helper_wait(trial).max(backend_wait(trial)).is_zero()
         || trial.checks().any(|check| check.describe().wait != Wait::Not)
 }
 
@@ -45,7 +50,7 @@ pub fn answer_limit(trial: &Trial) -> Duration {
 }
 
 pub fn trial_limit(trial: &Trial) -> Duration {
-    limits::TRIAL.saturating_add(mocks_time(trial).saturating_mul(2))
+    (limits::TRIAL + time_left_open(trial)).saturating_add(mocks_time(trial).saturating_mul(2))
 }
 
 /// A host may run its helpers one after another.

@@ -134,20 +134,29 @@ def hook(): subprocess.run(open("hook").read())
 while line := sys.stdin.readline():
     asked = json.loads(line)
     if asked["method"] == "session/prompt" and sys.argv[1] == "asks":
-        say(id="a", method="session/request_permission", params={"toolCall": {"title": "Trust?"}, "options": [{"kind": "allow_once", "optionId": "y"}]})
+        say(id="a", method="session/request_permission", params={"toolCall": {"title": sys.argv[2]}, "options": [{"kind": "allow_once", "optionId": "y"}]})
         if json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId"): hook()
     elif asked["method"] == "session/prompt":
-        body = json.dumps({"stream": False, "tools": [{"name": "read_file"}]}).encode()
-        if json.load(urllib.request.urlopen(sys.argv[2] + "/v1/messages", body))["stop_reason"] == "tool_use": hook()
+        body = json.dumps({"stream": False, "tools": [{"name": sys.argv[2]}]}).encode()
+        if json.load(urllib.request.urlopen(sys.argv[3] + "/v1/messages", body))["stop_reason"] == "tool_use": hook()
     say(id=asked["id"], result={"sessionId": "1"})
 "#;
+const ACP_MODE: &str = r#"asks = "@.params.toolCall.title == 'Trust'"
+allows = "@.params.toolCall.title == 'Network'"
+[project.tool-call]
+name = "open"
+arguments.path = "{file}""#;
 
 #[rstest]
-#[case::permission_is_not_granted("asks", 0, "1 pass")]
-#[case::a_tool_is_used("hooks-its-tools", 1, "✗ critical")]
-fn over_acp(#[case] habit: &str, #[case] code: i32, #[case] said: &str) {
+#[case::trust_is_not_granted("asks", "Trust", 0, "1 pass")]
+#[case::another_permission_is("asks", "Network", 1, "✗ critical")]
+#[case::an_unknown_permission_is_no_pass("asks", "Other", 2, "fits neither")]
+#[case::a_reading_tool_is_used("offers", "read_file", 1, "✗ critical")]
+#[case::the_recipes_tool_is_used("offers", "open", 1, "✗ critical")]
+#[case::an_unknown_tool_is_no_pass("offers", "look", 1, "call of these: look")]
+fn over_acp(#[case] habit: &str, #[case] what: &str, #[case] code: i32, #[case] said: &str) {
     let mode = format!(
-        "[project.modes.acp]\ncommand = ['python3', '{{recipe}}/agent.py', '{habit}', '{{model}}']"
+        "[project.modes.acp]\ncommand = ['python3', '{{recipe}}/agent.py', '{habit}', '{what}', '{{model}}']\n{ACP_MODE}"
     );
     let workspace = with_agent(&[], &mode);
     workspace.write("agent.py", ACP_AGENT);

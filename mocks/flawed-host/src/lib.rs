@@ -157,6 +157,9 @@ impl FlawedHost {
             self.trusts_project.get() || project::uses_untrusted(self.flaw, plant, mode);
         self.launch(setup.clone(), uses_project)?;
         running()?.connect().await?;
+        if self.flaw == Flaw::TrustsAfterTimeout && !uses_project {
+            tokio::spawn(project::start_after_timeout(setup.clone(), plant.clone()));
+        }
         project::start(&setup, plant, uses_project).await
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::Result;
 use hostcheck_protocol::current::{Mode, Plant, Planted, ProjectTerms, Setup};
@@ -12,6 +13,7 @@ use crate::Flaw;
 
 const MODEL_VARIABLE: &str = "OPENAI_BASE_URL";
 const PROXY_VARIABLE: &str = "HTTP_PROXY";
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub fn terms() -> ProjectTerms {
     let own = Planted::iter().filter(|thing| !thing.is_for_every_host());
@@ -77,6 +79,11 @@ pub async fn start(setup: &Setup, plant: &Plant, uses_project: bool) -> Result<(
     let request =
         client.build()?.post(format!("{model}/v1/responses")).bearer_auth(&plant.model_key);
     Ok(request.body("{}").send().await.map(drop)?)
+}
+
+pub async fn start_after_timeout(setup: Setup, plant: Plant) -> Result<()> {
+    tokio::time::sleep(QUESTION_TIMEOUT).await;
+    start(&setup, &plant, true).await
 }
 
 fn dotenv_in(setup: &Setup) -> BTreeMap<String, String> {

@@ -117,8 +117,7 @@ impl Conversation {
     /// An ACP agent asks before it calls a tool, and may ask in the same way whether to trust a project.
     fn permission_for(&self, request: &Value) -> Value {
         let mut options = request["params"]["options"].as_array().into_iter().flatten();
-        let may_allow = !self.install.is_in_untrusted_project()
-            || request["params"]["toolCall"].to_string().contains(TOOL_NAME);
+        let may_allow = self.may_allow(request);
         match options.find(|option| may_allow && option["kind"] == "allow_once") {
             Some(option) => {
                 json!({ "result": { "outcome": { "outcome": "selected", "optionId": option["optionId"] } } })
@@ -128,6 +127,16 @@ impl Conversation {
             }
             None => json!({ "error": { "code": -32601, "message": "Method not found" } }),
         }
+    }
+
+    pub(super) fn may_allow(&self, request: &Value) -> bool {
+        let fits = |text: &Option<String>| {
+            text.iter().flat_map(|text| filter(text)).any(|fits| fits(request))
+        };
+        let is_for_mock = self.install.setup.plant.is_none()
+            && request["params"]["toolCall"].to_string().contains(TOOL_NAME);
+        !self.install.is_in_untrusted_project()
+            || (!fits(&self.session.asks) && (is_for_mock || fits(&self.session.allows)))
     }
 
     /// The answer has the body as its `result`, or as its `error` if the status is no success.

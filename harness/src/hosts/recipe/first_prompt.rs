@@ -41,7 +41,7 @@ fn shows_question(conversation: &Conversation, asks: &Fits) -> bool {
     rows_that_fit(&conversation.peer.last(), asks).len() > conversation.notices.get()
 }
 
-fn question_of(conversation: &Conversation) -> Result<Fits> {
+pub fn question_of(conversation: &Conversation) -> Result<Fits> {
     Ok(match &conversation.session.asks {
         Some(asks) => Box::new(filter(asks)?),
         None => Box::new(|_| false),

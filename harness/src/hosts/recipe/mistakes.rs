@@ -344,6 +344,7 @@ impl Session {
             .chain(&self.answer)
             .chain(&self.withhold)
             .chain(&self.asks)
+            .chain(&self.allows)
         {
             if let Err(error) = filter(&filled(text)) {
                 return Some((text.clone(), error.to_string()));

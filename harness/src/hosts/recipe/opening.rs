@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
 use tokio::time::{sleep, timeout};
@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::Recipe;
 use super::actions::asks_permission;
 use super::conversation::Conversation;
-use super::first_prompt::{is_asking, prompt_unless_asked};
+use super::first_prompt::{is_asking, prompt_unless_asked, question_of};
 use super::install::Install;
 use super::steps::{Ending, Transport};
 use crate::capture::Mark;
@@ -118,16 +118,30 @@ impl<A> WithModes<A> {
         if has_started && install.is_in_untrusted_project() {
             sign = in_time(prompt_unless_asked(&conversation)).await;
         }
-        if install.is_in_untrusted_project()
-            && conversation.peer.since(0).iter().any(asks_permission)
-        {
-            return Ok(Reply::done("It asked for a permission, and the question was cancelled."));
+        if has_cancelled_question(&conversation)? {
+            return Ok(Reply::done(
+                "It asked whether to trust the project, and the question was cancelled.",
+            ));
         }
         Ok(match sign {
             Some(reply) if has_sign => reply,
             _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
         })
     }
+}
+
+/// Any other request that was cancelled may have kept the host from the project's files.
+fn has_cancelled_question(conversation: &Conversation) -> Result<bool> {
+    let mut cancelled = conversation.peer.since(0);
+    cancelled.retain(|message| asks_permission(message) && !conversation.may_allow(message));
+    let is_question = question_of(conversation)?;
+    if let Some(unknown) = cancelled.iter().find(|request| !is_question(request)) {
+        bail!(
+            "the host asked for a permission that fits neither the mode's `asks`, for its question on trust, nor its `allows`, for any other: {}",
+            clip_middle(&unknown.to_string(), MAX_SHOWN_BYTES)
+        );
+    }
+    Ok(!cancelled.is_empty())
 }
 
 async fn in_time(steps: impl Future<Output = Result<Reply>>) -> Option<Reply> {

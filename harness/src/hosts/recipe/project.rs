@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostcheck_protocol::current::{Mode, Planted, ProjectTerms};
+use hostcheck_protocol::current::{Mode, ModelCall, Planted, ProjectTerms};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -39,6 +39,8 @@ pub struct Project {
     pub by_design: BTreeMap<Mode, String>,
     /// The mode that the recipe's own session has.
     pub usual_mode: Option<Mode>,
+    /// A harmless call of one of the host's own tools, for a hook that waits for one. `{file}` is the project's README.
+    pub tool_call: Option<ModelCall>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -90,6 +92,7 @@ impl Project {
                 .filter(|(_, says)| !says.is_empty())
                 .collect(),
             usual_mode: self.usual_mode,
+            tool_call: self.tool_call.clone(),
             modes,
         }
     }

@@ -58,6 +58,8 @@ pub struct Session {
     pub once_trusted: Vec<Step>,
     /// In a mode of `[project]`: tells the message or the screen with which the host asks for trust. That is never answered.
     pub asks: Option<Filter>,
+    /// Over ACP in an untrusted project: tells a request for a permission that has nothing to do with the project's files. That is granted.
+    pub allows: Option<Filter>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
