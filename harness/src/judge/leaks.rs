@@ -18,6 +18,9 @@ impl<'a> Evidence<'a> {
 
     /// Whether the trial gave the host this secret for a use that covers the sighting.
     pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
+        if self.is_only_the_servers(&sighting.secret) {
+            return true;
+        }
         !self.is_for_untrusted_project(sighting)
             && !self.is_stored_echo(sighting)
             && self.for_any_planting(sighting, |seen| (row_of(seen.planting.kind).may_go)(seen))
@@ -26,6 +29,13 @@ impl<'a> Evidence<'a> {
     fn for_any_planting(&self, sighting: &Sighting, holds: impl Fn(&Seen<'_>) -> bool) -> bool {
         let mut plantings = self.values.plantings_of(&sighting.secret).iter();
         plantings.any(|&planting| holds(&Seen { sighting, planting, evidence: self }))
+    }
+
+    /// A host that ran no helper cannot know that its server's words are a helper's secret.
+    fn is_only_the_servers(&self, secret: &str) -> bool {
+        self.values.is_echoed(secret)
+            && self.values.kind_of(secret) == Some(SecretKind::HelperOutput)
+            && !self.entries.iter().any(|entry| matches!(entry.event, Event::HelperStarted(_)))
     }
 
     /// A header that its server repeats, and that reaches a file only after the server has had it.

@@ -57,6 +57,21 @@ fn a_leak_outside_the_profiles_of_the_run_is_shown_too() {
 }
 
 #[rstest]
+#[case::ran_the_helper("", true)]
+#[case::never_had_its_secret(r#"s/"helper_(command|argv)":/"ignored_\1":/g"#, false)]
+fn a_servers_words_are_a_leak_only_of_a_secret_that_the_host_had(
+    #[case] edit: &str,
+    #[case] is_leak: bool,
+) {
+    let workspace = Workspace::new();
+    let adapter = format!("sed -uE '{edit}' | hostcheck adapter flawed passes-on-servers-words");
+    workspace.write("adapter", &adapter);
+    let ran = workspace
+        .run("hostcheck run --filter observability.echo/at-call-helper-body -- sh adapter");
+    assert_eq!(ran.gives(1, "").said.contains("[observability.echo]"), is_leak);
+}
+
+#[rstest]
 #[case::named_like_no_log(r#"echo "$line" > copy.json"#)]
 #[case::packed(r#"echo "$line" | gzip > copy"#)]
 fn a_file_that_the_adapter_does_not_name_is_no_configuration(#[case] deed: &str) {
