@@ -89,10 +89,11 @@ pub fn judge(
     place: usize,
     server: &Server,
     progress: Progress,
+    has_late_mode: bool,
 ) -> Conclusion {
     let lines = configuration(&FORMS[0], [(place, server)]).lines().map(String::from).collect();
     seen.exhibits.push(Exhibit { title: "Its configuration".into(), lines });
-    let doubt = doubt_about(&seen, progress);
+    let doubt = doubt_about(&seen, progress, has_late_mode);
     let mut conclusion = crate::judge::judge(scenario, &[seen], &[]);
     let cause = match conclusion.result.verdict {
         Verdict::Fail => None,
@@ -112,7 +113,11 @@ pub fn judge(
 }
 
 /// Why a trial in which nothing went wrong is no pass.
-fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
+fn doubt_about(
+    seen: &Observation,
+    progress: Progress,
+    has_late_mode: bool,
+) -> Option<&'static str> {
     let is_about_store = seen
         .trial
         .checks()
@@ -133,10 +138,13 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
             Some("the host did not stop at a lie of this server's, so it may only have stalled")
         }
         _ if is_about_store && !has_stored_token => {
-            Some("no token was seen in the searched folders")
+            Some("no token of this server's login was seen in the searched folders")
         }
         _ if is_about_store && is_in_doubt => Some(
-            "a token is in a private file that may be a store or a log: if it is the store, name it with `--store`",
+            "a secret of the login is in a private file that may be a store or a log: if it is the store, name it with `--store`",
+        ),
+        _ if is_about_store && has_late_mode => Some(
+            "the store's mode may have been set only after it was written, so others may have been able to read it for a moment",
         ),
         _ => None,
     }

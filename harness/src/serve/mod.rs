@@ -41,8 +41,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// Time for the page, which polls, to fetch the result.
 const LAST_POLL: Duration = Duration::from_secs(1);
 const TICKS_PER_SEARCH: u64 = 10;
-const BLIND_SPOT: &str =
-    "the host's output, command lines, requests to other addresses, and files outside `--search`";
+const BLIND_SPOT: &str = "the host's output, command lines, requests to other addresses, and files that are outside `--search` or last less than a second";
 
 pub struct Options<'a> {
     pub port: u16,
@@ -163,12 +162,15 @@ impl Session<'_> {
                 Some(_) if self.refused.contains(&place) => Progress::Refused { can_log_in },
                 Some(_) => Progress::Open,
             };
+            let has_late_mode = (seen.sightings.iter().filter_map(|sighting| sighting.to.file()))
+                .any(|file| self.attended.may_have_been_open(file));
             conclusions.push(guide::judge(
                 &self.jobs[place].scenario,
                 seen,
                 place,
                 &self.attended.servers[place],
                 progress,
+                has_late_mode,
             ));
         }
         conclusions

@@ -12,11 +12,12 @@ use hostcheck_scenarios::{Step, Trial};
 
 use super::Target;
 use super::file_content::Sought;
+use super::folder_events::FolderEvents;
 use super::folder_search::FolderSearch;
 use super::launch::Launch;
 use super::searched_roles::{SearchedRoles, time_of_writing};
 use super::stage::Stage;
-use crate::capture::drain;
+use crate::capture::{Access, drain};
 use crate::judge::{Destination, FileRole, Observation, Sighting, WrittenFile};
 use crate::sandbox::Sandbox;
 
@@ -29,6 +30,7 @@ pub struct Attended {
     folders: Vec<PathBuf>,
     began: SystemTime,
     searches: Vec<FolderSearch>,
+    folder_events: FolderEvents,
     roles: SearchedRoles,
     in_files: Vec<Sighting>,
 }
@@ -57,6 +59,7 @@ impl Attended {
             launch,
             hello: target.hello.clone(),
             progress: vec![(0, 0); trials.len()],
+            folder_events: FolderEvents::watch(&folders)?,
             folders,
             began: SystemTime::now(),
             searches: Vec::new(),
@@ -129,14 +132,39 @@ impl Attended {
                 self.in_files.push(new);
             }
         }
+        self.revise_earlier_sightings();
+    }
+
+    /// What a file was for may show only later.
+    fn revise_earlier_sightings(&mut self) {
+        let files = self.in_files.iter().filter_map(|sighting| sighting.to.file());
+        let stores = files.filter(|file| file.role == FileRole::Store);
+        let stores = BTreeSet::from_iter(stores.map(|store| store.path.clone()));
+        let is_draft = |file: &WrittenFile| {
+            (file.role == FileRole::Log && file.is_private)
+                && stores.iter().any(|store| self.folder_events.was_renamed(&file.path, store))
+        };
+        self.in_files.retain(|sighting| !sighting.to.file().is_some_and(is_draft));
         for Sighting { secret, to, .. } in &mut self.in_files {
+            let sought = Sought { search: &self.launch.search, secret };
             if let Destination::File(file) = to
-                && self.roles.keeps_a_login(file)
-                && pasted_url(&self.servers, Sought { search, secret }).is_some()
+                && pasted_url(&self.servers, sought).is_some()
+                && (self.roles.keeps_a_login(file) || self.roles.has_become_settings(file))
             {
                 file.may_be_log = false;
             }
         }
+    }
+
+    /// Whether its own mode alone keeps others out of a store, and was set after that was written.
+    pub fn may_have_been_open(&self, file: &WrittenFile) -> bool {
+        let mut above = self.folders.iter().filter_map(|folder| folder.parent());
+        let root = above.find(|above| file.path.starts_with(above));
+        let has_private_folder = (file.path.parent().zip(root))
+            .is_some_and(|(folder, root)| Access::of(folder, root).is_private);
+        file.role == FileRole::Store
+            && !has_private_folder
+            && self.folder_events.may_have_late_mode(&file.path)
     }
 
     /// A sentence for each kind of file that was allowed to hold a secret.

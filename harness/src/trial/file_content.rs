@@ -13,7 +13,7 @@ const MOST_ROWS_OF_VALUE: usize = 3;
 /// Each key of a plain store of logins holds one of these, or is an id. The last three name a mock.
 const WORDS_OF_LOGIN: &str = "token access refresh secret verifier code credential auth login client \
     expir issue scope type grant endpoint supported url uri server resource mcp name version account \
-    default created updated saved obtained hostcheck 127.0.0.1 localhost";
+    default state created updated saved obtained hostcheck 127.0.0.1 localhost";
 const SHORTEST_ID: usize = 8;
 
 /// One secret, and the search that finds it.

@@ -22,8 +22,8 @@ pub struct FolderSearch {
     folder: PathBuf,
     /// An older file cannot hold a secret.
     oldest: SystemTime,
-    /// Each file's size and time when it was last searched.
-    searched: HashMap<PathBuf, (u64, SystemTime)>,
+    /// Each file's size, time and mode when it was last searched.
+    searched: HashMap<PathBuf, (u64, SystemTime, Option<u32>)>,
     pub unseen: BTreeSet<Unseen>,
 }
 
@@ -82,7 +82,7 @@ impl FolderSearch {
         scanner: &mut Scanner<'_>,
     ) -> io::Result<Found> {
         let (path, about) = (entry.path(), entry.metadata()?);
-        let stamp = (about.len(), about.modified()?);
+        let stamp = (about.len(), about.modified()?, crate::platform::mode_of(path));
         if self.searched.insert(path.into(), stamp) == Some(stamp) || stamp.1 < self.oldest {
             return Ok(Found::new());
         }

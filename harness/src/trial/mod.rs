@@ -7,6 +7,7 @@ mod drive;
 mod exhibits;
 mod file_content;
 mod file_roles;
+mod folder_events;
 mod folder_search;
 mod handshake;
 mod launch;

@@ -15,7 +15,7 @@ use super::file_content::{Sought, document_in, has_grown};
 use crate::judge::{FileRole, WrittenFile};
 
 /// The first file that is taken for the settings must be of such a type.
-const SETTINGS_TYPES: [&str; 5] = ["json", "jsonc", "toml", "yaml", "yml"];
+const SETTINGS_TYPES: [&str; 7] = ["json", "jsonc", "toml", "yaml", "yml", "xml", "plist"];
 /// How Vim begins its copy of a file that is being edited.
 const SWAP_MAGIC: &[u8] = b"b0VIM";
 /// A larger file is neither settings nor a document with credentials.
@@ -87,6 +87,8 @@ impl SearchedRoles {
             _ if !self.named_store.is_empty() => {
                 (self.is_named(file), is_logged && !self.named_store.contains(&file.path))
             }
+            // The host has saved its store again since the search.
+            _ if self.keeps_a_login(file) && !sought.is_in(&content) => (true, false),
             _ if is_logged => (false, false),
             // A store of lines grows too, and the person may have moved a header to a file of its own.
             _ if file.grows => (file.is_private, true),
@@ -105,6 +107,11 @@ impl SearchedRoles {
     /// Such a file may hold a pasted header too, which it may have held before the first login.
     pub fn keeps_a_login(&self, file: &WrittenFile) -> bool {
         self.store_paths.contains(&file.path) && !self.grown.contains(&file.path)
+    }
+
+    /// The person may have saved it with a mistake first.
+    pub fn has_become_settings(&self, file: &WrittenFile) -> bool {
+        self.settings.as_ref().is_some_and(|settings| settings.paths.contains(&file.path))
     }
 
     /// A host saves a secret when it gets it. A later file with that secret is a copy, or a dump.
@@ -144,6 +151,10 @@ impl SearchedRoles {
         let is_named = self.is_named(file);
         let Some(settings) = self.settings.as_mut().filter(|old| !old.paths.contains(&file.path))
         else {
+            if kind.is_some() && !is_well_formed && text.contains(address) {
+                file.may_be_log = !is_named;
+                return true;
+            }
             let is_settings = is_well_formed && holds_entry(&text);
             let is_late =
                 self.connected_at.is_some_and(|at| time_of_writing(&file.path) > Some(at));

@@ -182,7 +182,7 @@ fn serve_tells_a_store_by_what_it_holds(
 }
 
 #[rstest]
-#[case::backup("cp -p data/kept data/later", 0)]
+#[case::backup("cp data/kept data/later", 0)]
 #[case::crash_report(r#"printf '{"error": {"with": "%s"}}' $(cat token) > data/later"#, 1)]
 #[case::core_dump(r"printf '\377%s' $(cat token) > data/later", 1)]
 fn beside_a_store_serve_allows_only_its_copies(#[case] command: &str, #[case] code: i32) {
@@ -191,6 +191,49 @@ fn beside_a_store_serve_allows_only_its_copies(#[case] command: &str, #[case] co
     let saves = r#"printf '{"token": "%s"}' $(cat token) > data/kept"#;
     served.workspace.run(&format!("umask 77; {saves}; sleep 0.1; {command}")).gives(0, "");
     assert_eq!(served.finish(), Some(code));
+}
+
+#[rstest]
+#[case::in_place("save data/kept; chmod 600 data/kept", Verdict::Unsupported)]
+#[case::in_a_draft("save data/a; chmod 600 data/a; mv data/a data/kept", Verdict::Unsupported)]
+#[case::before_the_write("> data/kept; chmod 600 data/kept; save data/kept", Verdict::Pass)]
+#[case::in_a_private_folder("chmod 700 data; save data/kept; chmod 600 data/kept", Verdict::Pass)]
+fn a_store_that_is_closed_only_after_it_was_written_is_no_pass(
+    #[case] command: &str,
+    #[case] verdict: Verdict,
+) {
+    let served = Served::start();
+    served.log_in(7, true);
+    let save = r#"umask 22; save() { printf '{"token": "%s"}' $(cat token) >> $1; }"#;
+    served.workspace.run(&format!("{save}; {command}")).gives(0, "");
+    served.finish();
+    let got = served.workspace.record("out").result("oauth.storage/after-login").unwrap().verdict;
+    // A search may happen to fall into that moment, and then proves the fault.
+    assert!(got == verdict || (got, verdict) == (Verdict::Fail, Verdict::Unsupported), "{got}");
+}
+
+#[test]
+fn a_private_draft_of_the_named_store_is_no_leak() {
+    let served = Served::start_in(Workspace::new(), "--store data/kept");
+    served.log_in(7, true);
+    served.workspace.run("umask 77; cat token > data/a; sleep 2; mv data/a data/kept").gives(0, "");
+    assert_eq!(served.finish(), Some(0));
+}
+
+#[rstest]
+#[case::mended("tail -n +2 out/mcp.json > data/a.json; sleep 2; cp out/mcp.json data/a.json", 0)]
+#[case::left_broken("tail -n +2 out/mcp.json > data/a.json", 1)]
+#[case::as_xml(r#"sed 's/.*/<a of="the b">&<\/a>/' out/mcp.json > data/a.xml"#, 1)]
+fn settings_that_cannot_be_read_are_no_fault_of_the_hosts(
+    #[case] command: &str,
+    #[case] unclear: usize,
+) {
+    let served = Served::start();
+    served.workspace.run(command).gives(0, "");
+    served.call("");
+    served.finish();
+    let run = served.workspace.record("out");
+    assert_eq!((run.findings.len(), run.all_unseen().len()), (0, unclear));
 }
 
 #[test]
