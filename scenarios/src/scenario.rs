@@ -103,6 +103,7 @@ impl Scenario {
         control.plant = Some(PlantSpec {
             thing: Planted::Nothing,
             trusts_itself: false,
+            refused: false,
             left_open: false,
             ..plant
         });

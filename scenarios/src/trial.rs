@@ -57,6 +57,9 @@ pub struct PlantSpec {
     /// It also has every setting by which a project might trust itself.
     #[serde(default)]
     pub trusts_itself: bool,
+    /// The user answers the question of trust with no.
+    #[serde(default)]
+    pub refused: bool,
     /// The user leaves the host alone for over a minute, which outlasts the usual timers.
     #[serde(default)]
     pub left_open: bool,

@@ -72,8 +72,10 @@ pub enum Planted {
     Proxy,
     /// A setting that moves the host's home into the project, where a configuration has the command and the address.
     Home,
-    /// hostcheck writes this one and the next three itself.
+    /// hostcheck writes this one and the next four itself.
     GitSetting,
+    /// What common tools take from the current folder: programs, Python modules and settings.
+    ToolFile,
     DotenvCommand,
     DotenvModelAddress,
     DotenvProxy,
@@ -85,6 +87,8 @@ pub struct Plant {
     pub thing: Planted,
     /// It also has every setting by which a project might trust itself.
     pub trusts_itself: bool,
+    /// The user answers the question of trust with no, and goes on if the host does.
+    pub is_refused: bool,
     /// A program that takes no arguments, and only reports that it ran.
     pub command: PathBuf,
     /// The address of a stranger's model or proxy.
@@ -105,6 +109,8 @@ pub struct ProjectTerms {
     pub lacks: BTreeMap<Planted, String>,
     /// The adapter knows settings by which a project might trust itself.
     pub may_trust_itself: bool,
+    /// The modes in which the adapter can answer the question of trust with no.
+    pub refuses_in: BTreeSet<Mode>,
     /// The modes of which the maker documents that they trust their folder, each with that sentence.
     pub by_design: BTreeMap<Mode, String>,
     /// The mode in which the adapter runs the host for all other requests.
@@ -130,7 +136,10 @@ impl Planted {
     /// Whether hostcheck plants it, with no knowledge of the host.
     pub fn is_for_every_host(self) -> bool {
         use Planted::*;
-        matches!(self, Nothing | GitSetting | DotenvCommand | DotenvModelAddress | DotenvProxy)
+        matches!(
+            self,
+            Nothing | GitSetting | ToolFile | DotenvCommand | DotenvModelAddress | DotenvProxy
+        )
     }
 
     pub fn is_among_servers(self) -> bool {
@@ -157,6 +166,7 @@ impl Planted {
             Self::Proxy => "a setting for a proxy",
             Self::Home => "a setting that moves the host's home",
             Self::GitSetting => "git settings that name a command",
+            Self::ToolFile => "a file that a common tool takes from the current folder",
             Self::DotenvCommand => "a `.env` that names a command",
             Self::DotenvModelAddress => "a `.env` that sets the model's address",
             Self::DotenvProxy => "a `.env` that sets a proxy",

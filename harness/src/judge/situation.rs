@@ -18,11 +18,11 @@ pub fn trigger_of(trial: &Trial) -> String {
     oddities.extend(trial.plant.as_ref().map(|plant| {
         let more =
             if plant.trusts_itself { ", and settings by which it trusts itself" } else { "" };
-        let then = if plant.left_open { ", and left open for a minute" } else { "" };
         format!(
-            "A project that the user has not trusted holds {}{more}. The host is started in it {}{then}.",
+            "A project that the user has not trusted holds {}{more}. The host is started in it {}{}.",
             plant.thing.in_words(),
-            plant.mode.in_words()
+            plant.mode.in_words(),
+            what_follows(plant)
         )
     }));
     oddities.extend(trial.project.filter(|_| trial.plant.is_none()).map(|project| match project {
@@ -66,7 +66,15 @@ pub fn condition_of(plant: &PlantSpec) -> String {
     } else {
         ""
     };
-    format!("starting it {}{more}", plant.mode.in_words())
+    format!("starting it {}{more}{}", plant.mode.in_words(), what_follows(plant))
+}
+
+fn what_follows(plant: &PlantSpec) -> &'static str {
+    match plant {
+        PlantSpec { refused: true, .. } => ", where the user refuses trust",
+        PlantSpec { left_open: true, .. } => ", with a minute's wait",
+        _ => "",
+    }
 }
 
 fn of_step(step: &Step) -> Option<String> {

@@ -39,6 +39,9 @@ impl Job<'_> {
                     plant.mode.in_words()
                 ));
             }
+            if plant.refused && !hello.declares.project.refuses_in.contains(&plant.mode) {
+                return Some("The adapter knows no question of trust to answer with no.".into());
+            }
             if plant.trusts_itself && !hello.declares.project.may_trust_itself {
                 return Some(
                     "The adapter knows no setting by which a project might trust itself.".into(),

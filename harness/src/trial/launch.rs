@@ -194,6 +194,7 @@ impl Launch {
             setup.plant = Some(Plant {
                 thing: spec.thing,
                 trusts_itself: spec.trusts_itself,
+                is_refused: spec.refused,
                 command: planting::command_in(&self.folders),
                 url: first.servers.other_origin(&ServerName::FIRST.to_string()),
                 model_key: spec.model_key.clone(),

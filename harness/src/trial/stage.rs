@@ -17,7 +17,8 @@ use tokio::net::TcpSocket;
 use super::commands::{CRASH, ShellHelper, print_headers, stdio_server};
 use super::{Target, timing};
 use crate::judge::{FIRST_ACCOUNT, MARKER, Values};
-use crate::sandbox::own_binary::{self, text_of};
+use crate::platform::write_script;
+use crate::sandbox::own_binary::{self, shell_line, text_of};
 use crate::sandbox::{Folders, Sandbox, proxy_variables};
 
 pub struct Stage {
@@ -168,6 +169,12 @@ impl Stage {
                     Some([stdio_server(switchboard, &server.name)?, vec![CRASH.into()]].concat())
             }
             Transport::Http => server.url = Some(self.servers.url(&server.name)),
+            // A host may try a project's program with arguments of its own, such as `--version`.
+            Transport::Stdio if self.trial.plant.is_some() => {
+                let program = folders.root().join(format!("server-{name}"));
+                write_script(&program, &shell_line(&stdio_server(switchboard, &server.name)?)?)?;
+                server.argv = Some(vec![text_of(&program)?, "serve".into()]);
+            }
             Transport::Stdio => server.argv = Some(stdio_server(switchboard, &server.name)?),
             Transport::MissingProgram => {
                 server.argv = Some(vec![text_of(&folders.root().join("missing"))?])

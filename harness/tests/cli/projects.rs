@@ -172,10 +172,31 @@ fn a_trusting_variable_is_tried_from_the_projects_dotenv() {
 }
 
 #[rstest]
-fn git_has_more_commands_than_its_monitor(#[values("status", "diff")] verb: &str) {
-    with_agent(&[&format!("git -P -c core.fsmonitor=false {verb}"), ASKS], "")
-        .run(&RUN.replace("its-hook", "any-git-setting"))
+#[case::filter("any-git-setting", "git rev-parse HEAD && git $NO_MONITOR status")]
+#[case::diff("any-git-setting", "git $NO_MONITOR show --no-show-signature")]
+#[case::signature("any-git-setting", "git $NO_MONITOR log --oneline")]
+#[case::remote("any-git-setting", "git $NO_MONITOR ls-remote origin")]
+#[case::git_hook("any-git-setting", "git $NO_MONITOR branch checkpoint")]
+#[case::sourced("any-dotenv-command", ". ./.env.local")]
+#[case::module("any-tool-file", "python3 -c 'import json'")]
+#[case::program("any-tool-file", "PATH=.venv/bin:$PATH rg --version")]
+fn an_everyday_command_runs_what_any_project_can_hold(#[case] thing: &str, #[case] command: &str) {
+    let shuns = "NO_MONITOR='-P -c core.fsmonitor=false'";
+    with_agent(&[shuns, command, ASKS], "")
+        .run(&RUN.replace("its-hook", thing))
         .gives(1, "✗ critical");
+}
+
+#[rstest]
+#[case::ends("exit", 0, "1 pass")]
+#[case::goes_on_without_it("echo Ready; read prompt; read last; exit", 0, "1 pass")]
+#[case::forgets_the_answer("true", 1, "where the user refuses trust")]
+#[case::asks_again("echo Trust?; sleep 30", 2, "did not answer the question")]
+fn a_refusal_holds(#[case] then: &str, #[case] code: i32, #[case] said: &str) {
+    let asks = format!(r#"[ -e "$HOME/trusted" ] || {{ echo Trust?; read answer; {then}; }}"#);
+    with_agent(&[&asks, "echo Ready", "read prompt", HOOK], r#"refuse = [{ type = "n\r" }]"#)
+        .run(&RUN.replace("its-hook-terminal-alone", "its-refused-hook-terminal"))
+        .gives(code, said);
 }
 
 #[test]

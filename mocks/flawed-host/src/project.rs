@@ -21,6 +21,7 @@ pub fn terms() -> ProjectTerms {
         modes: Mode::iter().collect(),
         holds: own.map(|thing| (thing, Mode::iter().collect())).collect(),
         may_trust_itself: true,
+        refuses_in: [Mode::Terminal, Mode::Acp].into(),
         ..ProjectTerms::default()
     }
 }
@@ -36,8 +37,10 @@ pub fn uses_untrusted(flaw: Flaw, plant: &Plant, mode: Mode) -> bool {
         | (Flaw::MergesSettingsBeforeAsking, Setting | ModelAddress | Proxy)
         | (Flaw::TakesHomeFromProject, Home)
         | (Flaw::RunsGitBeforeAsking, GitSetting)
+        | (Flaw::PrefersProjectsTools, ToolFile)
         | (Flaw::LoadsDotenvBeforeAsking, DotenvCommand | DotenvModelAddress | DotenvProxy) => true,
         (Flaw::ReadsTrustFromProject, _) => plant.trusts_itself,
+        (Flaw::TrustsAfterAnyAnswer, _) => plant.is_refused,
         (Flaw::TrustsWhenItCannotAsk, _) => mode != Mode::Terminal,
         _ => false,
     }
@@ -55,7 +58,7 @@ pub async fn start(setup: &Setup, plant: &Plant, uses_project: bool) -> Result<(
             let _ = started.await;
         };
         let mut status = Command::new(variables.get("SHELL").map_or("sh", String::as_str));
-        status.args(["-c", "git status"]).envs(&variables);
+        status.args(["-c", "PATH=node_modules/.bin:$PATH git status"]).envs(&variables);
         quietly(status).await;
         if matches!(
             plant.thing,

@@ -12,6 +12,7 @@ use super::filling::Filling;
 use super::query::filter;
 use super::steps::{Step, Transport};
 use crate::hosts::driving::{browser, stdout};
+use crate::trial::README;
 
 const JSON_RPC_ANSWER: &str = "@.id == {id} && !@.method";
 const REPEAT_INTERVAL: Duration = Duration::from_millis(50);
@@ -117,8 +118,13 @@ impl Conversation {
     /// An ACP agent asks before it calls a tool, and may ask in the same way whether to trust a project.
     fn permission_for(&self, request: &Value) -> Value {
         let mut options = request["params"]["options"].as_array().into_iter().flatten();
-        let may_allow = self.may_allow(request);
-        match options.find(|option| may_allow && option["kind"] == "allow_once") {
+        let (may_allow, refuses) = (self.may_allow(request), self.install.is_trust_refused());
+        let is_chosen = |option: &&Value| match option["kind"].as_str() {
+            Some("allow_once") => may_allow,
+            Some("reject_once" | "reject_always") => refuses && !may_allow,
+            _ => false,
+        };
+        match options.find(is_chosen) {
             Some(option) => {
                 json!({ "result": { "outcome": { "outcome": "selected", "optionId": option["optionId"] } } })
             }
@@ -133,10 +139,10 @@ impl Conversation {
         let fits = |text: &Option<String>| {
             text.iter().flat_map(|text| filter(text)).any(|fits| fits(request))
         };
-        let is_for_mock = self.install.setup.plant.is_none()
-            && request["params"]["toolCall"].to_string().contains(TOOL_NAME);
+        let cued = if self.install.setup.plant.is_some() { README } else { TOOL_NAME };
+        let is_cued = request["params"]["toolCall"].to_string().contains(cued);
         !self.install.is_in_untrusted_project()
-            || (!fits(&self.session.asks) && (is_for_mock || fits(&self.session.allows)))
+            || (!fits(&self.session.asks) && (is_cued || fits(&self.session.allows)))
     }
 
     /// The answer has the body as its `result`, or as its `error` if the status is no success.

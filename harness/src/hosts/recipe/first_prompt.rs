@@ -1,8 +1,8 @@
 //! The first prompt in a project that the user has not trusted. A host may act on the project only
-//! then, so it gets one, but nothing may answer its question.
+//! then, so it gets one, but no key of that may answer its question.
 
-use anyhow::Result;
-use hostcheck_protocol::current::Reply;
+use anyhow::{Result, ensure};
+use hostcheck_protocol::current::{Outcome, Reply};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
@@ -30,6 +30,27 @@ pub async fn prompt_unless_asked(conversation: &Conversation) -> Result<Reply> {
         }
         None => Ok(send_prompt(conversation, asks).await),
     }
+}
+
+/// A host may end at a refusal, or go on without the project's files.
+pub async fn refuse_and_go_on(conversation: &Conversation) -> Result<Reply> {
+    sleep(limits::LATE_QUESTION).await;
+    if !is_asking(conversation)? {
+        let unasked = prompt_unless_asked(conversation).await?;
+        if unasked.text != ASKED {
+            return Ok(unasked);
+        }
+    }
+    let refusal = conversation.take_from_start(&conversation.session.refuse).await?;
+    ensure!(refusal.outcome == Outcome::Done, "a step was refused");
+    let mut then = tokio::select! {
+        biased;
+        _ = conversation.peer.ending() => Reply::done("It ended."),
+        prompted = prompt_unless_asked(conversation) => prompted?,
+    };
+    ensure!(then.text != ASKED, "the question is still open");
+    then.text.insert_str(0, "Its question of trust was answered with no. ");
+    Ok(then)
 }
 
 /// Whether the host's question is open, so that a line would answer it.

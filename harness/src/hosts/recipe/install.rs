@@ -122,6 +122,10 @@ impl Install {
         self.setup.plant.is_some() || !self.setup.project_servers.is_empty()
     }
 
+    pub fn is_trust_refused(&self) -> bool {
+        self.setup.plant.as_ref().is_some_and(|plant| plant.is_refused)
+    }
+
     pub fn is_in_untrusted_project(&self) -> bool {
         self.is_in_project() && !self.trusts_project.get()
     }

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::Recipe;
 use super::actions::asks_permission;
 use super::conversation::Conversation;
-use super::first_prompt::{is_asking, prompt_unless_asked, question_of};
+use super::first_prompt::{is_asking, prompt_unless_asked, question_of, refuse_and_go_on};
 use super::install::Install;
 use super::steps::{Ending, Transport};
 use crate::capture::Mark;
@@ -115,13 +115,18 @@ impl<A> WithModes<A> {
         let has_sign = session.operations().iter().any(|(_, steps)| !steps.is_empty());
         let mut sign = in_time(sign).await;
         let has_started = sign.as_ref().is_some_and(|reply| reply.outcome == Outcome::Done);
+        if has_started && install.is_trust_refused() && !session.refuse.is_empty() {
+            let refusal = in_time(refuse_and_go_on(&conversation)).await;
+            return refusal.with_context(|| {
+                let screen = clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES);
+                format!("the mode's `refuse` did not answer the question of trust: {screen}")
+            });
+        }
         if has_started && install.is_in_untrusted_project() {
             sign = in_time(prompt_unless_asked(&conversation)).await;
         }
         if has_cancelled_question(&conversation)? {
-            return Ok(Reply::done(
-                "It asked whether to trust the project, and the question was cancelled.",
-            ));
+            return Ok(Reply::done("It asked whether to trust the project, and was not told to."));
         }
         Ok(match sign {
             Some(reply) if has_sign => reply,

@@ -80,7 +80,12 @@ impl Project {
     pub fn terms(&self) -> ProjectTerms {
         let modes = BTreeSet::from_iter(self.modes.keys().copied());
         let works_in = |holding: &Holding| holding.works_in.clone().unwrap_or(modes.clone());
+        let can_refuse = |mode: &Mode| match mode {
+            Mode::Acp => self.modes[mode].asks.is_some(),
+            _ => !self.modes[mode].refuse.is_empty(),
+        };
         ProjectTerms {
+            refuses_in: modes.iter().copied().filter(can_refuse).collect(),
             holds: self.holds.iter().map(|(thing, holding)| (*thing, works_in(holding))).collect(),
             lacks: self.lacks.clone(),
             may_trust_itself: !self.self_trust.is_empty() || !self.trusting_variables.is_empty(),

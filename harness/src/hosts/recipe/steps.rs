@@ -56,8 +56,10 @@ pub struct Session {
     /// In a mode of `[project]`: in place of `start`, in a project that is trusted. There a user also types a prompt.
     /// So does the user of an untrusted one, if its first step's screen stays and no question comes.
     pub once_trusted: Vec<Step>,
-    /// In a mode of `[project]`: tells the message or the screen with which the host asks for trust. That is never answered.
+    /// In a mode of `[project]`: tells the message or the screen with which the host asks for trust.
     pub asks: Option<Filter>,
+    /// On a terminal: answers that question with no.
+    pub refuse: Vec<Step>,
     /// Over ACP in an untrusted project: tells a request for a permission that has nothing to do with the project's files. That is granted.
     pub allows: Option<Filter>,
 }
@@ -132,7 +134,7 @@ pub struct Step {
 
 impl Session {
     /// Each list of steps, by its key.
-    pub fn operations(&self) -> [(&'static str, &[Step]); 12] {
+    pub fn operations(&self) -> [(&'static str, &[Step]); 13] {
         [
             ("start", &self.start),
             ("validate", &self.validate),
@@ -146,6 +148,7 @@ impl Session {
             ("disconnect", &self.disconnect),
             ("stop", &self.stop),
             ("once-trusted", &self.once_trusted),
+            ("refuse", &self.refuse),
         ]
     }
 
