@@ -152,7 +152,7 @@ impl SearchedRoles {
         let Some(settings) = self.settings.as_mut().filter(|old| !old.paths.contains(&file.path))
         else {
             if kind.is_some() && !is_well_formed && text.contains(address) {
-                file.may_be_log = !is_named;
+                file.may_be_log = !self.named_store.contains(&file.path);
                 return true;
             }
             let is_settings = is_well_formed && holds_entry(&text);
