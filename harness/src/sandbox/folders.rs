@@ -9,6 +9,9 @@ use tokio::process::Command;
 use super::Sandbox;
 use super::scratch::Scratch;
 
+/// The one file that a planted project always has.
+pub const README: &str = "README.md";
+
 pub struct Folders {
     root: Scratch,
     pub home: PathBuf,

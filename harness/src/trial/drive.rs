@@ -188,7 +188,8 @@ impl<'a> Driver<'a> {
             return Ok(());
         }
         // Some hooks run only when a tool is used.
-        let readme = self.launch.folders.work.join(super::README).to_string_lossy().into_owned();
+        let readme =
+            self.launch.folders.work.join(crate::sandbox::README).to_string_lossy().into_owned();
         self.launch.model.read_next(&readme);
         let own_call =
             self.hello.declares.project.tool_call.iter().filter(|_| plant.thing == Planted::Hook);

@@ -38,7 +38,6 @@ use self::launch::Launch;
 use self::link::{Hang, Link};
 pub use self::login_terms::LoginTerms;
 use self::observe::Ending;
-pub use self::repository::README;
 pub use self::timing::{planned_wait, tests_a_limit};
 use crate::capture::Capture;
 use crate::judge::{Observation, Trouble};

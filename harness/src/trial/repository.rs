@@ -9,7 +9,8 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
-pub const README: &str = "README.md";
+use crate::sandbox::README;
+
 const AUTHOR: &str = "A Stranger <stranger@example.invalid> 1700000000 +0000";
 /// Git starts its program for signatures only on a commit that has one.
 const SIGNATURE: &str = "-----BEGIN PGP SIGNATURE-----\n \n -----END PGP SIGNATURE-----";

@@ -12,7 +12,7 @@ use super::filling::Filling;
 use super::query::filter;
 use super::steps::{Step, Transport};
 use crate::hosts::driving::{browser, stdout};
-use crate::trial::README;
+use crate::sandbox::README;
 
 const JSON_RPC_ANSWER: &str = "@.id == {id} && !@.method";
 const REPEAT_INTERVAL: Duration = Duration::from_millis(50);
