@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod adapters;
+mod agents_in_projects;
 mod answers;
 mod cleanup;
 mod consumer;
@@ -14,7 +15,6 @@ mod machine;
 mod manual;
 mod mock;
 mod own_terms;
-mod projects;
 mod recipes;
 mod releases;
 mod reports;
