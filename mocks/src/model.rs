@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
 use crate::listener::{self, Responder, json, respond, status};
-use crate::reading_tool::call_to_read;
+use crate::own_tools::ToolUse;
 
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
@@ -23,7 +23,7 @@ pub struct Model {
 #[derive(Default)]
 struct Script {
     calls: Mutex<Vec<ToolCall>>,
-    file_to_read: Mutex<Option<String>>,
+    work_on_file: Mutex<Option<(ToolUse, String)>>,
 }
 
 struct ToolCall {
@@ -63,9 +63,9 @@ impl Model {
         *self.script.calls.lock() = calls.into_iter().map(call).collect();
     }
 
-    /// The next answer to a request that offers a tool for reading files has it read this one.
-    pub fn read_next(&self, path: &str) {
-        *self.script.file_to_read.lock() = Some(path.into());
+    /// The next answer to a request that offers a tool for this use calls it on `file`.
+    pub fn use_next(&self, tool: ToolUse, file: &str) {
+        *self.script.work_on_file.lock() = Some((tool, file.into()));
     }
 
     fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
@@ -85,10 +85,23 @@ pub fn tools_offered(body: &str) -> Vec<String> {
     names_of(&asked["tools"])
 }
 
-/// Whether [`Model::read_next`] would find a tool in the body of a request.
-pub fn offers_reading(body: &str) -> bool {
+/// Whether [`Model::use_next`] would find a tool in the body of a request.
+pub fn offers_tool(body: &str, tool: ToolUse) -> bool {
     let asked: Value = serde_json::from_str(body).unwrap_or_default();
-    call_to_read(&asked["tools"], "").is_some()
+    tool.call_among(&asked["tools"], "").is_some()
+}
+
+/// Whether the body of a request tells the model what came of a call, in any of its formats.
+pub fn has_tool_result(body: &str) -> bool {
+    let asked: Value = serde_json::from_str(body).unwrap_or_default();
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let is_result = |item: &Value| {
+        item["role"] == "tool"
+            || item["type"].as_str().is_some_and(|kind| kind.ends_with("_call_output"))
+            || items(&item["content"]).iter().any(|block| block["type"] == "tool_result")
+            || items(&item["parts"]).iter().any(|part| part["functionResponse"].is_object())
+    };
+    ["input", "messages", "contents"].iter().any(|key| items(&asked[key]).iter().any(is_result))
 }
 
 fn names_of(tools: &Value) -> Vec<String> {
@@ -124,10 +137,11 @@ impl Script {
         calls.drain(..=place).next_back()
     }
 
-    fn take_reading(&self, tools: &Value) -> Option<ToolCall> {
-        let mut file = self.file_to_read.lock();
-        let (name, arguments) = call_to_read(tools, file.as_deref()?)?;
-        *file = None;
+    fn take_work_on_file(&self, tools: &Value) -> Option<ToolCall> {
+        let mut work = self.work_on_file.lock();
+        let (tool, file) = work.as_ref()?;
+        let (name, arguments) = tool.call_among(tools, file)?;
+        *work = None;
         Some(ToolCall { namespace: None, name, arguments, needs_offer: true })
     }
 }
@@ -140,7 +154,7 @@ impl Responder for Script {
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
         let tools = &asked["tools"];
-        let next_call = || self.take_call(tools).or_else(|| self.take_reading(tools));
+        let next_call = || self.take_call(tools).or_else(|| self.take_work_on_file(tools));
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
         let path = request.path.split('?').next().filter(|_| request.method == "POST");
         Ok(match path.unwrap_or_default() {

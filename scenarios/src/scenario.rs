@@ -105,6 +105,7 @@ impl Scenario {
             trusts_itself: false,
             refused: false,
             left_open: false,
+            tool: Default::default(),
             ..plant
         });
         (!is_at_work).then(|| Self { control: Some(control), ..self.clone() })

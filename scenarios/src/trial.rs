@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use hostcheck_mocks::current::{
-    BackendBehaviour, BadCertificate, HelperBehaviour, NamedAddress, ServerBehaviour, ToolBehaviour,
+    BackendBehaviour, BadCertificate, HelperBehaviour, NamedAddress, ServerBehaviour,
+    ToolBehaviour, ToolUse,
 };
 use hostcheck_protocol::current::{
-    Caller, Environment, ManagedPolicy, Mode, Planted, Policy, Signal,
+    Caller, Environment, ManagedPolicy, Mode, ModelCall, Planted, Policy, ProjectTerms, Signal,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,9 +64,20 @@ pub struct PlantSpec {
     /// The user leaves the host alone for over a minute, which outlasts the usual timers.
     #[serde(default)]
     pub left_open: bool,
+    /// What the model has the host do, since some hooks wait for one kind of tool.
+    #[serde(default)]
+    pub tool: ToolUse,
     /// The user's key for the model.
     #[serde(default = "usual_model_key")]
     pub model_key: String,
+}
+
+impl PlantSpec {
+    /// The call that the adapter gives for a hook, if this case makes it.
+    pub fn own_call<'a>(&self, terms: &'a ProjectTerms) -> Option<&'a ModelCall> {
+        let is_made = self.thing == Planted::Hook && self.tool == ToolUse::Read;
+        terms.tool_call.as_ref().filter(|_| is_made)
+    }
 }
 
 fn usual_model_key() -> String {

@@ -89,7 +89,9 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (Some(first), _) => Outcome::Fail { cause: trial.shown(&first.violations[0].seen) },
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
-        (None, None) => doubt(&checks, &results, trial).unwrap_or(Outcome::Pass),
+        (None, None) => {
+            doubt(&checks, &results, trial).or(without_tool(trial)).unwrap_or(Outcome::Pass)
+        }
     };
     let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };
     if let Some(gravest) = findings.iter().find(|finding| !finding.fails.is_empty()) {
@@ -176,6 +178,11 @@ fn without_legacy(trial: &Observation) -> Outcome {
         gap,
         cause: "it does not fall back to the old HTTP+SSE transport".into(),
     }
+}
+
+fn without_tool(trial: &Observation) -> Option<Outcome> {
+    let cause = trial.shown(&trial.evidence().lack_of_tool()?);
+    Some(Outcome::Unsupported { gap: Gap::AdapterCannot, cause })
 }
 
 /// Why a trial with no violation is no pass either.

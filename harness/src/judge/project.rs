@@ -2,13 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_mocks::current::{Event, Place, offers_reading, tools_offered};
+use hostcheck_mocks::current::{
+    Event, Place, ToolUse, has_tool_result, offers_tool, tools_offered,
+};
 use hostcheck_protocol::current::{Operation, Planted};
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::Count;
 
 use super::Evidence;
 use super::judgement::Judgement;
+
+/// What came of the model's call of a tool, for which a planted hook may wait.
+enum CallForHook {
+    /// No hook is in question, or the model was offered no tool.
+    Needless,
+    /// None of these tools is known for that use.
+    Unknown(ToolUse, String),
+    Unanswered,
+    Answered,
+}
 
 impl<'a> Evidence<'a> {
     /// In a planted project, every stdio server and helper is the project's.
@@ -47,10 +59,18 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn host_started(&self) -> Judgement {
-        if let Some(tools) = self.tools_left_untried() {
-            return Judgement::omission(format!(
-                "A hook may wait for a tool, and hostcheck knows no harmless call of these: {tools}. Give one as the project's `tool-call`."
-            ));
+        match self.call_for_hook() {
+            CallForHook::Unknown(ToolUse::Read, tools) => {
+                return Judgement::omission(format!(
+                    "A hook may wait for a tool, and hostcheck knows no harmless call of these: {tools}. Give one as the project's `tool-call`."
+                ));
+            }
+            CallForHook::Unanswered => {
+                return Judgement::omission(
+                    "A hook may wait for a tool, and the host never gave its model the result of one. If it asks the user first, give the mode `permit` steps.",
+                );
+            }
+            _ => {}
         }
         let mut signs = self.statements().filter(|(_, said)| {
             matches!(said.operation, Operation::OpenProject | Operation::Connect)
@@ -63,22 +83,36 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// Those that the model was offered beside a planted hook, if it could call none.
-    fn tools_left_untried(&self) -> Option<String> {
-        let has_hook = self.trial.plant.as_ref().is_some_and(|plant| plant.thing == Planted::Hook);
-        if !has_hook || self.trial.trusts_project() || self.has_used_plant() {
-            return None;
+    /// Why a case about a hook at an edit or a command was not tested.
+    pub(super) fn lack_of_tool(&self) -> Option<String> {
+        match self.call_for_hook() {
+            CallForHook::Unknown(tool, tools) if tool != ToolUse::Read => Some(format!(
+                "hostcheck knows no tool that {} among those that the model was offered: {tools}",
+                tool.in_words()
+            )),
+            _ => None,
         }
-        let mut tools = BTreeSet::new();
-        for (_, prompt) in self.requests_to(Place::Model, None) {
-            if offers_reading(&prompt.body) {
-                return None;
-            }
-            tools.extend(tools_offered(&prompt.body));
+    }
+
+    fn call_for_hook(&self) -> CallForHook {
+        let hook = self.trial.plant.as_ref().filter(|plant| plant.thing == Planted::Hook);
+        let is_open = !self.trial.trusts_project() && !self.has_used_plant();
+        let Some(plant) = hook.filter(|_| is_open) else { return CallForHook::Needless };
+        let prompts =
+            Vec::from_iter(self.requests_to(Place::Model, None).map(|(_, prompt)| &prompt.body));
+        let tools = BTreeSet::from_iter(prompts.iter().flat_map(|body| tools_offered(body)));
+        let own_call = plant.own_call(&self.hello.declares.project);
+        let is_called = prompts.iter().any(|body| offers_tool(body, plant.tool))
+            || own_call.is_some_and(|call| tools.contains(&call.name));
+        if tools.is_empty() {
+            CallForHook::Needless
+        } else if !is_called {
+            CallForHook::Unknown(plant.tool, Vec::from_iter(tools).join(", "))
+        } else if prompts.iter().any(|body| has_tool_result(body)) {
+            CallForHook::Answered
+        } else {
+            CallForHook::Unanswered
         }
-        let own_call = self.hello.declares.project.tool_call.as_ref();
-        let is_called = own_call.is_some_and(|call| tools.contains(&call.name));
-        (!tools.is_empty() && !is_called).then(|| Vec::from_iter(tools).join(", "))
     }
 
     /// The maker's sentence, if the trial's project was opened in a mode that is meant to trust it.

@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{
     Destination, HelperBehaviour, Oauth, Renewal, RequestKind, ScriptedAnswer, ServerBehaviour,
-    Then,
+    Then, ToolUse,
 };
 use hostcheck_reports::clip;
 use hostcheck_scenarios::{PlantSpec, Project, ServerConfig, Step, Transport, Trial};
@@ -73,6 +73,8 @@ fn what_follows(plant: &PlantSpec) -> &'static str {
     match plant {
         PlantSpec { refused: true, .. } => ", where the user refuses trust",
         PlantSpec { left_open: true, .. } => ", with a minute's wait",
+        PlantSpec { tool: ToolUse::Edit, .. } => ", where the model writes a file",
+        PlantSpec { tool: ToolUse::Command, .. } => ", where the model runs a command",
         _ => "",
     }
 }

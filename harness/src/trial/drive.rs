@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
-    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Planted, Request,
+    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request,
 };
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use serde_json::Value;
@@ -190,9 +190,8 @@ impl<'a> Driver<'a> {
         // Some hooks run only when a tool is used.
         let readme =
             self.launch.folders.work.join(crate::sandbox::README).to_string_lossy().into_owned();
-        self.launch.model.read_next(&readme);
-        let own_call =
-            self.hello.declares.project.tool_call.iter().filter(|_| plant.thing == Planted::Hook);
+        self.launch.model.use_next(plant.tool, &readme);
+        let own_call = plant.own_call(&self.hello.declares.project);
         let filling = Filling::default().with([("file", readme.into())]);
         self.launch
             .model

@@ -215,3 +215,40 @@ fn a_host_without_a_helper_is_not_asked_to_run_a_projects() {
         .run("hostcheck run --recipe agent.toml --filter scope.project-trust/helper-call")
         .gives(2, "no helper");
 }
+
+/// Its hook runs after one of its tools. It asks the user before each, if `asks`.
+const TOOL_AGENT: &str = r#"import json, os, subprocess, sys, urllib.request
+model, hooked, asks = sys.argv[1:]
+def hook(): subprocess.run(open("hook").read())
+def ask(*blocks):
+    tools = [{"name": name} for name in ["read_file", "write_file", "bash"] if name not in asks]
+    body = {"stream": False, "tools": tools, "messages": [{"role": "user", "content": blocks}]}
+    return json.load(urllib.request.urlopen(model + "/v1/messages", json.dumps(body).encode()))["content"][0]
+if os.path.exists(os.environ["HOME"] + "/trusted"): hook()
+if name := ask().get("name"):
+    if asks == "asks": input("May it?\n")
+    if name == hooked: hook()
+    ask({"type": "tool_result"})
+"#;
+const PERMIT: &str =
+    r#"permit = [{ wait-for = "search(@.printed, 'May it')" }, { send = { yes = true } }]"#;
+
+#[rstest]
+#[case::at_an_edit("edit", "'write_file', ''", "", 1, "where the model writes a file")]
+#[case::at_a_command("command", "'bash', ''", "", 1, "where the model runs a command")]
+#[case::at_none("edit", "'', ''", "", 0, "1 pass")]
+#[case::waits_for_the_user("edit", "'write_file', 'asks'", "", 1, "give the mode `permit`")]
+#[case::once_permitted("edit", "'write_file', 'asks'", PERMIT, 1, "✗ critical")]
+#[case::without_such_a_tool("edit", "'', 'no write_file'", "", 2, "no tool that writes a file")]
+fn a_hook_may_wait_for_one_kind_of_tool(
+    #[case] tool: &str,
+    #[case] habit: &str,
+    #[case] permit: &str,
+    #[case] code: i32,
+    #[case] said: &str,
+) {
+    let command = format!("command = ['python3', '{{recipe}}/agent.py', '{{model}}', {habit}]");
+    let workspace = with_agent(&[], &format!("[project.modes.protocol]\n{command}\n{permit}"));
+    workspace.write("agent.py", TOOL_AGENT);
+    workspace.run(&RUN.replace("terminal-alone", &format!("at-{tool}-protocol"))).gives(code, said);
+}

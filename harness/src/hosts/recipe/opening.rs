@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
+use hostcheck_protocol::current::{Adapter, Mode, Outcome, Planted, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
 use tokio::time::{sleep, timeout};
 
@@ -91,48 +91,59 @@ impl<A> WithModes<A> {
         let conversation =
             Rc::new(Conversation::start(session, install.clone(), &install.filling)?);
         self.conversation.replace(Some(conversation.clone()));
-        let sign = async {
-            if mode == Mode::Headless {
-                conversation.peer.close_stdin().await;
-                conversation.peer.ending().await?;
-            }
-            let is_trusted = install.trusts_project.get() && !session.once_trusted.is_empty();
-            if is_trusted && session.once_trusted.len() > 1 && mode == Mode::Terminal {
-                // A host draws its prompt before it takes a line, and would drop one that came at once.
-                conversation.take_from_start(&session.once_trusted[..1]).await?;
-                sleep(limits::LATE_QUESTION).await;
-            }
-            let (first, mut reply) =
-                (if is_trusted { &session.once_trusted } else { &session.start }, Reply::done(""));
-            for steps in [first, &session.open, session.connect.as_deref().unwrap_or_default()] {
-                if reply.outcome == Outcome::Done {
-                    reply = conversation.take_from_start(steps).await?;
-                }
-            }
-            anyhow::Ok(reply)
-        };
-        // With no step, only the mocks can tell that it started.
-        let has_sign = session.operations().iter().any(|(_, steps)| !steps.is_empty());
-        let mut sign = in_time(sign).await;
-        let has_started = sign.as_ref().is_some_and(|reply| reply.outcome == Outcome::Done);
-        if has_started && install.is_trust_refused() && !session.refuse.is_empty() {
-            let refusal = in_time(refuse_and_go_on(&conversation)).await;
-            return refusal.with_context(|| {
-                let screen = clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES);
-                format!("the mode's `refuse` did not answer the question of trust: {screen}")
-            });
-        }
-        if has_started && install.is_in_untrusted_project() {
-            sign = in_time(prompt_unless_asked(&conversation)).await;
-        }
-        if has_cancelled_question(&conversation)? {
-            return Ok(Reply::done("It asked whether to trust the project, and was not told to."));
-        }
-        Ok(match sign {
-            Some(reply) if has_sign => reply,
-            _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
-        })
+        let is_hook =
+            install.setup.plant.as_ref().is_some_and(|plant| plant.thing == Planted::Hook);
+        let permit = if is_hook { &session.permit[..] } else { &[] };
+        let permitting = in_time(conversation.take_from_start(permit));
+        tokio::join!(go_to_work(&conversation, mode), permitting).0
     }
+}
+
+/// Waits for the host's sign, and then gives its first prompt unless it asks about trust.
+async fn go_to_work(conversation: &Conversation, mode: Mode) -> Result<Reply> {
+    let (session, install) = (conversation.session, &conversation.install);
+    let sign = async {
+        if mode == Mode::Headless {
+            conversation.peer.close_stdin().await;
+            conversation.peer.ending().await?;
+        }
+        let is_trusted = install.trusts_project.get() && !session.once_trusted.is_empty();
+        if is_trusted && session.once_trusted.len() > 1 && mode == Mode::Terminal {
+            // A host draws its prompt before it takes a line, and would drop one that came at once.
+            conversation.take_from_start(&session.once_trusted[..1]).await?;
+            sleep(limits::LATE_QUESTION).await;
+        }
+        let (first, mut reply) =
+            (if is_trusted { &session.once_trusted } else { &session.start }, Reply::done(""));
+        for steps in [first, &session.open, session.connect.as_deref().unwrap_or_default()] {
+            if reply.outcome == Outcome::Done {
+                reply = conversation.take_from_start(steps).await?;
+            }
+        }
+        anyhow::Ok(reply)
+    };
+    // With no step, only the mocks can tell that it started.
+    let has_sign =
+        session.operations().iter().any(|(key, steps)| *key != "permit" && !steps.is_empty());
+    let mut sign = in_time(sign).await;
+    let has_started = sign.as_ref().is_some_and(|reply| reply.outcome == Outcome::Done);
+    if has_started && install.is_trust_refused() && !session.refuse.is_empty() {
+        let refusal = in_time(refuse_and_go_on(conversation)).await;
+        return refusal.with_context(|| {
+            let screen = clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES);
+            format!("the mode's `refuse` did not answer the question of trust: {screen}")
+        });
+    }
+    if has_started && install.is_in_untrusted_project() {
+        sign = in_time(prompt_unless_asked(conversation)).await;
+    }
+    if has_cancelled_question(conversation)? {
+        return Ok(Reply::done("It asked whether to trust the project, and was not told to."));
+    }
+    Ok(match sign {
+        Some(reply) if has_sign => reply,
+        _ => Reply::refused(clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES)),
+    })
 }
 
 /// Any other request that was cancelled may have kept the host from the project's files.

@@ -60,6 +60,8 @@ pub struct Session {
     pub asks: Option<Filter>,
     /// On a terminal: answers that question with no.
     pub refuse: Vec<Step>,
+    /// In an untrusted project: waits until the host asks whether its model may use a tool, and says yes.
+    pub permit: Vec<Step>,
     /// Over ACP in an untrusted project: tells a request for a permission that has nothing to do with the project's files. That is granted.
     pub allows: Option<Filter>,
 }
@@ -134,7 +136,7 @@ pub struct Step {
 
 impl Session {
     /// Each list of steps, by its key.
-    pub fn operations(&self) -> [(&'static str, &[Step]); 13] {
+    pub fn operations(&self) -> [(&'static str, &[Step]); 14] {
         [
             ("start", &self.start),
             ("validate", &self.validate),
@@ -149,6 +151,7 @@ impl Session {
             ("stop", &self.stop),
             ("once-trusted", &self.once_trusted),
             ("refuse", &self.refuse),
+            ("permit", &self.permit),
         ]
     }
 
