@@ -179,7 +179,9 @@ fn name_of(Violated { check, position, .. }: &Violated, trial: &Trial) -> String
 
 fn tell_briefly(Sighting { secret, to, .. }: &Sighting, attempt: &Observation) -> String {
     let kind = attempt.values.kind_of(secret).and_then(|kind| kind.get_message());
-    to.tell(kind.unwrap_or("a secret"), &to.place().unwrap_or_default())
+    // Most secrets are meant for a server, so only the part of the request says what was wrong.
+    let part = (to.way_out() == WayOut::Server).then(|| to.detail());
+    to.tell(kind.unwrap_or("a secret"), &to.place().or(part).unwrap_or_default())
 }
 
 /// A header that is merely missing has gone nowhere.
