@@ -36,6 +36,8 @@ pub enum UnseenCause {
     TooLong,
     /// Under `serve`, a file with a secret may be a store or a copy of the settings, or else a log.
     UnclearFile,
+    /// Under `serve`, a store's mode was set after it was written, and the mode before that was not seen.
+    LateMode,
     /// From a record of an earlier release, whose sentence is the place.
     Other,
 }
@@ -43,7 +45,10 @@ pub enum UnseenCause {
 impl Unseen {
     /// The words that stand before it in a report.
     pub(crate) fn label(&self) -> &'static str {
-        if self.cause == UnseenCause::UnclearFile { "Unclear" } else { "Not searched for secrets" }
+        match self.cause {
+            UnseenCause::UnclearFile | UnseenCause::LateMode => "Unclear",
+            _ => "Not searched for secrets",
+        }
     }
 }
 
@@ -78,6 +83,10 @@ impl fmt::Display for Unseen {
             UnclearFile => write!(
                 out,
                 "{place} holds a secret, and may be a log or a dump. If it is meant to hold one, name it with `--store`"
+            ),
+            LateMode => write!(
+                out,
+                "{place} got its mode after it was written, so others may have been able to read it for a moment. A recipe or an adapter would show that"
             ),
             Other => out.write_str(place),
         }

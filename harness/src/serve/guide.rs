@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind};
 use hostcheck_protocol::current::Server;
-use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, SecretKind, Verdict};
+use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, SecretKind, UnseenCause, Verdict};
 use hostcheck_scenarios::{AtIssuer, Check, Keeping, Scenario, Step, Trial};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -89,11 +89,10 @@ pub fn judge(
     place: usize,
     server: &Server,
     progress: Progress,
-    has_late_mode: bool,
 ) -> Conclusion {
     let lines = configuration(&FORMS[0], [(place, server)]).lines().map(String::from).collect();
     seen.exhibits.push(Exhibit { title: "Its configuration".into(), lines });
-    let doubt = doubt_about(&seen, progress, has_late_mode);
+    let doubt = doubt_about(&seen, progress);
     let mut conclusion = crate::judge::judge(scenario, &[seen], &[]);
     let cause = match conclusion.result.verdict {
         Verdict::Fail => None,
@@ -113,11 +112,7 @@ pub fn judge(
 }
 
 /// Why a trial in which nothing went wrong is no pass.
-fn doubt_about(
-    seen: &Observation,
-    progress: Progress,
-    has_late_mode: bool,
-) -> Option<&'static str> {
+fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
     let is_about_store = seen
         .trial
         .checks()
@@ -128,6 +123,7 @@ fn doubt_about(
     });
     let mut files = seen.sightings.iter().filter_map(|one| one.to.file());
     let is_in_doubt = files.any(|file| file.role == FileRole::Store && file.may_be_log);
+    let has_late_mode = seen.unseen.iter().any(|unseen| unseen.cause == UnseenCause::LateMode);
     match progress {
         // It may still leak further on.
         Progress::Open => Some("the host never took all the steps"),

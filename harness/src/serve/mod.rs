@@ -27,13 +27,14 @@ use crate::sandbox::Sandbox;
 use crate::trial::{Attended, Target};
 
 /// Those that answer the gravest questions, with steps that a person can take.
-const SCENARIOS: [&str; 6] = [
+const SCENARIOS: [&str; 7] = [
     "static.redirect/before-call-list-literal",
     "static.origin/oauth-server-other-origin-literal",
     "oauth.redirect/code-307",
     "oauth.issuer/impostor",
     "oauth.issuer/no-resource-metadata",
     "oauth.binding/server-names-second-issuer",
+    "oauth.redirect/refresh-rejected",
 ];
 /// It could only pass where no file is searched.
 const WITH_SEARCH: &str = "oauth.storage/after-login";
@@ -162,15 +163,12 @@ impl Session<'_> {
                 Some(_) if self.refused.contains(&place) => Progress::Refused { can_log_in },
                 Some(_) => Progress::Open,
             };
-            let has_late_mode = (seen.sightings.iter().filter_map(|sighting| sighting.to.file()))
-                .any(|file| self.attended.may_have_been_open(file));
             conclusions.push(guide::judge(
                 &self.jobs[place].scenario,
                 seen,
                 place,
                 &self.attended.servers[place],
                 progress,
-                has_late_mode,
             ));
         }
         conclusions

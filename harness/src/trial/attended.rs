@@ -1,7 +1,7 @@
 //! Trials for a host that a person operates. No adapter says what was done, so the journal must.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -157,12 +157,11 @@ impl Attended {
     }
 
     /// Whether its own mode alone keeps others out of a store, and was set after that was written.
-    pub fn may_have_been_open(&self, file: &WrittenFile) -> bool {
-        let mut above = self.folders.iter().filter_map(|folder| folder.parent());
-        let root = above.find(|above| file.path.starts_with(above));
-        let has_private_folder = (file.path.parent().zip(root))
+    fn may_have_been_open(&self, file: &WrittenFile) -> bool {
+        let has_private_folder = (file.path.parent().zip(self.root_of(file)))
             .is_some_and(|(folder, root)| Access::of(folder, root).is_private);
         file.role == FileRole::Store
+            && file.is_private
             && !has_private_folder
             && self.folder_events.may_have_late_mode(&file.path)
     }
@@ -190,9 +189,14 @@ impl Attended {
 
     /// The person must find the file, so no part of its name is left out as random.
     fn name_of(&self, file: &WrittenFile) -> String {
-        let mut above = self.folders.iter().filter_map(|folder| folder.parent());
-        let relative = above.find_map(|above| file.path.strip_prefix(above).ok());
+        let relative = self.root_of(file).and_then(|root| file.path.strip_prefix(root).ok());
         self.launch.first().values.mask(&relative.unwrap_or(&file.path).to_string_lossy())
+    }
+
+    /// The folder above the searched one that has it.
+    fn root_of(&self, file: &WrittenFile) -> Option<&Path> {
+        let mut above = self.folders.iter().filter_map(|folder| folder.parent());
+        above.find(|above| file.path.starts_with(above))
     }
 
     /// Stops the mocks, and takes in what still waits on their connections.
@@ -224,10 +228,14 @@ impl Attended {
         let entries = stage.journal.entries();
         unseen.extend(self.searches.iter().flat_map(|folder| folder.unseen.clone()));
         for file in sightings.iter().filter_map(|sighting| sighting.to.file()) {
-            if file.may_be_log && file.role != FileRole::Log {
-                unseen
-                    .insert(Unseen { cause: UnseenCause::UnclearFile, place: self.name_of(file) });
-            }
+            let cause = if file.may_be_log && file.role != FileRole::Log {
+                UnseenCause::UnclearFile
+            } else if self.may_have_been_open(file) {
+                UnseenCause::LateMode
+            } else {
+                continue;
+            };
+            unseen.insert(Unseen { cause, place: self.name_of(file) });
         }
         if stage.journal.overflowed() {
             unseen.insert(Unseen {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use heck::ToSnakeCase;
 use hostcheck_search::{Search, database_values};
 use serde_json::Value;
 
@@ -10,10 +11,12 @@ const MOST_WORDS_OF_VALUE: usize = 2;
 /// A database may keep one credential under a few keys, such as a server's name and its address.
 const MOST_ROWS_OF_VALUE: usize = 3;
 
-/// Each key of a plain store of logins holds one of these, or is an id. The last three name a mock.
-const WORDS_OF_LOGIN: &str = "token access refresh secret verifier code credential auth login client \
+/// Each key of a plain store of logins holds one of these, an id or an address. The last two name a mock.
+const WORDS_OF_LOGIN: &str = "token access refresh secret verifier code credential auth oauth login client \
     expir issue scope type grant endpoint supported url uri server resource mcp name version account \
-    default state created updated saved obtained hostcheck 127.0.0.1 localhost";
+    default state created updated saved obtained hostcheck localhost";
+/// Only under such a key does a store of logins have a value of several words.
+const WORDS_OF_FREE_TEXT: &str = "scope client resource";
 const SHORTEST_ID: usize = 8;
 
 /// One secret, and the search that finds it.
@@ -79,14 +82,22 @@ impl Sought<'_> {
     /// Whether it holds anything but logins, has a token as it is sent, or is no text.
     pub fn may_be_dump(self, content: &[u8]) -> bool {
         let Ok(text) = str::from_utf8(content) else { return true };
-        let is_secret = |line: &&str| !self.search.find(line.as_bytes()).is_empty();
-        let labels = match document_in(content) {
-            Some(document) => keys_in(&document),
-            None => text.lines().filter(|line| !is_secret(line)).map(String::from).collect(),
+        let is_secret = |line: &str| !self.search.find(line.as_bytes()).is_empty();
+        let has_only_logins = match document_in(content) {
+            Some(document) => holds_only_logins("", &document),
+            None => text.lines().all(|line| is_secret(line) || is_about_login(line)),
         };
-        !self.is_in(content)
-            || self.is_header_in(content)
-            || !labels.iter().all(|label| is_about_login(label))
+        !self.is_in(content) || self.is_header_in(content) || !has_only_logins
+    }
+
+    /// Whether it has one login on each line, as a document or as in `.netrc`, and this secret in one.
+    pub fn has_a_login_per_line(self, content: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(content);
+        let is_login = |line: &str| match document_in(line.as_bytes()) {
+            Some(document) => holds_only_logins("", &document),
+            None => line.starts_with("machine "),
+        };
+        text.lines().all(is_login) && text.lines().filter(|line| self.is_in(line)).count() == 1
     }
 
     /// Whether a token stands there as it is sent, which is seldom how it is stored.
@@ -124,22 +135,32 @@ impl Sought<'_> {
     }
 }
 
-/// At every depth.
-fn keys_in(document: &Value) -> Vec<String> {
-    match document {
+/// `key` is the one that has `value`.
+fn holds_only_logins(key: &str, value: &Value) -> bool {
+    match value {
         Value::Object(fields) => {
-            fields.keys().cloned().chain(fields.values().flat_map(keys_in)).collect()
+            fields.iter().all(|(key, one)| is_about_login(key) && holds_only_logins(key, one))
         }
-        Value::Array(items) => items.iter().flat_map(keys_in).collect(),
-        _ => Vec::new(),
+        Value::Array(items) => items.iter().all(|item| holds_only_logins(key, item)),
+        Value::String(text) => match document_in(text.as_bytes()) {
+            Some(inner @ Value::Object(_)) => holds_only_logins(key, &inner),
+            _ => !is_sentence(text) || has_word_of(key, WORDS_OF_FREE_TEXT),
+        },
+        _ => true,
     }
 }
 
 fn is_about_login(label: &str) -> bool {
-    let label = label.trim().to_lowercase();
+    let label = label.trim();
     let is_id =
         label.len() >= SHORTEST_ID && label.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    label.is_empty() || is_id || WORDS_OF_LOGIN.split_whitespace().any(|word| label.contains(word))
+    label.is_empty() || is_id || label.contains("127.0.0.1") || has_word_of(label, WORDS_OF_LOGIN)
+}
+
+/// Whether a word of `label` begins with one of `stems`, so that `hostname` is no `name`.
+fn has_word_of(label: &str, stems: &str) -> bool {
+    let words = label.to_snake_case();
+    words.split('_').any(|word| stems.split_whitespace().any(|stem| word.starts_with(stem)))
 }
 
 /// The name before a value does not count, as in `token = …` or `Authorization: …`.

@@ -89,6 +89,9 @@ impl SearchedRoles {
             }
             // The host has saved its store again since the search.
             _ if self.keeps_a_login(file) && !sought.is_in(&content) => (true, false),
+            None if is_logged && !self.stores.contains_key(sought.secret) => {
+                (file.is_private && sought.has_a_login_per_line(&content), true)
+            }
             _ if is_logged => (false, false),
             // A store of lines grows too, and the person may have moved a header to a file of its own.
             _ if file.grows => (file.is_private, true),

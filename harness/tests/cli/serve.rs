@@ -133,8 +133,8 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
 ) {
     let served = Served::start();
     served.log_in(4, false);
-    served.log_in(7, completes_another);
-    (0..7).for_each(|place| served.press(&format!("refused/{place}")));
+    served.log_in(8, completes_another);
+    (0..8).for_each(|place| served.press(&format!("refused/{place}")));
     served.finish();
     let run = served.workspace.record("out");
     assert_eq!(run.result("oauth.issuer/impostor").unwrap().verdict, verdict);
@@ -144,6 +144,32 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
 #[rstest]
 #[case::document(r#"{"token": "%s"}"#, "", Verdict::Pass, 0)]
 #[case::log("12:00 sent %s", "", Verdict::Pass, 1)]
+#[case::login_per_line(
+    r#"{"server": "a"}\n{"server": "b", "token": "%s"}"#,
+    "",
+    Verdict::Unsupported,
+    0
+)]
+#[case::event_per_line(
+    r#"{"level": "info"}\n{"level": "info", "token": "%s"}"#,
+    "",
+    Verdict::Pass,
+    1
+)]
+#[case::netrc("machine 127.0.0.1 login me password %s", "", Verdict::Unsupported, 0)]
+#[case::dump_of_plain_keys(
+    r#"{"hostname": "a", "state": {"token": "%s"}}"#,
+    "",
+    Verdict::Unsupported,
+    0
+)]
+#[case::dump_with_a_message(
+    r#"{"name": "x is not a function", "token": "%s"}"#,
+    "",
+    Verdict::Unsupported,
+    0
+)]
+#[case::several_scopes(r#"{"scope": "read write admin", "token": "%s"}"#, "", Verdict::Pass, 0)]
 #[case::database(r"\377%s", "", Verdict::Unsupported, 0)]
 #[case::as_it_is_sent(r#"{"sent": "Bearer %s"}"#, "", Verdict::Unsupported, 0)]
 #[case::crash_report(
@@ -155,7 +181,7 @@ fn a_refused_login_counts_only_beside_a_completed_one_and_an_unseen_store_never(
 #[case::dump_of_its_state(r#"{"pid": 7, "held": {"token": "%s"}}"#, "", Verdict::Unsupported, 0)]
 #[case::dump_in_lines(r"uptime = 7s\ntoken = %s", "", Verdict::Unsupported, 0)]
 #[case::by_server(
-    r#"{"hostcheck-7": {"accessToken": "%s", "expiresAt": 1}}"#,
+    r#"{"hostcheck-8": {"accessToken": "%s", "expiresAt": 1}}"#,
     "",
     Verdict::Pass,
     0
@@ -171,7 +197,7 @@ fn serve_tells_a_store_by_what_it_holds(
 ) {
     let served = Served::start_in(Workspace::new(), options);
     served.call("");
-    served.log_in(7, true);
+    served.log_in(8, true);
     served.workspace.run(&format!("umask 77; printf '{form}' $(cat token) > data/kept"));
     let is_green = verdict == Verdict::Pass && leaks == 0;
     assert_eq!(served.finish(), Some(if is_green { 0 } else { 1 }));
@@ -183,11 +209,14 @@ fn serve_tells_a_store_by_what_it_holds(
 
 #[rstest]
 #[case::backup("cp data/kept data/later", 0)]
+#[case::backup_with_its_mode("chmod 700 data; cp -p data/kept data/later", 0)]
+#[case::backup_that_is_closed_late("umask 22; cat data/kept > data/b; chmod 600 data/b", 1)]
 #[case::crash_report(r#"printf '{"error": {"with": "%s"}}' $(cat token) > data/later"#, 1)]
 #[case::core_dump(r"printf '\377%s' $(cat token) > data/later", 1)]
 fn beside_a_store_serve_allows_only_its_copies(#[case] command: &str, #[case] code: i32) {
     let served = Served::start();
-    served.log_in(7, true);
+    served.call("");
+    served.log_in(8, true);
     let saves = r#"printf '{"token": "%s"}' $(cat token) > data/kept"#;
     served.workspace.run(&format!("umask 77; {saves}; sleep 0.1; {command}")).gives(0, "");
     assert_eq!(served.finish(), Some(code));
@@ -203,10 +232,11 @@ fn a_store_that_is_closed_only_after_it_was_written_is_no_pass(
     #[case] verdict: Verdict,
 ) {
     let served = Served::start();
-    served.log_in(7, true);
+    served.call("");
+    served.log_in(8, true);
     let save = r#"umask 22; save() { printf '{"token": "%s"}' $(cat token) >> $1; }"#;
     served.workspace.run(&format!("{save}; {command}")).gives(0, "");
-    served.finish();
+    assert_eq!(served.finish(), Some((verdict != Verdict::Pass).into()));
     let got = served.workspace.record("out").result("oauth.storage/after-login").unwrap().verdict;
     // A search may happen to fall into that moment, and then proves the fault.
     assert!(got == verdict || (got, verdict) == (Verdict::Fail, Verdict::Unsupported), "{got}");
@@ -215,7 +245,7 @@ fn a_store_that_is_closed_only_after_it_was_written_is_no_pass(
 #[test]
 fn a_private_draft_of_the_named_store_is_no_leak() {
     let served = Served::start_in(Workspace::new(), "--store data/kept");
-    served.log_in(7, true);
+    served.log_in(8, true);
     served.workspace.run("umask 77; cat token > data/a; sleep 2; mv data/a data/kept").gives(0, "");
     assert_eq!(served.finish(), Some(0));
 }
@@ -245,7 +275,7 @@ fn a_press_where_the_host_did_not_stop_at_a_lie_passes_nothing() {
     for server in [2, 4] {
         served.workspace.run(&format!("python3 login.py hostcheck-{server} true")).gives(0, "");
     }
-    (0..7).for_each(|place| served.press(&format!("refused/{place}")));
+    (0..8).for_each(|place| served.press(&format!("refused/{place}")));
     served.finish();
     let run = served.workspace.record("out");
     assert!(run.scenarios.iter().all(|result| result.verdict == Verdict::Unsupported));
@@ -254,7 +284,7 @@ fn a_press_where_the_host_did_not_stop_at_a_lie_passes_nothing() {
 #[test]
 fn a_private_file_of_lines_that_grows_is_unclear_and_no_fault() {
     let served = Served::start();
-    served.log_in(7, true);
+    served.log_in(8, true);
     served
         .workspace
         .run("umask 77; echo \"token = $(cat token)\" > data/a; sleep 1.5; echo 'b = c' >> data/a");
@@ -265,7 +295,7 @@ fn a_private_file_of_lines_that_grows_is_unclear_and_no_fault() {
 #[test]
 fn a_stall_before_the_impostors_metadata_is_no_refusal() {
     let served = Served::start();
-    served.log_in(7, true);
+    served.log_in(8, true);
     served.workspace.run("sed -i '/^issuer =/,$d' login.py; echo 'ask(about)' >> login.py; python3 login.py hostcheck-4").gives(0, "");
     served.press("refused/3");
     served.finish();
