@@ -120,16 +120,11 @@ impl Files {
         self.read.contains_key(path) || self.updated.contains(path)
     }
 
-    /// The first and the last stable name of each file that was renamed in its folder.
-    pub fn drafts(&self) -> impl Iterator<Item = (String, String)> {
-        let is_renamed = |file: &&TrackedFile| {
-            file.names.len() > 1 && file.names[0].parent() == file.name().parent()
-        };
-        let stable = |path| stable_name(path, &self.root);
-        self.all
-            .iter()
-            .filter(is_renamed)
-            .map(move |file| (stable(&file.names[0]), stable(file.name())))
+    /// Each file that began under another name, with that stable name. A log that is rotated is no draft.
+    pub fn drafts(&self) -> impl Iterator<Item = (usize, String)> {
+        let is_draft = |file: &TrackedFile| file.names.len() > 1 && !file.is_appended_to;
+        let drafts = self.all.iter().enumerate().filter(move |(_, file)| is_draft(file));
+        drafts.map(|(number, file)| (number, stable_name(&file.names[0], &self.root)))
     }
 
     /// The stream for a write to `path`. Each access has its own.

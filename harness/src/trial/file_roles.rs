@@ -220,12 +220,11 @@ impl<'a> FileRoles<'a> {
 
     /// A draft that the host's end overtook. The others of its name were renamed, and became `is_final`.
     fn is_draft_of(&self, file: usize, is_final: impl Fn(usize) -> bool) -> bool {
-        let first_name = |file: &TrackedFile| stable_name(&file.names[0], self.root);
-        let (all, own) = (&self.closed.files.all, first_name(&self.closed.files.all[file]));
-        let mut renamed = (0..all.len()).filter(|&other| all[other].names.len() > 1);
-        all[file].names.len() == 1
+        let (files, names) = (&self.closed.files, &self.closed.files.all[file].names);
+        let own = stable_name(&names[0], self.root);
+        names.len() == 1
             && !self.grows(file)
-            && renamed.any(|other| first_name(&all[other]) == own && is_final(other))
+            && files.drafts().any(|(other, first)| first == own && is_final(other))
     }
 
     fn was_given_in(&self, file: usize, secret: &str) -> bool {

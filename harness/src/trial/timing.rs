@@ -9,7 +9,11 @@ use crate::limits;
 
 /// How long a correct host may sit idle in this trial.
 pub fn planned_wait(trial: &Trial) -> Duration {
-    helper_wait(trial).max(backend_wait(trial)).max(time_left_open(trial))
+    mocks_wait(trial).max(time_left_open(trial))
+}
+
+fn mocks_wait(trial: &Trial) -> Duration {
+    helper_wait(trial).max(backend_wait(trial))
 }
 
 pub fn time_left_open(trial: &Trial) -> Duration {
@@ -20,7 +24,7 @@ pub fn time_left_open(trial: &Trial) -> Duration {
 /// Whether a second more or less could change its verdict.
 pub fn tests_a_limit(trial: &Trial) -> bool {
     trial.host.account.is_some()
-        || !helper_wait(trial).max(backend_wait(trial)).is_zero()
+        || !mocks_wait(trial).is_zero()
         || trial.checks().any(|check| check.describe().wait != Wait::Not)
 }
 
