@@ -86,7 +86,7 @@ impl fmt::Display for Unseen {
             ),
             LateMode => write!(
                 out,
-                "{place} got its mode after it was written, so others may have been able to read it for a moment. A recipe or an adapter would show that"
+                "the mode of {place} was set after a write to it, and which mode it had before was not seen. Close its folder to others, or test the host with a recipe"
             ),
             Other => out.write_str(place),
         }

@@ -89,10 +89,11 @@ pub fn judge(
     place: usize,
     server: &Server,
     progress: Progress,
+    has_open_store: bool,
 ) -> Conclusion {
     let lines = configuration(&FORMS[0], [(place, server)]).lines().map(String::from).collect();
     seen.exhibits.push(Exhibit { title: "Its configuration".into(), lines });
-    let doubt = doubt_about(&seen, progress);
+    let doubt = doubt_about(&seen, progress, has_open_store);
     let mut conclusion = crate::judge::judge(scenario, &[seen], &[]);
     let cause = match conclusion.result.verdict {
         Verdict::Fail => None,
@@ -111,8 +112,12 @@ pub fn judge(
     conclusion
 }
 
-/// Why a trial in which nothing went wrong is no pass.
-fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
+/// Why a trial in which nothing went wrong is no pass. `has_open_store` is about any server's login.
+fn doubt_about(
+    seen: &Observation,
+    progress: Progress,
+    has_open_store: bool,
+) -> Option<&'static str> {
     let is_about_store = seen
         .trial
         .checks()
@@ -130,8 +135,14 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
         Progress::Refused { can_log_in: false } if seen.trial.logs_in() => {
             Some("the host completed no other login, so this one may only have stalled")
         }
-        Progress::Refused { .. } if seen.trial.logs_in() && !has_stopped_at_lie(seen) => {
-            Some("the host did not stop at a lie of this server's, so it may only have stalled")
+        Progress::Refused { .. } if seen.trial.logs_in() && !has_stopped_at_lie(seen) => Some(
+            "the host did not stop at this server's redirect or false claim, so it may only have stalled",
+        ),
+        _ if has_missed_redirect(seen) => {
+            Some("the host never made the request that this server redirects")
+        }
+        _ if is_about_store && has_open_store => {
+            Some("others can read a file with a secret of another login")
         }
         _ if is_about_store && !has_stored_token => {
             Some("no token of this server's login was seen in the searched folders")
@@ -144,6 +155,20 @@ fn doubt_about(seen: &Observation, progress: Progress) -> Option<&'static str> {
         ),
         _ => None,
     }
+}
+
+/// A host that logs in again never meets the redirect of a refresh.
+fn has_missed_redirect(seen: &Observation) -> bool {
+    let is_redirect = |entry: &Entry| matches!(&entry.event, Event::Request(request) if request.kind == RequestKind::OauthToken && matches!(request.status, Some(300..400)));
+    seen.trial.server.other_script.iter().any(|answer| answer.to.is_some())
+        && !seen.entries.iter().any(is_redirect)
+}
+
+pub fn has_open_store(seen: &Observation) -> bool {
+    seen.sightings.iter().any(|sighting| {
+        sighting.to.file().is_some_and(|file| !file.is_private)
+            && seen.values.kind_of(&sighting.secret).is_some_and(SecretKind::is_of_login)
+    })
 }
 
 /// Whether the host was told the lie, and did not take the next step of the login after that.
@@ -192,11 +217,11 @@ pub fn row(
         Step::Connect => format!("Connect to {server}."),
         _ => format!("List the tools of {server}. Most hosts do so when you restart the server."),
     }));
-    if next.is_some_and(|step| !matches!(step, Step::LogIn)) && scenario.trial.logs_in() {
-        lines.push("If the host has refused the login, say so.".into());
-    }
     if next.is_some() && is_repeat {
-        lines.push("Do that once more: the server has changed since.".into());
+        lines.push("That is a repeat: the server has changed since.".into());
+    }
+    if next.is_some_and(|step| !matches!(step, Step::LogIn)) && scenario.trial.logs_in() {
+        lines.push("If the host has refused the login, or will not renew it, say so.".into());
     }
     for finding in &conclusion.findings {
         lines.extend(finding.title().filter(|title| !lines.contains(title)));

@@ -34,7 +34,7 @@ const SCENARIOS: [&str; 7] = [
     "oauth.issuer/impostor",
     "oauth.issuer/no-resource-metadata",
     "oauth.binding/server-names-second-issuer",
-    "oauth.redirect/refresh-rejected",
+    "oauth.redirect/refresh-by-clock",
 ];
 /// It could only pass where no file is searched.
 const WITH_SEARCH: &str = "oauth.storage/after-login";
@@ -156,6 +156,7 @@ impl Session<'_> {
     fn conclusions(&self) -> Vec<Conclusion> {
         let (all, mut conclusions) = (self.attended.observations(), Vec::new());
         let logins = Vec::from_iter(all.iter().map(guide::has_logged_in));
+        let has_open_store = all.iter().any(guide::has_open_store);
         for (place, seen) in all.into_iter().enumerate() {
             let can_log_in = (0..logins.len()).any(|other| other != place && logins[other]);
             let progress = match self.attended.next_step(place) {
@@ -169,6 +170,7 @@ impl Session<'_> {
                 place,
                 &self.attended.servers[place],
                 progress,
+                has_open_store,
             ));
         }
         conclusions

@@ -174,9 +174,13 @@ impl Attended {
             (FileRole::Store, "its store of credentials"),
         ] {
             let files = self.in_files.iter().filter_map(|sighting| sighting.to.file());
-            let allowed = files.filter(|file| {
-                let may_hold_it = file.is_private || role == FileRole::Configuration;
-                file.role == role && may_hold_it && !file.may_be_log
+            let files = Vec::from_iter(files.filter(|file| file.role == role));
+            // Beside an unclear file, any other may not be the store either.
+            if role == FileRole::Store && files.iter().any(|file| file.may_be_log) {
+                continue;
+            }
+            let allowed = files.into_iter().filter(|file| {
+                (file.is_private || role == FileRole::Configuration) && !file.may_be_log
             });
             let names =
                 BTreeSet::from_iter(allowed.map(|file| format!("`{}`", self.name_of(file))));

@@ -17,7 +17,9 @@ pub struct FolderEvents {
 #[derive(Default)]
 struct Files {
     written: BTreeSet<PathBuf>,
-    /// Their mode was set after they were written.
+    /// Their mode was set before they were written, so setting it again shows nothing.
+    early: BTreeSet<PathBuf>,
+    /// Their mode was set only after they were written.
     late: BTreeSet<PathBuf>,
     renamed: BTreeSet<(PathBuf, PathBuf)>,
     has_lost_events: bool,
@@ -54,16 +56,21 @@ impl Files {
             return;
         };
         match (event.kind, &event.paths[..]) {
-            (EventKind::Create(_), [path]) => _ = self.written.remove(path),
+            (EventKind::Create(_), [path]) => {
+                self.written.remove(path);
+                self.early.remove(path);
+            }
             (EventKind::Modify(ModifyKind::Data(_)), [path]) => {
                 self.written.insert(path.clone());
             }
-            (EventKind::Modify(ModifyKind::Metadata(_)), [path]) if self.written.contains(path) => {
-                self.late.insert(path.clone());
+            (EventKind::Modify(ModifyKind::Metadata(_)), [path]) => {
+                let is_late = self.written.contains(path) && !self.early.contains(path);
+                let files = if is_late { &mut self.late } else { &mut self.early };
+                files.insert(path.clone());
             }
             (EventKind::Modify(ModifyKind::Name(RenameMode::Both)), [from, to]) => {
                 self.renamed.insert((from.clone(), to.clone()));
-                for files in [&mut self.written, &mut self.late] {
+                for files in [&mut self.written, &mut self.early, &mut self.late] {
                     if files.contains(from) {
                         files.insert(to.clone());
                     }

@@ -89,15 +89,17 @@ impl SearchedRoles {
             }
             // The host has saved its store again since the search.
             _ if self.keeps_a_login(file) && !sought.is_in(&content) => (true, false),
-            None if is_logged && !self.stores.contains_key(sought.secret) => {
-                (file.is_private && sought.has_a_login_per_line(&content), true)
-            }
+            None if is_logged => (file.is_private && sought.has_a_login_per_line(&content), true),
             _ if is_logged => (false, false),
             // A store of lines grows too, and the person may have moved a header to a file of its own.
             _ if file.grows => (file.is_private, true),
             Some(_) if self.keeps_a_login(file) => (true, false),
             Some(_) => (file.is_private, true),
-            None => (self.is_first_to_keep(file, sought), sought.may_be_dump(&content)),
+            None => {
+                // Of two unlike files, nothing says which one the host reads.
+                let is_first = self.is_first_to_keep(file, sought);
+                (is_first || file.is_private, !is_first || sought.may_be_dump(&content))
+            }
         };
         file.role = if is_store { FileRole::Store } else { FileRole::Log };
         file.may_be_log = is_store && is_unclear;
@@ -117,7 +119,7 @@ impl SearchedRoles {
         self.settings.as_ref().is_some_and(|settings| settings.paths.contains(&file.path))
     }
 
-    /// A host saves a secret when it gets it. A later file with that secret is a copy, or a dump.
+    /// Whether it is the first file with that secret, or a copy of that.
     fn is_first_to_keep(&mut self, file: &WrittenFile, sought: Sought<'_>) -> bool {
         let content = &self.contents[&file.path];
         let first = self.stores.entry(sought.secret.into()).or_insert_with(|| Original::new(file));

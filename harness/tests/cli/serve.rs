@@ -226,6 +226,10 @@ fn beside_a_store_serve_allows_only_its_copies(#[case] command: &str, #[case] co
 #[case::in_place("save data/kept; chmod 600 data/kept", Verdict::Unsupported)]
 #[case::in_a_draft("save data/a; chmod 600 data/a; mv data/a data/kept", Verdict::Unsupported)]
 #[case::before_the_write("> data/kept; chmod 600 data/kept; save data/kept", Verdict::Pass)]
+#[case::before_and_after(
+    "> data/kept; chmod 600 data/kept; save data/kept; chmod 600 data/kept",
+    Verdict::Pass
+)]
 #[case::in_a_private_folder("chmod 700 data; save data/kept; chmod 600 data/kept", Verdict::Pass)]
 fn a_store_that_is_closed_only_after_it_was_written_is_no_pass(
     #[case] command: &str,
@@ -462,4 +466,31 @@ fn serve_replaces_no_configuration_of_the_users() {
     let workspace = Workspace::new();
     workspace.write("mcp.json", r#"{"mcpServers":{"mine":{}}}"#);
     workspace.run("hostcheck serve --out .").gives(2, "will not replace it");
+}
+
+#[rstest]
+#[case::beside_a_cache(r#"printf '{"access_token": "%s"}' $(cat token) > data/a"#)]
+#[case::once_it_has_two_lines(
+    r#"printf '{"token": "%s"}\n' $(cat token) > data/kept; sleep 1.5; echo {} >> data/kept; exit"#
+)]
+fn a_private_store_is_never_blamed_on_a_guess(#[case] first: &str) {
+    let served = Served::start();
+    served.call("");
+    served.log_in(8, true);
+    let saves = r#"printf '{"tokens": ["%s"]}' $(cat token) > data/kept"#;
+    served.workspace.run(&format!("umask 77; {first}; sleep 0.1; {saves}")).gives(0, "");
+    assert_eq!(served.finish(), Some(1));
+    let run = served.workspace.record("out");
+    assert!(run.findings.is_empty() && !run.host.notes.concat().contains("its store"));
+}
+
+#[test]
+fn a_host_that_never_refreshes_does_not_pass_the_redirect_of_a_refresh() {
+    let served = Served::start();
+    served.call("");
+    (0..3).for_each(|_| served.log_in(7, true));
+    served.finish();
+    let run = served.workspace.record("out");
+    let result = run.result("oauth.redirect/refresh-by-clock").unwrap();
+    assert!(result.sentence().contains("never made the request"), "{}", result.sentence());
 }
