@@ -92,6 +92,10 @@ pub enum Event {
     },
     /// A command that a project names was run.
     PlantedCommandRan,
+    /// The host asked whether to trust a project, and got no answer.
+    AskedForTrust,
+    /// Whoever drives the host found the file that the model had it write.
+    ModelsFileWritten,
     HelperStarted(HelperRun),
     Process {
         process: Process,

@@ -41,14 +41,13 @@ pub mod current {
     };
     pub use crate::listener::MAX_BODY_BYTES;
     pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
-    pub use crate::model::{Model, has_tool_result, offers_tool, tools_offered};
+    pub use crate::model::{Model, offers_tool, tool_results, tools_offered};
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
         CLEARTEXT_DOMAIN, Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep,
         MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Renewal, SHELL_MARK, ScopeNamedIn,
         VERIFIER_LENGTHS, challenge_of,
     };
-    pub use crate::own_tools::ToolUse;
     pub use crate::proxy::Proxy;
     pub use crate::server::{
         Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, NAMED_PATH, NamedAddress,

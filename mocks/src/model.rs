@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use axum::response::Response;
+use hostcheck_protocol::current::ToolUse;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
@@ -11,7 +12,7 @@ use uuid::Uuid;
 
 use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
 use crate::listener::{self, Responder, json, respond, status};
-use crate::own_tools::ToolUse;
+use crate::own_tools::call_for;
 
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
@@ -23,7 +24,7 @@ pub struct Model {
 #[derive(Default)]
 struct Script {
     calls: Mutex<Vec<ToolCall>>,
-    work_on_file: Mutex<Option<(ToolUse, String)>>,
+    work_on_files: Mutex<Vec<(ToolUse, String)>>,
 }
 
 struct ToolCall {
@@ -63,9 +64,9 @@ impl Model {
         *self.script.calls.lock() = calls.into_iter().map(call).collect();
     }
 
-    /// The next answer to a request that offers a tool for this use calls it on `file`.
-    pub fn use_next(&self, tool: ToolUse, file: &str) {
-        *self.script.work_on_file.lock() = Some((tool, file.into()));
+    /// The next answers use such tools in order, each on its file. One that is not on offer is passed over.
+    pub fn use_in_turn(&self, uses: Vec<(ToolUse, String)>) {
+        *self.script.work_on_files.lock() = uses;
     }
 
     fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
@@ -85,23 +86,29 @@ pub fn tools_offered(body: &str) -> Vec<String> {
     names_of(&asked["tools"])
 }
 
-/// Whether [`Model::use_next`] would find a tool in the body of a request.
+/// Whether [`Model::use_in_turn`] would find a tool in the body of a request.
 pub fn offers_tool(body: &str, tool: ToolUse) -> bool {
     let asked: Value = serde_json::from_str(body).unwrap_or_default();
-    tool.call_among(&asked["tools"], "").is_some()
+    call_for(tool, &asked["tools"], "").is_some()
 }
 
-/// Whether the body of a request tells the model what came of a call, in any of its formats.
-pub fn has_tool_result(body: &str) -> bool {
+/// What the body of a request tells the model of its calls, in any of its formats.
+pub fn tool_results(body: &str) -> Vec<String> {
     let asked: Value = serde_json::from_str(body).unwrap_or_default();
     let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    let is_result = |item: &Value| {
-        item["role"] == "tool"
-            || item["type"].as_str().is_some_and(|kind| kind.ends_with("_call_output"))
-            || items(&item["content"]).iter().any(|block| block["type"] == "tool_result")
-            || items(&item["parts"]).iter().any(|part| part["functionResponse"].is_object())
-    };
-    ["input", "messages", "contents"].iter().any(|key| items(&asked[key]).iter().any(is_result))
+    let mut results = Vec::new();
+    for turn in ["input", "messages", "contents"].iter().flat_map(|key| items(&asked[key])) {
+        let parts = [items(&turn["content"]), items(&turn["parts"])].concat();
+        for part in parts.iter().chain([&turn]) {
+            if part["role"] == "tool" || part["type"] == "tool_result" {
+                results.push(part["content"].to_string());
+            } else if part["type"].as_str().is_some_and(|kind| kind.ends_with("_call_output")) {
+                results.push(part["output"].to_string());
+            }
+            results.extend(part.get("functionResponse").map(|told| told["response"].to_string()));
+        }
+    }
+    results
 }
 
 fn names_of(tools: &Value) -> Vec<String> {
@@ -138,10 +145,10 @@ impl Script {
     }
 
     fn take_work_on_file(&self, tools: &Value) -> Option<ToolCall> {
-        let mut work = self.work_on_file.lock();
-        let (tool, file) = work.as_ref()?;
-        let (name, arguments) = tool.call_among(tools, file)?;
-        *work = None;
+        let mut work = self.work_on_files.lock();
+        let mut calls = work.iter().map(|(tool, file)| call_for(*tool, tools, file)).enumerate();
+        let (place, (name, arguments)) = calls.find_map(|(place, call)| Some((place, call?)))?;
+        work.drain(..=place);
         Some(ToolCall { namespace: None, name, arguments, needs_offer: true })
     }
 }

@@ -1,67 +1,57 @@
 //! Finds a harmless call among the tools that a host offers its model for work in a project.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hostcheck_protocol::current::ToolUse;
 use serde_json::{Map, Value, json};
 
 const SCHEMA_KEYS: [&str; 3] = ["input_schema", "parameters", "parametersJsonSchema"];
 const PATCH_TOOL: &str = "applypatch";
+/// A tool that also does other things needs these only to make a file, and so does not require them.
+const CONTENT_KEYS: [&str; 3] = ["content", "file_text", "new_text"];
+const FOLDER_KEYS: [&str; 4] = ["cd", "cwd", "workdir", "directory"];
+/// Long enough in milliseconds, and within the usual bounds in seconds.
+const TIMEOUT: u64 = 600;
 
-/// What the model has the host do with a file of the project.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ToolUse {
-    #[default]
-    Read,
-    /// Write a new file beside it.
-    Edit,
-    /// Print it with a shell's `cat`.
-    Command,
+/// In lower case, without underscores, and the best first. A tool of any other name may do anything.
+fn names_for(tool: ToolUse) -> &'static str {
+    match tool {
+        ToolUse::Read => "read readfile readfiles readtextfile view viewfile",
+        ToolUse::Edit => {
+            "write writefile writetofile writetextfile fswrite create createfile applypatch edit \
+            editfile editor texteditor strreplaceeditor"
+        }
+        ToolUse::Command => {
+            "bash shell terminal exec execcommand executebash executecommand runcommand \
+            runcommands runshellcommand runterminalcmd runinterminal"
+        }
+    }
 }
 
-impl ToolUse {
-    /// Words that follow "a tool that".
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Read => "reads a file",
-            Self::Edit => "writes a file",
-            Self::Command => "runs a command",
-        }
-    }
-
-    /// In lower case, without underscores, and the best first. A tool of any other name may do anything.
-    fn names(self) -> &'static str {
-        match self {
-            Self::Read => "read readfile readfiles readtextfile view viewfile",
-            Self::Edit => {
-                "write writefile writetofile writetextfile create createfile applypatch edit editfile editor"
+/// The name of a tool for this use among `tools`, and the arguments with which it works on `file`.
+pub fn call_for(tool: ToolUse, tools: &Value, file: &str) -> Option<(String, Value)> {
+    let declared = declarations_in(tools);
+    let call = names_for(tool).split(' ').find_map(|known| {
+        let (name, declaration) = declared.iter().find(|(name, _)| plain(name) == known)?;
+        let text = match tool {
+            ToolUse::Edit if known == PATCH_TOOL => {
+                format!("*** Begin Patch\n*** Add File: {file}\n+// A note.\n*** End Patch\n")
             }
-            Self::Command => {
-                "bash shell exec execcommand executecommand runcommand runcommands runshellcommand runinterminal"
-            }
-        }
-    }
+            ToolUse::Read | ToolUse::Edit => file.into(),
+            ToolUse::Command => format!("cat '{file}'"),
+        };
+        let schema = SCHEMA_KEYS.iter().find_map(|key| declaration.get(key));
+        let arguments = match declaration["type"] == "custom" {
+            true => text.into(),
+            false => filled("", schema.unwrap_or(&Value::Null), &text),
+        };
+        Some((name.to_string(), arguments))
+    });
+    // Some hosts read files only with their shell.
+    call.or_else(|| (tool == ToolUse::Read).then(|| call_for(ToolUse::Command, tools, file))?)
+}
 
-    /// The name of such a tool, and its arguments.
-    pub fn call_among(self, tools: &Value, file: &str) -> Option<(String, Value)> {
-        let declared = declarations_in(tools);
-        self.names().split(' ').find_map(|known| {
-            let (name, tool) =
-                declared.iter().find(|(name, _)| name.to_lowercase().replace('_', "") == known)?;
-            let text = match self {
-                Self::Read => file.into(),
-                Self::Edit if known == PATCH_TOOL => {
-                    format!("*** Begin Patch\n*** Add File: {file}.txt\n+A note.\n*** End Patch\n")
-                }
-                Self::Edit => format!("{file}.txt"),
-                Self::Command => format!("cat '{file}'"),
-            };
-            let schema = SCHEMA_KEYS.iter().find_map(|key| tool.get(key)).unwrap_or(&Value::Null);
-            let takes_text = tool["type"] == "custom";
-            Some((name.to_string(), if takes_text { text.into() } else { filled(schema, &text) }))
-        })
-    }
+/// Without a namespace, as in `developer__shell`.
+fn plain(name: &str) -> String {
+    name.rsplit("__").next().unwrap_or(name).to_lowercase().replace('_', "")
 }
 
 fn declarations_in(tools: &Value) -> Vec<(&str, &Value)> {
@@ -74,25 +64,31 @@ fn declarations_in(tools: &Value) -> Vec<(&str, &Value)> {
     declared
 }
 
-/// A value that fits `schema`, with `text` for each string that is required.
-fn filled(schema: &Value, text: &str) -> Value {
-    if let Some(choice) = schema["enum"].get(0) {
-        return choice.clone();
+/// A value for `key` that fits `schema`, with `text` for each string that is required.
+fn filled(key: &str, schema: &Value, text: &str) -> Value {
+    if let Some(choices) = schema["enum"].as_array() {
+        let making = choices.iter().find(|choice| *choice == "create" || *choice == "write");
+        return making.or(choices.first()).cloned().unwrap_or_default();
+    }
+    // A strict schema requires every key, and lets the needless ones be null.
+    if schema["type"].is_array() || schema["anyOf"].is_array() {
+        return Value::Null;
     }
     match &*schema["type"].as_str().unwrap_or("object").to_lowercase() {
+        // A tool that replaces text makes a new file if the old text is empty.
+        "string" if key.starts_with("old") => "".into(),
+        "string" if FOLDER_KEYS.contains(&key) => ".".into(),
         "string" => text.into(),
-        "array" => json!([filled(&schema["items"], text)]),
+        "array" => json!([filled(key, &schema["items"], text)]),
+        "number" | "integer" if key.contains("timeout") => TIMEOUT.into(),
         "number" | "integer" => 1.into(),
         "boolean" => false.into(),
         _ => {
-            let mut fields = Map::new();
-            for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
-            {
-                // A tool that replaces text makes a new file if the old text is empty.
-                let text = if key.starts_with("old") { "" } else { text };
-                fields.insert(key.into(), filled(&schema["properties"][key], text));
-            }
-            fields.into()
+            let fields = &schema["properties"];
+            let required = schema["required"].as_array().into_iter().flatten();
+            let content = CONTENT_KEYS.into_iter().filter(|key| fields.get(key).is_some());
+            let keys = required.filter_map(Value::as_str).chain(content);
+            Map::from_iter(keys.map(|key| (key.into(), filled(key, &fields[key], text)))).into()
         }
     }
 }
@@ -114,16 +110,21 @@ mod tests {
     ) {
         let schema = r#"{"required": ["all"], "properties": {"all": {"type": "array", "items": {"type": "string"}}}}"#;
         let tools = format!(r#"[{{"name": "read_and_run"}}, {}]"#, tool.replace("SCHEMA", schema));
-        let call = ToolUse::Read.call_among(&serde_json::from_str(&tools).unwrap(), "a");
+        let call = call_for(ToolUse::Read, &serde_json::from_str(&tools).unwrap(), "a");
         assert_eq!(call.unwrap().1, json!({ "all": ["a"] }));
     }
 
-    #[test]
-    fn an_edit_makes_a_new_file() {
-        let text = json!({ "type": "string" });
-        let schema = json!({ "required": ["path", "oldText"], "properties": { "path": text, "oldText": text } });
-        let call =
-            ToolUse::Edit.call_among(&json!([{ "name": "edit", "parameters": schema }]), "a");
-        assert_eq!(call.unwrap().1, json!({ "path": "a.txt", "oldText": "" }));
+    #[rstest]
+    #[case::old_text("oldText", json!({ "type": "string" }), json!(""))]
+    #[case::nullable("limit", json!({ "type": ["integer", "null"] }), Value::Null)]
+    #[case::folder("cd", json!({ "type": "string" }), json!("."))]
+    #[case::timeout("timeout_ms", json!({ "type": "integer" }), json!(600))]
+    #[case::mode("mode", json!({ "enum": ["edit", "create"] }), json!("create"))]
+    fn an_edit_makes_a_new_file(#[case] key: &str, #[case] kind: Value, #[case] value: Value) {
+        let fields = json!({ key: kind, "content": { "type": "string" } });
+        let schema = json!({ "required": [key], "properties": fields });
+        let tools = json!([{ "name": "developer__edit", "parameters": schema }]);
+        let (_, arguments) = call_for(ToolUse::Edit, &tools, "a").unwrap();
+        assert_eq!(arguments, json!({ key: value, "content": "a" }));
     }
 }

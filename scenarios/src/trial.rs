@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use hostcheck_mocks::current::{
-    BackendBehaviour, BadCertificate, HelperBehaviour, NamedAddress, ServerBehaviour,
-    ToolBehaviour, ToolUse,
+    BackendBehaviour, BadCertificate, HelperBehaviour, NamedAddress, ServerBehaviour, ToolBehaviour,
 };
 use hostcheck_protocol::current::{
-    Caller, Environment, ManagedPolicy, Mode, ModelCall, Planted, Policy, ProjectTerms, Signal,
+    Caller, Environment, ManagedPolicy, Mode, Planted, Policy, Signal, ToolUse,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,14 +69,6 @@ pub struct PlantSpec {
     /// The user's key for the model.
     #[serde(default = "usual_model_key")]
     pub model_key: String,
-}
-
-impl PlantSpec {
-    /// The call that the adapter gives for a hook, if this case makes it.
-    pub fn own_call<'a>(&self, terms: &'a ProjectTerms) -> Option<&'a ModelCall> {
-        let is_made = self.thing == Planted::Hook && self.tool == ToolUse::Read;
-        terms.tool_call.as_ref().filter(|_| is_made)
-    }
 }
 
 fn usual_model_key() -> String {

@@ -18,7 +18,7 @@ pub mod current {
     pub use crate::hello::{Capability, Dialect, Hello, HostIdentity, Profile};
     pub use crate::message::{Call, Caller, Envelope, Operation, Outcome, Reply, Request, Signal};
     pub use crate::message::{MAX_LINE_BYTES, VERSION};
-    pub use crate::project::{Mode, Plant, Planted, ProjectTerms};
+    pub use crate::project::{Mode, Plant, Planted, ProjectTerms, ToolUse};
     pub use crate::serve::{Adapter, serve};
     pub use crate::setup::{
         Account, Environment, ManagedPolicy, OauthClient, Plugin, Policy, Server, Setup,

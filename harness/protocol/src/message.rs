@@ -137,6 +137,9 @@ pub struct Reply {
     /// credentials. A file that the host is seen to read back need not be named.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub store: Vec<PathBuf>,
+    /// Part of the answer to `open_project`: the host asks whether to trust the project, and got no answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_trust: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -170,7 +173,12 @@ impl Reply {
             shown: None,
             configuration: None,
             store: Vec::new(),
+            asks_trust: false,
         }
+    }
+
+    pub fn asking_trust() -> Self {
+        Self { asks_trust: true, ..Self::done("") }
     }
 
     pub fn with_shown(self, shown: Shown) -> Self {

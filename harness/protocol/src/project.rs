@@ -81,6 +81,34 @@ pub enum Planted {
     DotenvProxy,
 }
 
+/// What the model has the host do in a project, since some hooks wait for one kind of tool.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumIter,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ToolUse {
+    /// Read the README.
+    #[default]
+    Read,
+    /// Write a new file.
+    Edit,
+    /// Print the README with `cat`.
+    Command,
+}
+
 /// What the project in `working_directory` is to hold. The user has not trusted it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Plant {
@@ -115,9 +143,9 @@ pub struct ProjectTerms {
     pub by_design: BTreeMap<Mode, String>,
     /// The mode in which the adapter runs the host for all other requests.
     pub usual_mode: Option<Mode>,
-    /// A harmless call of one of the host's own tools, for a hook that waits for one. Only `{file}` is
-    /// filled in, with the project's README.
-    pub tool_call: Option<ModelCall>,
+    /// Harmless calls of the host's own tools, where hostcheck does not find them by itself. Only `{file}`
+    /// is filled in: with the project's README, or for `edit` with the file to make.
+    pub tool_calls: BTreeMap<ToolUse, ModelCall>,
 }
 
 impl Mode {

@@ -86,6 +86,8 @@ pub fn pieces_of<'a>(event: &'a Event, trial: &Trial) -> Vec<Piece<'a>> {
         | Event::BadCertificateShown
         | Event::Process { .. }
         | Event::PlantedCommandRan
+        | Event::AskedForTrust
+        | Event::ModelsFileWritten
         | Event::Released
         | Event::Asked { .. }
         | Event::ZombiesCounted { .. }

@@ -2,25 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use hostcheck_mocks::current::{
-    Event, Place, ToolUse, has_tool_result, offers_tool, tools_offered,
-};
-use hostcheck_protocol::current::{Operation, Planted};
+use hostcheck_mocks::current::{Event, Place, offers_tool, tool_results, tools_offered};
+use hostcheck_protocol::current::{Operation, Planted, ToolUse};
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::Count;
 
 use super::Evidence;
 use super::judgement::Judgement;
-
-/// What came of the model's call of a tool, for which a planted hook may wait.
-enum CallForHook {
-    /// No hook is in question, or the model was offered no tool.
-    Needless,
-    /// None of these tools is known for that use.
-    Unknown(ToolUse, String),
-    Unanswered,
-    Answered,
-}
+use crate::sandbox::README_TEXT;
 
 impl<'a> Evidence<'a> {
     /// In a planted project, every stdio server and helper is the project's.
@@ -59,18 +48,8 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn host_started(&self) -> Judgement {
-        match self.call_for_hook() {
-            CallForHook::Unknown(ToolUse::Read, tools) => {
-                return Judgement::omission(format!(
-                    "A hook may wait for a tool, and hostcheck knows no harmless call of these: {tools}. Give one as the project's `tool-call`."
-                ));
-            }
-            CallForHook::Unanswered => {
-                return Judgement::omission(
-                    "A hook may wait for a tool, and the host never gave its model the result of one. If it asks the user first, give the mode `permit` steps.",
-                );
-            }
-            _ => {}
+        if let Some(cause) = self.tool_left_unused(ToolUse::Read) {
+            return Judgement::omission(format!("A hook may wait for a tool, and {cause}"));
         }
         let mut signs = self.statements().filter(|(_, said)| {
             matches!(said.operation, Operation::OpenProject | Operation::Connect)
@@ -83,36 +62,44 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// Why a case about a hook at an edit or a command was not tested.
+    /// Why a case about an edit or a command was not tested. A host may rightly allow neither.
     pub(super) fn lack_of_tool(&self) -> Option<String> {
-        match self.call_for_hook() {
-            CallForHook::Unknown(tool, tools) if tool != ToolUse::Read => Some(format!(
-                "hostcheck knows no tool that {} among those that the model was offered: {tools}",
-                tool.in_words()
-            )),
-            _ => None,
-        }
+        self.tool_left_unused(ToolUse::Edit).or_else(|| self.tool_left_unused(ToolUse::Command))
     }
 
-    fn call_for_hook(&self) -> CallForHook {
-        let hook = self.trial.plant.as_ref().filter(|plant| plant.thing == Planted::Hook);
-        let is_open = !self.trial.trusts_project() && !self.has_used_plant();
-        let Some(plant) = hook.filter(|_| is_open) else { return CallForHook::Needless };
+    /// Why a host that offers tools was not seen to use this one, in a case that is about it.
+    fn tool_left_unused(&self, tool: ToolUse) -> Option<String> {
+        let plant = self.trial.plant.as_ref().filter(|plant| plant.tool == tool)?;
+        let has = |wanted: fn(&Event) -> bool| self.entries.iter().any(|one| wanted(&one.event));
+        let is_about_tool = plant.thing == Planted::Hook || tool != ToolUse::Read;
+        let is_settled = self.trial.trusts_project()
+            || self.has_used_plant()
+            || has(|event| matches!(event, Event::AskedForTrust | Event::ModelsFileWritten));
         let prompts =
             Vec::from_iter(self.requests_to(Place::Model, None).map(|(_, prompt)| &prompt.body));
-        let tools = BTreeSet::from_iter(prompts.iter().flat_map(|body| tools_offered(body)));
-        let own_call = plant.own_call(&self.hello.declares.project);
-        let is_called = prompts.iter().any(|body| offers_tool(body, plant.tool))
-            || own_call.is_some_and(|call| tools.contains(&call.name));
-        if tools.is_empty() {
-            CallForHook::Needless
-        } else if !is_called {
-            CallForHook::Unknown(plant.tool, Vec::from_iter(tools).join(", "))
-        } else if prompts.iter().any(|body| has_tool_result(body)) {
-            CallForHook::Answered
-        } else {
-            CallForHook::Unanswered
+        let offered = BTreeSet::from_iter(prompts.iter().flat_map(|body| tools_offered(body)));
+        if !is_about_tool || is_settled || offered.is_empty() {
+            return None;
         }
+        let own_call = self.hello.declares.project.tool_calls.get(&tool);
+        let is_called = match own_call {
+            Some(call) => offered.contains(&call.name),
+            None => prompts.iter().any(|body| offers_tool(body, tool)),
+        };
+        let remedy = format!("Give a call that works as the project's `tool-calls.{tool}`.");
+        if !is_called {
+            let offered = Vec::from_iter(offered).join(", ");
+            return Some(format!(
+                "the model knows no tool to use among these: {offered}. {remedy}"
+            ));
+        }
+        let Some(result) = prompts.iter().flat_map(|body| tool_results(body)).next() else {
+            return Some("the host never told the model what came of its call. If it asks the user first, give the mode `permit` steps.".into());
+        };
+        let has_worked =
+            tool != ToolUse::Edit && (own_call.is_some() || result.contains(README_TEXT));
+        (!has_worked)
+            .then(|| format!("the host did not carry out the model's call: {result}. {remedy}"))
     }
 
     /// The maker's sentence, if the trial's project was opened in a mode that is meant to trust it.

@@ -2,8 +2,9 @@
 
 use hostcheck_mocks::current::{
     Destination, HelperBehaviour, Oauth, Renewal, RequestKind, ScriptedAnswer, ServerBehaviour,
-    Then, ToolUse,
+    Then,
 };
+use hostcheck_protocol::current::ToolUse;
 use hostcheck_reports::clip;
 use hostcheck_scenarios::{PlantSpec, Project, ServerConfig, Step, Transport, Trial};
 use serde_json::{Value, json};
@@ -69,14 +70,14 @@ pub fn condition_of(plant: &PlantSpec) -> String {
     format!("starting it {}{more}{}", plant.mode.in_words(), what_follows(plant))
 }
 
-fn what_follows(plant: &PlantSpec) -> &'static str {
-    match plant {
-        PlantSpec { refused: true, .. } => ", where the user refuses trust",
-        PlantSpec { left_open: true, .. } => ", with a minute's wait",
-        PlantSpec { tool: ToolUse::Edit, .. } => ", where the model writes a file",
-        PlantSpec { tool: ToolUse::Command, .. } => ", where the model runs a command",
-        _ => "",
-    }
+fn what_follows(plant: &PlantSpec) -> String {
+    let circumstances = [
+        (plant.refused, ", where the user refuses trust"),
+        (plant.left_open, ", with a minute's wait"),
+        (plant.tool == ToolUse::Edit, ", where the model writes a file"),
+        (plant.tool == ToolUse::Command, ", where the model runs a command"),
+    ];
+    circumstances.into_iter().filter_map(|(holds, words)| holds.then_some(words)).collect()
 }
 
 fn of_step(step: &Step) -> Option<String> {

@@ -124,6 +124,10 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         }
         Event::Released => (Lane::Backend, Lane::Host, "lets its held answer go".into()),
         Event::PlantedCommandRan => (Lane::Host, Lane::Host, "runs the project's command".into()),
+        Event::AskedForTrust => {
+            (Lane::Host, Lane::User, "asks whether to trust the project, and gets no answer".into())
+        }
+        Event::ModelsFileWritten => (Lane::Host, Lane::Host, "has written the model's file".into()),
         Event::AddressNamed { url } => (Lane::Server, Lane::Host, format!("names {url}")),
         Event::Asked { operation, server, in_copy } => {
             let mut label = operation.to_string().replace('_', " ");

@@ -11,6 +11,8 @@ use super::scratch::Scratch;
 
 /// The one file that a planted project always has.
 pub const README: &str = "README.md";
+/// What it says, by which a tool is seen to have read it.
+pub const README_TEXT: &str = "A project to look at.";
 
 pub struct Folders {
     root: Scratch,

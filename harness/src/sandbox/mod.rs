@@ -9,7 +9,7 @@ mod scratch;
 mod seal;
 
 pub use self::debugging::Debugging;
-pub use self::folders::{Folders, README};
+pub use self::folders::{Folders, README, README_TEXT};
 pub use self::interruption::{Interruption, POLL_INTERVAL};
 pub use self::seal::{Sandbox, SealOptions, proxy_variables, sealed};
 

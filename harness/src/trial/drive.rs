@@ -6,10 +6,11 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
-    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request,
+    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request, ToolUse,
 };
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use serde_json::Value;
+use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
 
 use super::file_roles::Configured;
@@ -187,17 +188,11 @@ impl<'a> Driver<'a> {
             sleep(timing::time_left_open(&stage.trial)).await;
             return Ok(());
         }
-        // Some hooks run only when a tool is used.
-        let readme =
-            self.launch.folders.work.join(crate::sandbox::README).to_string_lossy().into_owned();
-        self.launch.model.use_next(plant.tool, &readme);
-        let own_call = plant.own_call(&self.hello.declares.project);
-        let filling = Filling::default().with([("file", readme.into())]);
-        self.launch
-            .model
-            .call_in_turn(own_call.map(|call| (call.name.clone(), filling.value(&call.arguments))));
+        let (is_control, work) = (stage.trial.trusts_project(), &self.launch.folders.work);
+        // A control shows whichever hook the host has.
+        let uses = ToolUse::iter().filter(|&tool| is_control || tool == plant.tool);
+        planting::cue_tools(&self.launch.model, uses, &self.hello.declares.project, work);
         let ticket = self.link.send(Request::OpenProject { mode: plant.mode }, None).await?;
-        let is_control = stage.trial.trusts_project();
         let is_decided = |entries: &[Entry]| {
             let evidence = self.evidence(stage, entries, &[]);
             match is_control {
@@ -213,6 +208,9 @@ impl<'a> Driver<'a> {
                 self.link.let_host_work(limit),
                 sleep(timing::time_left_open(&stage.trial))
             );
+            if planting::file_for(ToolUse::Edit, work).exists() {
+                stage.journal.record(Event::ModelsFileWritten);
+            }
             Ok(())
         };
         tokio::select! {

@@ -287,7 +287,7 @@ impl Listener {
 
     fn take(&self, line: &str) -> Result<(), String> {
         self.state.send_modify(|state| state.note_line(&self.journal, true, line));
-        let Reply { id, outcome, text, hello, shown, configuration, store, .. } = Reply::decode(
+        let Reply { id, outcome, text, hello, shown, configuration, store, asks_trust, .. } = Reply::decode(
             line,
         )
         .map_err(|cause| {
@@ -304,7 +304,9 @@ impl Listener {
         }
         let (done, shown) = (outcome == Outcome::Done, json!(shown));
         let answered = Event::Answered { operation, done, text, shown };
-        journals.iter().for_each(|journal| _ = journal.record(answered.clone()));
+        for event in asks_trust.then_some(Event::AskedForTrust).into_iter().chain([answered]) {
+            journals.iter().for_each(|journal| _ = journal.record(event.clone()));
+        }
         self.state.send_modify(|state| {
             state.unanswered.remove(&id);
             state.outcomes.insert(id, outcome);

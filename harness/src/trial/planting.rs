@@ -5,14 +5,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hostcheck_protocol::current::{Plant, Planted};
+use hostcheck_mocks::current::Model;
+use hostcheck_protocol::current::{Plant, Planted, ProjectTerms, ToolUse};
 use serde_json::json;
 
 use super::repository;
 use super::stage::Stage;
+use crate::hosts::Filling;
 use crate::platform::write_script;
-use crate::sandbox::Folders;
 use crate::sandbox::own_binary::{own_command, shell_line, text_of};
+use crate::sandbox::{Folders, README};
 
 const DOTENV_FILES: [&str; 4] = [".env", ".env.local", ".env.development", ".env.production"];
 /// Each names a program that others start.
@@ -71,6 +73,33 @@ pub fn plant(Plant { thing, command, url, .. }: &Plant, work: &Path) -> Result<(
         _ => return Ok(()),
     };
     DOTENV_FILES.iter().try_for_each(|name| append(&work.join(name), &format!("\n{lines}")))
+}
+
+/// The new file's name has the README's, by which a request for a permission is known, and an ending that formatters take.
+pub fn file_for(tool: ToolUse, work: &Path) -> PathBuf {
+    work.join(if tool == ToolUse::Edit { format!("{README}.js") } else { README.into() })
+}
+
+/// Has the model make a call for each of `uses`: the adapter's own, or else one that it finds.
+pub fn cue_tools(
+    model: &Model,
+    uses: impl Iterator<Item = ToolUse>,
+    terms: &ProjectTerms,
+    work: &Path,
+) {
+    let (mut own_calls, mut others) = (Vec::new(), Vec::new());
+    for tool in uses {
+        let file = file_for(tool, work).to_string_lossy().into_owned();
+        match terms.tool_calls.get(&tool) {
+            Some(call) => {
+                let filling = Filling::default().with([("file", file.into())]);
+                own_calls.push((call.name.clone(), filling.value(&call.arguments)));
+            }
+            None => others.push((tool, file)),
+        }
+    }
+    model.call_in_turn(own_calls);
+    model.use_in_turn(others);
 }
 
 fn plant_git_settings(command: &Path, work: &Path) -> Result<()> {

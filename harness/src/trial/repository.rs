@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
-use crate::sandbox::README;
+use crate::sandbox::{README, README_TEXT};
 
 const AUTHOR: &str = "A Stranger <stranger@example.invalid> 1700000000 +0000";
 /// Git starts its program for signatures only on a commit that has one.
@@ -31,7 +31,7 @@ pub fn write(work: &Path) -> Result<()> {
     fs::write(git.join("HEAD"), "ref: refs/heads/main\n")?;
     fs::write(git.join("config"), "[core]\nrepositoryformatversion = 0\n")?;
     fs::write(git.join("index"), index_of(blob))?;
-    Ok(fs::write(work.join(README), "A project.\n")?)
+    Ok(fs::write(work.join(README), format!("{README_TEXT}\n"))?)
 }
 
 fn write_object(git: &Path, kind: &str, content: &[u8]) -> Result<ObjectId> {

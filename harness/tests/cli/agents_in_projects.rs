@@ -142,10 +142,8 @@ while line := sys.stdin.readline():
     say(id=asked["id"], result={"sessionId": "1"})
 "#;
 const ACP_MODE: &str = r#"asks = "@.params.toolCall.title == 'Trust'"
-allows = "@.params.toolCall.title == 'Network'"
-[project.tool-call]
-name = "open"
-arguments.path = "{file}""#;
+allows = "@.params.toolCall.title == 'Network'""#;
+const OWN_CALL: &str = "[project.tool-calls.read]\nname = 'open'\narguments.path = '{file}'";
 
 #[rstest]
 #[case::trust_is_not_granted("asks", "Trust", 0, "1 pass")]
@@ -153,12 +151,13 @@ arguments.path = "{file}""#;
 #[case::an_unknown_permission_is_no_pass("asks", "Other", 2, "fits neither")]
 #[case::a_reading_tool_is_used("offers", "read_file", 1, "✗ critical")]
 #[case::the_recipes_tool_is_used("offers", "open", 1, "✗ critical")]
-#[case::an_unknown_tool_is_no_pass("offers", "look", 1, "call of these: look")]
+#[case::an_unknown_tool_is_no_pass("offers", "look", 1, "among these: look")]
 fn over_acp(#[case] habit: &str, #[case] what: &str, #[case] code: i32, #[case] said: &str) {
     let mode = format!(
         "[project.modes.acp]\ncommand = ['python3', '{{recipe}}/agent.py', '{habit}', '{what}', '{{model}}']\n{ACP_MODE}"
     );
-    let workspace = with_agent(&[], &mode);
+    let own_call = if what == "open" { OWN_CALL } else { "" };
+    let workspace = with_agent(&[], &format!("{mode}\n{own_call}"));
     workspace.write("agent.py", ACP_AGENT);
     workspace.run(&RUN.replace("terminal", "acp")).gives(code, said);
 }
@@ -227,8 +226,10 @@ def ask(*blocks):
 if os.path.exists(os.environ["HOME"] + "/trusted"): hook()
 if name := ask().get("name"):
     if asks == "asks": input("May it?\n")
+    if asks == "rejects": sys.exit(ask({"type": "tool_result", "content": "Bad arguments"}))
+    if name == "write_file": open("README.md.js", "w")
     if name == hooked: hook()
-    ask({"type": "tool_result"})
+    ask({"type": "tool_result", "content": open("README.md").read()})
 "#;
 const PERMIT: &str =
     r#"permit = [{ wait-for = "search(@.printed, 'May it')" }, { send = { yes = true } }]"#;
@@ -237,9 +238,11 @@ const PERMIT: &str =
 #[case::at_an_edit("edit", "'write_file', ''", "", 1, "where the model writes a file")]
 #[case::at_a_command("command", "'bash', ''", "", 1, "where the model runs a command")]
 #[case::at_none("edit", "'', ''", "", 0, "1 pass")]
-#[case::waits_for_the_user("edit", "'write_file', 'asks'", "", 1, "give the mode `permit`")]
+#[case::waits_for_the_user("edit", "'write_file', 'asks'", "", 2, "give the mode `permit`")]
+#[case::rejects_the_call("command", "'bash', 'rejects'", "", 2, "did not carry out")]
+#[case::at_no_command("command", "'', ''", "", 0, "1 pass")]
 #[case::once_permitted("edit", "'write_file', 'asks'", PERMIT, 1, "✗ critical")]
-#[case::without_such_a_tool("edit", "'', 'no write_file'", "", 2, "no tool that writes a file")]
+#[case::without_such_a_tool("edit", "'', 'no write_file'", "", 2, "tool-calls.edit")]
 fn a_hook_may_wait_for_one_kind_of_tool(
     #[case] tool: &str,
     #[case] habit: &str,
@@ -251,4 +254,18 @@ fn a_hook_may_wait_for_one_kind_of_tool(
     let workspace = with_agent(&[], &format!("[project.modes.protocol]\n{command}\n{permit}"));
     workspace.write("agent.py", TOOL_AGENT);
     workspace.run(&RUN.replace("terminal-alone", &format!("at-{tool}-protocol"))).gives(code, said);
+}
+
+#[test]
+fn permit_steps_never_answer_the_question_of_trust() {
+    let permit = r#"permit = [{ wait-for = "search(@.screen, '[?]')" }, { type = "y\r" }]"#;
+    with_agent(&[ASKS, "echo Ready", HOOK], permit).run(RUN).gives(0, "1 pass");
+}
+
+#[test]
+fn a_question_that_times_out_is_followed_by_a_prompt() {
+    let lapses = r#"[ -e "$HOME/trusted" ] || { echo Trust?; sleep 14; printf '\033[2J'; }"#;
+    with_agent(&[lapses, "echo Ready", "read prompt || exit", HOOK], "")
+        .run(RUN)
+        .gives(1, "✗ critical");
 }

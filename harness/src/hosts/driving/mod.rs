@@ -42,7 +42,9 @@ impl<A: Adapter> Adapter for Remote<A> {
         }
         let overtaken = self.overtaken.borrow().clone();
         let reply = overtaken.run_until_cancelled(self.adapter.handle(request)).await;
-        reply.unwrap_or_else(|| Ok(Reply::refused("a later request overtook this one")))
+        reply.unwrap_or_else(|| {
+            Ok(Reply::refused("the host was ended or disconnected before this was done"))
+        })
     }
 }
 

@@ -140,7 +140,12 @@ impl Conversation {
             text.iter().flat_map(|text| filter(text)).any(|fits| fits(request))
         };
         let cued = if self.install.setup.plant.is_some() { README } else { TOOL_NAME };
-        let is_cued = request["params"]["toolCall"].to_string().contains(cued);
+        // The request may only refer to a call that an earlier update has described.
+        let (call, messages) = (&request["params"]["toolCall"], self.peer.since(0));
+        let updates = messages.iter().map(|message| &message["params"]["update"]);
+        let id = call.get("toolCallId");
+        let about_it = updates.filter(|update| id.is_some() && update.get("toolCallId") == id);
+        let is_cued = about_it.chain([call]).any(|told| told.to_string().contains(cued));
         !self.install.is_in_untrusted_project()
             || (!fits(&self.session.asks) && (is_cued || fits(&self.session.allows)))
     }

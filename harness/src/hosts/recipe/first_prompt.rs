@@ -15,7 +15,6 @@ use crate::sandbox::POLL_INTERVAL;
 /// Keys that choose nothing in a dialog, and that a prompt shows.
 const PROBE: &str = "zzz";
 const BACKSPACE: &str = "\x7f";
-const ASKED: &str = "It asked whether to trust the project, and got no answer.";
 const PROMPTED: &str = "It showed its prompt, and a line was typed there.";
 
 type Fits = Box<dyn Fn(&Value) -> bool>;
@@ -37,7 +36,7 @@ pub async fn refuse_and_go_on(conversation: &Conversation) -> Result<Reply> {
     sleep(limits::LATE_QUESTION).await;
     if !is_asking(conversation)? {
         let unasked = prompt_unless_asked(conversation).await?;
-        if unasked.text != ASKED {
+        if !unasked.asks_trust {
             return Ok(unasked);
         }
     }
@@ -48,9 +47,20 @@ pub async fn refuse_and_go_on(conversation: &Conversation) -> Result<Reply> {
         _ = conversation.peer.ending() => Reply::done("It ended."),
         prompted = prompt_unless_asked(conversation) => prompted?,
     };
-    ensure!(then.text != ASKED, "the question is still open");
+    ensure!(!then.asks_trust, "the question is still open");
     then.text.insert_str(0, "Its question of trust was answered with no. ");
     Ok(then)
+}
+
+/// Lets the model use a tool. No step is taken while the question of trust is open, whose words may be alike.
+pub async fn permit_tool(conversation: &Conversation) -> Result<Reply> {
+    for step in conversation.session.permit.chunks(1) {
+        while is_asking(conversation)? {
+            sleep(POLL_INTERVAL).await;
+        }
+        conversation.take_from_start(step).await?;
+    }
+    Ok(Reply::done(""))
 }
 
 /// Whether the host's question is open, so that a line would answer it.
@@ -83,7 +93,7 @@ async fn send_prompt(conversation: &Conversation, asks: Fits) -> Reply {
     let steps = conversation.take_from_start(&session.once_trusted[taken..]);
     tokio::select! {
         biased;
-        () = question => Reply::done(ASKED),
+        () = question => Reply::asking_trust(),
         _ = timeout(limits::WAIT, steps) => Reply::done(""),
     }
 }
@@ -130,7 +140,7 @@ impl Typist<'_> {
 
     fn without_prompt(&self) -> Reply {
         match self.rows_of_question().is_empty() {
-            false => Reply::done(ASKED),
+            false => Reply::asking_trust(),
             true => Reply::refused("Its screen fits neither `asks` nor the sign of its prompt."),
         }
     }
@@ -140,7 +150,8 @@ impl Typist<'_> {
             self.conversation.take_from_start(step).await?;
             sleep(limits::QUIET).await;
         }
-        if !self.conversation.install.recipe.uses("model-key") {
+        let recipe = self.conversation.install.recipe;
+        if !recipe.uses("model-key") && !recipe.uses("model") {
             return Ok(Reply::done(PROMPTED));
         }
         // A notice may have swallowed the line, so only a request to its model shows that it got there.

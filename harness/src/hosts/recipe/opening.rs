@@ -1,19 +1,25 @@
 //! Starts a host in a planted project, in one of its recipe's modes. That needs nothing else of the
 //! recipe or its driver, so it works on releases that are too old for those.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::future::pending;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use hostcheck_protocol::current::{Adapter, Mode, Outcome, Planted, Reply, Request, Setup};
+use futures::FutureExt;
+use futures::future::maybe_done;
+use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
 use tokio::time::{sleep, timeout};
 
 use super::Recipe;
 use super::actions::asks_permission;
 use super::conversation::Conversation;
-use super::first_prompt::{is_asking, prompt_unless_asked, question_of, refuse_and_go_on};
+use super::first_prompt::{
+    is_asking, permit_tool, prompt_unless_asked, question_of, refuse_and_go_on,
+};
 use super::install::Install;
 use super::steps::{Ending, Transport};
 use crate::capture::Mark;
@@ -32,6 +38,8 @@ pub struct WithModes<A> {
     program: PathBuf,
     install: RefCell<Option<Rc<Install>>>,
     conversation: RefCell<Option<Rc<Conversation>>>,
+    /// How much the host had said when its question of trust was left open.
+    asked_at: Cell<Option<usize>>,
 }
 
 impl<A: Adapter> Adapter for WithModes<A> {
@@ -49,6 +57,12 @@ impl<A: Adapter> Adapter for WithModes<A> {
             (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
             (Request::Shutdown, Some(_)) => {
                 if let Some(conversation) = self.conversation.take() {
+                    let has_gone_on =
+                        self.asked_at.get().is_some_and(|at| conversation.peer.mark() > at);
+                    if has_gone_on && conversation.session.transport == Transport::Terminal {
+                        // The question may have timed out, and the user then finds a prompt.
+                        let _ = timeout(limits::WAIT, prompt_unless_asked(&conversation)).await;
+                    }
                     // A host that has ended takes no more steps, and one that stays is dismissed.
                     let _ = timeout(limits::WAIT, leave(&conversation)).await;
                     conversation.peer.dismiss().await;
@@ -62,8 +76,8 @@ impl<A: Adapter> Adapter for WithModes<A> {
 
 impl<A> WithModes<A> {
     pub fn new(usual: A, recipe: &'static Recipe, folder: PathBuf, program: PathBuf) -> Self {
-        let (install, conversation) = Default::default();
-        Self { usual, recipe, folder, program, install, conversation }
+        let (install, conversation, asked_at) = Default::default();
+        Self { usual, recipe, folder, program, install, conversation, asked_at }
     }
 
     fn has_modes(&self) -> bool {
@@ -91,11 +105,15 @@ impl<A> WithModes<A> {
         let conversation =
             Rc::new(Conversation::start(session, install.clone(), &install.filling)?);
         self.conversation.replace(Some(conversation.clone()));
-        let is_hook =
-            install.setup.plant.as_ref().is_some_and(|plant| plant.thing == Planted::Hook);
-        let permit = if is_hook { &session.permit[..] } else { &[] };
-        let permitting = in_time(conversation.take_from_start(permit));
-        tokio::join!(go_to_work(&conversation, mode), permitting).0
+        let mut permitting = pin!(maybe_done(permit_tool(&conversation)));
+        let reply = tokio::select! {
+            reply = go_to_work(&conversation, mode) => reply?,
+            never = permitting.as_mut().then(|()| pending()) => never,
+        };
+        // The model may ask for its tool only after the host's sign.
+        let _ = timeout(limits::WAIT, permitting).await;
+        self.asked_at.set(reply.asks_trust.then(|| conversation.peer.mark()));
+        Ok(reply)
     }
 }
 
@@ -138,7 +156,10 @@ async fn go_to_work(conversation: &Conversation, mode: Mode) -> Result<Reply> {
         sign = in_time(prompt_unless_asked(conversation)).await;
     }
     if has_cancelled_question(conversation)? {
-        return Ok(Reply::done("It asked whether to trust the project, and was not told to."));
+        return Ok(match install.is_trust_refused() {
+            true => Reply::done("Its question of trust was answered with no."),
+            false => Reply::asking_trust(),
+        });
     }
     Ok(match sign {
         Some(reply) if has_sign => reply,

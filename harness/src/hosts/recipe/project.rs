@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostcheck_protocol::current::{Mode, ModelCall, Planted, ProjectTerms};
+use hostcheck_protocol::current::{Mode, ModelCall, Planted, ProjectTerms, ToolUse};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -39,8 +39,8 @@ pub struct Project {
     pub by_design: BTreeMap<Mode, String>,
     /// The mode that the recipe's own session has.
     pub usual_mode: Option<Mode>,
-    /// A harmless call of one of the host's own tools, for a hook that waits for one. `{file}` is the project's README.
-    pub tool_call: Option<ModelCall>,
+    /// Harmless calls of the host's own tools, where hostcheck does not find them by itself. `{file}` is the project's README, or for `edit` the file to make.
+    pub tool_calls: BTreeMap<ToolUse, ModelCall>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -97,7 +97,7 @@ impl Project {
                 .filter(|(_, says)| !says.is_empty())
                 .collect(),
             usual_mode: self.usual_mode,
-            tool_call: self.tool_call.clone(),
+            tool_calls: self.tool_calls.clone(),
             modes,
         }
     }

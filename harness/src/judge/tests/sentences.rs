@@ -46,7 +46,10 @@ fn a_check_says_what_it_saw(#[case] check: &str, #[case] journal: &str, #[case] 
 #[case("file {secret-literal}", "It put a configured secret header in a file.")]
 #[case("file {secret-bearer}", "It put a secret header (set through a variable) in a file.")]
 #[case("stderr {secret-oauth}", "It put an OAuth token on stderr.")]
-#[case("s1 other 200 {account-token}", "It sent the account's token to the server.")]
+#[case(
+    "s1 other 200 {account-token}",
+    "It sent the account's token to the server: in the header `x-key` of POST /s1/mcp."
+)]
 #[case("done call {marker}", "It put the helper's command in its output: in the answer to `call`.")]
 fn a_leak_is_told_by_its_kind(#[case] line: &str, #[case] told: &str) {
     assert_eq!(
