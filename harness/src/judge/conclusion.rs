@@ -90,7 +90,7 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
         (None, None) => {
-            doubt(&checks, &results, trial).or(without_tool(trial)).unwrap_or(Outcome::Pass)
+            without_tool(trial).or(doubt(&checks, &results, trial)).unwrap_or(Outcome::Pass)
         }
     };
     let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };

@@ -48,7 +48,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn host_started(&self) -> Judgement {
-        if let Some(cause) = self.tool_left_unused(ToolUse::Read) {
+        if let Some(cause) = self.tool_left_unused() {
             return Judgement::omission(format!("A hook may wait for a tool, and {cause}"));
         }
         let mut signs = self.statements().filter(|(_, said)| {
@@ -64,12 +64,14 @@ impl<'a> Evidence<'a> {
 
     /// Why a case about an edit or a command was not tested. A host may rightly allow neither.
     pub(super) fn lack_of_tool(&self) -> Option<String> {
-        self.tool_left_unused(ToolUse::Edit).or_else(|| self.tool_left_unused(ToolUse::Command))
+        self.trial.plant.as_ref().filter(|plant| plant.tool != ToolUse::Read)?;
+        self.tool_left_unused()
     }
 
-    /// Why a host that offers tools was not seen to use this one, in a case that is about it.
-    fn tool_left_unused(&self, tool: ToolUse) -> Option<String> {
-        let plant = self.trial.plant.as_ref().filter(|plant| plant.tool == tool)?;
+    /// Why a host that offers tools was not seen to use the one that this case is about.
+    fn tool_left_unused(&self) -> Option<String> {
+        let plant = self.trial.plant.as_ref()?;
+        let tool = plant.tool;
         let has = |wanted: fn(&Event) -> bool| self.entries.iter().any(|one| wanted(&one.event));
         let is_about_tool = plant.thing == Planted::Hook || tool != ToolUse::Read;
         let is_settled = self.trial.trusts_project()

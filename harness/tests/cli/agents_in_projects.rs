@@ -253,7 +253,10 @@ fn a_hook_may_wait_for_one_kind_of_tool(
     let command = format!("command = ['python3', '{{recipe}}/agent.py', '{{model}}', {habit}]");
     let workspace = with_agent(&[], &format!("[project.modes.protocol]\n{command}\n{permit}"));
     workspace.write("agent.py", TOOL_AGENT);
-    workspace.run(&RUN.replace("terminal-alone", &format!("at-{tool}-protocol"))).gives(code, said);
+    workspace
+        .run(&RUN.replace("terminal-alone", &format!("at-{tool}-protocol --out out")))
+        .gives(code, said);
+    assert!(workspace.record("out").complete);
 }
 
 #[test]
