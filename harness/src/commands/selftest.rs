@@ -21,7 +21,7 @@ use crate::sandbox::{Interruption, SealOptions, sealed};
 use crate::trial::Target;
 
 /// The flawed host is small, and many of its trials wait for a limit that it does not keep.
-const JOBS: u16 = 128;
+const JOBS: u16 = 192;
 /// Trials that differ by less than this count as equally quick.
 const SLOW_MS: u64 = 10_000;
 const HANDSHAKES_AT_ONCE: usize = 4;
