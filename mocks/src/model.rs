@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
 use crate::listener::{self, Responder, json, respond, status};
-use crate::own_tools::call_for;
+use crate::own_tools::{call_for, declarations_in};
 
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
@@ -21,10 +21,18 @@ pub struct Model {
     _listener: AbortOnDropHandle<()>,
 }
 
+/// A call that the model makes once its tool is on offer.
+pub enum Cue {
+    /// By the tool's name, with these arguments.
+    Call(String, Value),
+    /// With whichever of the host's own tools has that use, on this file.
+    Use(ToolUse, String),
+}
+
 #[derive(Default)]
 struct Script {
-    calls: Mutex<Vec<ToolCall>>,
-    work_on_files: Mutex<Vec<(ToolUse, String)>>,
+    next_call: Mutex<Option<ToolCall>>,
+    cues: Mutex<Vec<Cue>>,
 }
 
 struct ToolCall {
@@ -32,7 +40,6 @@ struct ToolCall {
     namespace: Option<String>,
     name: String,
     arguments: Value,
-    needs_offer: bool,
 }
 
 impl Model {
@@ -56,37 +63,25 @@ impl Model {
         self.cue(None, name, arguments);
     }
 
-    /// The next answers make these calls in order, each by its tool's name and with its arguments.
-    /// A call is passed over if its tool is not on offer, and a later one's is.
-    pub fn call_in_turn(&self, calls: impl IntoIterator<Item = (String, Value)>) {
-        let call =
-            |(name, arguments)| ToolCall { namespace: None, name, arguments, needs_offer: true };
-        *self.script.calls.lock() = calls.into_iter().map(call).collect();
-    }
-
-    /// The next answers use such tools in order, each on its file. One that is not on offer is passed over.
-    pub fn use_in_turn(&self, uses: Vec<(ToolUse, String)>) {
-        *self.script.work_on_files.lock() = uses;
+    /// The next answers make these calls in order. One is passed over if its tool is not on offer,
+    /// and a later one's is.
+    pub fn call_in_turn(&self, cues: impl IntoIterator<Item = Cue>) {
+        *self.script.cues.lock() = cues.into_iter().collect();
     }
 
     fn cue(&self, namespace: Option<String>, name: &str, arguments: &Value) {
-        let call = ToolCall {
-            namespace,
-            name: name.into(),
-            arguments: arguments.clone(),
-            needs_offer: false,
-        };
-        *self.script.calls.lock() = [call].into();
+        let call = ToolCall { namespace, name: name.into(), arguments: arguments.clone() };
+        *self.script.next_call.lock() = Some(call);
     }
 }
 
 /// The names of the tools in the body of a request to the model, in any of its formats.
 pub fn tools_offered(body: &str) -> Vec<String> {
     let asked: Value = serde_json::from_str(body).unwrap_or_default();
-    names_of(&asked["tools"])
+    declarations_in(&asked["tools"]).into_iter().map(|(name, _)| name).collect()
 }
 
-/// Whether [`Model::use_in_turn`] would find a tool in the body of a request.
+/// Whether [`Cue::Use`] would find a tool in the body of a request.
 pub fn offers_tool(body: &str, tool: ToolUse) -> bool {
     let asked: Value = serde_json::from_str(body).unwrap_or_default();
     call_for(tool, &asked["tools"], "").is_some()
@@ -111,20 +106,6 @@ pub fn tool_results(body: &str) -> Vec<String> {
     results
 }
 
-fn names_of(tools: &Value) -> Vec<String> {
-    let mut names = Vec::new();
-    for tool in tools.as_array().into_iter().flatten() {
-        let name = tool["name"].as_str().or(tool["function"]["name"].as_str());
-        match name.filter(|_| tool["tools"].is_array()) {
-            Some(namespace) => names
-                .extend(names_of(&tool["tools"]).iter().map(|name| format!("{namespace}__{name}"))),
-            None => names.extend(name.map(String::from)),
-        }
-        names.extend(names_of(&tool["functionDeclarations"]));
-    }
-    names
-}
-
 impl ToolCall {
     fn full_name(&self) -> String {
         let name = &self.name;
@@ -132,24 +113,31 @@ impl ToolCall {
     }
 }
 
+impl Cue {
+    fn call_among(&self, tools: &Value) -> Option<ToolCall> {
+        let (name, arguments) = match self {
+            Self::Use(tool, file) => call_for(*tool, tools, file)?,
+            Self::Call(name, arguments) => {
+                let mut declared = declarations_in(tools).into_iter();
+                (declared.find(|(offered, _)| offered == name)?.0, arguments.clone())
+            }
+        };
+        Some(ToolCall { namespace: None, name, arguments })
+    }
+}
+
 impl Script {
     fn take_call(&self, tools: &Value) -> Option<ToolCall> {
-        let is_due = |call: &ToolCall| match call.needs_offer {
-            true => names_of(tools).contains(&call.name),
-            // A host also asks for titles and summaries, and offers no tools then.
-            false => call.namespace.is_some() || !tools.is_null(),
-        };
-        let mut calls = self.calls.lock();
-        let place = calls.iter().position(is_due)?;
-        calls.drain(..=place).next_back()
-    }
-
-    fn take_work_on_file(&self, tools: &Value) -> Option<ToolCall> {
-        let mut work = self.work_on_files.lock();
-        let mut calls = work.iter().map(|(tool, file)| call_for(*tool, tools, file)).enumerate();
-        let (place, (name, arguments)) = calls.find_map(|(place, call)| Some((place, call?)))?;
-        work.drain(..=place);
-        Some(ToolCall { namespace: None, name, arguments, needs_offer: true })
+        // A host also asks for titles and summaries, and offers no tools then.
+        let is_due = |call: &mut ToolCall| call.namespace.is_some() || !tools.is_null();
+        if let Some(call) = self.next_call.lock().take_if(is_due) {
+            return Some(call);
+        }
+        let mut cues = self.cues.lock();
+        let mut calls = cues.iter().map(|cue| cue.call_among(tools)).enumerate();
+        let (place, call) = calls.find_map(|(place, call)| Some((place, call?)))?;
+        cues.drain(..=place);
+        Some(call)
     }
 }
 
@@ -160,8 +148,7 @@ impl Responder for Script {
 
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
-        let tools = &asked["tools"];
-        let next_call = || self.take_call(tools).or_else(|| self.take_work_on_file(tools));
+        let next_call = || self.take_call(&asked["tools"]);
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
         let path = request.path.split('?').next().filter(|_| request.method == "POST");
         Ok(match path.unwrap_or_default() {
@@ -196,7 +183,7 @@ fn response(id: &str, call: Option<ToolCall>) -> Value {
         Some(ToolCall { name, arguments: Value::String(input), .. }) => {
             json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": input })
         }
-        Some(ToolCall { namespace, name, arguments, .. }) => json!({
+        Some(ToolCall { namespace, name, arguments }) => json!({
             "type": "function_call", "call_id": id,
             "namespace": namespace, "name": name, "arguments": arguments.to_string(),
         }),

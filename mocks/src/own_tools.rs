@@ -43,7 +43,7 @@ pub fn call_for(tool: ToolUse, tools: &Value, file: &str) -> Option<(String, Val
             true => text.into(),
             false => filled("", schema.unwrap_or(&Value::Null), &text),
         };
-        Some((name.to_string(), arguments))
+        Some((name.clone(), arguments))
     });
     // Some hosts read files only with their shell.
     call.or_else(|| (tool == ToolUse::Read).then(|| call_for(ToolUse::Command, tools, file))?)
@@ -54,12 +54,19 @@ fn plain(name: &str) -> String {
     name.rsplit("__").next().unwrap_or(name).to_lowercase().replace('_', "")
 }
 
-fn declarations_in(tools: &Value) -> Vec<(&str, &Value)> {
+/// Each tool by its full name, in any of the model's formats.
+pub fn declarations_in(tools: &Value) -> Vec<(String, &Value)> {
     let mut declared = Vec::new();
     for tool in tools.as_array().into_iter().flatten() {
         declared.extend(declarations_in(&tool["functionDeclarations"]));
         let tool = tool.get("function").unwrap_or(tool);
-        declared.extend(tool["name"].as_str().map(|name| (name, tool)));
+        let Some(name) = tool["name"].as_str() else { continue };
+        if tool["tools"].is_array() {
+            let members = declarations_in(&tool["tools"]).into_iter();
+            declared.extend(members.map(|(member, one)| (format!("{name}__{member}"), one)));
+        } else {
+            declared.push((name.into(), tool));
+        }
     }
     declared
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::future::join_all;
-use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
+use hostcheck_mocks::current::{Cue, Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
     Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request, ToolUse,
 };
@@ -342,7 +342,8 @@ impl<'a> Driver<'a> {
             ("tool", TOOL_NAME.into()),
             ("arguments", arguments.clone()),
         ]);
-        let filled = |call: &ModelCall| (filling.text(&call.name), filling.value(&call.arguments));
+        let filled =
+            |call: &ModelCall| Cue::Call(filling.text(&call.name), filling.value(&call.arguments));
         match (&declares.model_calls[..], &declares.tool_name) {
             ([], Some(name)) => model.call_next_by_name(&filling.text(name), &arguments),
             ([], None) => model.call_next(server, &arguments),

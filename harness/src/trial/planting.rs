@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hostcheck_mocks::current::Model;
+use hostcheck_mocks::current::{Cue, Model};
 use hostcheck_protocol::current::{Plant, Planted, ProjectTerms, ToolUse};
 use serde_json::json;
 
@@ -87,19 +87,12 @@ pub fn cue_tools(
     terms: &ProjectTerms,
     work: &Path,
 ) {
-    let (mut own_calls, mut others) = (Vec::new(), Vec::new());
-    for tool in uses {
+    model.call_in_turn(uses.map(|tool| {
         let file = file_for(tool, work).to_string_lossy().into_owned();
-        match terms.tool_calls.get(&tool) {
-            Some(call) => {
-                let filling = Filling::default().with([("file", file.into())]);
-                own_calls.push((call.name.clone(), filling.value(&call.arguments)));
-            }
-            None => others.push((tool, file)),
-        }
-    }
-    model.call_in_turn(own_calls);
-    model.use_in_turn(others);
+        let Some(call) = terms.tool_calls.get(&tool) else { return Cue::Use(tool, file) };
+        let filling = Filling::default().with([("file", file.into())]);
+        Cue::Call(call.name.clone(), filling.value(&call.arguments))
+    }));
 }
 
 fn plant_git_settings(command: &Path, work: &Path) -> Result<()> {
