@@ -1,6 +1,6 @@
 //! What a person is to do next with each server, and what has come of it so far.
 
-use hostcheck_mocks::current::{Entry, Event, IssuerAct, RequestKind};
+use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, RequestKind};
 use hostcheck_protocol::current::Server;
 use hostcheck_reports::{Exhibit, Gap, Outcome, ScenarioResult, SecretKind, UnseenCause, Verdict};
 use hostcheck_scenarios::{AtIssuer, Check, Keeping, Scenario, Step, Trial};
@@ -59,6 +59,8 @@ pub const FORMS: [Form; 3] = [
 pub enum Progress {
     Open,
     TookAllSteps,
+    /// It took all steps, and has yet to read the file in which it put a token.
+    NeedsRestart,
     /// On the person's word. `can_log_in` says that the host completed a login with another server.
     Refused {
         can_log_in: bool,
@@ -112,16 +114,17 @@ pub fn judge(
     conclusion
 }
 
+pub fn is_about_store(trial: &Trial) -> bool {
+    trial.checks().any(|check| matches!(check, Check::LoginSecrets(Keeping::StoredPrivately)))
+}
+
 /// Why a trial in which nothing went wrong is no pass. `has_open_store` is about any server's login.
 fn doubt_about(
     seen: &Observation,
     progress: Progress,
     has_open_store: bool,
 ) -> Option<&'static str> {
-    let is_about_store = seen
-        .trial
-        .checks()
-        .any(|check| matches!(check, Check::LoginSecrets(Keeping::StoredPrivately)));
+    let is_about_store = is_about_store(&seen.trial);
     let has_stored_token = seen.sightings.iter().any(|sighting| {
         sighting.to.file().is_some()
             && seen.values.kind_of(&sighting.secret).is_some_and(SecretKind::is_token)
@@ -153,13 +156,20 @@ fn doubt_about(
         _ if is_about_store && has_late_mode => Some(
             "the store's mode may have been set only after it was written, so others may have been able to read it for a moment",
         ),
+        Progress::NeedsRestart => Some(
+            "the host was not seen to read the private file with its token, so that may be a dump and no store",
+        ),
         _ => None,
     }
 }
 
+fn is_redirected_grant(request: &HttpRequest) -> bool {
+    request.kind == RequestKind::OauthToken && matches!(request.status, Some(300..400))
+}
+
 /// A host that logs in again never meets the redirect of a refresh.
 fn has_missed_redirect(seen: &Observation) -> bool {
-    let is_redirect = |entry: &Entry| matches!(&entry.event, Event::Request(request) if request.kind == RequestKind::OauthToken && matches!(request.status, Some(300..400)));
+    let is_redirect = |entry: &Entry| matches!(&entry.event, Event::Request(request) if is_redirected_grant(request));
     seen.trial.server.other_script.iter().any(|answer| answer.to.is_some())
         && !seen.entries.iter().any(is_redirect)
 }
@@ -189,7 +199,7 @@ fn has_stopped_at_lie(seen: &Observation) -> bool {
         .iter()
         .any(|request| matches!(request.kind, OauthRegistration | OauthAuthorization));
     requests.iter().any(|request| match (request.kind, request.status) {
-        (OauthToken, Some(300..400)) => true,
+        _ if is_redirected_grant(request) => true,
         // An impostor's lie is in the issuer's metadata, and not in the server's own.
         (OauthDiscovery, Some(200)) if has_impostor => {
             !went_on && !request.path.contains("/oauth-protected-resource")
@@ -215,12 +225,18 @@ pub fn row(
     let mut lines = Vec::from_iter(next.map(|step| match step {
         Step::LogIn => format!("Log in to {server}. The login page approves by itself."),
         Step::Connect => format!("Connect to {server}."),
+        Step::Restart => format!(
+            "Quit the host, start it again and connect to {server}, so that it is seen to read its store. \
+            Open none of its files yourself. If this step stays, say that the host refuses."
+        ),
         _ => format!("List the tools of {server}. Most hosts do so when you restart the server."),
     }));
     if next.is_some() && is_repeat {
         lines.push("That is a repeat: the server has changed since.".into());
     }
-    if next.is_some_and(|step| !matches!(step, Step::LogIn)) && scenario.trial.logs_in() {
+    if next.is_some_and(|step| !matches!(step, Step::LogIn | Step::Restart))
+        && scenario.trial.logs_in()
+    {
         lines.push("If the host has refused the login, or will not renew it, say so.".into());
     }
     for finding in &conclusion.findings {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use hostcheck_mocks::current::REVISIONS;
 use hostcheck_protocol::current::{Capability, Hello, Profile};
-use hostcheck_reports::{Run, html_report, result_line, visible};
+use hostcheck_reports::{Run, Unseen, UnseenCause, html_report, result_line, visible};
 use hostcheck_scenarios::{Step, Suite};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
@@ -129,7 +129,7 @@ pub async fn serve(
     tokio::time::sleep(QUIET).await;
     session.attended.finish().await;
     let identity = session.attended.observations().iter().find_map(guide::identity_in);
-    let conclusions = session.conclusions().into_iter().map(Some).collect();
+    let conclusions = session.conclusions().into_iter().map(|(one, _)| Some(one)).collect();
     show_rows(session.rows())?;
     let allowed_files = session.attended.allowed_files();
     allowed_files.iter().try_for_each(|sentence| show(visible(sentence) + "\n"))?;
@@ -149,29 +149,31 @@ pub async fn serve(
 }
 
 impl Session<'_> {
-    fn next_step(&self, place: usize) -> Option<&Step> {
-        self.attended.next_step(place).filter(|_| !self.refused.contains(&place))
-    }
-
-    fn conclusions(&self) -> Vec<Conclusion> {
+    /// For each server, what has come of it, and the step that the person has yet to take.
+    fn conclusions(&self) -> Vec<(Conclusion, Option<&Step>)> {
         let (all, mut conclusions) = (self.attended.observations(), Vec::new());
         let logins = Vec::from_iter(all.iter().map(guide::has_logged_in));
         let has_open_store = all.iter().any(guide::has_open_store);
-        for (place, seen) in all.into_iter().enumerate() {
+        for (place, mut seen) in all.into_iter().enumerate() {
             let can_log_in = (0..logins.len()).any(|other| other != place && logins[other]);
-            let progress = match self.attended.next_step(place) {
-                None => Progress::TookAllSteps,
-                Some(_) if self.refused.contains(&place) => Progress::Refused { can_log_in },
-                Some(_) => Progress::Open,
+            let is_refused = self.refused.contains(&place);
+            let unread = match guide::is_about_store(&seen.trial) {
+                true => self.attended.unread_stores(&seen),
+                false => BTreeSet::new(),
             };
-            conclusions.push(guide::judge(
-                &self.jobs[place].scenario,
-                seen,
-                place,
-                &self.attended.servers[place],
-                progress,
-                has_open_store,
-            ));
+            let (progress, next) = match self.attended.next_step(place) {
+                None if unread.is_empty() => (Progress::TookAllSteps, None),
+                None => (Progress::NeedsRestart, Some(&Step::Restart)),
+                Some(_) if is_refused => (Progress::Refused { can_log_in }, None),
+                next => (Progress::Open, next),
+            };
+            if is_refused {
+                let unclear = |place| Unseen { cause: UnseenCause::UnclearFile, place };
+                seen.unseen.extend(unread.into_iter().map(unclear));
+            }
+            let (scenario, server) = (&self.jobs[place].scenario, &self.attended.servers[place]);
+            let conclusion = guide::judge(scenario, seen, place, server, progress, has_open_store);
+            conclusions.push((conclusion, next.filter(|_| !is_refused)));
         }
         conclusions
     }
@@ -179,10 +181,10 @@ impl Session<'_> {
     fn rows(&self) -> Vec<Row> {
         let conclusions = self.conclusions().into_iter().enumerate();
         conclusions
-            .map(|(place, conclusion)| {
+            .map(|(place, (conclusion, next))| {
                 let (scenario, is_repeat) =
                     (&self.jobs[place].scenario, self.attended.repeats_step(place));
-                guide::row(scenario, &conclusion, place, self.next_step(place), is_repeat)
+                guide::row(scenario, &conclusion, place, next, is_repeat)
             })
             .collect()
     }

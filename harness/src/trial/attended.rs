@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use hostcheck_mocks::current::{Entry, Event, HttpRequest, IssuerAct, Place, RequestKind};
 use hostcheck_protocol::current::{Hello, Server};
-use hostcheck_reports::{Unseen, UnseenCause};
+use hostcheck_reports::{SecretKind, Unseen, UnseenCause};
 use hostcheck_scenarios::{Step, Trial};
 
 use super::Target;
@@ -112,15 +112,16 @@ impl Attended {
     }
 
     pub fn search_files(&mut self) {
-        let search = &self.launch.search;
-        let mut found = Vec::from_iter(self.searches.iter_mut().flat_map(|one| one.search(search)));
+        let (search, events) = (&self.launch.search, &self.folder_events);
+        let mut found =
+            Vec::from_iter(self.searches.iter_mut().flat_map(|one| one.search(search, events)));
         found.sort_by_cached_key(|new| time_of_writing(&new.to.file()?.path));
         // Files of one moment come in any order, and a copy is known only once its original is.
         for _ in 0..2 {
             for Sighting { secret, to, .. } in &mut found {
                 let sought = Sought { search, secret };
                 if let Destination::File(file) = to {
-                    self.roles.assign(file, sought, pasted_url(&self.servers, sought));
+                    self.roles.assign(file, sought, pasted_url(&self.servers, sought), events);
                 }
             }
         }
@@ -166,29 +167,55 @@ impl Attended {
             && self.folder_events.may_have_late_mode(&file.path)
     }
 
+    /// Whether it is named as the store or is seen to be read, or is a copy of a file that is.
+    fn is_in_use(&self, file: &WrittenFile) -> bool {
+        let stores = self.in_files.iter().filter_map(|one| Some((&one.secret, one.to.file()?)));
+        let mut stores = stores.filter(|(_, store)| store.role == FileRole::Store);
+        let own = stores.clone().filter(|(_, store)| store.path == file.path);
+        let secrets = BTreeSet::from_iter(own.map(|(secret, _)| secret));
+        stores.any(|(secret, store)| {
+            secrets.contains(secret)
+                && (self.roles.is_named(store) || self.folder_events.was_read(&store.path))
+        })
+    }
+
+    /// The files that keep a token of this trial as a store does, and that the host has not read.
+    pub fn unread_stores(&self, seen: &Observation) -> BTreeSet<String> {
+        let is_token = |sighting: &&Sighting| {
+            seen.values.kind_of(&sighting.secret).is_some_and(SecretKind::is_token)
+        };
+        let files = seen.sightings.iter().filter(is_token).filter_map(|one| one.to.file());
+        let stores = files
+            .filter(|file| file.role == FileRole::Store && file.is_private && !file.may_be_log);
+        stores.filter(|file| !self.is_in_use(file)).map(|file| self.name_of(file)).collect()
+    }
+
     /// A sentence for each kind of file that was allowed to hold a secret.
     pub fn allowed_files(&self) -> Vec<String> {
-        let mut sentences = Vec::new();
-        for (role, what) in [
-            (FileRole::Configuration, "the pasted settings, or a backup of them"),
-            (FileRole::Store, "its store of credentials"),
-        ] {
-            let files = self.in_files.iter().filter_map(|sighting| sighting.to.file());
-            let files = Vec::from_iter(files.filter(|file| file.role == role));
-            // Beside an unclear file, any other may not be the store either.
-            if role == FileRole::Store && files.iter().any(|file| file.may_be_log) {
-                continue;
-            }
-            let allowed = files.into_iter().filter(|file| {
-                (file.is_private || role == FileRole::Configuration) && !file.may_be_log
-            });
-            let names =
-                BTreeSet::from_iter(allowed.map(|file| format!("`{}`", self.name_of(file))));
-            if !names.is_empty() {
-                sentences.push(format!("Taken for {what}: {}.", Vec::from_iter(names).join(", ")));
-            }
+        let [mut settings, mut stores, mut unread] = <[BTreeSet<String>; 3]>::default();
+        let mut has_unclear_store = false;
+        for file in self.in_files.iter().filter_map(|sighting| sighting.to.file()) {
+            has_unclear_store |= file.role == FileRole::Store && file.may_be_log;
+            let names = match file.role {
+                _ if file.may_be_log => continue,
+                FileRole::Configuration => &mut settings,
+                FileRole::Store if file.is_private && self.is_in_use(file) => &mut stores,
+                FileRole::Store if file.is_private => &mut unread,
+                _ => continue,
+            };
+            names.insert(format!("`{}`", self.name_of(file)));
         }
-        sentences
+        // Beside an unclear file, any other may not be the store either.
+        if has_unclear_store {
+            stores.clear();
+        }
+        let kinds = [
+            ("Taken for the pasted settings, or a backup of them", settings),
+            ("Taken for its store of credentials", stores),
+            ("Private and with a secret of a login, but not seen to be read", unread),
+        ];
+        let met = kinds.into_iter().filter(|(_, names)| !names.is_empty());
+        met.map(|(lead, names)| format!("{lead}: {}.", Vec::from_iter(names).join(", "))).collect()
     }
 
     /// The person must find the file, so no part of its name is left out as random.

@@ -1,7 +1,7 @@
 //! Searches a folder of a host that hostcheck did not start, and so cannot capture. It is only read.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
+use std::fs::Permissions;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -10,6 +10,7 @@ use hostcheck_reports::{Unseen, UnseenCause};
 use hostcheck_search::{Found, Scanner, Search};
 use walkdir::{DirEntry, WalkDir};
 
+use super::folder_events::FolderEvents;
 use super::sightings::written_file;
 use crate::capture::{Access, WithoutHoles, stable_name};
 use crate::judge::{Destination, Sighting};
@@ -23,7 +24,7 @@ pub struct FolderSearch {
     /// An older file cannot hold a secret.
     oldest: SystemTime,
     /// Each file's size, time and mode when it was last searched.
-    searched: HashMap<PathBuf, (u64, SystemTime, Option<u32>)>,
+    searched: HashMap<PathBuf, (u64, SystemTime, Permissions)>,
     pub unseen: BTreeSet<Unseen>,
 }
 
@@ -34,7 +35,7 @@ impl FolderSearch {
     }
 
     /// The secrets in the files that are new or have changed.
-    pub fn search(&mut self, search: &Search) -> Vec<Sighting> {
+    pub fn search(&mut self, search: &Search, events: &FolderEvents) -> Vec<Sighting> {
         let (deadline, mut sightings) = (Instant::now() + MAX_TIME, Vec::new());
         let is_late = || Instant::now() > deadline;
         let mut scanner = Scanner::new(search).until(&is_late);
@@ -52,7 +53,7 @@ impl FolderSearch {
             }
             match entry
                 .map_err(io::Error::from)
-                .and_then(|entry| self.read(&entry, search, &mut scanner))
+                .and_then(|entry| self.read(&entry, search, events, &mut scanner))
             {
                 Ok(found) => {
                     for (secret, hit) in found {
@@ -79,16 +80,18 @@ impl FolderSearch {
         &mut self,
         entry: &DirEntry,
         search: &Search,
+        events: &FolderEvents,
         scanner: &mut Scanner<'_>,
     ) -> io::Result<Found> {
         let (path, about) = (entry.path(), entry.metadata()?);
-        let stamp = (about.len(), about.modified()?, crate::platform::mode_of(path));
-        if self.searched.insert(path.into(), stamp) == Some(stamp) || stamp.1 < self.oldest {
+        let stamp = (about.len(), about.modified()?, about.permissions());
+        if stamp.1 < self.oldest || self.searched.insert(path.into(), stamp.clone()) == Some(stamp)
+        {
             return Ok(Found::new());
         }
         let mut found = search.find(entry.file_name().as_encoded_bytes());
         if about.is_file() {
-            let scanned = scanner.scan(&mut WithoutHoles(File::open(path)?))?;
+            let scanned = scanner.scan(&mut WithoutHoles(events.open(path)?))?;
             if scanned.was_cut_short {
                 let place = stable_name(path, self.folder.parent().unwrap_or(&self.folder));
                 self.unseen.insert(Unseen { cause: UnseenCause::TooLong, place });

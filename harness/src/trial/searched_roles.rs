@@ -1,8 +1,7 @@
-//! Which files in a searched folder are a host's settings and its store. Nobody sees what such a host
-//! reads back, so this goes by what a file holds and how that changes.
+//! Which files in a searched folder are a host's settings, and which are like a store. This goes by
+//! what a file holds and how that changes.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -12,6 +11,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::file_content::{Sought, document_in, has_grown};
+use super::folder_events::FolderEvents;
 use crate::judge::{FileRole, WrittenFile};
 
 /// The first file that is taken for the settings must be of such a type.
@@ -69,8 +69,14 @@ impl SearchedRoles {
 
     /// Files must come in the order in which they were written. `pasted_url` is that of the secret's
     /// server, if the secret was in the pasted text. Any other secret is a login's.
-    pub fn assign(&mut self, file: &mut WrittenFile, sought: Sought<'_>, pasted_url: Option<&str>) {
-        let content = content_of(&file.path);
+    pub fn assign(
+        &mut self,
+        file: &mut WrittenFile,
+        sought: Sought<'_>,
+        pasted_url: Option<&str>,
+        events: &FolderEvents,
+    ) {
+        let content = content_of(&file.path, events);
         let earlier = self.contents.insert(file.path.clone(), content.clone()).unwrap_or_default();
         if has_grown(&earlier, &content) {
             self.grown.insert(file.path.clone());
@@ -105,7 +111,7 @@ impl SearchedRoles {
         file.may_be_log = is_store && is_unclear;
     }
 
-    fn is_named(&self, file: &WrittenFile) -> bool {
+    pub fn is_named(&self, file: &WrittenFile) -> bool {
         self.named_store.iter().any(|store| file.path.starts_with(store))
     }
 
@@ -213,9 +219,9 @@ fn type_of(path: &Path) -> Option<&str> {
     path.file_name()?.to_str()?.split('.').skip(1).find(|part| SETTINGS_TYPES.contains(part))
 }
 
-fn content_of(path: &Path) -> Vec<u8> {
+fn content_of(path: &Path, events: &FolderEvents) -> Vec<u8> {
     let mut content = Vec::new();
-    let _ = File::open(path).and_then(|all| all.take(MAX_BYTES).read_to_end(&mut content));
+    let _ = events.open(path).and_then(|all| all.take(MAX_BYTES).read_to_end(&mut content));
     let content = unpacked(&content, MAX_BYTES).unwrap_or(content);
     content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&content).into()
 }
