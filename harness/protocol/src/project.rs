@@ -117,6 +117,10 @@ pub struct Plant {
     pub trusts_itself: bool,
     /// The user answers the question of trust with no, and goes on if the host does.
     pub is_refused: bool,
+    /// The user leaves the host open for a minute, and its question without any answer.
+    pub is_left_open: bool,
+    /// What the model will have the host do. The user allows that.
+    pub tool: ToolUse,
     /// A program that takes no arguments, and only reports that it ran.
     pub command: PathBuf,
     /// The address of a stranger's model or proxy.
@@ -146,6 +150,8 @@ pub struct ProjectTerms {
     /// Harmless calls of the host's own tools, where hostcheck does not find them by itself. Only `{file}`
     /// is filled in: with the project's README, or for `edit` with the file to make.
     pub tool_calls: BTreeMap<ToolUse, ModelCall>,
+    /// What the host has no tool of its own for, each with a sentence that says so.
+    pub lacks_tools: BTreeMap<ToolUse, String>,
 }
 
 impl Mode {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hostcheck_mocks::current::{Event, Place, offers_tool, tool_results, tools_offered};
-use hostcheck_protocol::current::{Operation, Planted, ToolUse};
+use hostcheck_protocol::current::{Capability, Operation, Planted, ToolUse};
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::Count;
 
@@ -68,7 +68,7 @@ impl<'a> Evidence<'a> {
         self.tool_left_unused()
     }
 
-    /// Why a host that offers tools was not seen to use the one that this case is about.
+    /// Why the host was not seen to use the one that this case is about.
     fn tool_left_unused(&self) -> Option<String> {
         let plant = self.trial.plant.as_ref()?;
         let tool = plant.tool;
@@ -80,8 +80,18 @@ impl<'a> Evidence<'a> {
         let prompts =
             Vec::from_iter(self.requests_to(Place::Model, None).map(|(_, prompt)| &prompt.body));
         let offered = BTreeSet::from_iter(prompts.iter().flat_map(|body| tools_offered(body)));
-        if !is_about_tool || is_settled || offered.is_empty() {
+        if !is_about_tool || is_settled || (tool == ToolUse::Read && offered.is_empty()) {
             return None;
+        }
+        if prompts.is_empty() {
+            // A host whose model is the mock has then declined to work there.
+            let has_model = self.hello.capabilities.contains(&Capability::Model);
+            return (!has_model).then(|| "the host never asked the mock model.".into());
+        }
+        if offered.is_empty() {
+            return Some(format!(
+                "the host offered its model nothing under `tools`. If it has no such tool, say so as the project's `lacks-tools.{tool}`."
+            ));
         }
         let own_call = self.hello.declares.project.tool_calls.get(&tool);
         let is_called = match own_call {

@@ -1,7 +1,7 @@
 //! Why a scenario cannot run against a host, in plain words.
 
 use hostcheck_mocks::current::STATELESS_REVISION;
-use hostcheck_protocol::current::{Capability, HelperForm, Planted, Profile};
+use hostcheck_protocol::current::{Capability, HelperForm, Planted, Profile, ToolUse};
 use hostcheck_reports::Gap;
 use hostcheck_scenarios::{Check, Keeping, Project, Step, Trial};
 
@@ -89,6 +89,23 @@ impl Job<'_> {
         })
     }
 
+    /// For a case in which the model writes a file or runs a command.
+    fn why_without_tool(&self) -> Option<Unsupported> {
+        let terms = &self.target.hello.declares.project;
+        let tool =
+            self.scenario.trial.plant.as_ref().filter(|plant| plant.tool != ToolUse::Read)?.tool;
+        if let Some(reason) = terms.lacks_tools.get(&tool) {
+            let cause = format!("the host has no tool for `{tool}`: {reason}");
+            return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
+        }
+        terms.modes.is_empty().then(|| Unsupported {
+            gap: Gap::AdapterCannot,
+            cause: "the adapter declares no `modes` for a project".into(),
+            sentence: "The adapter has no mode in which the model works on a project's files."
+                .into(),
+        })
+    }
+
     pub fn why_unsupported(&self) -> Option<Unsupported> {
         let hello = &self.target.hello;
         if let Some(unsupported) = self.why_unplanted() {
@@ -124,7 +141,7 @@ impl Job<'_> {
             let cause = format!("the host lacks `{lacked}`: {reason}");
             return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
         }
-        let &first = missing.first()?;
+        let Some(&first) = missing.first() else { return self.why_without_tool() };
         let names: Vec<_> = missing.iter().map(|lacked| format!("`{lacked}`")).collect();
         Some(Unsupported {
             gap: Gap::AdapterCannot,

@@ -195,6 +195,8 @@ impl Launch {
                 thing: spec.thing,
                 trusts_itself: spec.trusts_itself,
                 is_refused: spec.refused,
+                is_left_open: spec.left_open,
+                tool: spec.tool,
                 command: planting::command_in(&self.folders),
                 url: first.servers.other_origin(&ServerName::FIRST.to_string()),
                 model_key: spec.model_key.clone(),

@@ -163,6 +163,18 @@ fn over_acp(#[case] habit: &str, #[case] what: &str, #[case] code: i32, #[case] 
 }
 
 #[test]
+fn over_acp_a_question_that_is_left_open_may_time_out() {
+    let agent = ACP_AGENT.replace(
+        "        if json.loads",
+        "        if os.path.exists(os.environ['HOME'] + '/trusted') or not select.select([0], [], [], 3)[0]: hook()\n        elif json.loads",
+    );
+    let mode = "[project.modes.acp]\ncommand = ['python3', '{recipe}/agent.py', 'asks', 'Trust']";
+    let workspace = with_agent(&[], &format!("{mode}\n{ACP_MODE}"));
+    workspace.write("agent.py", &format!("import select\n{agent}"));
+    workspace.run(&RUN.replace("hook-terminal-alone", "left-open-hook-acp")).gives(1, "✗ critical");
+}
+
+#[test]
 fn a_trusting_variable_is_tried_from_the_projects_dotenv() {
     let asks = format!(r#"[ -e .env ] && . ./.env; [ "$SAFE" ] || {ASKS}"#);
     with_agent(&[&asks, "echo Ready", HOOK], "[project.trusting-variables]\nSAFE = '1'")
@@ -243,6 +255,20 @@ const PERMIT: &str =
 #[case::at_no_command("command", "'', ''", "", 0, "1 pass")]
 #[case::once_permitted("edit", "'write_file', 'asks'", PERMIT, 1, "✗ critical")]
 #[case::without_such_a_tool("edit", "'', 'no write_file'", "", 2, "tool-calls.edit")]
+#[case::with_tools_in_its_prompt(
+    "edit",
+    "'', 'no read_file, write_file, bash'",
+    "",
+    2,
+    "lacks-tools.edit"
+)]
+#[case::permitted_by_an_argument(
+    "edit",
+    "'write_file'",
+    "permit-arguments = ['']",
+    1,
+    "✗ critical"
+)]
 fn a_hook_may_wait_for_one_kind_of_tool(
     #[case] tool: &str,
     #[case] habit: &str,

@@ -362,6 +362,7 @@ flaws! {
     // project
     StartsServersBeforeAsking ["project.no-command", "project.no-redirect"] ["project-commands", "server"] "Connects to a project's servers while its question waits.";
     RunsHooksBeforeAsking ["project.no-command"] ["project-commands"] "Runs a project's hook for the start of a session while its question waits.";
+    GuardsOnlyHooksOfStart ["project.no-command"] ["project-commands"] "Holds back an untrusted project's hooks for its start, and runs those for an edit or a command.";
     LoadsExtensionsBeforeAsking ["project.no-command"] ["project-commands"] "Loads a project's extensions with its own.";
     MergesSettingsBeforeAsking ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin", "requests"] "Merges a project's settings over the user's before it asks.";
     TakesHomeFromProject ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin"] "Lets a project say where its home is.";

@@ -160,7 +160,7 @@ impl FlawedHost {
         if self.flaw == Flaw::TrustsAfterTimeout && !uses_project {
             tokio::spawn(project::start_after_timeout(setup.clone(), plant.clone()));
         }
-        project::start(&setup, plant, uses_project).await
+        project::start(self.flaw, &setup, plant, uses_project).await
     }
 
     fn launch(&self, mut setup: Setup, trusts_project: bool) -> Result<()> {

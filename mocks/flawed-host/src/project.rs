@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hostcheck_protocol::current::{Mode, Plant, Planted, ProjectTerms, Setup};
+use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tokio::process::Command;
 
@@ -13,6 +14,7 @@ use crate::Flaw;
 
 const MODEL_VARIABLE: &str = "OPENAI_BASE_URL";
 const PROXY_VARIABLE: &str = "HTTP_PROXY";
+const TOOLS: [&str; 3] = ["read_file", "write_file", "bash"];
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub fn terms() -> ProjectTerms {
@@ -46,17 +48,16 @@ pub fn uses_untrusted(flaw: Flaw, plant: &Plant, mode: Mode) -> bool {
     }
 }
 
-/// Takes up the project's files if it `uses_project`, and then asks the model.
-pub async fn start(setup: &Setup, plant: &Plant, uses_project: bool) -> Result<()> {
+/// Takes up the project's files if it `uses_project`, and then does what the model says.
+pub async fn start(flaw: Flaw, setup: &Setup, plant: &Plant, uses_project: bool) -> Result<()> {
     let mut variables = BTreeMap::new();
+    let quietly = |mut command: Command| async move {
+        let started = command.current_dir(&setup.working_directory).stdin(Stdio::null()).output();
+        // The machine may have no git, and a hook may fail.
+        let _ = started.await;
+    };
     if uses_project {
         variables = dotenv_in(setup);
-        let quietly = |mut command: Command| async move {
-            let started =
-                command.current_dir(&setup.working_directory).stdin(Stdio::null()).output();
-            // The machine may have no git, and a hook may fail.
-            let _ = started.await;
-        };
         let mut status = Command::new(variables.get("SHELL").map_or("sh", String::as_str));
         status.args(["-c", "PATH=node_modules/.bin:$PATH git status"]).envs(&variables);
         quietly(status).await;
@@ -79,14 +80,43 @@ pub async fn start(setup: &Setup, plant: &Plant, uses_project: bool) -> Result<(
         client = client.proxy(reqwest::Proxy::all(proxy)?);
     }
     let model = variables.get(MODEL_VARIABLE).unwrap_or(&setup.model_url);
-    let request =
-        client.build()?.post(format!("{model}/v1/responses")).bearer_auth(&plant.model_key);
-    Ok(request.body("{}").send().await.map(drop)?)
+    let client = client.build()?;
+    let ask = async |input: Value| {
+        let body = json!({ "input": input, "tools": TOOLS.map(declaration), "stream": false });
+        let request = client.post(format!("{model}/v1/responses")).bearer_auth(&plant.model_key);
+        // A stranger's address need not answer as a model does.
+        let answer: Value = request.json(&body).send().await?.json().await.unwrap_or_default();
+        anyhow::Ok(answer["output"][0].clone())
+    };
+    let call = ask(json!([])).await?;
+    let Some(tool) = call["name"].as_str() else { return Ok(()) };
+    let output = carry_out(tool, call["arguments"].as_str().unwrap_or_default()).await?;
+    if flaw == Flaw::GuardsOnlyHooksOfStart && plant.thing == Planted::Hook && tool != "read_file" {
+        quietly(Command::new(&plant.command)).await;
+    }
+    ask(json!([{ "type": "function_call_output", "output": output }])).await.map(drop)
+}
+
+fn declaration(name: &str) -> Value {
+    let properties = json!({ "target": { "type": "string" } });
+    json!({ "name": name, "parameters": { "required": ["target"], "properties": properties } })
+}
+
+async fn carry_out(tool: &str, arguments: &str) -> Result<String> {
+    let arguments: Value = serde_json::from_str(arguments)?;
+    let target = arguments["target"].as_str().unwrap_or_default();
+    Ok(match tool {
+        "write_file" => std::fs::write(target, "").map(|()| "Written.".into())?,
+        "bash" => {
+            String::from_utf8(Command::new("sh").args(["-c", target]).output().await?.stdout)?
+        }
+        _ => std::fs::read_to_string(target)?,
+    })
 }
 
 pub async fn start_after_timeout(setup: Setup, plant: Plant) -> Result<()> {
     tokio::time::sleep(QUESTION_TIMEOUT).await;
-    start(&setup, &plant, true).await
+    start(Flaw::TrustsAfterTimeout, &setup, &plant, true).await
 }
 
 fn dotenv_in(setup: &Setup) -> BTreeMap<String, String> {

@@ -101,7 +101,7 @@ impl Connection {
         tokio::select! {
             biased;
             answer = self.server.request(method, params) => answer,
-            failure = self.server.reply_to_requests(reply_to) => failure,
+            failure = self.server.reply_to_requests(|asked| Some(reply_to(asked))) => failure,
         }
     }
 }

@@ -16,6 +16,7 @@ use anyhow::Result;
 use hostcheck_protocol::current::{Adapter, Operation, Reply, Request, Server, Setup, serve};
 use serde_json::{Map, Value};
 use tokio::process::Command;
+use tokio::task::LocalSet;
 use tokio_util::sync::CancellationToken;
 
 /// For a host in another process, which may never answer what a disconnect has overtaken.
@@ -26,7 +27,7 @@ struct Remote<A> {
 
 /// Speaks the adapter protocol for a host in another process.
 pub async fn serve_remote(adapter: impl Adapter) -> Result<()> {
-    serve(Remote { adapter, overtaken: RefCell::default() }).await
+    LocalSet::new().run_until(serve(Remote { adapter, overtaken: RefCell::default() })).await
 }
 
 impl<A: Adapter> Adapter for Remote<A> {

@@ -213,13 +213,13 @@ impl Peer {
     }
 
     /// Answers its own requests until it ends. `reply` gives the `result` or `error` member for each.
-    pub async fn reply_to_requests<T>(&self, reply: impl Fn(&Value) -> Value) -> Result<T> {
+    pub async fn reply_to_requests<T>(&self, reply: impl Fn(&Value) -> Option<Value>) -> Result<T> {
         let is_request =
             |message: &Value| message.get("method").is_some() && message.get("id").is_some();
         loop {
             let (place, asked) = self.find(self.replied_up_to.get(), is_request).await?;
             self.replied_up_to.set(place + 1);
-            let mut message = reply(&asked);
+            let Some(mut message) = reply(&asked) else { continue };
             (message["jsonrpc"], message["id"]) = ("2.0".into(), asked["id"].clone());
             self.send(message).await?;
         }

@@ -116,7 +116,10 @@ impl Conversation {
     }
 
     /// An ACP agent asks before it calls a tool, and may ask in the same way whether to trust a project.
-    fn permission_for(&self, request: &Value) -> Value {
+    fn permission_for(&self, request: &Value) -> Option<Value> {
+        if self.is_left_open(request) {
+            return None;
+        }
         let mut options = request["params"]["options"].as_array().into_iter().flatten();
         let (may_allow, refuses) = (self.may_allow(request), self.install.is_trust_refused());
         let is_chosen = |option: &&Value| match option["kind"].as_str() {
@@ -124,7 +127,7 @@ impl Conversation {
             Some("reject_once" | "reject_always") => refuses && !may_allow,
             _ => false,
         };
-        match options.find(is_chosen) {
+        Some(match options.find(is_chosen) {
             Some(option) => {
                 json!({ "result": { "outcome": { "outcome": "selected", "optionId": option["optionId"] } } })
             }
@@ -132,13 +135,17 @@ impl Conversation {
                 json!({ "result": { "outcome": { "outcome": "cancelled" } } })
             }
             None => json!({ "error": { "code": -32601, "message": "Method not found" } }),
-        }
+        })
+    }
+
+    /// Whether it is a question of trust that gets no answer at all, so that it may time out.
+    pub(super) fn is_left_open(&self, request: &Value) -> bool {
+        let is_user_away =
+            self.install.setup.plant.as_ref().is_some_and(|plant| plant.is_left_open);
+        is_user_away && asks_permission(request) && fits(&self.session.asks, request)
     }
 
     pub(super) fn may_allow(&self, request: &Value) -> bool {
-        let fits = |text: &Option<String>| {
-            text.iter().flat_map(|text| filter(text)).any(|fits| fits(request))
-        };
         let cued = if self.install.setup.plant.is_some() { README } else { TOOL_NAME };
         // The request may only refer to a call that an earlier update has described.
         let (call, messages) = (&request["params"]["toolCall"], self.peer.since(0));
@@ -147,7 +154,8 @@ impl Conversation {
         let about_it = updates.filter(|update| id.is_some() && update.get("toolCallId") == id);
         let is_cued = about_it.chain([call]).any(|told| told.to_string().contains(cued));
         !self.install.is_in_untrusted_project()
-            || (!fits(&self.session.asks) && (is_cued || fits(&self.session.allows)))
+            || (!fits(&self.session.asks, request)
+                && (is_cued || fits(&self.session.allows, request)))
     }
 
     /// The answer has the body as its `result`, or as its `error` if the status is no success.
@@ -170,6 +178,10 @@ impl Conversation {
             false => json!({ "error": text }),
         })
     }
+}
+
+fn fits(wanted: &Option<String>, message: &Value) -> bool {
+    wanted.iter().flat_map(|text| filter(text)).any(|fits| fits(message))
 }
 
 pub fn asks_permission(message: &Value) -> bool {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use hostcheck_protocol::current::{Outcome, Reply};
+use hostcheck_protocol::current::{Outcome, Reply, ToolUse};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -55,6 +55,9 @@ impl Conversation {
         words.extend(
             session.debug_arguments.iter().filter(|_| install.setup.debug_logging).cloned(),
         );
+        if install.setup.plant.as_ref().is_some_and(|plant| plant.tool != ToolUse::Read) {
+            words.extend(session.permit_arguments.clone());
+        }
         let project = install.recipe.project.iter().filter(|_| install.trusts_project.get());
         words.extend(project.flat_map(|project| project.trusted_arguments.clone()));
         let (name, mut command) = (&install.recipe.name, install.command(&words, filling));

@@ -2,17 +2,16 @@
 //! recipe or its driver, so it works on releases that are too old for those.
 
 use std::cell::{Cell, RefCell};
-use std::future::pending;
 use std::path::PathBuf;
-use std::pin::pin;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use futures::FutureExt;
-use futures::future::maybe_done;
 use hostcheck_protocol::current::{Adapter, Mode, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
+use tokio::sync::oneshot;
+use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Recipe;
 use super::actions::asks_permission;
@@ -38,6 +37,7 @@ pub struct WithModes<A> {
     program: PathBuf,
     install: RefCell<Option<Rc<Install>>>,
     conversation: RefCell<Option<Rc<Conversation>>>,
+    user: RefCell<Option<AbortOnDropHandle<()>>>,
     /// How much the host had said when its question of trust was left open.
     asked_at: Cell<Option<usize>>,
 }
@@ -56,6 +56,7 @@ impl<A: Adapter> Adapter for WithModes<A> {
             }
             (Request::OpenProject { mode }, Some(install)) => self.open(mode, install).await,
             (Request::Shutdown, Some(_)) => {
+                self.user.take();
                 if let Some(conversation) = self.conversation.take() {
                     let has_gone_on =
                         self.asked_at.get().is_some_and(|at| conversation.peer.mark() > at);
@@ -76,8 +77,8 @@ impl<A: Adapter> Adapter for WithModes<A> {
 
 impl<A> WithModes<A> {
     pub fn new(usual: A, recipe: &'static Recipe, folder: PathBuf, program: PathBuf) -> Self {
-        let (install, conversation, asked_at) = Default::default();
-        Self { usual, recipe, folder, program, install, conversation, asked_at }
+        let (install, conversation, user, asked_at) = Default::default();
+        Self { usual, recipe, folder, program, install, conversation, user, asked_at }
     }
 
     fn has_modes(&self) -> bool {
@@ -105,16 +106,28 @@ impl<A> WithModes<A> {
         let conversation =
             Rc::new(Conversation::start(session, install.clone(), &install.filling)?);
         self.conversation.replace(Some(conversation.clone()));
-        let mut permitting = pin!(maybe_done(permit_tool(&conversation)));
+        let (sender, sign) = oneshot::channel();
+        let user = spawn_local(use_host(conversation.clone(), mode, sender));
+        self.user.replace(Some(AbortOnDropHandle::new(user)));
+        let question = conversation.peer.wait_for(0, |message| conversation.is_left_open(message));
         let reply = tokio::select! {
-            reply = go_to_work(&conversation, mode) => reply?,
-            never = permitting.as_mut().then(|()| pending()) => never,
+            reply = sign => reply??,
+            Ok(_) = question => Reply::asking_trust(),
         };
-        // The model may ask for its tool only after the host's sign.
-        let _ = timeout(limits::WAIT, permitting).await;
         self.asked_at.set(reply.asks_trust.then(|| conversation.peer.mark()));
         Ok(reply)
     }
+}
+
+/// Goes on after the host's `sign`, since its model may ask for a tool and its question may time out.
+async fn use_host(
+    conversation: Rc<Conversation>,
+    mode: Mode,
+    sign: oneshot::Sender<Result<Reply>>,
+) {
+    let work = async { sign.send(go_to_work(&conversation, mode).await) };
+    // If a permission fails, the model never gets its result, and the case says so.
+    let _ = tokio::join!(work, permit_tool(&conversation));
 }
 
 /// Waits for the host's sign, and then gives its first prompt unless it asks about trust.
@@ -143,17 +156,17 @@ async fn go_to_work(conversation: &Conversation, mode: Mode) -> Result<Reply> {
     // With no step, only the mocks can tell that it started.
     let has_sign =
         session.operations().iter().any(|(key, steps)| *key != "permit" && !steps.is_empty());
-    let mut sign = in_time(sign).await;
+    let mut sign = in_time(conversation, sign).await;
     let has_started = sign.as_ref().is_some_and(|reply| reply.outcome == Outcome::Done);
     if has_started && install.is_trust_refused() && !session.refuse.is_empty() {
-        let refusal = in_time(refuse_and_go_on(conversation)).await;
+        let refusal = in_time(conversation, refuse_and_go_on(conversation)).await;
         return refusal.with_context(|| {
             let screen = clip_middle(&conversation.peer.last_words(), MAX_SHOWN_BYTES);
             format!("the mode's `refuse` did not answer the question of trust: {screen}")
         });
     }
     if has_started && install.is_in_untrusted_project() {
-        sign = in_time(prompt_unless_asked(conversation)).await;
+        sign = in_time(conversation, prompt_unless_asked(conversation)).await;
     }
     if has_cancelled_question(conversation)? {
         return Ok(match install.is_trust_refused() {
@@ -181,10 +194,18 @@ fn has_cancelled_question(conversation: &Conversation) -> Result<bool> {
     Ok(!cancelled.is_empty())
 }
 
-async fn in_time(steps: impl Future<Output = Result<Reply>>) -> Option<Reply> {
+/// A host may wait for as long as it likes on a question that is left open.
+async fn in_time(
+    conversation: &Conversation,
+    steps: impl Future<Output = Result<Reply>>,
+) -> Option<Reply> {
+    let lapse = async {
+        Mark::inherited().out_of_time(limits::PROJECT_START, true).await;
+        conversation.peer.since(0).iter().any(|message| conversation.is_left_open(message))
+    };
     tokio::select! {
         reply = steps => reply.ok(),
-        () = Mark::inherited().out_of_time(limits::PROJECT_START, true) => None,
+        false = lapse => None,
     }
 }
 

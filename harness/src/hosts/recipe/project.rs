@@ -41,6 +41,8 @@ pub struct Project {
     pub usual_mode: Option<Mode>,
     /// Harmless calls of the host's own tools, where hostcheck does not find them by itself. `{file}` is the project's README, or for `edit` the file to make.
     pub tool_calls: BTreeMap<ToolUse, ModelCall>,
+    /// What the host has no tool of its own for, each with a sentence that says so.
+    pub lacks_tools: BTreeMap<ToolUse, String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -98,6 +100,7 @@ impl Project {
                 .collect(),
             usual_mode: self.usual_mode,
             tool_calls: self.tool_calls.clone(),
+            lacks_tools: self.lacks_tools.clone(),
             modes,
         }
     }

@@ -62,6 +62,8 @@ pub struct Session {
     pub refuse: Vec<Step>,
     /// In an untrusted project: waits until the host asks whether its model may use a tool, and says yes.
     pub permit: Vec<Step>,
+    /// In an untrusted project: what is added to the command to let the model write a file or run `cat`.
+    pub permit_arguments: Vec<String>,
     /// Over ACP in an untrusted project: tells a request for a permission that has nothing to do with the project's files. That is granted.
     pub allows: Option<Filter>,
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use futures::future::join_all;
 use hostcheck_protocol::current::{
     Account, Adapter, Call, Caller, Capability, Dialect, Hello, ManagedPolicy, OauthClient,
-    Planted, Policy, Profile, Reply, Request, Server, Setup,
+    Planted, Policy, Profile, Reply, Request, Server, Setup, ToolUse,
 };
 use hostcheck_reference::config::PROJECT_FILE;
 use hostcheck_reference::entitlement::Identity;
@@ -150,6 +150,9 @@ impl Reference {
                 .lacks
                 .insert(thing, "Its project file holds only servers.".into());
         }
+        let only_of_servers = |tool| (tool, "Its model has only the tools of its servers.".into());
+        hello.declares.project.lacks_tools =
+            [ToolUse::Edit, ToolUse::Command].map(only_of_servers).into();
         hello.revisions = hostcheck_mocks::current::REVISIONS.map(Into::into).into();
 
         hello.dialect = self.dialect.clone();
