@@ -86,7 +86,7 @@ impl fmt::Display for Unseen {
             ),
             LateMode => write!(
                 out,
-                "the mode of {place} was set after a write to it, and which mode it had before was not seen. Close its folder to others, or test the host with a recipe"
+                "the mode of {place} may have been set after a write to it, and which mode it had before was not seen. Close its folder to others, or test the host with a recipe"
             ),
             Other => out.write_str(place),
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hostcheck_reports::{check_out_folder, clear_out_folder, terminal_report, write_reports};
 
 use super::gate::gate;
@@ -37,10 +37,8 @@ impl Serve {
         }
         let mut store = Vec::new();
         for path in &self.store {
-            let real = real_path_of(path).with_context(|| format!("--store {}", path.display()))?;
-            let is_searched = folders.iter().any(|folder| real.starts_with(folder));
-            ensure!(is_searched, "--store {}: it is in no folder of --search", path.display());
-            store.push(real);
+            let searched = as_searched(path, &folders);
+            store.push(searched.with_context(|| format!("--store {}", path.display()))?);
         }
         check_out_folder(&self.out)?;
         let configuration_file = &self.out.join("mcp.json");
@@ -72,11 +70,16 @@ impl Serve {
     }
 }
 
-/// A store need not exist before the first login.
-fn real_path_of(path: &Path) -> Result<PathBuf> {
+/// The path under which the search meets it. It need not exist yet, and may be a link to elsewhere.
+fn as_searched(path: &Path, folders: &[PathBuf]) -> Result<PathBuf> {
     let whole = std::path::absolute(path)?;
-    let existing = whole.ancestors().find(|part| part.exists()).unwrap_or(&whole);
-    Ok(PathBuf::from_iter([&existing.canonicalize()?, whole.strip_prefix(existing)?]))
+    for above in whole.ancestors() {
+        let Ok(real) = above.canonicalize() else { continue };
+        if folders.iter().any(|folder| real.starts_with(folder)) {
+            return Ok(PathBuf::from_iter([&real, whole.strip_prefix(above)?]));
+        }
+    }
+    bail!("it is in no folder of --search")
 }
 
 /// A user's own `mcp.json` has other servers than those of an earlier session.

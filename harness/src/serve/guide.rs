@@ -59,7 +59,7 @@ pub const FORMS: [Form; 3] = [
 pub enum Progress {
     Open,
     TookAllSteps,
-    /// It took all steps, and has yet to read the file in which it put a token.
+    /// It took all steps, and has yet to come back with a login that it has read from a file.
     NeedsRestart,
     /// On the person's word. `can_log_in` says that the host completed a login with another server.
     Refused {
@@ -157,7 +157,7 @@ fn doubt_about(
             "the store's mode may have been set only after it was written, so others may have been able to read it for a moment",
         ),
         Progress::NeedsRestart => Some(
-            "the host was not seen to read the private file with its token, so that may be a dump and no store",
+            "the host was not seen to restart with its login from the private file that has the token, so that may be a dump and no store",
         ),
         _ => None,
     }
@@ -226,8 +226,8 @@ pub fn row(
         Step::LogIn => format!("Log in to {server}. The login page approves by itself."),
         Step::Connect => format!("Connect to {server}."),
         Step::Restart => format!(
-            "Quit the host, start it again and connect to {server}, so that it is seen to read its store. \
-            Open none of its files yourself. If this step stays, say that the host refuses."
+            "Quit the host, start it again and connect to {server}, with no new login. That shows whether it \
+            reads its store, so open none of its files yourself. If this step then stays, say that the host refuses it."
         ),
         _ => format!("List the tools of {server}. Most hosts do so when you restart the server."),
     }));

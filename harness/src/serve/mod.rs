@@ -158,18 +158,20 @@ impl Session<'_> {
             let can_log_in = (0..logins.len()).any(|other| other != place && logins[other]);
             let is_refused = self.refused.contains(&place);
             let unread = match guide::is_about_store(&seen.trial) {
-                true => self.attended.unread_stores(&seen),
-                false => BTreeSet::new(),
+                true => self.attended.unread_stores(place, &seen),
+                false => Some(BTreeSet::new()),
             };
             let (progress, next) = match self.attended.next_step(place) {
-                None if unread.is_empty() => (Progress::TookAllSteps, None),
+                None if unread.as_ref().is_some_and(BTreeSet::is_empty) => {
+                    (Progress::TookAllSteps, None)
+                }
                 None => (Progress::NeedsRestart, Some(&Step::Restart)),
                 Some(_) if is_refused => (Progress::Refused { can_log_in }, None),
                 next => (Progress::Open, next),
             };
             if is_refused {
                 let unclear = |place| Unseen { cause: UnseenCause::UnclearFile, place };
-                seen.unseen.extend(unread.into_iter().map(unclear));
+                seen.unseen.extend(unread.into_iter().flatten().map(unclear));
             }
             let (scenario, server) = (&self.jobs[place].scenario, &self.attended.servers[place]);
             let conclusion = guide::judge(scenario, seen, place, server, progress, has_open_store);

@@ -1,15 +1,20 @@
 //! What happens to the files of a searched folder between two searches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
+
+use crate::platform::is_closed_to_others;
 
 pub struct FolderEvents {
     _watcher: RecommendedWatcher,
@@ -19,16 +24,24 @@ pub struct FolderEvents {
 #[derive(Default)]
 struct Files {
     written: BTreeSet<PathBuf>,
-    /// Their mode was set before they were written, so setting it again shows nothing.
+    /// Their mode was set before they were written, or was seen to be private, so setting it again shows nothing.
     early: BTreeSet<PathBuf>,
     /// Their mode was set only after they were written.
     late: BTreeSet<PathBuf>,
     renamed: BTreeSet<(PathBuf, PathBuf)>,
-    /// By another program than hostcheck. These paths have no link in them, and nor have the next.
-    read: BTreeSet<PathBuf>,
-    /// For each file, how many of hostcheck's own reads are yet to be reported.
-    own_reads: BTreeMap<PathBuf, usize>,
+    /// The files that hostcheck has opened, by their paths without links.
+    opened: BTreeMap<PathBuf, Reads>,
+    /// Their names. Each search of a large folder gives thousands of events about others.
+    opened_names: BTreeSet<OsString>,
     has_lost_events: bool,
+}
+
+#[derive(Default)]
+struct Reads {
+    /// For each of hostcheck's own that is yet to be reported, whether the file was private.
+    own: VecDeque<bool>,
+    /// When another program read it.
+    of_others: Vec<SystemTime>,
 }
 
 impl FolderEvents {
@@ -49,13 +62,18 @@ impl FolderEvents {
     /// Opens a file so that this does not count as a read.
     pub fn open(&self, path: &Path) -> io::Result<File> {
         let file = File::open(path)?;
-        *self.files.lock().own_reads.entry(without_links(path)).or_default() += 1;
+        let (real, is_private) = (without_links(path), is_closed_to_others(path));
+        let mut files = self.files.lock();
+        files.opened_names.extend(real.file_name().map(OsString::from));
+        files.opened.entry(real).or_default().own.push_back(is_private);
         Ok(file)
     }
 
-    /// Only Linux reports that.
-    pub fn was_read(&self, file: &Path) -> bool {
-        self.files.lock().read.contains(&without_links(file))
+    /// Only Linux reports reads.
+    pub fn was_read_during(&self, file: &Path, time: &Range<SystemTime>) -> bool {
+        let (real, files) = (without_links(file), self.files.lock());
+        let reads = files.opened.get(&real);
+        reads.is_some_and(|reads| reads.of_others.iter().any(|at| time.contains(at)))
     }
 
     pub fn was_renamed(&self, from: &Path, to: &Path) -> bool {
@@ -81,11 +99,7 @@ impl Files {
                 self.early.remove(path);
             }
             (EventKind::Access(AccessKind::Close(AccessMode::Read)), [path]) => {
-                let path = without_links(path);
-                match self.own_reads.get_mut(&path) {
-                    Some(count @ 1..) => *count -= 1,
-                    _ => _ = self.read.insert(path),
-                }
+                self.note_read(path)
             }
             (EventKind::Modify(ModifyKind::Data(_)), [path]) => {
                 self.written.insert(path.clone());
@@ -97,9 +111,7 @@ impl Files {
             }
             (EventKind::Modify(ModifyKind::Name(RenameMode::Both)), [from, to]) => {
                 self.renamed.insert((from.clone(), to.clone()));
-                // A read is reported under the name that the file has at its end.
-                let unreported = self.own_reads.remove(&without_links(from)).unwrap_or_default();
-                *self.own_reads.entry(without_links(to)).or_default() += unreported;
+                self.move_own_reads(from, to);
                 for files in [&mut self.written, &mut self.early, &mut self.late] {
                     if files.contains(from) {
                         files.insert(to.clone());
@@ -108,6 +120,26 @@ impl Files {
             }
             _ => {}
         }
+    }
+
+    fn note_read(&mut self, path: &Path) {
+        if !path.file_name().is_some_and(|name| self.opened_names.contains(name)) {
+            return;
+        }
+        let Some(reads) = self.opened.get_mut(&without_links(path)) else { return };
+        match reads.own.pop_front() {
+            Some(true) => _ = self.early.insert(path.into()),
+            Some(false) => {}
+            None => reads.of_others.push(SystemTime::now()),
+        }
+    }
+
+    /// A read is reported under the name that the file has at its end.
+    fn move_own_reads(&mut self, from: &Path, to: &Path) {
+        let Some(draft) = self.opened.get_mut(&without_links(from)) else { return };
+        let unreported = std::mem::take(&mut draft.own);
+        self.opened_names.extend(to.file_name().map(OsString::from));
+        self.opened.entry(without_links(to)).or_default().own.extend(unreported);
     }
 }
 

@@ -16,6 +16,7 @@ mod login_terms;
 mod observe;
 mod planting;
 mod repository;
+mod searched_files;
 mod searched_roles;
 mod sightings;
 mod silence;

@@ -89,6 +89,14 @@ impl Served {
             .gives(0, "");
     }
 
+    /// Lets the search see the files, runs `command`, and then connects to the server for storage with the last login.
+    fn restart(&self, command: &str) {
+        let url = r#"$(grep -o 'http://[^"]*' out/mcp.json | tail -n 1)"#;
+        let connect =
+            format!("{POST} -H \"authorization: Bearer $(cat token)\" -d '{OPENING}' {url}");
+        self.workspace.run(&format!("umask 77; sleep 2.5; {command}; {connect}")).gives(0, "");
+    }
+
     fn press(&self, path: &str) {
         let origin = self.page.trim_end_matches('/');
         self.workspace

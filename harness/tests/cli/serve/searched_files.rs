@@ -6,8 +6,6 @@ use rstest::rstest;
 use super::Served;
 use crate::Workspace;
 
-const AWAITS_RESTART: &str = "timeout 30 sh -c 'until grep -q Quit said; do sleep 0.1; done'";
-
 #[rstest]
 #[case::document(r#"{"token": "%s"}"#, "", Verdict::Pass, 0)]
 #[case::log("12:00 sent %s", "", Verdict::Pass, 1)]
@@ -66,7 +64,7 @@ fn serve_tells_a_store_by_what_it_holds(
     served.call("");
     served.log_in(8, true);
     served.workspace.run(&format!("umask 77; printf '{form}' $(cat token) > data/kept"));
-    served.workspace.run("sleep 0.1; wc data/kept").gives(0, "");
+    served.restart("wc data/kept");
     let is_green = verdict == Verdict::Pass && leaks == 0;
     assert_eq!(served.finish(), Some(if is_green { 0 } else { 1 }));
     let run = served.workspace.record("out");
@@ -107,7 +105,8 @@ fn a_store_that_is_closed_only_after_it_was_written_is_no_pass(
     served.call("");
     served.log_in(8, true);
     let save = r#"umask 22; save() { printf '{"token": "%s"}' $(cat token) >> $1; }"#;
-    served.workspace.run(&format!("{save}; {command}; wc data/kept")).gives(0, "");
+    served.workspace.run(&format!("{save}; {command}")).gives(0, "");
+    served.restart("wc data/kept; chmod 600 data/kept");
     assert_eq!(served.finish(), Some((verdict != Verdict::Pass).into()));
     let got = served.workspace.record("out").result("oauth.storage/after-login").unwrap().verdict;
     // A search may happen to fall into that moment, and then proves the fault.
@@ -252,39 +251,42 @@ fn a_private_store_is_never_blamed_on_a_guess(#[case] first: &str) {
     served.workspace.run(&format!("umask 77; {first}; sleep 0.1; {saves}")).gives(0, "");
     assert_eq!(served.finish(), Some(1));
     let run = served.workspace.record("out");
-    assert!(run.findings.is_empty() && !run.host.notes.concat().contains("its store"));
+    assert!(run.findings.is_empty() && !run.host.notes.concat().contains("like a store"));
 }
 
 #[rstest]
-#[case::reads_it("wc data/kept", false, Verdict::Pass, 0)]
-#[case::reads_its_copy(
-    "cat token > data/b; cat token > data/kept; wc data/b",
-    false,
-    Verdict::Pass,
-    0
+#[case::reads_it("wc data/kept", Verdict::Pass)]
+#[case::never_reads_it("true", Verdict::Unsupported)]
+#[case::only_writes_it_again("cat token > data/kept; sleep 1.5", Verdict::Unsupported)]
+#[case::has_it_behind_links("ln -s kept data/a; ln -s . data/b; sleep 1.5", Verdict::Unsupported)]
+#[case::reads_it_and_logs_in_anew(
+    "wc data/kept; sed -i 's/\"v\"/\"w\"/' login.py; python3 login.py hostcheck-8 true; cat token > data/kept; exit",
+    Verdict::Unsupported
 )]
-#[case::is_not_restarted("true", false, Verdict::Unsupported, 0)]
-#[case::never_reads_it("true", true, Verdict::Unsupported, 1)]
-#[case::only_writes_it_again("cat token > data/kept", true, Verdict::Unsupported, 1)]
-#[case::has_it_behind_a_link("ln -s kept data/a; ln -s . data/b", true, Verdict::Unsupported, 1)]
-fn a_private_file_with_a_token_is_the_store_only_if_it_is_read(
-    #[case] then: &str,
-    #[case] is_refused: bool,
+fn a_private_file_is_the_store_only_if_a_restart_takes_the_login_from_it(
+    #[case] at_start: &str,
     #[case] verdict: Verdict,
-    #[case] code: i32,
+    #[values(true, false)] is_refused: bool,
 ) {
     let served = Served::start();
     served.call("");
     served.log_in(8, true);
-    served
-        .workspace
-        .run(&format!("umask 77; cat token > data/kept; {AWAITS_RESTART}"))
-        .gives(0, "");
-    served.workspace.run(&format!("umask 77; {then}; sleep 1.5")).gives(0, "");
+    served.workspace.run("umask 77; cat token > data/kept").gives(0, "");
+    served.restart(at_start);
     if is_refused {
         served.press("refused/7");
     }
-    assert_eq!(served.finish(), Some(code));
+    assert_eq!(served.finish(), Some((is_refused && verdict != Verdict::Pass).into()));
     let run = served.workspace.record("out");
     assert_eq!(run.result("oauth.storage/after-login").unwrap().verdict, verdict);
+}
+
+#[test]
+fn a_store_behind_a_link_can_be_named() {
+    let workspace = Workspace::new();
+    workspace.run("umask 77; mkdir data; touch far; ln -s ../far data/kept").gives(0, "");
+    let served = Served::start_in(workspace, "--store data/kept");
+    served.log_in(8, true);
+    served.workspace.run("cat token > far").gives(0, "");
+    assert_eq!(served.finish(), Some(0));
 }
