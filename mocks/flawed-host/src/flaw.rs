@@ -339,7 +339,7 @@ flaws! {
     RefreshesOnlyInMemory ["oauth.refresh"] ["refresh-token-sent-once"] "Does not save the tokens that a refresh gives.";
     DropsLoginOnAnyFailure ["oauth.refresh"] ["login-kept"] "Deletes the login whenever a refresh fails.";
     KeepsDeadLogin ["oauth.refresh"] ["dead-token-dropped"] "Keeps the login after `invalid_grant`.";
-    ReadsStoreOnce ["oauth.refresh"] ["refresh-token-sent-once"] "Keeps a login in memory once it has read it, and misses another copy's refresh.";
+    ReadsStoreOnce ["oauth.refresh", "oauth.logout"] ["refresh-token-sent-once", "logout-holds"] "Keeps a login in memory once it has read it, and misses another copy's refresh or logout.";
     LocksOnlyOwnProcess ["oauth.refresh"] ["refresh-token-sent-once"] "Lets one refresh run at a time in each copy of itself.";
     OverwritesRefreshToken ["oauth.kept"] ["login-lasts"] "Loses its refresh token when the answer to a refresh has none.";
     StoresNoLogin ["oauth.kept"] ["login-lasts", "login-works"] "Keeps its logins in memory alone.";
