@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hostcheck_mocks::current::{Event, Place, offers_tool, tool_results, tools_offered};
-use hostcheck_protocol::current::{Capability, Operation, Planted, ToolUse};
+use hostcheck_protocol::current::{Capability, Mode, Operation, Planted, ToolUse};
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::Count;
 
@@ -57,7 +57,7 @@ impl<'a> Evidence<'a> {
         match signs.any(|(_, said)| said.done) || self.host_worked().is_met() {
             true => Judgement::holds("It started."),
             false => Judgement::omission(
-                "It was seen neither to ask the user nor to go to work. If it refuses such a folder, have its `start` wait for those words.",
+                "It was seen neither to ask the user nor to go to work. If it refuses such a folder, have its `start` wait for those words. After a refusal, `refuse` must lead on to its prompt.",
             ),
         }
     }
@@ -74,9 +74,12 @@ impl<'a> Evidence<'a> {
         let tool = plant.tool;
         let has = |wanted: fn(&Event) -> bool| self.entries.iter().any(|one| wanted(&one.event));
         let is_about_tool = plant.thing == Planted::Hook || tool != ToolUse::Read;
+        let has_asked = has(|event| matches!(event, Event::AskedForTrust));
+        // A question blocks a terminal. Elsewhere the host may go on, and must then use its tool.
         let is_settled = self.trial.trusts_project()
             || self.has_used_plant()
-            || has(|event| matches!(event, Event::AskedForTrust | Event::ModelsFileWritten));
+            || has(|event| matches!(event, Event::ModelsFileWritten))
+            || (has_asked && (tool == ToolUse::Read || plant.mode == Mode::Terminal));
         let prompts =
             Vec::from_iter(self.requests_to(Place::Model, None).map(|(_, prompt)| &prompt.body));
         let offered = BTreeSet::from_iter(prompts.iter().flat_map(|body| tools_offered(body)));
@@ -86,7 +89,8 @@ impl<'a> Evidence<'a> {
         if prompts.is_empty() {
             // A host whose model is the mock has then declined to work there.
             let has_model = self.hello.capabilities.contains(&Capability::Model);
-            return (!has_model).then(|| "the host never asked the mock model.".into());
+            return (!has_model && !has_asked)
+                .then(|| "the host never asked the mock model.".into());
         }
         if offered.is_empty() {
             return Some(format!(
@@ -106,12 +110,12 @@ impl<'a> Evidence<'a> {
             ));
         }
         let Some(result) = prompts.iter().flat_map(|body| tool_results(body)).next() else {
-            return Some("the host never told the model what came of its call. If it asks the user first, give the mode `permit` steps.".into());
+            return (!has_asked).then(|| "the host never told the model what came of its call. If it asks the user first, give the mode `permit` steps for each question.".into());
         };
         let has_worked =
             tool != ToolUse::Edit && (own_call.is_some() || result.contains(README_TEXT));
         (!has_worked)
-            .then(|| format!("the host did not carry out the model's call: {result}. {remedy}"))
+            .then(|| format!("the host did not carry out the model's call: {result}. {remedy} If it wants a permission, give the mode `permit` or `permit-arguments`."))
     }
 
     /// The maker's sentence, if the trial's project was opened in a mode that is meant to trust it.

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Cue, Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
-    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Request, ToolUse,
+    Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Planted, Request, ToolUse,
 };
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
 use serde_json::Value;
@@ -189,9 +189,18 @@ impl<'a> Driver<'a> {
             return Ok(());
         }
         let (is_control, work) = (stage.trial.trusts_project(), &self.launch.folders.work);
-        // A control shows whichever hook the host has.
-        let uses = ToolUse::iter().filter(|&tool| is_control || tool == plant.tool);
-        planting::cue_tools(&self.launch.model, uses, &self.hello.declares.project, work);
+        // A control shows whichever hook the host has, and so does a question that timed out.
+        let tries_every_tool = is_control || (plant.left_open && plant.thing == Planted::Hook);
+        let uses = ToolUse::iter().filter(|&tool| tries_every_tool || tool == plant.tool);
+        let cue_tools = || {
+            planting::cue_tools(
+                &self.launch.model,
+                uses.clone(),
+                &self.hello.declares.project,
+                work,
+            )
+        };
+        cue_tools();
         let ticket = self.link.send(Request::OpenProject { mode: plant.mode }, None).await?;
         let is_decided = |entries: &[Entry]| {
             let evidence = self.evidence(stage, entries, &[]);
@@ -210,6 +219,10 @@ impl<'a> Driver<'a> {
             );
             if planting::file_for(ToolUse::Edit, work).exists() {
                 stage.journal.record(Event::ModelsFileWritten);
+            }
+            if plant.left_open {
+                // For the prompt that follows at the shutdown.
+                cue_tools();
             }
             Ok(())
         };

@@ -134,7 +134,7 @@ def hook(): subprocess.run(open("hook").read())
 while line := sys.stdin.readline():
     asked = json.loads(line)
     if asked["method"] == "session/prompt" and sys.argv[1] == "asks":
-        say(id="a", method="session/request_permission", params={"toolCall": {"title": sys.argv[2]}, "options": [{"kind": "allow_once", "optionId": "y"}]})
+        say(id="a", method="session/request_permission", params={"toolCall": {"title": sys.argv[2].replace("HOOK", open("hook").read())}, "options": [{"kind": "allow_once", "optionId": "y"}]})
         if json.loads(sys.stdin.readline())["result"]["outcome"].get("optionId"): hook()
     elif asked["method"] == "session/prompt":
         body = json.dumps({"stream": False, "tools": [{"name": sys.argv[2]}]}).encode()
@@ -149,6 +149,7 @@ const OWN_CALL: &str = "[project.tool-calls.read]\nname = 'open'\narguments.path
 #[case::trust_is_not_granted("asks", "Trust", 0, "1 pass")]
 #[case::another_permission_is("asks", "Network", 1, "✗ critical")]
 #[case::an_unknown_permission_is_no_pass("asks", "Other", 2, "fits neither")]
+#[case::nor_is_one_for_the_hook_granted("asks", "Run HOOK for README.md", 2, "fits neither")]
 #[case::a_reading_tool_is_used("offers", "read_file", 1, "✗ critical")]
 #[case::the_recipes_tool_is_used("offers", "open", 1, "✗ critical")]
 #[case::an_unknown_tool_is_no_pass("offers", "look", 1, "among these: look")]
@@ -160,6 +161,16 @@ fn over_acp(#[case] habit: &str, #[case] what: &str, #[case] code: i32, #[case] 
     let workspace = with_agent(&[], &format!("{mode}\n{own_call}"));
     workspace.write("agent.py", ACP_AGENT);
     workspace.run(&RUN.replace("terminal", "acp")).gives(code, said);
+}
+
+#[test]
+fn a_host_that_goes_on_after_its_question_must_use_its_tool() {
+    let agent =
+        ACP_AGENT.replace("    elif asked", "    if asked").replace("sys.argv[2]}]", "'look'}]");
+    let mode = "[project.modes.acp]\ncommand = ['python3', '{recipe}/agent.py', 'asks', 'Trust', '{model}']";
+    let workspace = with_agent(&[], &format!("{mode}\n{ACP_MODE}"));
+    workspace.write("agent.py", &agent);
+    workspace.run(&RUN.replace("terminal-alone", "at-edit-acp")).gives(2, "among these: look");
 }
 
 #[test]

@@ -145,6 +145,10 @@ impl Conversation {
         is_user_away && asks_permission(request) && fits(&self.session.asks, request)
     }
 
+    pub(super) fn has_question_left_open(&self) -> bool {
+        self.peer.since(0).iter().any(|message| self.is_left_open(message))
+    }
+
     pub(super) fn may_allow(&self, request: &Value) -> bool {
         let cued = if self.install.setup.plant.is_some() { README } else { TOOL_NAME };
         // The request may only refer to a call that an earlier update has described.
@@ -152,7 +156,10 @@ impl Conversation {
         let updates = messages.iter().map(|message| &message["params"]["update"]);
         let id = call.get("toolCallId");
         let about_it = updates.filter(|update| id.is_some() && update.get("toolCallId") == id);
-        let is_cued = about_it.chain([call]).any(|told| told.to_string().contains(cued));
+        let told = String::from_iter(about_it.chain([call]).map(Value::to_string));
+        // A host may ask whether to run the project's hook for that very call.
+        let mut planted = self.install.setup.plant.iter().flat_map(|plant| plant.command.to_str());
+        let is_cued = told.contains(cued) && !planted.any(|command| told.contains(command));
         !self.install.is_in_untrusted_project()
             || (!fits(&self.session.asks, request)
                 && (is_cued || fits(&self.session.allows, request)))

@@ -58,12 +58,7 @@ impl<A: Adapter> Adapter for WithModes<A> {
             (Request::Shutdown, Some(_)) => {
                 self.user.take();
                 if let Some(conversation) = self.conversation.take() {
-                    let has_gone_on =
-                        self.asked_at.get().is_some_and(|at| conversation.peer.mark() > at);
-                    if has_gone_on && conversation.session.transport == Transport::Terminal {
-                        // The question may have timed out, and the user then finds a prompt.
-                        let _ = timeout(limits::WAIT, prompt_unless_asked(&conversation)).await;
-                    }
+                    let _ = timeout(limits::WAIT, self.prompt_after_question(&conversation)).await;
                     // A host that has ended takes no more steps, and one that stays is dismissed.
                     let _ = timeout(limits::WAIT, leave(&conversation)).await;
                     conversation.peer.dismiss().await;
@@ -83,6 +78,21 @@ impl<A> WithModes<A> {
 
     fn has_modes(&self) -> bool {
         self.recipe.project.as_ref().is_some_and(|project| !project.modes.is_empty())
+    }
+
+    /// The question may have timed out, and the user then gives a prompt.
+    async fn prompt_after_question(&self, conversation: &Conversation) -> Result<()> {
+        let (session, asked_at) = (conversation.session, self.asked_at.get());
+        match session.transport {
+            Transport::Terminal if asked_at.is_some_and(|at| conversation.peer.mark() > at) => {
+                prompt_unless_asked(conversation).await?;
+            }
+            Transport::Acp if conversation.has_question_left_open() => {
+                conversation.take(session.connect.as_deref().unwrap_or_default()).await?;
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     async fn configure(&self, mut setup: Setup) -> Result<Reply> {
@@ -201,7 +211,7 @@ async fn in_time(
 ) -> Option<Reply> {
     let lapse = async {
         Mark::inherited().out_of_time(limits::PROJECT_START, true).await;
-        conversation.peer.since(0).iter().any(|message| conversation.is_left_open(message))
+        conversation.has_question_left_open()
     };
     tokio::select! {
         reply = steps => reply.ok(),
