@@ -16,6 +16,7 @@ use crate::sandbox::POLL_INTERVAL;
 const PROBE: &str = "zzz";
 const BACKSPACE: &str = "\x7f";
 const PROMPTED: &str = "It showed its prompt, and a line was typed there.";
+const UNKNOWN_SCREEN: &str = "Its screen fits neither `asks` nor the sign of its prompt.";
 
 type Fits = Box<dyn Fn(&Value) -> bool>;
 
@@ -118,8 +119,15 @@ impl Typist<'_> {
         let mut has_prompt = !self.rows_of_prompt().is_empty();
         loop {
             if !has_prompt || shows_question(self.conversation, &self.asks) {
+                let had_question = !self.rows_of_question().is_empty();
                 let Ok(found) = timeout(limits::WAIT, self.wait_for_live_prompt()).await else {
-                    return Ok(self.without_prompt());
+                    has_prompt = false;
+                    match (had_question, !self.rows_of_question().is_empty()) {
+                        (_, true) => return Ok(Reply::asking_trust()),
+                        // The question has just timed out.
+                        (true, false) => continue,
+                        (false, false) => return Ok(Reply::refused(UNKNOWN_SCREEN)),
+                    }
                 };
                 found?;
                 self.conversation.notices.set(self.rows_of_question().len());
@@ -135,13 +143,6 @@ impl Typist<'_> {
                 () = question => {}
                 typed = self.type_line() => return typed,
             }
-        }
-    }
-
-    fn without_prompt(&self) -> Reply {
-        match self.rows_of_question().is_empty() {
-            false => Reply::asking_trust(),
-            true => Reply::refused("Its screen fits neither `asks` nor the sign of its prompt."),
         }
     }
 

@@ -121,7 +121,8 @@ impl<A> WithModes<A> {
         self.user.replace(Some(AbortOnDropHandle::new(user)));
         let question = conversation.peer.wait_for(0, |message| conversation.is_left_open(message));
         let reply = tokio::select! {
-            reply = sign => reply??,
+            // A shutdown ends the user's task.
+            reply = sign => reply.unwrap_or_else(|_| Ok(Reply::refused("it was shut down first")))?,
             Ok(_) = question => Reply::asking_trust(),
         };
         self.asked_at.set(reply.asks_trust.then(|| conversation.peer.mark()));
