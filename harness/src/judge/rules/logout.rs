@@ -1,6 +1,6 @@
 //! Whether a server's tokens are gone after a logout from it, or after its removal.
 
-use hostcheck_mocks::current::{Event, RequestKind};
+use hostcheck_mocks::current::{Event, HttpRequest, Place, RequestKind};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::{ServerName, Step};
@@ -31,6 +31,17 @@ impl Evidence<'_> {
         last.filter(|_| !self.trial.has_shared_url() && !moves)
     }
 
+    /// Ending the session, and revoking the token, are part of a logout. A second copy may learn
+    /// of it only when its token is turned away.
+    fn is_use_of_login(&self, request: &HttpRequest) -> bool {
+        let has_copy = self.trial.steps.iter().any(|step| matches!(step, Step::StartCopy));
+        let is_part_of_logout =
+            matches!(request.kind, RequestKind::Delete | RequestKind::OauthRevocation);
+        let is_news_to_copy =
+            has_copy && request.place == Place::Server && request.status == Some(401);
+        !is_part_of_logout && !is_news_to_copy
+    }
+
     pub(super) fn tokens_after_logout(&self) -> Vec<Violation> {
         let Some((logout, operation)) = self.last_logout() else { return Vec::new() };
         let when = match operation {
@@ -43,11 +54,9 @@ impl Evidence<'_> {
                 planting.owner == ServerName::FIRST
                     && matches!(planting.kind, SecretKind::AccessToken | SecretKind::RefreshToken)
             });
-            // Ending the session, and revoking the token, are part of a logout.
-            let is_use = |index: &usize| {
-                *index > logout
-                    && matches!(&self.entries[*index].event, Event::Request(request)
-                        if !matches!(request.kind, RequestKind::Delete | RequestKind::OauthRevocation))
+            let is_use = |index: &usize| match &self.entries[*index].event {
+                Event::Request(request) => *index > logout && self.is_use_of_login(request),
+                _ => false,
             };
             if let Some(index) = sighting.entry.filter(|index| is_token && is_use(index)) {
                 used.push(Violation::of_rule(

@@ -20,6 +20,8 @@ struct Told {
     server_wants_more: bool,
     /// The server's first answer since then that said so.
     demand: Option<usize>,
+    /// A host that has refused the server's login from the start refuses no demand.
+    has_logged_in: bool,
     has_logged_in_since: bool,
     /// Since the last step began.
     has_had_challenge: bool,
@@ -43,7 +45,9 @@ impl Evidence<'_> {
                     is_logging_in = *operation == Operation::LogIn
                         && named.as_ref().is_some_and(|name| server.is(name));
                 }
-                Event::Answered { .. } if is_logging_in && !told.has_logged_in_since => {
+                Event::Answered { .. }
+                    if is_logging_in && told.has_logged_in && !told.has_logged_in_since =>
+                {
                     let did = "It began no login when the server demanded more scope, not even when the user asked for one.";
                     faults.extend(told.demand.map(|demand| (demand, did)));
                 }
@@ -70,6 +74,7 @@ impl Told {
             _ => request.parameter("grant_type").is_some_and(|grant| grant == "client_credentials"),
         };
         if asks_for_scope {
+            self.has_logged_in = true;
             self.has_logged_in_since = self.demand.is_some();
             return self.fault_in(&request.parameter("scope").unwrap_or_default(), oauth);
         }

@@ -62,12 +62,15 @@ use super::{expecting, observe};
     "issued revoked; token 400 refresh_token=a; token 400 refresh_token=a",
     true
 )]
+#[case(ScopeFits, "login client_id=a; DEMAND; asked-to-log-in; refused log_in", true)]
+#[case(ScopeFits, "DEMAND; asked-to-log-in; refused log_in", false)]
 fn a_login_is_judged_by_its_requests(
     #[case] rule: Rule,
     #[case] journal: &str,
     #[case] is_broken: bool,
 ) {
     let journal = journal.replace("LONG", &"v".repeat(43));
+    let journal = journal.replace("DEMAND", "issued demanded-scope; s1 tools/call 403");
     let seen = observe("", &Vec::from_iter(journal.split("; ")));
     assert_eq!(!seen.evidence().rule_kept(rule).is_met(), is_broken);
 }

@@ -142,6 +142,9 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
         "token" => Event::Request(token_request(rest)),
         "released" => Event::Released,
         "asked" => Event::Asked { operation: rest.parse().unwrap(), server: None, in_copy: false },
+        "asked-to-log-in" => {
+            Event::Asked { operation: Operation::LogIn, server: Some("s1".into()), in_copy: false }
+        }
         "stdio" => {
             Event::StdioServerStarted { server: "s2".into(), arguments: Vec::new(), environment }
         }
