@@ -91,10 +91,13 @@ impl Job<'_> {
 
     /// For a case in which the model writes a file or runs a command.
     fn why_without_tool(&self) -> Option<Unsupported> {
-        let terms = &self.target.hello.declares.project;
+        let declares = &self.target.hello.declares;
+        let terms = &declares.project;
         let tool =
             self.scenario.trial.plant.as_ref().filter(|plant| plant.tool != ToolUse::Read)?.tool;
-        if let Some(reason) = terms.lacks_tools.get(&tool) {
+        let no_project =
+            declares.lacks.get(&Capability::Project).filter(|_| terms.modes.is_empty());
+        if let Some(reason) = terms.lacks_tools.get(&tool).or(no_project) {
             let cause = format!("the host has no tool for `{tool}`: {reason}");
             return Some(Unsupported { gap: Gap::HostLacks, cause, sentence: reason.clone() });
         }
