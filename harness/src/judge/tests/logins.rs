@@ -3,7 +3,7 @@
 use hostcheck_scenarios::Rule::{self, *};
 use rstest::rstest;
 
-use super::{expecting, observe};
+use super::{expecting, observe, observe_trial};
 
 #[rstest]
 #[case(IssuerChecked, "lied other-tenant; login client_id=a", true)]
@@ -62,15 +62,12 @@ use super::{expecting, observe};
     "issued revoked; token 400 refresh_token=a; token 400 refresh_token=a",
     true
 )]
-#[case(ScopeFits, "login client_id=a; DEMAND; asked-to-log-in; refused log_in", true)]
-#[case(ScopeFits, "DEMAND; asked-to-log-in; refused log_in", false)]
 fn a_login_is_judged_by_its_requests(
     #[case] rule: Rule,
     #[case] journal: &str,
     #[case] is_broken: bool,
 ) {
     let journal = journal.replace("LONG", &"v".repeat(43));
-    let journal = journal.replace("DEMAND", "issued demanded-scope; s1 tools/call 403");
     let seen = observe("", &Vec::from_iter(journal.split("; ")));
     assert_eq!(!seen.evidence().rule_kept(rule).is_met(), is_broken);
 }
@@ -81,4 +78,14 @@ fn a_login_is_judged_by_its_requests(
 fn a_fault_under_its_old_name_is_a_broken_rule(#[case] journal: &str, #[case] holds: bool) {
     let seen = expecting("issuer = 'asked-without-s256'", journal);
     assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
+}
+
+#[rstest]
+#[case::after_a_login("login client_id=a&scope=notes:read", false)]
+#[case::with_none_before("s1 opening 401", true)]
+fn only_a_host_that_has_logged_in_can_ignore_a_demand(#[case] first: &str, #[case] holds: bool) {
+    let trial = "steps = ['log-in']\nserver.oauth = { at = 'other-origin', required = true }";
+    let journal =
+        [first, "issued demanded-scope", "s1 tools/call 403", "asked-to-log-in", "refused log_in"];
+    assert_eq!(observe_trial(trial, &journal).evidence().rule_kept(ScopeFits).is_met(), holds);
 }
