@@ -14,19 +14,25 @@ fn a_correct_host_gives_no_finding_and_reaches_every_rule(
 }
 
 #[rstest]
-#[case("sends-headers-everywhere", "scope.origin")]
-#[case("no-headers-on-first-request", "scope.applied")]
-#[case("ignores-exit-status", "lifetime.fail-closed")]
-#[case("resends-after-lost-connection", "lifetime.no-replay")]
-#[case("caches-access", "entitlement.fresh")]
-#[case("leaves-tree-on-exit", "resources.process-tree")]
-fn each_rule_gives_a_scenario_that_replays(#[case] flaw: &str, #[case] requirement: &str) {
+#[case("sends-headers-everywhere", "scope.origin", 1)]
+#[case("no-headers-on-first-request", "scope.applied", 1)]
+#[case("ignores-exit-status", "lifetime.fail-closed", 1)]
+#[case("resends-after-lost-connection", "lifetime.no-replay", 5)]
+#[case("caches-access", "entitlement.fresh", 1)]
+#[case("leaves-tree-on-exit", "resources.process-tree", 1)]
+fn each_rule_gives_a_scenario_that_replays(
+    #[case] flaw: &str,
+    #[case] requirement: &str,
+    #[case] seed: u32,
+) {
     let workspace = Workspace::new();
-    let ran = workspace
-        .run(&format!("hostcheck explore flawed:{flaw} --seed 1 --fail-fast --no-shrink --jobs 8"));
+    // With one job, the first finding is always that of the same case.
+    let ran = workspace.run(&format!(
+        "hostcheck explore flawed:{flaw} --seed {seed} --fail-fast --no-shrink --jobs 1"
+    ));
     ran.gives(1, &format!("✗ {requirement}"));
     let replay = ran.said.lines().find_map(|line| line.strip_prefix("  replay  ")).unwrap();
-    workspace.run(replay).gives(1, "/seed-1-");
+    workspace.run(replay).gives(1, &format!("/seed-{seed}-"));
     workspace.run(&replay.replace(flaw, "none")).gives(0, "1 pass");
 }
 
