@@ -26,9 +26,11 @@ impl Trial {
         self.helpers().next().is_some()
     }
 
-    /// Whether a check looks at what the host hands the browser.
+    /// Whether it is about what the host hands the browser, so that a login must be one that opens it.
     pub fn watches_browser(&self) -> bool {
-        self.checks().any(|check| check.describe().needs == Some(Capability::Browser))
+        let issuers = self.server_names().flat_map(|name| &self.behaviour_of(name).oauth);
+        issuers.flat_map(|oauth| oauth.fault).any(|fault| fault.lie().spoils_login_page())
+            || self.checks().any(|check| check.describe().needs == Some(Capability::Browser))
     }
 
     /// The capabilities that the trial needs of this adapter.

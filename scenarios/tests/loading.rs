@@ -135,6 +135,15 @@ fn each_sample_is_a_scenario() {
     }
 }
 
+/// A host may have two ways to log in, and a control proves nothing about the other.
+#[test]
+fn a_trial_logs_in_the_way_that_its_control_does() {
+    for scenario in Suite::built_in().unwrap().scenarios {
+        let Some(control) = &scenario.control else { continue };
+        assert_eq!(scenario.trial.watches_browser(), control.watches_browser(), "{}", scenario.id);
+    }
+}
+
 #[test]
 fn each_lie_names_a_rule_that_exists() {
     for fault in hostcheck_mocks::current::IssuerFault::all() {

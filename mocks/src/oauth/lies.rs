@@ -36,6 +36,14 @@ pub struct Lie {
     pub forbids: Option<LoginStep>,
 }
 
+impl Lie {
+    /// Whether it is about the address that a host hands the browser.
+    pub fn spoils_login_page(&self) -> bool {
+        let metadata = self.spoils.get(&Answer::IssuerMetadata);
+        metadata.is_some_and(|fields| fields.contains_key("authorization_endpoint"))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Answer {
