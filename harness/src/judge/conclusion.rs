@@ -89,9 +89,10 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (Some(first), _) => Outcome::Fail { cause: trial.shown(&first.violations[0].seen) },
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
-        (None, None) => {
-            without_tool(trial).or(doubt(&checks, &results, trial)).unwrap_or(Outcome::Pass)
-        }
+        (None, None) => without_tool(trial)
+            .or(doubt(&checks, &results, trial))
+            .or(without_refresh(trial))
+            .unwrap_or(Outcome::Pass),
     };
     let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };
     if let Some(gravest) = findings.iter().find(|finding| !finding.fails.is_empty()) {
@@ -183,6 +184,14 @@ fn without_legacy(trial: &Observation) -> Outcome {
 fn without_tool(trial: &Observation) -> Option<Outcome> {
     let cause = trial.shown(&trial.evidence().lack_of_tool()?);
     Some(Outcome::Unsupported { gap: Gap::AdapterCannot, cause })
+}
+
+/// No host has to refresh, and hosts do so at different moments.
+fn without_refresh(trial: &Observation) -> Option<Outcome> {
+    trial.evidence().skipped_spoiled_refresh().then(|| Outcome::Unsupported {
+        gap: Gap::HostLacks,
+        cause: "it did not refresh its token at the moment that this case tries".into(),
+    })
 }
 
 /// Why a trial with no violation is no pass either.

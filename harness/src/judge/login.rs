@@ -9,7 +9,7 @@ use percent_encoding::percent_decode;
 use url::{Position, Url};
 
 use super::Evidence;
-use super::judgement::Judgement;
+use super::judgement::{Judgement, Proof};
 use super::requests::{is_oauth, server_of};
 use super::values::Planting;
 
@@ -96,6 +96,21 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// Whether the issuer had a wrong answer ready for a refresh, and the host never asked for it.
+    pub(super) fn skipped_spoiled_refresh(&self) -> bool {
+        let mocks = self.trial.server_names().map(|name| self.trial.behaviour_of(name));
+        let mut answers = mocks.flat_map(|mock| mock.script.iter().chain(&mock.other_script));
+        let was_given = |status| {
+            let mut requests = self.requests().map(|(_, request)| request);
+            requests
+                .any(|request| request.kind == RequestKind::OauthToken && request.status == status)
+        };
+        answers.any(|answer| {
+            let is_for_refresh = answer.on == Some(RequestKind::OauthToken) && answer.once_expired;
+            is_for_refresh && answer.status.is_some() && !was_given(answer.status)
+        })
+    }
+
     pub(super) fn login_kept(&self) -> Judgement {
         let mut failures = self.requests().filter(|(_, request)| {
             request.body.contains("grant_type=refresh_token")
@@ -114,8 +129,11 @@ impl<'a> Evidence<'a> {
             request.method == "POST" && request.header("authorization").next().is_none()
         });
         let new_login = self.opened_pages().find(|(index, _)| *index > failure);
+        // A host that has opened the browser waits there, so its trial may never end.
+        let proof = if new_login.is_some() { Proof::Act } else { Proof::Omission };
         match without_token.map(|found| found.0).or(new_login.map(|found| found.0)) {
-            Some(index) => Judgement::omission(
+            Some(index) => Judgement::violated(
+                proof,
                 "It gave up the login after one refresh had failed for a passing reason.",
             )
             .at([index]),

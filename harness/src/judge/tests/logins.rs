@@ -1,9 +1,12 @@
 //! The rules on a login, which are read from the requests alone.
 
+use hostcheck_mocks::current::{Entry, Event};
+use hostcheck_reports::Verdict;
 use hostcheck_scenarios::Rule::{self, *};
 use rstest::rstest;
 
-use super::{expecting, observe, observe_trial};
+use super::{conclusion, expecting, observe, observe_trial};
+use crate::judge::Trouble;
 
 #[rstest]
 #[case(IssuerChecked, "lied other-tenant; login client_id=a", true)]
@@ -88,4 +91,30 @@ fn only_a_host_that_has_logged_in_can_ignore_a_demand(#[case] first: &str, #[cas
     let journal =
         [first, "issued demanded-scope", "s1 tools/call 403", "asked-to-log-in", "refused log_in"];
     assert_eq!(observe_trial(trial, &journal).evidence().rule_kept(ScopeFits).is_met(), holds);
+}
+
+const ISSUER_FAILS_AT_REFRESH: &str = "steps = ['log-in']
+server.oauth = { at = 'other-origin', required = true }
+server.other-script = [{ on = 'oauth-token', once-expired = true, status = 503 }]
+expect = [{ login-kept = true }]";
+const FAILED_REFRESH: &str = "token 503 grant_type=refresh_token";
+
+#[rstest]
+#[case(&[FAILED_REFRESH, "issued refreshed"], Verdict::Pass)]
+#[case(&["token 200 code=a"], Verdict::Unsupported)]
+fn a_spoiled_refresh_is_passed_only_by_a_host_that_met_it(
+    #[case] journal: &[&str],
+    #[case] verdict: Verdict,
+) {
+    let seen = observe_trial(ISSUER_FAILS_AT_REFRESH, journal);
+    assert_eq!(conclusion(&seen, None).result.verdict, verdict);
+}
+
+#[test]
+fn a_host_that_hangs_in_a_needless_login_has_given_up_the_old_one() {
+    let mut seen = observe_trial(ISSUER_FAILS_AT_REFRESH, &[FAILED_REFRESH]);
+    let event = Event::BrowserOpened { address: "https://a.test/".into() };
+    seen.entries.push(Entry { at_ms: 200, event });
+    seen.trouble = Some(Trouble::Adapter(String::new()));
+    assert_eq!(conclusion(&seen, None).result.verdict, Verdict::Fail);
 }
