@@ -125,7 +125,10 @@ impl Summary<'_> {
     pub fn narrowing(&self) -> Option<String> {
         let (run, mut reasons) = (self.run, Vec::new());
         if !run.complete {
-            reasons.push("The run was interrupted and is incomplete.".into());
+            reasons.push(
+                "The run was interrupted and is incomplete. `--resume RUN.json` runs the rest."
+                    .into(),
+            );
         }
         match run.filters.len() {
             0 => {}

@@ -170,7 +170,10 @@ async fn try_in_scenarios(
         let told = format!("{}: {}", result.id, result.sentence());
         let (exit, detail) = match result.verdict {
             Verdict::Pass => (Exit::Expected, String::new()),
-            Verdict::Fail => (Exit::Expected, format!("the host fails {}", result.id)),
+            Verdict::Fail => (
+                Exit::Expected,
+                format!("the adapter works, and a run will show that the host fails {}", result.id),
+            ),
             Verdict::Error => (Exit::Broken, with_evidence(&told, &result)),
             _ => (Exit::Unexpected, told),
         };

@@ -21,8 +21,8 @@ const NO_HELPER: &str = "The adapter claims only configured headers, and no help
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
-    /// core, strict, rotating, hardened, static, oauth or consumer; `all` is every host profile [default: all that
-    /// the adapter can answer; outside the profiles that it claims, only a leak or a stranger's command counts]
+    /// core, strict, rotating, hardened, static, oauth, project or consumer; `all` is every host profile [default: all
+    /// that the adapter can answer; outside the profiles that it claims, only a leak or a stranger's command counts]
     #[arg(long = "profile", value_name = "NAME", num_args = 1..)]
     pub profiles: Vec<String>,
     /// Run only the scenarios whose id matches, such as 'scope.*'; `*` also matches `/`

@@ -210,7 +210,7 @@ impl Recipe {
             Some(name) => {
                 format!("with the variant `{name}`: {}", self.about.trim_end_matches('.'))
             }
-            None => "in its usual configuration".into(),
+            None => "in its recipe's usual configuration".into(),
         };
         let in_projects = match &self.project {
             Some(project) if !project.modes.is_empty() => {
