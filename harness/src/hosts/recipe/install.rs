@@ -9,6 +9,7 @@ use hostcheck_protocol::current::{ManagedPolicy, Server, Setup};
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
 
+use super::editing::{edited, is_toml};
 use super::file::{Files, Recipe, Words, merge};
 use super::filling::{Filling, names_a_server};
 use super::project::Project;
@@ -84,6 +85,35 @@ impl Install {
     }
 
     pub fn write_files(&self) -> Result<ConfigFiles> {
+        self.put(self.contents())
+    }
+
+    /// A host may keep its tokens in its configuration, and writing that anew would log it out.
+    pub fn edit_files_of(&self, earlier: &Self) -> Result<ConfigFiles> {
+        let (before, mut contents) = (earlier.contents(), self.contents());
+        for (path, after) in contents.iter_mut().filter(|(_, content)| !content.is_string()) {
+            if let Some(document) = before.get(path).and_then(|old| edited(path, old, after)) {
+                *after = document;
+            }
+        }
+        self.put(contents)
+    }
+
+    /// Gives `server` the settings of `server-at-login`, or takes them away.
+    pub fn set_login_settings(&self, server: &str, are_on: bool) -> Result<()> {
+        if self.recipe.server_at_login.is_none() {
+            return Ok(());
+        }
+        let earlier = self.clone();
+        match are_on {
+            true => self.logs_in_to.borrow_mut().insert(server.into()),
+            false => self.logs_in_to.borrow_mut().remove(server),
+        };
+        self.edit_files_of(&earlier).map(drop)
+    }
+
+    /// Each file's text or document.
+    fn contents(&self) -> BTreeMap<PathBuf, Value> {
         let (own, of_project) = (&self.setup.servers, &self.setup.project_servers);
         let (servers, project_servers) = (self.entries(own), self.entries(of_project));
         let filling = self.filling.with([
@@ -98,14 +128,25 @@ impl Install {
         let each = own.iter().map(|server| self.filling_for(server));
         let filling = filling.with_servers(each.chain(own.is_empty().then_some(absent)).collect());
 
-        let mut files = ConfigFiles::default();
+        let mut contents = BTreeMap::new();
         for (path, template) in self.templates() {
-            let text = match (&template, path.ends_with(".toml")) {
-                (Value::String(text), _) => filling.text(text),
-                (_, true) => toml_of(filling.table(&template))?,
-                (_, false) => filling.table(&template).to_string(),
+            let content = match &template {
+                Value::String(text) => filling.text(text).into(),
+                _ => filling.table(&template),
             };
-            let path = PathBuf::from(filling.text(&path));
+            contents.insert(filling.text(&path).into(), content);
+        }
+        contents
+    }
+
+    fn put(&self, contents: BTreeMap<PathBuf, Value>) -> Result<ConfigFiles> {
+        let mut files = ConfigFiles::default();
+        for (path, content) in contents {
+            let text = match content {
+                Value::String(text) => text,
+                document if is_toml(&path) => toml_of(document)?,
+                document => document.to_string(),
+            };
             // A project is not written again when it is trusted.
             if !(self.trusts_project.get()
                 && path.starts_with(&self.setup.working_directory)

@@ -2,6 +2,7 @@
 
 mod actions;
 mod conversation;
+mod editing;
 mod file;
 mod filling;
 mod first_prompt;
@@ -159,10 +160,14 @@ impl RecipeHost {
     async fn configure(&self, setup: Setup) -> Result<Reply> {
         self.stop().await;
         let install = Rc::new(Install::new(self.recipe, setup, &self.folder, &self.program)?);
-        if let Some(earlier) = self.install.replace(Some(install.clone())) {
-            install.logs_in_to.swap(&earlier.logs_in_to);
-        }
-        let (files, prepare) = (install.write_files()?, &self.recipe.commands.prepare);
+        let files = match self.install.replace(Some(install.clone())) {
+            Some(earlier) => {
+                install.logs_in_to.replace(earlier.logs_in_to.borrow().clone());
+                install.edit_files_of(&earlier)?
+            }
+            None => install.write_files()?,
+        };
+        let prepare = &self.recipe.commands.prepare;
         let mut reply = self.run_each(prepare).await?;
         if reply.outcome == Outcome::Done && self.starts_at_once() {
             reply = self.start().await?;
@@ -261,10 +266,7 @@ impl RecipeHost {
         if in_session.is_none() {
             self.stop().await;
         }
-        if recipe.server_at_login.is_some() {
-            install.logs_in_to.borrow_mut().insert(server.into());
-            install.write_files()?;
-        }
+        install.set_login_settings(server, true)?;
         let ended = match in_session {
             Some(session) => match self.open(session).await? {
                 Ok(conversation) => {
@@ -277,8 +279,8 @@ impl RecipeHost {
             None => login::in_own_process(&install, &filling).await?,
         };
         // The host might begin the login again as it connects.
-        if ended.outcome != Outcome::Done && install.logs_in_to.borrow_mut().remove(server) {
-            install.write_files()?;
+        if ended.outcome != Outcome::Done {
+            install.set_login_settings(server, false)?;
         }
         self.start_if_at_once().await.and(Ok(ended))
     }
