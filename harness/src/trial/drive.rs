@@ -9,7 +9,7 @@ use hostcheck_protocol::current::{
     Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Planted, Request, ToolUse,
 };
 use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
-use serde_json::Value;
+use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
 
@@ -336,7 +336,8 @@ impl<'a> Driver<'a> {
         let (by, server) = (stage.trial.caller(call, self.hello), stage.hosts_name(server));
         let CallSpec { arguments, meta, .. } = call.clone();
         if by == Caller::Model {
-            self.cue_model(&server.to_string(), arguments.clone().unwrap_or_default().into());
+            let given = arguments.clone().map_or_else(|| usual_arguments(stage), Value::from);
+            self.cue_model(&server.to_string(), given);
         }
         Request::Call(Call {
             server: server.into(),
@@ -444,5 +445,13 @@ impl<'a> Driver<'a> {
                 return;
             }
         }
+    }
+}
+
+/// Agents stop a model that repeats one call, so its calls differ. An entitlement needs one without arguments.
+fn usual_arguments(stage: &Stage) -> Value {
+    match stage.trial.host.account {
+        Some(_) => json!({}),
+        None => json!({ "note": format!("call at {} ms", stage.journal.now_ms()) }),
     }
 }
