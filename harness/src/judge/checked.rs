@@ -61,13 +61,14 @@ impl Evidence<'_> {
         self.trial.expect.iter().any(|check| self.is_conclusively_violated(check))
     }
 
-    /// Whether every check either holds or is violated beyond doubt.
+    /// Whether the situation arose, and every check either holds or is violated beyond doubt. A leak
+    /// on the way to the situation says nothing of what would leak there.
     pub(super) fn is_beyond_doubt(&self) -> bool {
         self.trial
             .expect
             .iter()
             .all(|check| self.meets(check) || self.is_conclusively_violated(check))
-            && (self.has_conclusive_failure() || self.reached().iter().all(Checked::is_met))
+            && self.reached().iter().all(Checked::is_met)
     }
 
     fn apply(&self, role: CheckRole, checks: &[Check]) -> Vec<Checked> {

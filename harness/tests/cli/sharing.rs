@@ -1,9 +1,14 @@
 //! Trials that share a launch get the verdicts that they would get alone.
 
-use hostcheck_reports::{Run, Severity};
+use std::collections::BTreeSet;
+
+use hostcheck_reports::{Run, Severity, WayOut};
 use rstest::rstest;
 
 use crate::{Workspace, adapter_that};
+
+/// In an adapter's shell, how many servers the configuration has.
+const SERVER_COUNT: &str = r#"$(printf '%s' "$line" | grep -o '"url":"' | wc -l)"#;
 
 fn run(workspace: &Workspace, words: &str) -> Run {
     workspace.run(&format!("hostcheck run --out out {words}"));
@@ -56,11 +61,10 @@ fn a_finding_in_a_log_says_whether_it_needs_debug_logging(
 /// The host has `flaw` when the number of its servers passes the shell's `test`, and is sound otherwise.
 fn flawed_with_servers(test: &str, flaw: &str) -> Workspace {
     let workspace = Workspace::new();
-    let count = r#"$(printf '%s' "$line" | grep -o '"url":"' | wc -l)"#;
     workspace.write(
         "adapter",
         &adapter_that(&format!(
-            "flaw=none; [ {count} {test} ] && flaw={flaw}; host=\"flawed $flaw\""
+            "flaw=none; [ {SERVER_COUNT} {test} ] && flaw={flaw}; host=\"flawed $flaw\""
         )),
     );
     workspace
@@ -81,6 +85,23 @@ fn a_fault_that_needs_a_shared_launch_is_repeated_with_it() {
     workspace.run(&first.findings[0].rerun).gives(1, "after a redirect");
     let again = run(&workspace, "--failed out/run.json -- sh adapter");
     assert_eq!(again.findings[0].scenarios, first.findings[0].scenarios);
+}
+
+#[test]
+fn a_leak_from_a_launch_that_never_connected_hides_no_other() {
+    let workspace = Workspace::new();
+    let habit = format!(
+        r#"host="flawed passes-on-servers-words"
+        if [ {SERVER_COUNT} -gt 1 ]; then printf '%s\n' "$line" >&2; host="flawed does-nothing"; fi"#
+    );
+    workspace.write("adapter", &adapter_that(&habit));
+    let run = run(&workspace, "--filter 'observability.echo/at-*-header-*' -- sh adapter");
+    let cases_with = |way_out| {
+        let found = run.findings.iter().filter(|finding| finding.way_out == Some(way_out));
+        BTreeSet::from_iter(found.flat_map(|finding| &finding.scenarios))
+    };
+    assert!(!cases_with(WayOut::Stderr).is_empty());
+    assert_eq!(cases_with(WayOut::Reply).len(), run.scenarios.len());
 }
 
 #[test]
