@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hostcheck_protocol::current::Operation;
 use schemars::JsonSchema;
@@ -351,6 +351,11 @@ impl Journal {
 
     pub fn ms_at(&self, moment: Instant) -> u64 {
         moment.saturating_duration_since(self.started).as_millis() as u64
+    }
+
+    /// What this journal's clock read when `other`'s read `at_ms`.
+    pub fn ms_of(&self, other: &Self, at_ms: u64) -> u64 {
+        self.ms_at(other.started + Duration::from_millis(at_ms))
     }
 
     pub fn entries(&self) -> Vec<Entry> {

@@ -257,7 +257,10 @@ impl Launch {
                 match self.for_owner(sighting) {
                     (owner, own) if owner == index => all[owner].push(own),
                     _ if is_in_every_journal => {}
-                    (owner, stray) => all[owner].push(stray.in_other_trial()),
+                    (owner, mut stray) => {
+                        stray.at_ms = self.stages[owner].journal.ms_of(&stage.journal, stray.at_ms);
+                        all[owner].push(stray.in_other_trial());
+                    }
                 }
             }
         }
@@ -269,7 +272,10 @@ impl Launch {
                 &self.search,
                 &mut unseen,
             );
-            common.iter_mut().for_each(|sighting| sighting.entry = None);
+            for sighting in &mut common {
+                let own = &self.owner_of(&sighting.secret).journal;
+                (sighting.entry, sighting.at_ms) = (None, own.ms_of(&self.journal, sighting.at_ms));
+            }
         }
         for sighting in common.into_iter().chain(captured) {
             let (owner, sighting) = self.for_owner(sighting);

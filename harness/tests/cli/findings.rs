@@ -35,6 +35,18 @@ fn a_host_without_a_helper_is_asked_only_what_it_can_answer() {
 }
 
 #[rstest]
+#[case("logs-configuration", "static.hidden")]
+#[case("passes-on-servers-words", "observability.echo")]
+fn only_what_follows_a_servers_echo_is_charged_to_it(#[case] flaw: &str, #[case] charged: &str) {
+    let workspace = Workspace::new();
+    let filter = "'observability.echo/at-call-header-*'";
+    workspace.run(&format!("hostcheck run flawed:{flaw} --filter {filter} --out out"));
+    let findings = workspace.record("out").findings;
+    assert!(!findings.is_empty());
+    assert!(findings.iter().all(|finding| finding.requirement == charged), "{findings:?}");
+}
+
+#[rstest]
 #[case::other_way(r#"echo "$line" >&2"#)]
 #[case::other_file(r#"echo "$line" > "$HOME/crash.log""#)]
 fn a_known_leak_hides_no_new_one(#[case] more: &str) {
