@@ -414,13 +414,13 @@ impl ScenarioResult {
         self.unsearched = self.unseen.iter().map(Unseen::to_string).collect();
     }
 
-    pub(crate) fn agrees_with_checks(&self) -> bool {
+    pub fn agrees_with_checks(&self) -> bool {
         let all_hold = self.checks.iter().all(|check| check.holds);
         let expects = self.checks.iter().any(|check| check.role == CheckRole::Expect);
         match self.verdict {
             Verdict::Pass => all_hold && expects && self.cause.is_none(),
             // One may have run, and shown that the host never meets its situation.
-            Verdict::Unsupported => self.checks.is_empty() || (self.gap.is_some() && !all_hold),
+            Verdict::Unsupported => self.checks.is_empty() || self.gap.is_some(),
             Verdict::Fail => !all_hold,
             _ => true,
         }

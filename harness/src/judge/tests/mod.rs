@@ -44,7 +44,10 @@ fn scenario() -> &'static Scenario {
 }
 
 fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
-    judge(scenario(), std::slice::from_ref(trial), control.map_or(&[], std::slice::from_ref))
+    let judged =
+        judge(scenario(), std::slice::from_ref(trial), control.map_or(&[], std::slice::from_ref));
+    assert!(judged.result.agrees_with_checks(), "its record would be refused");
+    judged
 }
 
 /// For what no mock sees.
