@@ -46,7 +46,9 @@ fn scenario() -> &'static Scenario {
 fn conclusion(trial: &Observation, control: Option<&Observation>) -> Conclusion {
     let judged =
         judge(scenario(), std::slice::from_ref(trial), control.map_or(&[], std::slice::from_ref));
-    assert!(judged.result.agrees_with_checks(), "its record would be refused");
+    // A real scenario always expects something, and some here do not.
+    let can_be_read_back = trial.trial.expect.is_empty() || judged.result.agrees_with_checks();
+    assert!(can_be_read_back, "its record would be refused");
     judged
 }
 
