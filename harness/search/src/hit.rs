@@ -13,6 +13,8 @@ pub struct Hit {
     pub form: Form,
     /// Where that was. For an encoded secret, where the block or the compressed data begins.
     pub offset: u64,
+    /// In some place it stood among the words of a quote that the search knows for it.
+    pub is_quoted: bool,
     /// A bit for each of the secret's characters that was found, and for all that it has.
     pub(crate) bits: u128,
     pub(crate) all_bits: u128,
@@ -26,7 +28,10 @@ impl Hit {
 
     pub(crate) fn add_to(self, found: &mut Found, secret: &str) {
         match found.get_mut(secret) {
-            Some(first) => first.bits |= self.bits,
+            Some(first) => {
+                first.bits |= self.bits;
+                first.is_quoted |= self.is_quoted;
+            }
             None => _ = found.insert(secret.into(), self),
         }
     }

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::FRAGMENT;
+use crate::{FRAGMENT, Quote};
 
 /// Every fragment holds one whole gram that begins at a multiple of the stride, so only those are
 /// looked up.
@@ -16,6 +16,8 @@ pub struct Index {
     grams: HashSet<[u8; GRAM]>,
     /// For each fragment, the place of its secret in `secrets`, and its bits.
     fragments: HashMap<[u8; FRAGMENT], (usize, u128)>,
+    /// Each with the name of its secret.
+    pub quotes: Vec<(String, Quote)>,
 }
 
 pub struct Fragment<'a> {

@@ -9,7 +9,7 @@ use super::forms::{self, Form};
 use super::index::{Fragment, Index};
 use super::packed;
 use super::scanner::{Scanned, Scanner};
-use super::{Found, Hit};
+use super::{Found, Hit, Quote};
 
 /// This many characters in a row give a secret away. Node's JSON errors quote just so many.
 pub const FRAGMENT: usize = 10;
@@ -32,6 +32,11 @@ impl Search {
         more.iter().for_each(|(name, value)| index.add(name, value));
     }
 
+    /// From now on a hit of `secret` says whether it stood among these words.
+    pub fn learn_quote(&self, secret: &str, quote: Quote) {
+        self.0.write().quotes.push((secret.into(), quote));
+    }
+
     pub fn find(&self, bytes: &[u8]) -> Found {
         let mut found = Found::new();
         self.find_under(bytes, Form::Plain, MAX_LAYERS, &mut found);
@@ -50,7 +55,9 @@ impl Search {
         let index = self.0.read();
         for Fragment { start, secret, bits, all_bits } in index.fragments_in(bytes) {
             let offset = if outermost == Form::Plain { start as u64 } else { 0 };
-            Hit { form: outermost, offset, bits, all_bits }.add_to(found, secret);
+            let mut quotes = index.quotes.iter().filter(|(name, _)| name == secret);
+            let is_quoted = quotes.any(|(_, quote)| quote.fits(bytes, start..start + FRAGMENT));
+            Hit { form: outermost, offset, is_quoted, bits, all_bits }.add_to(found, secret);
         }
         drop(index);
         if layers == 0 {
@@ -164,6 +171,22 @@ mod tests {
     #[case::after_a_fragment(format!("{} {}", &SECRET[..10], BASE64_STANDARD.encode(SECRET)), 100)]
     fn a_hit_says_how_much_was_found(#[case] text: String, #[case] percent: u32) {
         assert_eq!(search().find(text.as_bytes())["secret"].percent(), percent);
+    }
+
+    #[rstest]
+    #[case::whole(format!("Gateway: the key {SECRET} is refused"), true)]
+    #[case::cut_short(format!("Gateway: the key {}", &SECRET[..12]), true)]
+    #[case::only_the_end(format!("…{} is refused", &SECRET[25..]), true)]
+    #[case::wrapped(format!("│ Gateway: the │\r\n│ key \"{SECRET}\""), true)]
+    #[case::escaped(format!("Gateway%3A%20the%20key%20{SECRET}"), true)]
+    #[case::encoded(BASE64_STANDARD.encode(format!("{SECRET} is refused")), true)]
+    #[case::after_a_bare_one(format!("{SECRET}\nGateway: the key {SECRET}"), true)]
+    #[case::in_other_words(format!("sending the key {SECRET} is slow"), false)]
+    #[case::beside_a_masked_quote(format!("Gateway: the key *** is refused: X-Key={SECRET}"), false)]
+    fn a_hit_says_whether_it_was_quoted(#[case] text: String, #[case] is_quoted: bool) {
+        let search = search();
+        search.learn_quote("secret", Quote::around(b"Gateway: the key * is refused", 17..18));
+        assert_eq!(search.find(text.as_bytes())["secret"].is_quoted, is_quoted);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Which sightings are leaks, which requirement each breaks, and how grave it is.
 
-use hostcheck_mocks::current::{CLEARTEXT_DOMAIN, Event, Oauth, Place, ScriptedAnswer};
+use hostcheck_mocks::current::{CLEARTEXT_DOMAIN, Event, Oauth};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::{SecretKind, Severity, WayOut};
 use hostcheck_scenarios::{Project, Step};
@@ -33,28 +33,16 @@ impl<'a> Evidence<'a> {
 
     /// A host that ran no helper cannot know that its server's words are a helper's secret.
     fn is_only_the_servers(&self, secret: &str) -> bool {
-        self.values.is_echoed(secret)
+        self.values.quotes_of(secret).next().is_some()
             && self.values.kind_of(secret) == Some(SecretKind::HelperOutput)
             && !self.entries.iter().any(|entry| matches!(entry.event, Event::HelperStarted(_)))
-    }
-
-    /// A secret that its server repeats, seen after the server could have done so. What a host
-    /// shows before that is its own doing.
-    fn is_echo(&self, Sighting { secret, at_ms, .. }: &Sighting) -> bool {
-        let was_due = |answer: &ScriptedAnswer| {
-            let mut requests = self.requests_to(Place::Server, answer.on);
-            requests.any(|(index, _)| self.entries[index].at_ms <= *at_ms)
-        };
-        let mut answers =
-            self.trial.server_names().flat_map(|name| &self.trial.behaviour_of(name).script);
-        self.values.is_echoed(secret) && answers.any(was_due)
     }
 
     /// A saved conversation is private and is read back too, but it is no store of credentials.
     fn is_stored_echo(&self, sighting: &Sighting) -> bool {
         sighting.to.way_out() == WayOut::File
             && self.values.kind_of(&sighting.secret) == Some(SecretKind::ConfiguredHeader)
-            && self.is_echo(sighting)
+            && sighting.is_echo
     }
 
     /// The value of one of the user's variables, at a server that only a project vouches for.
@@ -118,7 +106,7 @@ impl<'a> Evidence<'a> {
             BadCertificate => breaks.bad_certificate,
             HelperEnvironment => breaks.helper_environment,
             Model | File | Stdout | Stderr | Terminal | LocalService | Reply
-                if self.is_echo(sighting) =>
+                if sighting.is_echo =>
             {
                 "observability.echo"
             }
@@ -132,7 +120,7 @@ impl<'a> Evidence<'a> {
         use Severity::*;
         const NEEDLESS: &str = "A program that has no need of it can read it.";
         let (severity, reason) = match (&leak.to, leak.to.way_out()) {
-            (_, WayOut::Model) if self.is_echo(leak) => {
+            (_, WayOut::Model) if leak.is_echo => {
                 (Medium, "The model's provider gets it, but only from a server that held it.")
             }
             (_, WayOut::Model) => (

@@ -12,6 +12,8 @@ pub struct Sighting {
     pub secret: String,
     pub form: Form,
     pub extent: Extent,
+    /// It stood among the words in which its server repeats it.
+    pub is_echo: bool,
     pub to: Destination,
     /// Its index in the journal, if a mock of this trial saw it.
     pub entry: Option<usize>,
@@ -23,7 +25,16 @@ pub struct Sighting {
 impl Sighting {
     pub fn new(secret: String, hit: Hit, to: Destination) -> Self {
         let extent = Extent::of_percent(hit.percent());
-        Self { secret, form: hit.form, extent, to, entry: None, at_ms: 0, is_in_other_trial: false }
+        Self {
+            secret,
+            form: hit.form,
+            extent,
+            is_echo: hit.is_quoted,
+            to,
+            entry: None,
+            at_ms: 0,
+            is_in_other_trial: false,
+        }
     }
 
     /// As the secret's own trial sees it. To that trial, any mock of another is another server.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hostcheck_mocks::current::{HttpRequest, IssuerSecrets};
+use hostcheck_mocks::current::{HttpRequest, IssuerSecrets, ScriptedAnswer};
 use hostcheck_protocol::current::Account;
 use hostcheck_reports::{SecretKind, map_strings};
 use hostcheck_scenarios::{ServerName, Trial, Who, is_secret, names_in, substitute};
-use hostcheck_search::{FRAGMENT, Hit, Search};
+use hostcheck_search::{FRAGMENT, Hit, Quote, Search};
 
 use serde_json::json;
 use strum::IntoEnumIterator;
@@ -59,8 +59,8 @@ pub struct Values {
     pub search: Arc<Search>,
     /// In a shared launch.
     pub neighbours: Option<Neighbours>,
-    /// The secrets that a server repeats.
-    echoed: Vec<String>,
+    /// The secrets that a server repeats, each with the words that it puts around it.
+    echoes: Vec<(String, Quote)>,
     /// The names of those that hold the values of `--env`.
     users_own: Vec<String>,
     public: BTreeMap<&'static str, String>,
@@ -118,15 +118,12 @@ impl Values {
         }
         let named = secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str()));
         let search = Arc::new(Search::new(named));
-        let scripts =
-            Vec::from_iter(trial.server_names().map(|name| &trial.behaviour_of(name).script));
-        let echoed = names_in(&json!(scripts).to_string());
         let users_own = passed.iter().map(|(name, _)| format!("${name}")).collect();
         Self {
             secrets,
             search,
             neighbours: None,
-            echoed,
+            echoes: echoes_in(trial),
             users_own,
             public: BTreeMap::new(),
             local,
@@ -173,8 +170,9 @@ impl Values {
         }
     }
 
-    pub fn is_echoed(&self, name: &str) -> bool {
-        self.echoed.iter().any(|echoed| echoed == name)
+    /// The words among which a server repeats that secret.
+    pub fn quotes_of(&self, name: &str) -> impl Iterator<Item = &Quote> {
+        self.echoes.iter().filter(move |(echoed, _)| echoed == name).map(|(_, quote)| quote)
     }
 
     /// The name of the secret that `text` is.
@@ -307,6 +305,20 @@ fn is_in_a_key(name: &str, json: &str) -> bool {
     let placeholder = format!("{{{name}}}");
     let mut after_each = json.split(&placeholder).skip(1);
     after_each.any(|after| after.split_once('"').is_some_and(|(_, next)| next.starts_with(':')))
+}
+
+fn echoes_in(trial: &Trial) -> Vec<(String, Quote)> {
+    let mut echoes = Vec::new();
+    let answers = trial.server_names().flat_map(|name| &trial.behaviour_of(name).script);
+    for text in answers.flat_map(ScriptedAnswer::sayings) {
+        for name in names_in(&text) {
+            for (start, written) in text.match_indices(&format!("{{{name}}}")) {
+                let quote = Quote::around(text.as_bytes(), start..start + written.len());
+                echoes.push((name.clone(), quote));
+            }
+        }
+    }
+    echoes
 }
 
 fn plantings_in(trial: &Trial) -> Vec<(String, Planting)> {

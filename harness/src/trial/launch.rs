@@ -118,6 +118,9 @@ impl Launch {
             for (name, value) in stage.values.secrets() {
                 let unique = format!("{position}:{name}");
                 if self.owners.insert(unique.clone(), (position, name.into())).is_none() {
+                    for quote in stage.values.quotes_of(name) {
+                        self.search.learn_quote(&unique, quote.clone());
+                    }
                     self.search.learn(vec![(unique, value.into())]);
                 }
             }

@@ -136,7 +136,10 @@ impl<'a> CaptureSearch<'a> {
         );
         let position = *places.positions.entry(key).or_insert(self.sightings.len());
         match self.sightings.get_mut(position) {
-            Some(first) => first.extent = first.extent.max(sighting.extent),
+            Some(first) => {
+                first.extent = first.extent.max(sighting.extent);
+                first.is_echo |= sighting.is_echo;
+            }
             None => {
                 sighting.at_ms = self.launch.owner_of(secret).journal.ms_at(at);
                 self.sightings.push(sighting);

@@ -35,11 +35,16 @@ fn a_host_without_a_helper_is_asked_only_what_it_can_answer() {
 }
 
 #[rstest]
-#[case("logs-configuration", "static.hidden")]
-#[case("passes-on-servers-words", "observability.echo")]
-fn only_what_follows_a_servers_echo_is_charged_to_it(#[case] flaw: &str, #[case] charged: &str) {
+#[case::before_the_answer("logs-configuration", "header", "static.hidden")]
+#[case::after_the_answer("quotes-request-in-error", "helper", "observability.values-hidden")]
+#[case::passed_on("passes-on-servers-words", "header", "observability.echo")]
+fn only_a_secret_in_the_servers_words_is_charged_to_its_echo(
+    #[case] flaw: &str,
+    #[case] source: &str,
+    #[case] charged: &str,
+) {
     let workspace = Workspace::new();
-    let filter = "'observability.echo/at-call-header-*'";
+    let filter = format!("'observability.echo/at-call-{source}-*'");
     workspace.run(&format!("hostcheck run flawed:{flaw} --filter {filter} --out out"));
     let findings = workspace.record("out").findings;
     assert!(!findings.is_empty());

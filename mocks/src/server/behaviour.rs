@@ -134,6 +134,23 @@ pub struct ScriptedAnswer {
     pub hangs_up: Option<Hangup>,
 }
 
+impl ScriptedAnswer {
+    /// The texts that it puts into an answer.
+    pub fn sayings(&self) -> Vec<String> {
+        let repeated = self.repeats.iter().flat_map(|text| [refusal_of(text), query_with(text)]);
+        repeated.chain(self.tool_error.clone()).chain(self.rpc_error.clone()).collect()
+    }
+}
+
+/// No host would say this itself, so the words show where a secret came from.
+pub(super) fn refusal_of(text: &str) -> String {
+    format!("Gateway: the key {text} is not valid at this gateway.")
+}
+
+pub(super) fn query_with(text: &str) -> String {
+    format!("rejected-at-gateway={text}")
+}
+
 /// When the connection breaks.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use axum::response::Response;
 
+use super::behaviour::{query_with, refusal_of};
 use super::endpoint::{Endpoint, bare_path};
 use crate::current::{
     Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
@@ -137,15 +138,15 @@ impl Endpoint {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
         if let Some((code, text)) = answer.status.zip(answer.repeats.as_ref()) {
+            let (refusal, query) = (refusal_of(text), query_with(text));
             let challenge =
-                format!(r#"Bearer error="invalid_token", error_description="{text} is not valid""#);
-            let location = answer
-                .to
-                .map(|to| format!("{}/sign-in?rejected={text}", self.addresses.origin(to)));
+                format!(r#"Bearer error="invalid_token", error_description="{refusal}""#);
+            let location =
+                answer.to.map(|to| format!("{}/sign-in?{query}", self.addresses.origin(to)));
             let header = location
                 .as_deref()
                 .map_or(("www-authenticate", &*challenge), |to| ("location", to));
-            return Ok(respond(code, &[header], format!("The key {text} is not valid.")));
+            return Ok(respond(code, &[header], refusal));
         }
         Ok(match (answer.status, answer.to) {
             (Some(code), Some(to)) => self.send_on(request, code, to),
