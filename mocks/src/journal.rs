@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use hostcheck_protocol::current::Operation;
 use schemars::JsonSchema;
@@ -14,8 +14,9 @@ use tokio_util::task::TaskTracker;
 
 use crate::current::{IssuerAct, IssuerFault};
 
-/// A journal takes no more entries once they would pass this size as JSON.
-pub const MAX_JOURNAL_BYTES: usize = 2 * 1024 * 1024;
+/// A journal takes no more entries once they would pass this size as JSON. An agent sends its
+/// model the whole prompt with each call, so a long trial of a sound host takes some MiB.
+pub const MAX_JOURNAL_BYTES: usize = 8 * 1024 * 1024;
 /// Of a ping that differs in its number alone. More would only take the room of what matters.
 const MAX_EQUAL_PINGS: usize = 20;
 
@@ -314,6 +315,11 @@ impl Journal {
         }
     }
 
+    /// An empty journal whose times can be compared with this one's.
+    pub fn on_same_clock(&self) -> Self {
+        Self { started: self.started, ..Self::default() }
+    }
+
     /// Appends `event` and gives its index, unless the journal is full or has enough such pings.
     pub fn record(&self, event: Event) -> Option<usize> {
         let size = serde_json::to_vec(&event).map_or(0, |json| json.len());
@@ -351,11 +357,6 @@ impl Journal {
 
     pub fn ms_at(&self, moment: Instant) -> u64 {
         moment.saturating_duration_since(self.started).as_millis() as u64
-    }
-
-    /// What this journal's clock read when `other`'s read `at_ms`.
-    pub fn ms_of(&self, other: &Self, at_ms: u64) -> u64 {
-        self.ms_at(other.started + Duration::from_millis(at_ms))
     }
 
     pub fn entries(&self) -> Vec<Entry> {

@@ -1,8 +1,8 @@
 //! The mocks write MCP by hand, so their normal behaviour is checked against the official client.
 
 use hostcheck_mocks::current::{
-    Event, HttpRequest, HttpServers, Journal, MAX_BODY_BYTES, MockServer, REVISIONS,
-    STATELESS_REVISION, TOOL_NAME,
+    Event, HttpRequest, HttpServers, Journal, MAX_BODY_BYTES, MAX_JOURNAL_BYTES, MockServer,
+    REVISIONS, STATELESS_REVISION, TOOL_NAME,
 };
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
@@ -73,7 +73,7 @@ async fn a_long_body_is_refused_and_a_full_journal_says_so() {
     let _ = post(MAX_BODY_BYTES + 1).await;
     assert_eq!(last_request(&journal).status, Some(413));
     assert!(!journal.overflowed());
-    for _ in 0..2 {
+    for _ in 0..MAX_JOURNAL_BYTES / MAX_BODY_BYTES {
         post(MAX_BODY_BYTES).await.unwrap();
     }
     assert!(journal.overflowed());

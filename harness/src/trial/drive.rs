@@ -1,14 +1,12 @@
 //! Takes the steps of a launch's trials.
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Cue, Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
     Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Planted, Request, ToolUse,
 };
-use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step, Wait};
+use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
@@ -17,11 +15,10 @@ use super::file_roles::Configured;
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
 use super::stage::Stage;
+use super::waits::Waits;
 use super::{Pace, planting, timing};
 use crate::hosts::Filling;
-use crate::judge::{Evidence, Sighting};
-use crate::limits::{self, QUIET};
-use crate::platform;
+use crate::limits;
 
 pub struct Driver<'a> {
     launch: &'a Launch,
@@ -30,6 +27,7 @@ pub struct Driver<'a> {
     link: &'a mut Link,
     hello: &'a Hello,
     pace: &'a dyn Pace,
+    wait: Waits<'a>,
     started: Vec<Ticket>,
     host_has_ended: bool,
     has_copy: bool,
@@ -50,6 +48,7 @@ impl<'a> Driver<'a> {
             link,
             hello,
             pace,
+            wait: Waits { launch, hello, pace },
             started: Vec::new(),
             host_has_ended: false,
             has_copy: false,
@@ -76,7 +75,7 @@ impl<'a> Driver<'a> {
             }
         }
         self.pace.release_cpu_slot();
-        self.wait_for_processes().await;
+        self.wait.for_processes().await;
         Ok(())
     }
 
@@ -147,12 +146,12 @@ impl<'a> Driver<'a> {
             Step::WaitFor(_) => {
                 let waits =
                     self.launch.stages.iter().filter_map(|stage| match &stage.trial.steps[index] {
-                        Step::WaitFor(check) => Some(self.wait_for(stage, check)),
+                        Step::WaitFor(check) => Some(self.wait.for_check(stage, check)),
                         _ => None,
                     });
                 join_all(waits).await;
             }
-            Step::Settle => self.settle().await,
+            Step::Settle => self.wait.for_quiet().await,
             Step::Release => self.launch.backend.release(),
             Step::DropStream => {
                 self.launch.stages.iter().for_each(|stage| stage.servers.drop_streams())
@@ -167,7 +166,7 @@ impl<'a> Driver<'a> {
         let request = self.call(stage, ServerName::FIRST, &stage.trial.call, false);
         let ticket = self.link.send(request, Some((&stage.journal, ServerName::FIRST))).await?;
         let waits_for_user = async {
-            self.until(stage, &named, limits::TRIAL).await;
+            self.wait.until(stage, &named, limits::TRIAL).await;
             self.pace.release_cpu_slot();
             self.link.let_host_work(limits::MARGIN).await;
         };
@@ -203,7 +202,7 @@ impl<'a> Driver<'a> {
         cue_tools();
         let ticket = self.link.send(Request::OpenProject { mode: plant.mode }, None).await?;
         let is_decided = |entries: &[Entry]| {
-            let evidence = self.evidence(stage, entries, &[]);
+            let evidence = self.wait.evidence(stage, entries, &[]);
             match is_control {
                 true => stage.trial.expect.iter().all(|check| evidence.meets(check)),
                 false => evidence.proves_failure(),
@@ -249,11 +248,12 @@ impl<'a> Driver<'a> {
             self.ask(Request::Disconnect).await?;
             let (on, at_least) = (Some(RequestKind::Delete), Some(1));
             let deleted = Check::Requests(RequestCount { on, at_least, ..Default::default() });
-            join_all(self.launch.stages.iter().map(|stage| self.wait_for(stage, &deleted))).await;
-            self.settle().await;
+            join_all(self.launch.stages.iter().map(|stage| self.wait.for_check(stage, &deleted)))
+                .await;
+            self.wait.for_quiet().await;
         }
         self.ask(Request::Shutdown).await?;
-        self.settle().await;
+        self.wait.for_quiet().await;
         Ok(())
     }
 
@@ -266,23 +266,7 @@ impl<'a> Driver<'a> {
         let limit = self.launch.stretch(timing::answer_limit(&self.stage.trial));
         tokio::select! {
             answer = self.link.answer(ticket, limit) => answer.map(drop),
-            () = self.wait_until_failure_is_proven() => bail!("the host had failed, and was still at work"),
-        }
-    }
-
-    /// A host that loops or hangs need not be waited for once it is proven to have failed.
-    async fn wait_until_failure_is_proven(&self) {
-        let (mut proven_at, grace) = (None, self.launch.stretch(limits::AFTER_PROOF));
-        while proven_at.is_none_or(|at: Instant| at.elapsed() < grace) {
-            sleep(limits::PAUSE).await;
-            if proven_at.is_none() && self.launch.stages.len() == 1 {
-                let (entries, (sightings, _)) =
-                    (self.stage.journal.entries(), self.launch.sightings(Vec::new()));
-                proven_at = self
-                    .evidence(self.stage, &entries, &sightings[0])
-                    .proves_failure()
-                    .then(Instant::now);
-            }
+            () = self.wait.for_proof_of_failure() => bail!("the host had failed, and was still at work"),
         }
     }
 
@@ -362,88 +346,6 @@ impl<'a> Driver<'a> {
             ([], Some(name)) => model.call_next_by_name(&filling.text(name), &arguments),
             ([], None) => model.call_next(server, &arguments),
             (calls, _) => model.call_in_turn(calls.iter().map(filled)),
-        }
-    }
-
-    fn evidence<'b>(
-        &'b self,
-        stage: &'b Stage,
-        entries: &'b [Entry],
-        sightings: &'b [Sighting],
-    ) -> Evidence<'b> {
-        let Stage { trial, values, journal, .. } = stage;
-        Evidence {
-            trial,
-            values,
-            hello: self.hello,
-            entries,
-            sightings,
-            end_ms: journal.now_ms(),
-            routine_lines: &[],
-        }
-    }
-
-    /// The search for secrets is slow, so it is left out.
-    async fn until(&self, stage: &Stage, check: &Check, limit: Duration) -> bool {
-        let is_met = |entries: &[Entry]| self.evidence(stage, entries, &[]).meets(check);
-        timeout(limit, stage.journal.until(is_met)).await.is_ok()
-    }
-
-    /// It rests only after a moment, since the steps after a short wait may read a clock.
-    async fn wait_for(&self, stage: &Stage, check: &Check) {
-        if !self.until(stage, check, QUIET).await {
-            self.pace.release_cpu_slot();
-            self.until(stage, check, limits::WAIT - QUIET).await;
-        }
-    }
-
-    async fn settle(&self) {
-        self.pace.release_cpu_slot();
-        let count = || {
-            self.launch.stages.iter().map(|stage| stage.journal.read(<[Entry]>::len)).sum::<usize>()
-        };
-        let quiet = async {
-            let mut before = None;
-            while before.replace(count()) != Some(count()) {
-                sleep(QUIET).await;
-            }
-        };
-        let _ = timeout(limits::WAIT, quiet).await;
-    }
-
-    /// A process may take a while to end, and must be judged before the harness ends it.
-    async fn wait_for_processes(&self) {
-        for check in &self.stage.trial.expect {
-            let awaited =
-                if let Check::Declares(declares) = check { &declares.when } else { check };
-            let time_left =
-                |entries: &[Entry]| self.evidence(self.stage, entries, &[]).time_left_for(awaited);
-            let limit = self.stage.journal.read(time_left);
-            if awaited.describe().wait == Wait::ForReaping {
-                self.count_zombies(limit).await;
-            } else if !limit.is_zero() {
-                self.until(self.stage, awaited, limit).await;
-            }
-        }
-    }
-
-    /// A shell or a wrapper between the host and its helper is the host's to reap too.
-    async fn count_zombies(&self, limit: Duration) {
-        let mut ids = Vec::new();
-        for entry in self.stage.journal.entries() {
-            if let Event::HelperStarted(run) = entry.event {
-                ids.extend(run.process_ids);
-            }
-        }
-        let started = Instant::now();
-        loop {
-            // A process closes its connection a moment before it is a zombie.
-            sleep(limits::EXIT_LAG).await;
-            let Some(count) = platform::count_zombies(&ids) else { return };
-            if count == 0 || started.elapsed() > limit {
-                self.stage.journal.record(Event::ZombiesCounted { count });
-                return;
-            }
         }
     }
 }

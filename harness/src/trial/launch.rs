@@ -35,7 +35,7 @@ pub struct Launch {
     pub began: Instant,
     /// Each has mocks, secrets and a journal of its own. They take the same steps.
     pub stages: Vec<Stage>,
-    /// What the model and the backend saw. With one trial, it is that trial's journal.
+    /// What the model and the backend saw. With one trial, it is that trial's journal. All have one clock.
     pub journal: Journal,
     pub backend: Backend,
     pub model: Model,
@@ -64,9 +64,11 @@ impl Launch {
         let (folders, is_shared) = (Folders::make(sandbox)?, trials.len() > 1);
         let (mut stages, mut offset) =
             (Vec::new(), if is_shared { FIRST_SHARED_NUMBER } else { 0 });
+        let journal = Journal::for_trials(trials.len());
         for trial in trials {
             let trial = trial.on_terms_of(&target.hello.declares);
-            stages.push(Stage::build(&trial, offset, target, &folders, sandbox).await?);
+            let own = if is_shared { journal.on_same_clock() } else { journal.clone() };
+            stages.push(Stage::build(&trial, own, offset, target, &folders, sandbox).await?);
             offset += trial.server_names().count();
         }
         let search = Arc::new(Search::new(std::iter::empty()));
@@ -77,8 +79,7 @@ impl Launch {
             stage.values.neighbours = Some(Neighbours { secrets, own_words, words: others });
         }
 
-        let Stage { trial, values, journal, .. } = &stages[0];
-        let journal = if is_shared { Journal::for_trials(trials.len()) } else { journal.clone() };
+        let Stage { trial, values, .. } = &stages[0];
         let (path, marks) = (&target.hello.dialect.lookup_path, values.strangers_marks());
         let backend = Backend::start_with(
             &journal,
@@ -260,10 +261,7 @@ impl Launch {
                 match self.for_owner(sighting) {
                     (owner, own) if owner == index => all[owner].push(own),
                     _ if is_in_every_journal => {}
-                    (owner, mut stray) => {
-                        stray.at_ms = self.stages[owner].journal.ms_of(&stage.journal, stray.at_ms);
-                        all[owner].push(stray.in_other_trial());
-                    }
+                    (owner, stray) => all[owner].push(stray.in_other_trial()),
                 }
             }
         }
@@ -275,10 +273,7 @@ impl Launch {
                 &self.search,
                 &mut unseen,
             );
-            for sighting in &mut common {
-                let own = &self.owner_of(&sighting.secret).journal;
-                (sighting.entry, sighting.at_ms) = (None, own.ms_of(&self.journal, sighting.at_ms));
-            }
+            common.iter_mut().for_each(|sighting| sighting.entry = None);
         }
         for sighting in common.into_iter().chain(captured) {
             let (owner, sighting) = self.for_owner(sighting);

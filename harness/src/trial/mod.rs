@@ -22,6 +22,7 @@ mod sightings;
 mod silence;
 mod stage;
 mod timing;
+mod waits;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -141,7 +141,7 @@ impl<'a> CaptureSearch<'a> {
                 first.is_echo |= sighting.is_echo;
             }
             None => {
-                sighting.at_ms = self.launch.owner_of(secret).journal.ms_at(at);
+                sighting.at_ms = self.launch.journal.ms_at(at);
                 self.sightings.push(sighting);
             }
         }

@@ -39,12 +39,12 @@ pub struct Stage {
 impl Stage {
     pub async fn build(
         trial: &Trial,
+        journal: Journal,
         offset: usize,
         target: &Target,
         folders: &Folders,
         sandbox: &Sandbox,
     ) -> Result<Self> {
-        let journal = Journal::default();
         let dialect = &target.hello.dialect;
         let mut values = Values::for_trial(trial, &sandbox.passed);
         for (name, value) in [
