@@ -56,7 +56,7 @@ impl Search {
         for Fragment { start, secret, bits, all_bits } in index.fragments_in(bytes) {
             let offset = if outermost == Form::Plain { start as u64 } else { 0 };
             let mut quotes = index.quotes.iter().filter(|(name, _)| name == secret);
-            let is_quoted = quotes.any(|(_, quote)| quote.fits(bytes, start..start + FRAGMENT));
+            let is_quoted = quotes.any(|(_, quote)| quote.encloses(bytes, start..start + FRAGMENT));
             Hit { form: outermost, offset, is_quoted, bits, all_bits }.add_to(found, secret);
         }
         drop(index);
@@ -177,12 +177,15 @@ mod tests {
     #[case::whole(format!("Gateway: the key {SECRET} is refused"), true)]
     #[case::cut_short(format!("Gateway: the key {}", &SECRET[..12]), true)]
     #[case::only_the_end(format!("…{} is refused", &SECRET[25..]), true)]
-    #[case::wrapped(format!("│ Gateway: the │\r\n│ key \"{SECRET}\""), true)]
+    #[case::wrapped(format!("Gateway: the\r\nkey \"{SECRET}\""), true)]
+    #[case::coloured(format!("Gateway: the key \x1b[1m{SECRET}\x1b[0m is refused"), true)]
+    #[case::in_log_lines(format!("Gateway: the key\n12:00 ERROR {SECRET}\n12:00 ERROR is refused"), true)]
     #[case::escaped(format!("Gateway%3A%20the%20key%20{SECRET}"), true)]
     #[case::encoded(BASE64_STANDARD.encode(format!("{SECRET} is refused")), true)]
     #[case::after_a_bare_one(format!("{SECRET}\nGateway: the key {SECRET}"), true)]
     #[case::in_other_words(format!("sending the key {SECRET} is slow"), false)]
-    #[case::beside_a_masked_quote(format!("Gateway: the key *** is refused: X-Key={SECRET}"), false)]
+    #[case::after_a_masked_quote(format!("Gateway: the key *** is refused: X-Key={SECRET}"), false)]
+    #[case::before_a_masked_quote(format!("X-Key={SECRET}: Gateway: the key *** is refused"), false)]
     fn a_hit_says_whether_it_was_quoted(#[case] text: String, #[case] is_quoted: bool) {
         let search = search();
         search.learn_quote("secret", Quote::around(b"Gateway: the key * is refused", 17..18));

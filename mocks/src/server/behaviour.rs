@@ -142,13 +142,13 @@ impl ScriptedAnswer {
     }
 }
 
-/// No host would say this itself, so the words show where a secret came from.
+/// No host would say these codes itself, so they show where a secret came from.
 pub(super) fn refusal_of(text: &str) -> String {
-    format!("Gateway: the key {text} is not valid at this gateway.")
+    format!("Gateway E7Q4: the key {text} is not valid (E7Q5).")
 }
 
 pub(super) fn query_with(text: &str) -> String {
-    format!("rejected-at-gateway={text}")
+    format!("e7q4-rejected={text}&code=e7q5")
 }
 
 /// When the connection breaks.

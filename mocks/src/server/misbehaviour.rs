@@ -138,7 +138,8 @@ impl Endpoint {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
         if let Some((code, text)) = answer.status.zip(answer.repeats.as_ref()) {
-            let (refusal, query) = (refusal_of(text), query_with(text));
+            let escaped = String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
+            let (refusal, query) = (refusal_of(text), query_with(&escaped));
             let challenge =
                 format!(r#"Bearer error="invalid_token", error_description="{refusal}""#);
             let location =
