@@ -58,6 +58,9 @@ impl Sought<'_> {
     pub fn is_logged_in(self, content: &[u8]) -> bool {
         let Ok(text) = str::from_utf8(content) else { return self.is_logged_in_rows(content) };
         if let Some(document) = document_in(content) {
+            if self.is_in_request(&document) {
+                return true;
+            }
             let values = self.values_in(document);
             let places = BTreeSet::from_iter(values.iter().map(|(keys, _)| keys));
             return places.len() < values.len() || values.iter().any(|(_, text)| is_sentence(text));
@@ -109,6 +112,18 @@ impl Sought<'_> {
             .any(|word| self.is_in(word))
     }
 
+    /// Whether a part of `document` that holds the secret tells of a request that was made.
+    fn is_in_request(self, document: &Value) -> bool {
+        let parts = match document {
+            _ if !self.is_in(document.to_string()) => return false,
+            Value::Object(fields) if fields.iter().any(tells_of_request) => return true,
+            Value::Object(fields) => Vec::from_iter(fields.values()),
+            Value::Array(items) => Vec::from_iter(items),
+            _ => return false,
+        };
+        parts.into_iter().any(|part| self.is_in_request(part))
+    }
+
     /// Each value that holds the secret, after the keys that lead to it.
     fn values_in(self, document: Value) -> Vec<(String, String)> {
         let (mut open, mut holding) = (vec![(String::new(), document)], Vec::new());
@@ -133,6 +148,14 @@ impl Sought<'_> {
         }
         holding
     }
+}
+
+/// Its method, what it accepts, or the status with which it failed. No store of credentials needs those.
+fn tells_of_request((key, value): (&String, &Value)) -> bool {
+    let is_failure = value.as_u64().is_some_and(|status| (400..600).contains(&status));
+    value == "POST"
+        || value.as_str().is_some_and(|text| text.contains("text/event-stream"))
+        || (is_failure && has_word_of(key, "status"))
 }
 
 /// `key` is the one that has `value`.
@@ -209,6 +232,13 @@ mod tests {
     #[case::json_in_yaml(r#"login: '{"token": "KEY", "type": "a"}'"#, false)]
     #[case::message(r#"{"events": ["the server gave us KEY"]}"#, true)]
     #[case::entries(r#"[{"sent": "KEY"}, {"sent": "KEY"}]"#, true)]
+    #[case::request(r#"[{"request": {"method": "POST", "headers": {"X-Key": "KEY"}}}]"#, true)]
+    #[case::headers_as_sent(r#"{"Accept": "text/event-stream", "X-Key": "KEY"}"#, true)]
+    #[case::failure(r#"{"statusCode": 500, "sent": {"X-Key": "KEY"}}"#, true)]
+    #[case::beside_a_request(
+        r#"{"key": "KEY", "expires": 500, "hook": {"method": "POST"}}"#,
+        false
+    )]
     #[case::json_lines("{\"a\":1}\n{\"sent\":\"KEY\"}\n", true)]
     #[case::line("12:00 INFO token=KEY\n", true)]
     #[case::dump("got {\"token\":\"KEY\"}", true)]
