@@ -219,7 +219,7 @@ flaws! {
     ShowsCommand ["observability.command-redacted", "observability.declaration"] ["declares", "reply"] "Prints the command in its inspection.";
     EchoesBadOutput ["observability.values-hidden"] ["reply"] "Quotes the helper's output and stderr in its error.";
     QuotesStartOfOutput ["observability.values-hidden"] ["reply"] "Passes on its parser's error, which quotes ten characters.";
-    QuotesRequestInError ["observability.values-hidden"] ["reply"] "Puts a failed request's headers in its error.";
+    QuotesRequestInError ["observability.values-hidden"] ["reply", "model"] "Puts a failed request's headers in its error.";
     LogsHeaders ["observability.values-hidden"] ["stderr"] "Writes the headers to its debug log.";
     TellsModelEverything ["observability.values-hidden"] ["model"] "Gives the model the helper's output as context.";
     StatusFromConfiguration ["observability.status"] ["shows"] "Shows what should happen, and not what did.";
