@@ -323,15 +323,17 @@ pub async fn output_of(command: &mut Command) -> Result<[String; 2]> {
 /// What a host's inspection commands show. Any other stderr goes to the adapter's own, where the
 /// harness searches it like the rest of the host's: a debug log can be too long for a reply.
 pub async fn inspection(commands: Vec<Command>, shows_on_stderr: bool) -> Result<String> {
-    let outputs = commands.into_iter().map(async |mut command| {
+    let mut text = String::new();
+    // One at a time, as a user gives them. Two at once can fight over the host's store.
+    for mut command in commands {
         let [shown, logged] = output_of(&mut command).await?;
-        if shows_on_stderr {
-            return Ok(shown + &logged);
+        text += &shown;
+        match shows_on_stderr {
+            true => text += &logged,
+            false => eprint!("{logged}"),
         }
-        eprint!("{logged}");
-        anyhow::Ok(shown)
-    });
-    Ok(futures::future::try_join_all(outputs).await?.concat())
+    }
+    Ok(text)
 }
 
 fn cannot_start(command: &Command) -> String {
