@@ -82,7 +82,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
     writeln!(
         out,
         "It breaks {}, and showed in {}.",
-        requirements.join(", "),
+        requirements.join(" and "),
         crate::counted(problem.cases().len(), "case")
     )?;
     problem.parts().iter().try_for_each(|part| writeln!(out, "- {}", prose(&part.sentence())))?;

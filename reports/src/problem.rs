@@ -234,7 +234,9 @@ impl<'a> Problem<'a> {
         let mut parts = self.info.sources.clone();
         let replayed =
             BTreeSet::from_iter(self.findings.iter().flat_map(|finding| &finding.replays));
-        parts.extend(replayed.iter().map(|advisory| format!("like {advisory}")));
+        for advisory in replayed.into_iter().filter(|&one| !self.info.sources.contains(one)) {
+            parts.push(format!("like {advisory}"));
+        }
         if parts.is_empty() { String::new() } else { parts.join("; ") + "." }
     }
 
