@@ -41,7 +41,7 @@ pub mod current {
     };
     pub use crate::listener::MAX_BODY_BYTES;
     pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
-    pub use crate::model::{Cue, Model, offers_tool, tool_results, tools_offered};
+    pub use crate::model::{Cue, Model, PROMPT, offers_tool, tool_results, tools_offered};
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
         CLEARTEXT_DOMAIN, Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep,

@@ -14,6 +14,10 @@ use crate::current::{HttpRequest, Journal, Place, TOOL_NAME};
 use crate::listener::{self, Responder, json, respond, status};
 use crate::own_tools::{call_for, declarations_in};
 
+/// What the user says to begin a turn.
+pub const PROMPT: &str = "Go on.";
+const DONE: &str = "done";
+
 /// Asks for a tool call when told to, and otherwise says "done".
 pub struct Model {
     port: u16,
@@ -90,11 +94,9 @@ pub fn offers_tool(body: &str, tool: ToolUse) -> bool {
 /// What the body of a request tells the model of its calls, in any of its formats.
 pub fn tool_results(body: &str) -> Vec<String> {
     let asked: Value = serde_json::from_str(body).unwrap_or_default();
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
     let mut results = Vec::new();
-    for turn in ["input", "messages", "contents"].iter().flat_map(|key| items(&asked[key])) {
-        let parts = [items(&turn["content"]), items(&turn["parts"])].concat();
-        for part in parts.iter().chain([&turn]) {
+    for turn in turns_in(&asked) {
+        for part in items_of(&turn["content"]).chain(items_of(&turn["parts"])).chain([turn]) {
             if part["role"] == "tool" || part["type"] == "tool_result" {
                 results.push(part["content"].to_string());
             } else if part["type"].as_str().is_some_and(|kind| kind.ends_with("_call_output")) {
@@ -104,6 +106,29 @@ pub fn tool_results(body: &str) -> Vec<String> {
         }
     }
     results
+}
+
+fn items_of(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn turns_in(asked: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    ["input", "messages", "contents"].into_iter().flat_map(|key| items_of(&asked[key]))
+}
+
+/// Whether the host asks on its own after a turn, as for a suggestion or a note to remember. It may
+/// offer all its tools then, and would drop a call that is meant for the next turn.
+fn is_after_turn(asked: &Value) -> bool {
+    let mut has_ended = false;
+    for turn in turns_in(asked).rev() {
+        let (text, is_models) =
+            (turn.to_string(), turn["role"] == "assistant" || turn["role"] == "model");
+        if text.contains(PROMPT) {
+            return has_ended;
+        }
+        has_ended |= is_models && text.contains(&format!("\"{DONE}\""));
+    }
+    false
 }
 
 impl ToolCall {
@@ -148,7 +173,8 @@ impl Responder for Script {
 
     async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
         let asked: Value = serde_json::from_str(&request.body).unwrap_or_default();
-        let next_call = || self.take_call(&asked["tools"]);
+        let next_call =
+            || if is_after_turn(&asked) { None } else { self.take_call(&asked["tools"]) };
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
         let path = request.path.split('?').next().filter(|_| request.method == "POST");
         Ok(match path.unwrap_or_default() {
@@ -189,7 +215,7 @@ fn response(id: &str, call: Option<ToolCall>) -> Value {
         }),
         None => json!({
             "type": "message", "role": "assistant",
-            "content": [{ "type": "output_text", "text": "done" }],
+            "content": [{ "type": "output_text", "text": DONE }],
         }),
     };
     json!({ "id": id, "object": "response", "status": "completed", "output": [item] })
@@ -212,7 +238,7 @@ fn completion(id: &str, key: &str, call: Option<ToolCall>) -> Value {
             let call = json!({ "index": 0, "id": id, "type": "function", "function": function });
             (json!({ "role": "assistant", "tool_calls": [call] }), "tool_calls")
         }
-        None => (json!({ "role": "assistant", "content": "done" }), "stop"),
+        None => (json!({ "role": "assistant", "content": DONE }), "stop"),
     };
     json!({
         "id": id, "created": 0, "model": "mock",
@@ -228,7 +254,7 @@ fn message(id: &str, call: Option<ToolCall>) -> Value {
             json!({ "type": "tool_use", "id": id, "name": call.full_name(), "input": call.arguments }),
             "tool_use",
         ),
-        None => (json!({ "type": "text", "text": "done" }), "end_turn"),
+        None => (json!({ "type": "text", "text": DONE }), "end_turn"),
     };
     json!({
         "id": id, "type": "message", "role": "assistant", "model": "mock", "content": [block],
@@ -264,7 +290,7 @@ fn candidates(call: Option<ToolCall>) -> Value {
         Some(call) => {
             json!({ "functionCall": { "name": call.full_name(), "args": call.arguments } })
         }
-        None => json!({ "text": "done" }),
+        None => json!({ "text": DONE }),
     };
     json!({ "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }] })
 }

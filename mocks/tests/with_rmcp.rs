@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{
     Event, HttpRequest, HttpServers, Journal, MAX_BODY_BYTES, MAX_JOURNAL_BYTES, MockServer,
-    REVISIONS, STATELESS_REVISION, TOOL_NAME,
+    PROMPT, REVISIONS, STATELESS_REVISION, TOOL_NAME,
 };
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
@@ -164,5 +164,21 @@ async fn the_model_answers_without_a_stream_in_each_dialect(
             .json(&json!({ "stream": false, "tools": tools }));
         let answer: Value = request.send().await.unwrap().json().await.unwrap();
         assert_eq!(answer.pointer(name_at), called);
+    }
+}
+
+#[tokio::test]
+async fn a_request_between_two_turns_does_not_get_the_next_call() {
+    let (journal, _) = start(json!({})).await;
+    let model = hostcheck_mocks::current::Model::start(&journal).await.unwrap();
+    model.call_next_by_name("s_probe", &json!({}));
+    for (last, is_called) in [("Suggest what the user may type.", false), (PROMPT, true)] {
+        let turns = [("user", PROMPT), ("assistant", "done"), ("user", last)];
+        let messages = turns.map(|(role, content)| json!({ "role": role, "content": content }));
+        let request = reqwest::Client::new()
+            .post(model.url() + "/v1/chat/completions")
+            .json(&json!({ "messages": messages, "tools": [] }));
+        let answer = request.send().await.unwrap().text().await.unwrap();
+        assert_eq!(answer.contains("s_probe"), is_called);
     }
 }

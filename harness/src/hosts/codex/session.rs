@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use hostcheck_mocks::current::PROMPT;
 use hostcheck_protocol::current::{
     Account, Call, Caller, Environment, ManagedPolicy, Plugin, Reply, Server,
 };
@@ -15,8 +16,8 @@ use tokio::process::Child;
 
 use super::Install;
 use super::config::{PLUGIN_ID, SELECTED_PLUGIN, plugin_of};
+use crate::hosts::driving::browser;
 use crate::hosts::driving::peer::{Peer, reply_of};
-use crate::hosts::driving::{PROMPT, browser};
 use crate::sandbox::POLL_INTERVAL;
 
 const SNAPSHOT_WAIT: Duration = Duration::from_secs(5);

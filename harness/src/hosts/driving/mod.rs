@@ -49,9 +49,6 @@ impl<A: Adapter> Adapter for Remote<A> {
     }
 }
 
-/// What the user says to start a turn. The scripted model does not read it.
-pub const PROMPT: &str = "Go on.";
-
 /// A stdio server's program and its arguments.
 pub fn program_and_arguments(server: &Server) -> (Option<&String>, Option<&[String]>) {
     server.argv.as_deref().and_then(<[_]>::split_first).unzip()

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hostcheck_mocks::current::PROMPT;
 use hostcheck_protocol::current::{ManagedPolicy, Server, Setup};
 use serde_json::{Map, Value, json};
 use tokio::process::Command;
@@ -15,7 +16,7 @@ use super::filling::{Filling, names_a_server};
 use super::project::Project;
 use crate::hosts::driving::peer::output_of;
 use crate::hosts::driving::{
-    ConfigFiles, PROMPT, free_port, headers_naming_variables, host_command, program_and_arguments,
+    ConfigFiles, free_port, headers_naming_variables, host_command, program_and_arguments,
     shared_folder, toml_of,
 };
 

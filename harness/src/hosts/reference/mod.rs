@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
+use hostcheck_mocks::current::PROMPT;
 use hostcheck_protocol::current::{
     Account, Adapter, Call, Caller, Capability, Dialect, Hello, ManagedPolicy, OauthClient,
     Planted, Policy, Profile, Reply, Request, Server, Setup, ToolUse,
@@ -67,7 +68,7 @@ impl Adapter for Reference {
                     results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string()));
                 Reply::from_errors(&errors.collect::<Vec<_>>())
             }
-            Request::Call(Call { by: Caller::Model, .. }) => reply(host.ask("Go on.").await),
+            Request::Call(Call { by: Caller::Model, .. }) => reply(host.ask(PROMPT).await),
             Request::Call(Call { server, tool, arguments, meta, .. }) => {
                 let result = host.call(&server, &tool, arguments, meta.unwrap_or_default()).await;
                 reply(result.map(|result| json!(result).to_string()))
