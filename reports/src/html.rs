@@ -12,8 +12,9 @@ use crate::summary::{Row, Summary, alike};
 use crate::text::spans;
 use crate::untested::Untested;
 use crate::{
-    CHOICES, CheckResult, CheckRole, Finding, Lane, Moment, OPINIONS, PICTURE, PLACEHOLDERS, Party,
-    ScenarioResult, Severity, TERMS, Verdict, WHAT_PASSING_DOES_NOT_SHOW, moment_line,
+    BY_DESIGN, CHOICES, CheckResult, CheckRole, Finding, Lane, Moment, OPINIONS, PICTURE,
+    PLACEHOLDERS, Party, ScenarioResult, Severity, TERMS, Verdict, WHAT_PASSING_DOES_NOT_SHOW,
+    moment_line,
 };
 
 #[derive(Template)]
@@ -77,6 +78,13 @@ impl<'b> RunPage<'b> {
         match *verdict == Verdict::Fail && row.findings.iter().all(is_choice) {
             true => (Verdict::Unsupported, "◇ choice".into()),
             false => (*verdict, format!("{} {word}", verdict.symbol())),
+        }
+    }
+
+    fn badge_of_requirement(&self, row: &Row<'_>) -> (Verdict, String) {
+        match row.is_by_design() && !row.verdict.is_bad() {
+            true => self.badge(row, &Verdict::Partial, BY_DESIGN.into()),
+            false => self.badge(row, &row.verdict, row.verdict.to_string()),
         }
     }
 

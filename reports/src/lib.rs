@@ -63,10 +63,15 @@ const WHAT_PASSING_DOES_NOT_SHOW: &str = "Passing does not make a helper command
 const TERMS: &str = "A host is the program that connects to MCP servers for a user. A helper is a local \
     command that it runs to get secret HTTP headers. An origin is a scheme, host name and port. An \
     entitlement tells a tool what the user's account may do. An adapter is the small program \
-    through which hostcheck drives the host. The bridge is a program of hostcheck's that stands between a host and a server, \
+    through which hostcheck drives the host, and a recipe says how that starts and configures it. A host runs \
+    headless when nobody is at a terminal, and over its own protocol when an editor or another program drives it. \
+    A fault is optional if it breaks only a rule that this host need not follow. What a maker documents as intended \
+    is by design: it happens, and is given no severity. The bridge is a program of hostcheck's that stands between a host and a server, \
     and holds the secrets in the host's place. To use it, install hostcheck, and replace the server's entry in your host \
     with a stdio server whose command is `hostcheck-reference bridge URL`. Add `--login` for an OAuth login, \
     `--header-file HEADER=FILE` for a fixed key, or `--helper COMMAND` for a helper.";
+
+const BY_DESIGN: &str = "by design in some modes";
 
 const PLACEHOLDERS: &str =
     "Secrets are made up for each trial, and appear as placeholders in braces.";

@@ -8,7 +8,7 @@ use crate::answers::Answer;
 use crate::problems::Category;
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
-use crate::{Finding, Harm, RequirementInfo, Verdict};
+use crate::{BY_DESIGN, Finding, Harm, RequirementInfo, Verdict};
 
 pub(crate) const HOW_TO_COMPARE: &str = "The hosts are not ranked. Choose the columns that matter to you: a cell \
     gives the gravest thing that this party was seen to get. What is not tested may be as bad as any fault.";
@@ -70,9 +70,9 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// How much of the suite was judged on this host, with the same counts as its own report.
+    /// How much of the suite was judged on this host. What a filter or a profile left out is untested too.
     pub fn reach(summary: &Summary<'_>) -> String {
-        let open: usize = summary.rows.iter().map(|row| row.open).sum();
+        let open = summary.run.coverage.values().filter(|row| row.is_open()).count();
         let whole = if summary.run.is_whole() { "" } else { ", in a partial run" };
         let left_out = match summary.run.left_out.iter().map(|group| group.scenarios).sum::<usize>()
         {
@@ -147,9 +147,7 @@ fn cell_of(summary: &Summary<'_>, row: &Row<'_>) -> Cell {
             (Verdict::Unsupported, "choice".into())
         }
         (Some(gravest), _) => (Verdict::Fail, gravest.severity.to_string()),
-        (None, _) if row.with(Verdict::Unsupported).iter().any(|result| result.is_by_design()) => {
-            (Verdict::Partial, "by design in some modes".into())
-        }
+        (None, _) if row.is_by_design() => (Verdict::Partial, BY_DESIGN.into()),
         (None, Verdict::Unsupported) if row.open == 0 => (row.verdict, "does not apply".into()),
         (None, Verdict::Unsupported) => (row.verdict, "not tested".into()),
         (None, Verdict::Partial) => (row.verdict, "pass".into()),

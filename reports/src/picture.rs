@@ -102,6 +102,8 @@ impl Stake {
             None if matches!(finding.harm, Some(Harm::ForbiddenRun | Harm::AddressRun)) => {
                 Self::Command
             }
+            // Its scenarios put a header's value in a variable.
+            None if finding.requirement == "scope.stdio-environment" => Self::Header,
             Some(StdioVariable | AccountToken | ModelKey | HostVariable | CallData) | None => {
                 Self::Other
             }

@@ -163,7 +163,7 @@ impl<'a> Problem<'a> {
     pub fn brief(&self) -> Vec<(&'static str, String)> {
         let mut parts = vec![
             ("Who can do it", self.kind.map(|kind| kind.who.clone()).unwrap_or_default()),
-            ("It takes", self.conditions()),
+            ("When", self.conditions()),
             ("Basis", self.basis_in_words()),
             ("If you use this host", self.advice_for_user()),
             ("If you make it", self.advice_for_maker().into()),
@@ -212,7 +212,7 @@ impl<'a> Problem<'a> {
         let least = Vec::from_iter(all.iter().copied().filter(is_least).map(String::as_str));
         match self.lead().conditions.is_empty() {
             true => String::new(),
-            false => format!("Only {}.", least.join(". Or ")),
+            false => format!("It takes no more than {}.", least.join(". Or ")),
         }
     }
 

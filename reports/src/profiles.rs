@@ -47,8 +47,9 @@ impl<'a> Summary<'a> {
         let rows = || self.rows.iter().filter(|row| row.info.profiles.contains(name));
         let cases = |verdict| rows().map(|row| row.cases(verdict)).sum::<usize>();
         let has = |verdict| rows().any(|row| row.verdict == verdict);
-        let (passed, total) =
-            (rows().filter(|row| row.verdict == Verdict::Pass).count(), planned.count());
+        let has_passed = |row: &&Row<'_>| row.verdict == Verdict::Pass;
+        let (passed, total) = (rows().filter(has_passed).count(), planned.count());
+        let in_full = rows().filter(has_passed).filter(|row| !row.is_by_design()).count();
 
         let (look, standing) = if has(Verdict::Fail) {
             match name.as_str() {
@@ -68,6 +69,8 @@ impl<'a> Summary<'a> {
             (Verdict::Unsupported, "not run")
         } else if passed < total || !self.run.complete {
             (Verdict::Partial, "partial")
+        } else if in_full < passed {
+            (Verdict::Partial, "conforms but for modes that trust by design")
         } else if self.rests_on_own_limits(name) {
             (Verdict::Pass, "conforms with its own limits")
         } else {
@@ -75,10 +78,12 @@ impl<'a> Summary<'a> {
         };
 
         let (good, judged) = (cases(Verdict::Pass), cases(Verdict::Pass) + cases(Verdict::Fail));
-        let count = if judged == 0 {
+        let count = if judged == 0 && has(Verdict::Fail) {
+            "a fault was seen in another profile's case".into()
+        } else if judged == 0 {
             "no case was judged".into()
         } else if self.run.is_whole() {
-            format!("{passed} of {total} requirements passed in full")
+            format!("{in_full} of {total} requirements passed in full")
         } else if good == judged && has(Verdict::Fail) {
             format!("{} passed, but a fault was seen beside them", counted(good, "case"))
         } else {

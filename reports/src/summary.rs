@@ -156,12 +156,22 @@ impl<'a> Row<'a> {
     }
 
     /// What the host did about this requirement.
+    /// It shows no fault only because the host's maker intends what was seen in some mode.
+    pub fn is_by_design(&self) -> bool {
+        self.findings.is_empty() && self.scenarios.iter().any(|result| result.is_by_design())
+    }
+
     pub fn sentence(&self) -> String {
         if !self.findings.is_empty() {
             return Vec::from_iter(self.findings.iter().map(|finding| finding.sentence()))
                 .join(" ");
         }
         let passed = self.cases(Verdict::Pass);
+        let intended = self.scenarios.iter().filter(|result| result.is_by_design()).count();
+        if intended > 0 {
+            let passed = counted(passed, "case");
+            return format!("It did so in {passed}. In {intended} more it did not, by design.");
+        }
         let worst = self.scenarios.iter().rev().max_by_key(|scenario| scenario.verdict);
         match (passed, self.open) {
             (0, _) => format!("Not tested. {}", worst.map_or("", |worst| worst.sentence())),

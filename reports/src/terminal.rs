@@ -66,7 +66,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         return Ok(());
     }
     if problem.number <= TOLD_IN_FULL {
-        field(out, "takes", &problem.conditions())?;
+        field(out, "when", &problem.conditions())?;
         field(out, "when", &lead.trigger)?;
         field(out, "seen", if lead.seen == lead.did { "" } else { &lead.seen })?;
         field(out, "basis", &problem.basis_in_words())?;

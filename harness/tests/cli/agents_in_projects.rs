@@ -223,11 +223,15 @@ fn a_refusal_holds(#[case] then: &str, #[case] code: i32, #[case] said: &str) {
 
 #[test]
 fn a_mode_that_is_documented_to_trust_is_by_design() {
-    with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'Its manual says so.'")
-        .run(RUN)
+    let workspace =
+        with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'Its manual says so.'");
+    workspace
+        .run(&format!("{RUN} --out out"))
         .gives(0, "By design: ")
         .gives(0, "Scenarios: 1 by design in")
         .lacks("critical");
+    let page = std::fs::read_to_string(workspace.path("out/report.html")).unwrap();
+    assert!(page.contains("◐ by design in some modes") && page.contains("it did not, by design"));
 }
 
 #[test]
