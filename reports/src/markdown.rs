@@ -32,6 +32,9 @@ pub(crate) fn write_run(out: &mut String, summary: &Summary<'_>) -> fmt::Result 
         writeln!(out, "| {stake} | {} |", Vec::from_iter(cells.iter().map(reach)).join(" | "))?;
     }
     writeln!(out)?;
+    if let Some(intention) = summary.intention() {
+        writeln!(out, "**By design:** {}\n", prose(&intention))?;
+    }
     let mut is_apart = false;
     for problem in summary.faults() {
         if problem.is_only_opinion() && !std::mem::replace(&mut is_apart, true) {
@@ -222,7 +225,7 @@ fn reach(cell: &Reach) -> String {
     match (cell.is_fault(), cell.detail.as_str()) {
         (true, _) => format!("**{}**", cell.word),
         (false, "") => cell.word.clone(),
-        (false, detail) => format!("{}; {detail}", cell.word),
+        (false, detail) => format!("{}; {}", cell.word, prose(detail)),
     }
 }
 

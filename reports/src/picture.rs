@@ -54,6 +54,7 @@ pub(crate) struct Reach {
 }
 
 pub(crate) const BY_DESIGN_ADVICE: &str = "Start it that way only in folders that you trust.";
+const BY_DESIGN_CELL: &str = "by design";
 const OF_PROJECTS: [&str; 3] = ["project.no-command", "project.no-redirect", "scope.project-trust"];
 
 impl Finding {
@@ -153,7 +154,17 @@ impl Summary<'_> {
     /// The most that each party was seen to get.
     pub fn reach_of_each(&self) -> Vec<Reach> {
         let stakes = Vec::from_iter(Stake::iter());
-        Party::iter().map(|party| self.reach(&stakes, party)).collect()
+        let mut cells = Vec::from_iter(Party::iter().map(|party| self.reach(&stakes, party)));
+        for cell in cells.iter_mut().filter(|cell| cell.word == BY_DESIGN_CELL) {
+            cell.detail = self.intention().unwrap_or_default();
+        }
+        cells
+    }
+
+    /// What "by design" stands for. It is said once, below the picture.
+    pub fn intention(&self) -> Option<String> {
+        let result = self.run.scenarios.iter().find(|result| result.is_by_design())?;
+        Some(format!("{} {BY_DESIGN_ADVICE}", result.sentence()))
     }
 
     fn reach(&self, stakes: &[Stake], party: Party) -> Reach {
@@ -192,8 +203,7 @@ impl Summary<'_> {
             result.is_by_design() && requirements.contains(&&result.requirement.as_str())
         });
         if let Some(result) = by_design {
-            let detail = format!("{} {BY_DESIGN_ADVICE}", result.sentence());
-            return plain("partial", "by design", detail, Some(result.id.clone()));
+            return plain("partial", BY_DESIGN_CELL, String::new(), Some(result.id.clone()));
         }
         match evidence {
             _ if party == Party::Provider && !has_model && !requirements.is_empty() => {

@@ -224,7 +224,7 @@ fn a_refusal_holds(#[case] then: &str, #[case] code: i32, #[case] said: &str) {
 #[test]
 fn a_mode_that_is_documented_to_trust_is_by_design() {
     let workspace =
-        with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'Its manual says so.'");
+        with_agent(&["echo Ready", HOOK], "[project.by-design]\nterminal = 'It says [so](x).'");
     workspace
         .run(&format!("{RUN} --out out"))
         .gives(0, "By design: ")
@@ -232,6 +232,11 @@ fn a_mode_that_is_documented_to_trust_is_by_design() {
         .lacks("critical");
     let page = std::fs::read_to_string(workspace.path("out/report.html")).unwrap();
     assert!(page.contains("◐ by design in some modes") && page.contains("it did not, by design"));
+    workspace.run("hostcheck report out/run.json out/run.json --out both");
+    for report in ["out/report.md", "both/report.md"] {
+        let text = std::fs::read_to_string(workspace.path(report)).unwrap();
+        assert!(text.contains(r"\[so\](x)") && !text.contains("[so](x)"), "{text}");
+    }
 }
 
 #[test]
