@@ -428,6 +428,16 @@ fn only_a_run_of_all_its_profiles_narrows_a_leak(#[case] profile: &str, #[case] 
     assert_eq!(updated(baseline_of(&in_files(2)), &later).accept[0].exposure.files, Some(kept));
 }
 
+#[rstest]
+#[case("core", Severity::Low)]
+#[case("project", Severity::High)]
+fn only_such_a_run_lowers_a_severity(#[case] profile: &str, #[case] kept: Severity) {
+    let graded = |severity| run_of(&IDS, &[Finding { severity, ..leak("a.a/1", true) }]);
+    let later = Run { profiles: vec![profile.into()], ..graded(Severity::Low) };
+    let baseline = updated(baseline_of(&graded(Severity::High)), &later);
+    assert_eq!(baseline.accept[0].severity, Some(kept));
+}
+
 #[test]
 fn a_closing_comment_stays_at_the_end() {
     let run = run_of(&IDS, &known());

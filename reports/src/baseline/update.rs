@@ -109,10 +109,14 @@ impl<'a> Update<'a> {
         let is_literal = findings.iter().all(|finding| finding.cause() == earlier.cause());
         let exposures = findings.iter().map(|finding| finding.exposure);
         let seen = exposures.fold(Exposure::default(), Exposure::union);
+        let is_whole = || run.has_tried_all("*", self.profiles);
         if earlier.is_exact() && !seen.is_unknown() && (is_literal || earlier.exposure.is_unknown())
         {
-            let is_whole = run.has_tried_all("*", self.profiles);
-            entry.exposure = if is_whole { seen } else { seen.union(earlier.exposure) };
+            entry.exposure = if is_whole() { seen } else { seen.union(earlier.exposure) };
+        }
+        let gravest = findings.iter().map(|finding| finding.severity).max();
+        if earlier.is_exact() && is_literal && gravest.is_some() && is_whole() {
+            entry.severity = entry.severity.min(gravest);
         }
         if entry.verdict == Verdict::Fail && (earlier.is_exact() || !entry.is_empty()) {
             self.by_cause.entry(entry.cause()).or_insert(self.entries.len());
