@@ -16,7 +16,7 @@ use crate::current::{IssuerAct, IssuerFault};
 
 /// A journal takes no more entries once they would pass this size as JSON. An agent sends its
 /// model the whole prompt with each call, so a long trial of a sound host takes some MiB.
-pub const MAX_JOURNAL_BYTES: usize = 8 * 1024 * 1024;
+pub const MAX_JOURNAL_BYTES: usize = 16 * 1024 * 1024;
 /// Of a ping that differs in its number alone. More would only take the room of what matters.
 const MAX_EQUAL_PINGS: usize = 20;
 
