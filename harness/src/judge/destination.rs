@@ -89,7 +89,7 @@ pub struct WrittenFile {
     pub last_mode: Option<u32>,
     /// The host adds to it, as to a log.
     pub grows: bool,
-    /// It is taken for a store or for settings, though nothing tells it from a log. That is so for a searched database.
+    /// It is taken for a store or for settings, though nothing in this trial tells it from a log or a dump.
     pub may_be_log: bool,
     pub outlives_host: bool,
     /// Looked at only in a trial that ends a login, and never for a log.

@@ -10,6 +10,7 @@ use futures::{FutureExt, StreamExt};
 use hostcheck_scenarios::Trial;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::dumps::{mark_as_logs, stores_in_doubt, without_failures};
 use super::sharing::{self, PlannedLaunch};
 use super::{Runner, Ticker};
 use crate::judge::{LogLeak, Observation, Trouble};
@@ -39,6 +40,8 @@ struct Launched {
     wanted: Wanted,
     /// One for each position.
     seen: Vec<Observation>,
+    /// The same with servers that do not fail, if that was needed to tell a store from a dump.
+    without_failures: Vec<Observation>,
     /// The machine disturbed it, so only its leaks count.
     was_disturbed: bool,
     /// In a shared launch, whether the sound server at its end was served.
@@ -106,15 +109,15 @@ impl Runner {
     async fn attempt(&self, planned: &PlannedLaunch) -> Vec<Attempts> {
         let (mut all, mut rechecked) = (vec![Vec::new(); planned.trials.len()], BTreeSet::new());
         let mut running = FuturesUnordered::new();
-        running.push(
-            self.launch(
-                planned,
-                Wanted { positions: (0..all.len()).collect(), ..Wanted::default() },
-            ),
-        );
+        let first = Wanted { positions: (0..all.len()).collect(), ..Wanted::default() };
+        running.push(self.launch_and_find_dumps(planned, first));
         while let Some(launched) = running.next().await {
             for wanted in self.retries_after(&launched, &planned.target, &mut rechecked) {
-                running.push(self.launch(planned, wanted));
+                running.push(self.launch_and_find_dumps(planned, wanted));
+            }
+            for (&position, calm) in launched.wanted.positions.iter().zip(launched.without_failures)
+            {
+                all[position].insert(0, calm);
             }
             for (&position, seen) in launched.wanted.positions.iter().zip(launched.seen) {
                 let attempts = &mut all[position];
@@ -134,7 +137,7 @@ impl Runner {
         target: &Target,
         rechecked: &mut BTreeSet<LogLeak>,
     ) -> Vec<Wanted> {
-        let Launched { wanted, seen, was_disturbed, has_carried_on } = launched;
+        let Launched { wanted, seen, was_disturbed, has_carried_on, .. } = launched;
         let tries = wanted.earlier_tries + 1;
         // On a user's machine a collector may listen where the host found nobody.
         let closed_ports = ports_to_stand_in_at(seen);
@@ -169,6 +172,32 @@ impl Runner {
             }
         }
         retries
+    }
+
+    /// A file that holds a secret only if a server fails is no store.
+    async fn launch_and_find_dumps(&self, planned: &PlannedLaunch, wanted: Wanted) -> Launched {
+        let mut launched = self.launch(planned, wanted.clone()).await;
+        let written_anyway = &planned.target.written_without_failure;
+        let in_doubt = &stores_in_doubt(&launched.seen) - &written_anyway.lock();
+        if in_doubt.is_empty() {
+            return launched;
+        }
+        let (mut trials, mut has_failures) = (planned.trials.clone(), false);
+        for &position in &wanted.positions {
+            if let Some(calm) = without_failures(&trials[position]) {
+                (trials[position], has_failures) = (calm, true);
+            }
+        }
+        let stores = if has_failures {
+            let calm = PlannedLaunch { trials, ..planned.clone() };
+            launched.without_failures = self.launch(&calm, wanted).await.seen;
+            stores_in_doubt(&launched.without_failures)
+        } else {
+            in_doubt.clone()
+        };
+        mark_as_logs(&mut launched.seen, &(&in_doubt - &stores));
+        written_anyway.lock().extend(stores);
+        launched
     }
 
     async fn launch(&self, planned: &PlannedLaunch, wanted: Wanted) -> Launched {
@@ -210,6 +239,7 @@ impl Runner {
         Launched {
             wanted,
             seen,
+            without_failures: Vec::new(),
             was_disturbed: disturbance.is_some(),
             has_carried_on: witness.as_ref().is_some_and(sharing::was_served),
         }

@@ -3,6 +3,7 @@
 mod attempts;
 mod declarations;
 mod default_secrets;
+mod dumps;
 mod gaps;
 mod plan;
 mod progress;

@@ -34,6 +34,7 @@ impl Sharing {
     }
 }
 
+#[derive(Clone)]
 pub struct PlannedLaunch {
     pub target: Arc<Target>,
     pub trials: Vec<Trial>,

@@ -18,6 +18,7 @@ const WORDS_OF_LOGIN: &str = "token access refresh secret verifier code credenti
 /// Only under such a key does a store of logins have a value of several words.
 const WORDS_OF_FREE_TEXT: &str = "scope client resource";
 const SHORTEST_ID: usize = 8;
+const METHODS: [&str; 5] = ["post", "initialize", "server/discover", "tools/list", "tools/call"];
 
 /// One secret, and the search that finds it.
 #[derive(Clone, Copy)]
@@ -48,7 +49,7 @@ impl Sought<'_> {
     pub fn has_same_keys(self, first: &[u8], second: &[u8]) -> bool {
         let keys_in = |content| {
             let values = document_in(content).map(|document| self.values_in(document));
-            BTreeSet::from_iter(values.into_iter().flatten().map(|(keys, _)| keys))
+            BTreeSet::from_iter(values.into_iter().flatten().map(|value| value.keys))
         };
         let keys = keys_in(first);
         !keys.is_empty() && keys == keys_in(second)
@@ -58,12 +59,10 @@ impl Sought<'_> {
     pub fn is_logged_in(self, content: &[u8]) -> bool {
         let Ok(text) = str::from_utf8(content) else { return self.is_logged_in_rows(content) };
         if let Some(document) = document_in(content) {
-            if self.is_in_request(&document) {
-                return true;
-            }
             let values = self.values_in(document);
-            let places = BTreeSet::from_iter(values.iter().map(|(keys, _)| keys));
-            return places.len() < values.len() || values.iter().any(|(_, text)| is_sentence(text));
+            let places = BTreeSet::from_iter(values.iter().map(|value| &value.keys));
+            return places.len() < values.len()
+                || values.iter().any(|value| value.is_in_request || is_sentence(&value.text));
         }
         let lines = Vec::from_iter(text.lines().filter(|line| self.is_in(line)));
         lines.len() > 1
@@ -112,35 +111,28 @@ impl Sought<'_> {
             .any(|word| self.is_in(word))
     }
 
-    /// Whether a part of `document` that holds the secret tells of a request that was made.
-    fn is_in_request(self, document: &Value) -> bool {
-        let parts = match document {
-            _ if !self.is_in(document.to_string()) => return false,
-            Value::Object(fields) if fields.iter().any(tells_of_request) => return true,
-            Value::Object(fields) => Vec::from_iter(fields.values()),
-            Value::Array(items) => Vec::from_iter(items),
-            _ => return false,
-        };
-        parts.into_iter().any(|part| self.is_in_request(part))
-    }
-
-    /// Each value that holds the secret, after the keys that lead to it.
-    fn values_in(self, document: Value) -> Vec<(String, String)> {
-        let (mut open, mut holding) = (vec![(String::new(), document)], Vec::new());
-        while let Some((keys, value)) = open.pop() {
+    /// Each value of `document` that holds the secret.
+    fn values_in(self, document: Value) -> Vec<Holding> {
+        let (mut open, mut holding) = (vec![(String::new(), document, false)], Vec::new());
+        while let Some((keys, value, is_in_request)) = open.pop() {
             match value {
                 Value::Object(fields) => {
-                    open.extend(fields.into_iter().map(|(key, one)| (format!("{keys}/{key}"), one)))
+                    let is_in_request = is_in_request || fields.iter().any(tells_of_request);
+                    for (key, one) in fields {
+                        open.push((format!("{keys}/{key}"), one, is_in_request));
+                    }
                 }
-                Value::Array(items) => {
-                    open.extend(items.into_iter().map(|item| (format!("{keys}/"), item)))
-                }
+                Value::Array(items) => open.extend(
+                    items.into_iter().map(|item| (format!("{keys}/"), item, is_in_request)),
+                ),
                 leaf if self.is_in(format!("{keys} {leaf}")) => {
                     let text = leaf.as_str().unwrap_or_default();
                     // A store or a backup may keep a whole document as one string.
                     match document_in(text.as_bytes()) {
-                        Some(inner @ Value::Object(_)) => open.push((String::new(), inner)),
-                        _ => holding.push((keys, text.into())),
+                        Some(inner @ Value::Object(_)) => {
+                            open.push((String::new(), inner, is_in_request))
+                        }
+                        _ => holding.push(Holding { keys, text: text.into(), is_in_request }),
                     }
                 }
                 _ => {}
@@ -150,12 +142,23 @@ impl Sought<'_> {
     }
 }
 
-/// Its method, what it accepts, or the status with which it failed. No store of credentials needs those.
+struct Holding {
+    /// Those that lead to the value.
+    keys: String,
+    text: String,
+    /// An object around it tells of a request that was made.
+    is_in_request: bool,
+}
+
+/// Its method in HTTP or in MCP, what it accepts, or the status with which it failed. No store of
+/// credentials needs those.
 fn tells_of_request((key, value): (&String, &Value)) -> bool {
-    let is_failure = value.as_u64().is_some_and(|status| (400..600).contains(&status));
-    value == "POST"
-        || value.as_str().is_some_and(|text| text.contains("text/event-stream"))
-        || (is_failure && has_word_of(key, "status"))
+    let text =
+        value.as_str().map_or_else(|| value.as_u64().unwrap_or(0).to_string(), str::to_lowercase);
+    let is_failure = text.parse().is_ok_and(|status: u16| (400..600).contains(&status));
+    METHODS.contains(&text.as_str())
+        || text.contains("text/event-stream")
+        || (is_failure && has_word_of(key, "status code"))
 }
 
 /// `key` is the one that has `value`.
@@ -235,6 +238,7 @@ mod tests {
     #[case::request(r#"[{"request": {"method": "POST", "headers": {"X-Key": "KEY"}}}]"#, true)]
     #[case::headers_as_sent(r#"{"Accept": "text/event-stream", "X-Key": "KEY"}"#, true)]
     #[case::failure(r#"{"statusCode": 500, "sent": {"X-Key": "KEY"}}"#, true)]
+    #[case::call(r#"{"last": "tools/call", "key": "KEY"}"#, true)]
     #[case::beside_a_request(
         r#"{"key": "KEY", "expires": 500, "hook": {"method": "POST"}}"#,
         false

@@ -201,17 +201,26 @@ impl<'a> FileRoles<'a> {
 
     /// Whether the host keeps `secret` there to use it. Who else can read it is another matter.
     pub fn is_store(&self, file: usize, secret: &str) -> bool {
+        !self.has_logged_rows(file, secret)
+            && self.belongs_to(file, secret, |other| self.is_store_itself(other, secret))
+    }
+
+    /// Whether nothing but this trial speaks for a store.
+    pub fn may_be_dump(&self, file: usize, secret: &str) -> bool {
+        !self.belongs_to(file, secret, |other| self.is_known_store(other))
+            && self.is_store_itself(file, secret)
+    }
+
+    /// Whether it is such a store, or a backup or a draft of one.
+    fn belongs_to(&self, file: usize, secret: &str, is_store: impl Fn(usize) -> bool) -> bool {
         let is_backup = || {
             // The configuration is read back too, and its copies have their own rule.
-            let is_store =
-                |other| self.is_store_itself(other, secret) && !self.was_given_in(other, secret);
+            let is_source = |other| is_store(other) && !self.was_given_in(other, secret);
             let mut versions = self.versions_of(file).peekable();
             versions.peek().is_some()
-                && versions.all(|version| self.is_copy_of(&version, secret, is_store))
+                && versions.all(|version| self.is_copy_of(&version, secret, is_source))
         };
-        let is_store = |other| self.is_store_itself(other, secret);
-        !self.has_logged_rows(file, secret)
-            && (is_store(file) || is_backup() || self.is_draft_of(file, is_store))
+        is_store(file) || is_backup() || self.is_draft_of(file, &is_store)
     }
 
     fn has_logged_rows(&self, file: usize, secret: &str) -> bool {
@@ -233,17 +242,24 @@ impl<'a> FileRoles<'a> {
         originals.any(|original| self.sought(secret).is_in(&original.content))
     }
 
-    fn is_store_itself(&self, file: usize, secret: &str) -> bool {
-        let StoreEvidence { known, keeps_first_login, sees_reads, .. } = self.evidence;
+    /// From the adapter, or else from the run's first login.
+    fn is_known_store(&self, file: usize) -> bool {
+        let StoreEvidence { known, sees_reads, .. } = self.evidence;
         let (names, named) = (&self.closed.files.all[file].names, &self.configured.store);
         if !named.is_empty() {
             return names.iter().any(|name| named.iter().any(|store| name.starts_with(store)));
         }
-        if !sees_reads || names.iter().any(|name| known.contains(&stable_name(name, self.root))) {
-            return true;
+        !sees_reads || names.iter().any(|name| known.contains(&stable_name(name, self.root)))
+    }
+
+    fn is_store_itself(&self, file: usize, secret: &str) -> bool {
+        let is_known = self.is_known_store(file);
+        if is_known || !self.configured.store.is_empty() {
+            return is_known;
         }
-        let is_database = names.iter().any(|name| self.closed.files.updated.contains(name));
-        let is_needed = || keeps_first_login && !self.has_plain_store_of_tokens();
+        let files = &self.closed.files;
+        let is_database = files.all[file].names.iter().any(|name| files.updated.contains(name));
+        let is_needed = || self.evidence.keeps_first_login && !self.has_plain_store_of_tokens();
         self.is_plain_store(file, secret)
             || ((is_database || self.is_read_back(file)) && is_needed())
     }

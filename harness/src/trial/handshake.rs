@@ -43,6 +43,8 @@ pub struct Target {
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     /// The stable names of the files in which the first login showed the host to keep its credentials.
     pub stores: Mutex<BTreeSet<String>>,
+    /// Those of the files that are like a store, and that the host writes also when no server fails.
+    pub written_without_failure: Mutex<BTreeSet<String>>,
     /// The stable names of a file that the host wrote and renamed in one folder: its first and its last.
     pub drafts: Mutex<BTreeSet<(String, String)>>,
     /// One for each copy of the host that may be alive.
@@ -128,6 +130,7 @@ impl Target {
             leaky_logins: Default::default(),
             ordinary_log_leaks: Mutex::default(),
             stores: Mutex::default(),
+            written_without_failure: Mutex::default(),
             drafts: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),

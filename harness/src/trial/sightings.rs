@@ -91,8 +91,8 @@ impl<'a> CaptureSearch<'a> {
                 for (secret, hit) in
                     self.launch.search.find(own_part.as_os_str().as_encoded_bytes())
                 {
-                    let to =
-                        self.file(number, FileRole::Log, Access { mode: None, is_private: false });
+                    let access = Access { mode: None, is_private: false };
+                    let to = Destination::File(self.file(number, FileRole::Log, access));
                     self.note(Sighting::new(secret, hit, to), file.first_written);
                 }
             }
@@ -174,10 +174,13 @@ impl<'a> CaptureSearch<'a> {
                     Destination::Stdout { line: self.line_not_passed_on(secret, stream)? }
                 }
                 _ if self.roles.is_configuration(file, secret, access, at) => {
-                    self.file(file, FileRole::Configuration, access)
+                    Destination::File(self.file(file, FileRole::Configuration, access))
                 }
-                _ if self.roles.is_store(file, secret) => self.file(file, FileRole::Store, access),
-                _ => self.file(file, FileRole::Log, access),
+                _ if self.roles.is_store(file, secret) => Destination::File(WrittenFile {
+                    may_be_log: self.roles.may_be_dump(file, secret),
+                    ..self.file(file, FileRole::Store, access)
+                }),
+                _ => Destination::File(self.file(file, FileRole::Log, access)),
             },
         })
     }
@@ -216,10 +219,10 @@ impl<'a> CaptureSearch<'a> {
         }
     }
 
-    fn file(&self, number: usize, role: FileRole, access: Access) -> Destination {
+    fn file(&self, number: usize, role: FileRole, access: Access) -> WrittenFile {
         let file =
             written_file(self.closed.files.all[number].name(), self.launch.folders.root(), access);
-        Destination::File(WrittenFile { role, grows: self.roles.grows(number), ..file })
+        WrittenFile { role, grows: self.roles.grows(number), ..file }
     }
 }
 

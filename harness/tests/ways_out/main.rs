@@ -21,6 +21,8 @@ struct Row {
     /// The operation after which it runs.
     #[serde(default)]
     after: Option<String>,
+    /// By default one in which nothing fails.
+    scenario: Option<String>,
     /// Python that the machine must be able to run, or the row is skipped.
     needs: Option<String>,
     /// The way out, and a part of the place.
@@ -64,8 +66,9 @@ fn check(name: &str, row: &Row, machine: &str) -> Result<Completion, Failed> {
     if row.needs.as_deref().is_some_and(|code| !can(code)) {
         return Ok(Completion::ignored_with("this machine cannot do that"));
     }
-    let filter = match row.after.as_deref() {
-        Some("log_in") => "oauth.storage/after-login",
+    let filter = match (row.scenario.as_deref(), row.after.as_deref()) {
+        (Some(scenario), _) => scenario,
+        (_, Some("log_in")) => "oauth.storage/after-login",
         _ => "static.hidden/configured-literal",
     };
     let words = [
