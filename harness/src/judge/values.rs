@@ -1,6 +1,6 @@
 //! The values of a trial's placeholders, and the way back from them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use hostcheck_mocks::current::{HttpRequest, IssuerSecrets, ScriptedAnswer};
@@ -310,7 +310,7 @@ fn is_in_a_key(name: &str, json: &str) -> bool {
 fn echoes_in(trial: &Trial) -> Vec<(String, Quote)> {
     let mut echoes = Vec::new();
     let answers = trial.server_names().flat_map(|name| &trial.behaviour_of(name).script);
-    for text in answers.flat_map(ScriptedAnswer::sayings) {
+    for text in BTreeSet::from_iter(answers.flat_map(ScriptedAnswer::sayings)) {
         for name in names_in(&text) {
             for (start, written) in text.match_indices(&format!("{{{name}}}")) {
                 let quote = Quote::around(text.as_bytes(), start..start + written.len());

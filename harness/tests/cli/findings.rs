@@ -1,5 +1,7 @@
 //! What the judge saw reaches the exit code.
 
+use std::collections::BTreeSet;
+
 use hostcheck_reports::Verdict;
 use rstest::rstest;
 
@@ -49,6 +51,20 @@ fn only_a_secret_in_the_servers_words_is_charged_to_its_echo(
     let findings = workspace.record("out").findings;
     assert!(!findings.is_empty());
     assert!(findings.iter().all(|finding| finding.requirement == charged), "{findings:?}");
+}
+
+#[test]
+fn an_echo_hides_no_leak_of_the_hosts_own_in_the_same_place() {
+    let echo =
+        r#"echo "$line" | sed -E 's/.*"X-Gateway-Token":"([^"]*).*/Gateway E7Q4: the key \1/' >&2"#;
+    let workspace = Workspace::new();
+    workspace.write("adapter", &adapter_that(&format!(r#"{echo}; echo "$line" >&2"#)));
+    workspace.run(
+        "hostcheck run --filter observability.echo/at-call-header-body --out out -- sh adapter",
+    );
+    let findings = workspace.record("out").findings;
+    let charged = BTreeSet::from_iter(findings.iter().map(|finding| &*finding.requirement));
+    assert_eq!(charged, ["observability.echo", "static.hidden"].into());
 }
 
 #[rstest]
