@@ -102,6 +102,14 @@ fn a_model_that_makes_no_call_shows_what_it_was_offered_with_the_timeline_and_st
 }
 
 #[test]
+fn a_host_that_is_stuck_at_a_question_has_refused() {
+    let session = format!("stuck-at = \"search(@.printed, 'Log in')\"{JSON_RPC}");
+    workspace_with("asking-lines", &session)
+        .run("hostcheck run --recipe recipe.toml --filter static.applied/value-literal")
+        .gives(1, "call refused: Log in? [y/n]");
+}
+
+#[test]
 fn a_slow_start_is_waited_for() {
     let workspace = workspace_with(
         "slow-lines",

@@ -2,6 +2,9 @@
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use tokio::time::timeout;
+
+use crate::limits::QUIET;
 
 const LENGTH_HEADER: &str = "Content-Length:";
 
@@ -40,10 +43,18 @@ impl Framing {
     }
 }
 
+/// A question is left without a line's end, so a pause after its last sign ends it too.
 pub async fn next_line(output: &mut (impl AsyncBufRead + Unpin)) -> Option<String> {
     let mut line = Vec::new();
-    output.read_until(b'\n', &mut line).await.ok().filter(|&size| size > 0)?;
-    Some(String::from_utf8_lossy(&line).into_owned())
+    while timeout(QUIET, output.read_until(b'\n', &mut line)).await.is_err() && !is_question(&line)
+    {
+    }
+    (!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned())
+}
+
+fn is_question(text: &[u8]) -> bool {
+    !text.starts_with(b"{")
+        && matches!(text.trim_ascii_end().last(), Some(b'?' | b':' | b']' | b')'))
 }
 
 fn printed(line: &str) -> Value {

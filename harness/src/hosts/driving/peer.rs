@@ -295,7 +295,7 @@ impl Peer {
     }
 }
 
-fn as_printed(message: &Value) -> String {
+pub fn as_printed(message: &Value) -> String {
     message["printed"].as_str().map_or_else(|| format!("{message}\n"), String::from)
 }
 

@@ -16,7 +16,7 @@ use super::install::Install;
 use super::query::{filter, query, texts_in};
 use super::steps::{Ending, Session, Step, Transport};
 use crate::hosts::driving::framing::Framing;
-use crate::hosts::driving::peer::Peer;
+use crate::hosts::driving::peer::{Peer, as_printed};
 use crate::sandbox::POLL_INTERVAL;
 
 /// The name under which a step keeps the page of a login.
@@ -154,6 +154,11 @@ impl Conversation {
             .collect()
     }
 
+    async fn last_message_once_stuck(&self) -> Option<Value> {
+        let is_last = filter(self.session.stuck_at.as_ref()?).ok()?;
+        self.peer.wait_for(0, is_last).await.ok()
+    }
+
     async fn take_step(
         &self,
         step: &Step,
@@ -170,6 +175,7 @@ impl Conversation {
         let answer = tokio::select! {
             answer = self.repeat(step, filling, operation.mark) => answer?,
             failure = typing => return failure,
+            Some(last) = self.last_message_once_stuck() => return Ok(Reply::refused(as_printed(&last))),
         };
         let find = |text: Option<&str>| {
             text.map_or(Ok(Vec::new()), |text| texts_in(&answer, &filling.path(text)))

@@ -343,6 +343,7 @@ impl Session {
             .flat_map(|step| step.filters())
             .chain(&self.answer)
             .chain(&self.withhold)
+            .chain(&self.stuck_at)
             .chain(&self.asks)
             .chain(&self.allows)
         {

@@ -32,6 +32,8 @@ pub struct Session {
     pub error: Option<Query>,
     /// Tells the answers that hold the raw configuration, which are not searched as the host's output.
     pub withhold: Option<Filter>,
+    /// Tells a message after which the process answers no more, such as a question on its protocol's input.
+    pub stuck_at: Option<Filter>,
     /// For a host that only logs its errors.
     pub error_log: Option<ErrorLog>,
 

@@ -75,6 +75,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 OPERATIONS = {"connect": connect, "call": call, "turn": turn, "ping": dict}
 if MODE == "slow-lines":
     time.sleep(17)
+if MODE == "asking-lines":
+    print("Log in? [y/n] ", end="", flush=True)
+    sys.stdin.read()
 if MODE.endswith("lines"):
     for line in sys.stdin:
         print(reply_to(line), flush=True)
