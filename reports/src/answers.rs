@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use crate::picture::BY_DESIGN_ADVICE;
+use crate::picture::intention_in;
 use crate::problem::Problem;
 use crate::summary::{Summary, alike};
 use crate::{Coverage, Harm, Verdict, clip_middle, counted};
@@ -83,7 +83,7 @@ impl Summary<'_> {
             );
         }
         if let Some(first) = about.iter().find(|result| result.is_by_design()) {
-            let detail = format!("{} {BY_DESIGN_ADVICE}", first.sentence());
+            let detail = intention_in(first);
             return answer(Verdict::Partial, "Yes, by design.", detail, Some(first.id.clone()));
         }
         let is_about_secrets = matches!(harm, Harm::SecretSent | Harm::SecretShown);

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use crate::problems::Category;
 use crate::summary::Summary;
-use crate::{Coverage, Finding, Harm, SecretKind, Severity, WayOut};
+use crate::{Coverage, Finding, Harm, ScenarioResult, SecretKind, Severity, WayOut};
 
 /// Who gets a secret, or has a command run.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::Display, strum::EnumIter)]
@@ -53,8 +53,6 @@ pub(crate) struct Reach {
     pub evidence: Option<String>,
 }
 
-pub(crate) const BY_DESIGN_ADVICE: &str = "Start it that way only in folders that you trust.";
-const BY_DESIGN_CELL: &str = "by design";
 const OF_PROJECTS: [&str; 3] = ["project.no-command", "project.no-redirect", "scope.project-trust"];
 
 impl Finding {
@@ -84,6 +82,11 @@ impl Finding {
             File | Configuration | LocalService | Terminal | Stdout | Stderr | Reply => Party::User,
         })
     }
+}
+
+/// For a scenario in which the host did, by design, what a project wanted.
+pub(crate) fn intention_in(result: &ScenarioResult) -> String {
+    format!("{} Start it that way only in folders that you trust.", result.sentence())
 }
 
 impl Reach {
@@ -154,17 +157,12 @@ impl Summary<'_> {
     /// The most that each party was seen to get.
     pub fn reach_of_each(&self) -> Vec<Reach> {
         let stakes = Vec::from_iter(Stake::iter());
-        let mut cells = Vec::from_iter(Party::iter().map(|party| self.reach(&stakes, party)));
-        for cell in cells.iter_mut().filter(|cell| cell.word == BY_DESIGN_CELL) {
-            cell.detail = self.intention().unwrap_or_default();
-        }
-        cells
+        Party::iter().map(|party| self.reach(&stakes, party)).collect()
     }
 
     /// What "by design" stands for. It is said once, below the picture.
     pub fn intention(&self) -> Option<String> {
-        let result = self.run.scenarios.iter().find(|result| result.is_by_design())?;
-        Some(format!("{} {BY_DESIGN_ADVICE}", result.sentence()))
+        self.run.scenarios.iter().find(|result| result.is_by_design()).map(intention_in)
     }
 
     fn reach(&self, stakes: &[Stake], party: Party) -> Reach {
@@ -203,7 +201,9 @@ impl Summary<'_> {
             result.is_by_design() && requirements.contains(&&result.requirement.as_str())
         });
         if let Some(result) = by_design {
-            return plain("partial", BY_DESIGN_CELL, String::new(), Some(result.id.clone()));
+            // The picture has a cell for each stake, and says it once below them.
+            let detail = if stakes.len() > 1 { intention_in(result) } else { String::new() };
+            return plain("partial", "by design", detail, Some(result.id.clone()));
         }
         match evidence {
             _ if party == Party::Provider && !has_model && !requirements.is_empty() => {

@@ -25,8 +25,6 @@ pub struct Driver<'a> {
     /// The first. Steps that no launch shares are taken for it alone.
     stage: &'a Stage,
     link: &'a mut Link,
-    hello: &'a Hello,
-    pace: &'a dyn Pace,
     wait: Waits<'a>,
     started: Vec<Ticket>,
     host_has_ended: bool,
@@ -46,8 +44,6 @@ impl<'a> Driver<'a> {
             launch,
             stage: launch.first(),
             link,
-            hello,
-            pace,
             wait: Waits { launch, hello, pace },
             started: Vec::new(),
             host_has_ended: false,
@@ -74,7 +70,7 @@ impl<'a> Driver<'a> {
                 self.take(index).await?;
             }
         }
-        self.pace.release_cpu_slot();
+        self.wait.pace.release_cpu_slot();
         self.wait.for_processes().await;
         Ok(())
     }
@@ -167,7 +163,7 @@ impl<'a> Driver<'a> {
         let ticket = self.link.send(request, Some((&stage.journal, ServerName::FIRST))).await?;
         let waits_for_user = async {
             self.wait.until(stage, &named, limits::TRIAL).await;
-            self.pace.release_cpu_slot();
+            self.wait.pace.release_cpu_slot();
             self.link.let_host_work(limits::MARGIN).await;
         };
         self.host_has_ended = tokio::select! {
@@ -183,7 +179,7 @@ impl<'a> Driver<'a> {
         if !self.launch.has_modes {
             self.ask(Request::Connect).await?;
             self.ask_each(stage, &Step::Call).await?;
-            self.pace.release_cpu_slot();
+            self.wait.pace.release_cpu_slot();
             sleep(timing::time_left_open(&stage.trial)).await;
             return Ok(());
         }
@@ -195,7 +191,7 @@ impl<'a> Driver<'a> {
             planting::cue_tools(
                 &self.launch.model,
                 uses.clone(),
-                &self.hello.declares.project,
+                &self.wait.hello.declares.project,
                 work,
             )
         };
@@ -210,7 +206,7 @@ impl<'a> Driver<'a> {
         };
         let watch = async {
             self.answer(ticket).await?;
-            self.pace.release_cpu_slot();
+            self.wait.pace.release_cpu_slot();
             let limit = if is_control { limits::WAIT } else { limits::IN_PROJECT };
             tokio::join!(
                 self.link.let_host_work(limit),
@@ -244,7 +240,7 @@ impl<'a> Driver<'a> {
     /// A host that sends DELETE in the background may exit before it is sent, or before a
     /// redirect is followed. One that only disconnects stays to do both.
     async fn end_session(&mut self) -> Result<()> {
-        if self.hello.capabilities.contains(&Capability::Disconnect) {
+        if self.wait.hello.capabilities.contains(&Capability::Disconnect) {
             self.ask(Request::Disconnect).await?;
             let (on, at_least) = (Some(RequestKind::Delete), Some(1));
             let deleted = Check::Requests(RequestCount { on, at_least, ..Default::default() });
@@ -317,7 +313,7 @@ impl<'a> Driver<'a> {
 
     /// Also cues the model, if the call is its to make.
     fn call(&self, stage: &Stage, server: ServerName, call: &CallSpec, in_copy: bool) -> Request {
-        let (by, server) = (stage.trial.caller(call, self.hello), stage.hosts_name(server));
+        let (by, server) = (stage.trial.caller(call, self.wait.hello), stage.hosts_name(server));
         let CallSpec { arguments, meta, .. } = call.clone();
         if by == Caller::Model {
             let given = arguments.clone().map_or_else(|| usual_arguments(stage), Value::from);
@@ -334,7 +330,7 @@ impl<'a> Driver<'a> {
     }
 
     fn cue_model(&self, server: &str, arguments: Value) {
-        let (model, declares) = (&self.launch.model, &self.hello.declares);
+        let (model, declares) = (&self.launch.model, &self.wait.hello.declares);
         let filling = Filling::default().with([
             ("server", server.into()),
             ("tool", TOOL_NAME.into()),
