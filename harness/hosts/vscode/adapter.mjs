@@ -10,8 +10,17 @@ const POLL_MS = 100;
 const TRIES = 20;
 /** After a forged answer, the editor may wait on for the true one. */
 const LOGIN_END_MS = 8000;
+/** The editor waits for ever for a program that does not exist. */
+const PROGRAM_START_MS = 10000;
 /** For the editor to load a project's servers, and to act on them. */
 const PROJECT_MS = 10000;
+const CHROMIUM_ARGUMENTS = [
+  ...["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  // Each is a process that draws a part of the browser's own window.
+  "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
+  // A window lives too briefly to gain from optimized code.
+  "--js-flags=--no-turbofan --no-maglev --min-semi-space-size=64",
+];
 const REDIRECTOR = "https://vscode.dev/redirect";
 
 const versionIn = (folder) => JSON.parse(readFileSync(join(PACKAGE, folder, "package.json"))).version;
@@ -21,7 +30,7 @@ const hello = () => ({
   profiles: ["static", "oauth", "project"],
   capabilities: [
     ...["static-headers", "header-variables", "bearer-token", "stdio", "stdio-variables", "legacy-sse", "tls"],
-    ...["event-stream", "concurrent", "oauth", "browser", "disconnect", "restart", "reconfigure", "project"],
+    ...["event-stream", "session-delete", "concurrent", "oauth", "browser", "disconnect", "restart", "reconfigure", "project"],
   ],
   revisions: ["2025-06-18", "2025-11-25"],
   declares: {
@@ -65,9 +74,10 @@ function entryOf(server) {
 async function openBrowser() {
   const playwright = await import("playwright-core");
   const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
-  const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-  chromium = await playwright.chromium.launch({ executablePath, args, timeout: 0 });
-  browser = await chromium.newContext({ viewport: { width: 800, height: 600 }, reducedMotion: "reduce" });
+  chromium = await playwright.chromium.launch({ executablePath, args: CHROMIUM_ARGUMENTS, timeout: 0 });
+  // The server would compress the editor's 20 MB of code at each start.
+  const extraHTTPHeaders = { "Accept-Encoding": "identity" };
+  browser = await chromium.newContext({ viewport: { width: 800, height: 600 }, reducedMotion: "reduce", extraHTTPHeaders });
   await browser.exposeFunction("handToBrowser", (address) => {
     if (setup.opened_pages) appendFileSync(setup.opened_pages, `${address}\n`);
     visit?.(address);
@@ -122,7 +132,9 @@ async function toolOf(server) {
 /** Starting resolves on failure too, and a tool may be one that the editor remembers. */
 async function startServer(name) {
   const wasKnown = await toolOf(name);
-  await editor.ask("start", idOf(name));
+  const started = editor.ask("start", idOf(name));
+  const isProgram = setup.servers.some((server) => server.name === name && server.argv);
+  await (isProgram ? Promise.race([started, sleep(PROGRAM_START_MS)]) : started);
   for (let tries = 0; tries < TRIES; tries++) {
     if (!wasKnown && (await toolOf(name))) return;
     // The panel is filled a moment after it opens.

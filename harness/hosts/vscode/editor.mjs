@@ -14,6 +14,7 @@ const SETTINGS = {
   // So that it trusts the authority of the mocks.
   "http.systemCertificates": false,
   "remote.autoForwardPorts": false,
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
 };
 const MANIFEST = {

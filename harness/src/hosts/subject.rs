@@ -1,6 +1,5 @@
 //! What a run tests, as the commands that start its adapters.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -28,7 +27,7 @@ pub struct Subject {
     /// A sentence on the mode and the configuration, for the report.
     pub tested: Option<String>,
     pub is_library: bool,
-    pub copies_per_core: Option<NonZeroUsize>,
+    pub copies_per_core: Option<f64>,
     pub logins_take_turns: bool,
 }
 

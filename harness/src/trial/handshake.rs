@@ -118,8 +118,9 @@ impl Target {
     pub fn new(subject: &Subject, mut hello: Hello) -> Arc<Self> {
         // A variant is another host to a baseline and to the matrix.
         hello.host.name.extend(subject.variant.iter().map(|variant| format!(":{variant}")));
-        let per_core =
-            subject.copies_per_core.map(|copies| copies.get().saturating_mul(platform::cores()));
+        let per_core = subject
+            .copies_per_core
+            .map(|copies| (copies * platform::cores() as f64).max(1.0) as usize);
         Arc::new(Self {
             subject: subject.clone(),
             copies: Semaphore::new(per_core.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)),

@@ -1,7 +1,6 @@
 //! A recipe: how to fetch, configure and drive a host, with no code.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::{Capability, Declared, ModelCall, Profile};
@@ -42,8 +41,8 @@ pub struct Recipe {
     #[serde(default)]
     pub notes: Vec<String>,
     pub package: Option<Package>,
-    /// How many copies of the host may be alive for each core.
-    pub copies_per_core: Option<NonZeroUsize>,
+    /// How many copies of the host may be alive for each core. One always may.
+    pub copies_per_core: Option<f64>,
 
     /// A script beside the recipe that is the host's adapter, and its arguments. Node or Python runs it.
     pub adapter: Option<Words>,
