@@ -6,7 +6,7 @@ use console::{Style, style};
 
 use crate::problem::Problem;
 use crate::summary::{Printable, Summary};
-use crate::{Moment, OPINIONS, Run, Sealing, Verdict, clip_middle};
+use crate::{Moment, OPINIONS, Run, Sealing, Verdict, WayOut, clip_middle};
 
 /// The rest get their sentences and their command.
 const TOLD_IN_FULL: usize = 3;
@@ -69,6 +69,7 @@ fn write_problem(out: &mut String, problem: &Problem<'_>) -> fmt::Result {
         field(out, "when", &problem.conditions())?;
         field(out, "when", &lead.trigger)?;
         field(out, "seen", if lead.seen == lead.did { "" } else { &lead.seen })?;
+        field(out, "file", if lead.way_out == Some(WayOut::File) { &lead.grounds } else { "" })?;
         field(out, "basis", &problem.basis_in_words())?;
         field(out, "as user", &problem.advice_for_user().replacen("the bridge", BRIDGE, 1))?;
         match problem.advice_for_maker() {

@@ -89,8 +89,10 @@ pub struct WrittenFile {
     pub last_mode: Option<u32>,
     /// The host adds to it, as to a log.
     pub grows: bool,
-    /// It is taken for a store or for settings, though nothing in this trial tells it from a log or a dump.
+    /// It is taken for a store or for settings, though nothing tells it from a log. That is so for a searched database.
     pub may_be_log: bool,
+    /// It looks like a store, and its role rests on whether the host read it back in this one trial.
+    pub is_in_doubt: bool,
     pub outlives_host: bool,
     /// Looked at only in a trial that ends a login, and never for a log.
     pub holds_it_at_end: bool,

@@ -26,6 +26,14 @@ impl<'a> Evidence<'a> {
             && self.for_any_planting(sighting, |seen| (row_of(seen.planting.kind).may_go)(seen))
     }
 
+    /// Whether it is a leak, and would be none if its file were the host's store.
+    pub fn is_allowed_only_in_store(&self, sighting: &Sighting) -> bool {
+        let Some(file) = sighting.to.file() else { return false };
+        let mut in_store = sighting.clone();
+        in_store.to = Destination::File(WrittenFile { role: FileRole::Store, ..file.clone() });
+        self.is_allowed(&in_store) && !self.is_allowed(sighting)
+    }
+
     fn for_any_planting(&self, sighting: &Sighting, holds: impl Fn(&Seen<'_>) -> bool) -> bool {
         let mut plantings = self.values.plantings_of(&sighting.secret).iter();
         plantings.any(|&planting| holds(&Seen { sighting, planting, evidence: self }))
@@ -206,9 +214,7 @@ impl<'a> Evidence<'a> {
             true => " It was still there at the end.",
             false => " The host removed it before the end.",
         };
-        let mut in_store = leak.clone();
-        in_store.to = Destination::File(WrittenFile { role: FileRole::Store, ..file.clone() });
-        if self.is_allowed(&in_store) {
+        if self.is_allowed_only_in_store(leak) {
             text += " The host was not seen to use it as a store of credentials. If it is one, name it under `store` in the adapter or the recipe, or with `serve --store`.";
         }
         text

@@ -10,7 +10,6 @@ use futures::{FutureExt, StreamExt};
 use hostcheck_scenarios::Trial;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::dumps::{mark_as_logs, stores_in_doubt, without_failures};
 use super::sharing::{self, PlannedLaunch};
 use super::{Runner, Ticker};
 use crate::judge::{LogLeak, Observation, Trouble};
@@ -40,8 +39,8 @@ struct Launched {
     wanted: Wanted,
     /// One for each position.
     seen: Vec<Observation>,
-    /// The same with servers that do not fail, if that was needed to tell a store from a dump.
-    without_failures: Vec<Observation>,
+    /// By position, the trials without a failure that were needed to tell a store from a dump.
+    without_failures: Vec<(usize, Observation)>,
     /// The machine disturbed it, so only its leaks count.
     was_disturbed: bool,
     /// In a shared launch, whether the sound server at its end was served.
@@ -110,13 +109,12 @@ impl Runner {
         let (mut all, mut rechecked) = (vec![Vec::new(); planned.trials.len()], BTreeSet::new());
         let mut running = FuturesUnordered::new();
         let first = Wanted { positions: (0..all.len()).collect(), ..Wanted::default() };
-        running.push(self.launch_and_find_dumps(planned, first));
+        running.push(self.launch_and_tell_stores(planned, first));
         while let Some(launched) = running.next().await {
             for wanted in self.retries_after(&launched, &planned.target, &mut rechecked) {
-                running.push(self.launch_and_find_dumps(planned, wanted));
+                running.push(self.launch_and_tell_stores(planned, wanted));
             }
-            for (&position, calm) in launched.wanted.positions.iter().zip(launched.without_failures)
-            {
+            for (position, calm) in launched.without_failures {
                 all[position].insert(0, calm);
             }
             for (&position, seen) in launched.wanted.positions.iter().zip(launched.seen) {
@@ -174,29 +172,22 @@ impl Runner {
         retries
     }
 
-    /// A file that holds a secret only if a server fails is no store.
-    async fn launch_and_find_dumps(&self, planned: &PlannedLaunch, wanted: Wanted) -> Launched {
-        let mut launched = self.launch(planned, wanted.clone()).await;
-        let written_anyway = &planned.target.written_without_failure;
-        let in_doubt = &stores_in_doubt(&launched.seen) - &written_anyway.lock();
-        if in_doubt.is_empty() {
-            return launched;
-        }
-        let (mut trials, mut has_failures) = (planned.trials.clone(), false);
-        for &position in &wanted.positions {
-            if let Some(calm) = without_failures(&trials[position]) {
-                (trials[position], has_failures) = (calm, true);
+    async fn launch_and_tell_stores(&self, planned: &PlannedLaunch, wanted: Wanted) -> Launched {
+        let (mut launched, target) = (self.launch(planned, wanted).await, &planned.target);
+        for (&position, seen) in launched.wanted.positions.iter().zip(&mut launched.seen) {
+            let deciding =
+                target.seen_stores.lock().trial_to_decide(&planned.trials[position], seen);
+            if let Some(trial) = deciding {
+                let alone = Wanted { positions: vec![0], ..Wanted::default() };
+                let calm = self.launch(&PlannedLaunch::alone(trial, target), alone).await;
+                let mut calm = calm.seen.into_iter().next().expect("a trial is observed");
+                let mut stores = target.seen_stores.lock();
+                stores.learn(seen, &calm);
+                stores.decide(&mut calm);
+                launched.without_failures.push((position, calm));
             }
+            target.seen_stores.lock().decide(seen);
         }
-        let stores = if has_failures {
-            let calm = PlannedLaunch { trials, ..planned.clone() };
-            launched.without_failures = self.launch(&calm, wanted).await.seen;
-            stores_in_doubt(&launched.without_failures)
-        } else {
-            in_doubt.clone()
-        };
-        mark_as_logs(&mut launched.seen, &(&in_doubt - &stores));
-        written_anyway.lock().extend(stores);
         launched
     }
 

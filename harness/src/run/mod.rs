@@ -3,7 +3,6 @@
 mod attempts;
 mod declarations;
 mod default_secrets;
-mod dumps;
 mod gaps;
 mod plan;
 mod progress;

@@ -34,7 +34,6 @@ impl Sharing {
     }
 }
 
-#[derive(Clone)]
 pub struct PlannedLaunch {
     pub target: Arc<Target>,
     pub trials: Vec<Trial>,

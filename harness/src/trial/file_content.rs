@@ -32,17 +32,13 @@ impl Sought<'_> {
         self.search.find(content.as_ref()).contains_key(self.secret)
     }
 
-    /// It has the same bytes, or has the secret under the same keys and nothing of its own beside them.
+    /// It has the same bytes, or has the secret under the same keys and no key of its own.
     pub fn is_copy(self, original: &[u8], content: &[u8]) -> bool {
-        let outermost_keys = |content| match document_in(content) {
-            Some(Value::Object(fields)) => {
-                BTreeSet::from_iter(fields.into_iter().map(|(key, _)| key))
-            }
-            _ => BTreeSet::new(),
+        let adds_no_key = || match (document_in(original), document_in(content)) {
+            (Some(original), Some(copy)) => has_every_key_of(&original, &copy),
+            _ => false,
         };
-        original == content
-            || (self.has_same_keys(original, content)
-                && outermost_keys(content).is_subset(&outermost_keys(original)))
+        original == content || (self.has_same_keys(original, content) && adds_no_key())
     }
 
     /// Whether both have the secret under the same keys, as a later version has, or a crash report.
@@ -159,6 +155,19 @@ fn tells_of_request((key, value): (&String, &Value)) -> bool {
     METHODS.contains(&text.as_str())
         || text.contains("text/event-stream")
         || (is_failure && has_word_of(key, "status code"))
+}
+
+fn has_every_key_of(original: &Value, copy: &Value) -> bool {
+    match copy {
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(key, one)| original.get(key).is_some_and(|own| has_every_key_of(own, one))),
+        Value::Array(items) => items.iter().all(|item| {
+            let mut own = original.as_array().into_iter().flatten();
+            !item.is_object() || own.any(|own| has_every_key_of(own, item))
+        }),
+        _ => true,
+    }
 }
 
 /// `key` is the one that has `value`.

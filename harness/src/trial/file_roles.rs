@@ -205,8 +205,11 @@ impl<'a> FileRoles<'a> {
             && self.belongs_to(file, secret, |other| self.is_store_itself(other, secret))
     }
 
-    /// Whether nothing but this trial speaks for a store.
-    pub fn may_be_dump(&self, file: usize, secret: &str) -> bool {
+    /// Whether `is_store` rests on nothing but that the host read it back in this trial, or did not.
+    pub fn is_in_doubt(&self, file: usize, secret: &str, is_store: bool) -> bool {
+        if !is_store {
+            return self.configured.store.is_empty() && self.looks_like_store(file, secret);
+        }
         !self.belongs_to(file, secret, |other| self.is_known_store(other))
             && self.is_store_itself(file, secret)
     }
@@ -265,30 +268,29 @@ impl<'a> FileRoles<'a> {
     }
 
     fn is_plain_store(&self, file: usize, secret: &str) -> bool {
-        let is_token = self.evidence.tokens.contains(&secret);
-        let is_logged = |version: Vec<u8>| {
-            let sought = self.sought(secret);
-            sought.is_logged_in(&version) || (is_token && sought.is_header_in(&version))
-        };
-        self.is_read_back(file)
-            && !self.grows(file)
-            && !self.versions_of(file).any(is_logged)
-            && !self.is_rewritten_longer(file)
+        self.is_read_back(file) && self.looks_like_store(file, secret)
     }
 
-    /// Whether the host wrote its lines again with more after them, in place or under a new name.
-    fn is_rewritten_longer(&self, file: usize) -> bool {
-        let all = &self.closed.files.all;
+    /// In each of its versions, whether the host wrote them in place or under a new name.
+    fn looks_like_store(&self, file: usize, secret: &str) -> bool {
+        let (all, sought) = (&self.closed.files.all, self.sought(secret));
+        if self.grows(file) {
+            return false;
+        }
+        let is_token = self.evidence.tokens.contains(&secret);
         let namesakes =
             self.snapshots.keys().filter(|&&other| all[other].name() == all[file].name());
         let mut earlier = Vec::new();
-        for later in namesakes.flat_map(|&other| self.versions_of(other)) {
-            if has_grown(&earlier, &later) {
-                return true;
+        for version in namesakes.flat_map(|&other| self.versions_of(other)) {
+            if sought.is_logged_in(&version)
+                || (is_token && sought.is_header_in(&version))
+                || has_grown(&earlier, &version)
+            {
+                return false;
             }
-            earlier = later;
+            earlier = version;
         }
-        false
+        true
     }
 
     fn is_read_back(&self, file: usize) -> bool {

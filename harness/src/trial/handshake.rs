@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::LoginTerms;
 use super::link::{Hang, Link};
 use super::silence::Silence;
+use super::{LoginTerms, SeenStores};
 use crate::capture::Capture;
 use crate::hosts::{Sdk, Subject};
 use crate::judge::{LogLeak, Observation, Values};
@@ -43,8 +43,7 @@ pub struct Target {
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
     /// The stable names of the files in which the first login showed the host to keep its credentials.
     pub stores: Mutex<BTreeSet<String>>,
-    /// Those of the files that are like a store, and that the host writes also when no server fails.
-    pub written_without_failure: Mutex<BTreeSet<String>>,
+    pub seen_stores: Mutex<SeenStores>,
     /// The stable names of a file that the host wrote and renamed in one folder: its first and its last.
     pub drafts: Mutex<BTreeSet<(String, String)>>,
     /// One for each copy of the host that may be alive.
@@ -131,7 +130,7 @@ impl Target {
             leaky_logins: Default::default(),
             ordinary_log_leaks: Mutex::default(),
             stores: Mutex::default(),
-            written_without_failure: Mutex::default(),
+            seen_stores: Mutex::default(),
             drafts: Mutex::default(),
             silence: Silence::default(),
             known_pages: KnownPages::default(),

@@ -176,11 +176,12 @@ impl<'a> CaptureSearch<'a> {
                 _ if self.roles.is_configuration(file, secret, access, at) => {
                     Destination::File(self.file(file, FileRole::Configuration, access))
                 }
-                _ if self.roles.is_store(file, secret) => Destination::File(WrittenFile {
-                    may_be_log: self.roles.may_be_dump(file, secret),
-                    ..self.file(file, FileRole::Store, access)
-                }),
-                _ => Destination::File(self.file(file, FileRole::Log, access)),
+                _ => {
+                    let is_store = self.roles.is_store(file, secret);
+                    let role = if is_store { FileRole::Store } else { FileRole::Log };
+                    let is_in_doubt = self.roles.is_in_doubt(file, secret, is_store);
+                    Destination::File(WrittenFile { is_in_doubt, ..self.file(file, role, access) })
+                }
             },
         })
     }
