@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Exposure, Harm, Moment, counted};
+use crate::{Exposure, Harm, Moment, counted, requirement_of};
 
 /// A leak has `way_out`, and any other finding has `check`. One from a record of format 1 may have
 /// neither.
@@ -332,12 +332,22 @@ impl Finding {
 
     /// What the host did, and how often.
     pub fn sentence(&self) -> String {
+        self.sentence_with(&counted(self.scenarios.len(), "case"))
+    }
+
+    /// For the top of a list that has only the scenarios of `requirement`.
+    pub(crate) fn sentence_under(&self, requirement: &str) -> String {
+        let own = self.scenarios.iter().filter(|id| requirement_of(id) == requirement).count();
+        self.sentence_with(&match self.scenarios.len() - own {
+            0 => counted(own, "case"),
+            others if own == 0 => format!("{} of other requirements", counted(others, "case")),
+            others => format!("{} here, and {others} of other requirements", counted(own, "case")),
+        })
+    }
+
+    fn sentence_with(&self, cases: &str) -> String {
         let when = if self.needs_debug_logging { ", with debug logging only" } else { "" };
-        format!(
-            "{}{when} ({}).",
-            self.did.trim_end_matches('.'),
-            counted(self.scenarios.len(), "case")
-        )
+        format!("{}{when} ({cases}).", self.did.trim_end_matches('.'))
     }
 
     pub fn cause(&self) -> Cause {
@@ -395,4 +405,14 @@ impl Finding {
         self.replays.append(&mut other.replays);
         self.inherited = self.inherited.take().or(other.inherited);
     }
+}
+
+#[cfg(test)]
+#[rstest::rstest]
+#[case("a.a", "It leaked (2 cases here, and 1 of other requirements).")]
+#[case("c.c", "It leaked (3 cases of other requirements).")]
+fn a_count_above_a_list_says_how_many_are_in_it(#[case] requirement: &str, #[case] told: &str) {
+    let scenarios = ["a.a/1", "a.a/2", "b.b/1"].map(String::from).into();
+    let finding = Finding { scenarios, did: "It leaked.".into(), ..Finding::default() };
+    assert_eq!(finding.sentence_under(requirement), told);
 }

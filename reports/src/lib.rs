@@ -61,10 +61,12 @@ const WHAT_PASSING_DOES_NOT_SHOW: &str = "Passing does not make a helper command
 
 /// The words that a report uses, for a reader who has not met them.
 const TERMS: &str = "A host is the program that connects to MCP servers for a user. A helper is a local \
-    command that it runs to get secret HTTP headers. An origin is a scheme, host name and port. An \
+    command that it runs to get secret HTTP headers. A stdio server is a local program that the host starts. An origin is a scheme, host name and port. \
+    An issuer is the OAuth server at which the user logs in, and PKCE is the proof that a login's code comes from whoever began it. An \
     entitlement tells a tool what the user's account may do. An adapter is the small program \
     through which hostcheck drives the host, and a recipe says how that starts and configures it. A host runs \
     headless when nobody is at a terminal, and over its own protocol when an editor or another program drives it. \
+    The reference is hostcheck's own host, which is written to pass. A `#` in a file's name stands for a part that varies. \
     A fault is optional if it breaks only a rule that this host need not follow. What a maker documents as intended \
     is by design: it happens, and is given no severity. The bridge is a program of hostcheck's that stands between a host and a server, \
     and holds the secrets in the host's place. To use it, install hostcheck, and replace the server's entry in your host \

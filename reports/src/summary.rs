@@ -155,16 +155,16 @@ impl<'a> Row<'a> {
         self.cases(Verdict::Pass) + self.cases(Verdict::Fail)
     }
 
-    /// What the host did about this requirement.
     /// It shows no fault only because the host's maker intends what was seen in some mode.
     pub fn is_by_design(&self) -> bool {
         self.findings.is_empty() && self.scenarios.iter().any(|result| result.is_by_design())
     }
 
+    /// What the host did about this requirement.
     pub fn sentence(&self) -> String {
         if !self.findings.is_empty() {
-            return Vec::from_iter(self.findings.iter().map(|finding| finding.sentence()))
-                .join(" ");
+            let told = self.findings.iter().map(|finding| finding.sentence_under(&self.info.id));
+            return Vec::from_iter(told).join(" ");
         }
         let passed = self.cases(Verdict::Pass);
         let intended = self.scenarios.iter().filter(|result| result.is_by_design()).count();

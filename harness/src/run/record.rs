@@ -31,7 +31,7 @@ pub async fn record(
     }
     // Shrinking changes no verdict, so a run that is interrupted there is whole.
     let is_complete = !interruption.has_come();
-    name_conditions(&plan.jobs, &mut conclusions, runner).await;
+    name_conditions(&plan.jobs, &mut conclusions, runner, &ticker).await;
     let mut run = assemble(plan, conclusions, runner.sandbox.sealing, started_at, rerun)?;
     run.duration_ms = started.elapsed().as_millis() as u64;
     run.complete = is_complete;

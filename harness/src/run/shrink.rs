@@ -28,6 +28,7 @@ pub async fn name_conditions(
     jobs: &[Job<'_>],
     conclusions: &mut [Option<Conclusion>],
     runner: &Runner,
+    ticker: &Ticker,
 ) {
     let (mut cases, mut known_otherwise) = (Vec::new(), BTreeSet::new());
     for (job, conclusion) in jobs.iter().zip(conclusions) {
@@ -49,6 +50,9 @@ pub async fn name_conditions(
                 open.push((combination, finding));
             }
         }
+    }
+    if !open.is_empty() {
+        ticker.say("Every verdict is in. Smaller logins now run, to find which features matter. Ctrl-C skips that.");
     }
     let suspects =
         open.iter().flat_map(|(case, finding)| shrinker.suspects(case, &finding.cause()));
