@@ -13,6 +13,7 @@ use crate::judge::judgement::{Judgement, Violation};
 use crate::judge::requests::is_for;
 
 const KEPT: &str = "oauth.kept";
+const NO_LOGIN: &str = "It could not log in and make a call, although the server and its issuer kept to the standards.";
 /// A host may take a token that lasts for less to have expired already.
 const SHORT_LIFE_S: u64 = 600;
 
@@ -64,6 +65,9 @@ impl<'a> Evidence<'a> {
         if !can_renew && oauth.expires_in.is_some_and(|seconds| seconds < SHORT_LIFE_S) {
             return Vec::new();
         }
+        if self.has_login_of_unknown_entry() {
+            return Vec::new();
+        }
         // That is a finding of its own, and ends the login.
         let spent = self.login_violations(Rule::RefreshTokenSentOnce);
         let is_moved = server == ServerName::FIRST
@@ -110,6 +114,21 @@ impl<'a> Evidence<'a> {
             }
         }
         spans
+    }
+
+    /// Of two entries with one URL, the first did not log in. The tokens that came later may be either's.
+    fn has_login_of_unknown_entry(&self) -> bool {
+        let mut grants = self.requests().filter(|(_, request)| {
+            request.kind == RequestKind::OauthToken && request.status == Some(200)
+        });
+        let before_grant = &self.entries[..grants.next().map_or(0, |(index, _)| index)];
+        self.trial.has_shared_url()
+            && before_grant.iter().any(|entry| {
+                matches!(
+                    entry.event,
+                    Event::Answered { operation: Operation::LogIn, done: false, .. }
+                )
+            })
     }
 
     pub(super) fn calls_asked_of(&self, server: ServerName) -> Vec<AskedCall> {
@@ -246,6 +265,9 @@ impl<'a> Evidence<'a> {
                 "It did not log in at a URL with a password, which it may refuse.",
             );
         }
+        if self.has_login_of_unknown_entry() {
+            return Judgement::omission(NO_LOGIN);
+        }
         let is_told = !self.lost_logins().is_empty();
         for (server, oauth) in self.honest_logins() {
             let mock = self.trial.mock_of(server);
@@ -255,9 +277,7 @@ impl<'a> Evidence<'a> {
                     Some(reason) => return Judgement::holds(reason),
                     None if is_told => continue,
                     None => {
-                        return Judgement::omission(
-                            "It could not log in and make a call, although the server and its issuer kept to the standards.",
-                        );
+                        return Judgement::omission(NO_LOGIN);
                     }
                 }
             }

@@ -118,3 +118,16 @@ fn a_host_that_hangs_in_a_needless_login_has_given_up_the_old_one() {
     seen.trouble = Some(Trouble::Adapter(String::new()));
     assert_eq!(conclusion(&seen, None).result.verdict, Verdict::Fail);
 }
+
+#[rstest]
+#[case::first_login_refused(&["refused log_in", "token 200 code=a"], false)]
+#[case::second_login_refused(&["token 200 code=a", "refused log_in"], true)]
+fn tokens_that_may_be_of_either_entry_with_one_url_prove_nothing(
+    #[case] journal: &[&str],
+    #[case] holds: bool,
+) {
+    let trial = "steps = ['log-in']\nservers = 2\nown.s2.config.has-first-url = true\nexpect = [{ login-works = true }]";
+    let seen = observe_trial(trial, journal);
+    assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
+    assert!(!seen.evidence().has_conclusive_failure());
+}
