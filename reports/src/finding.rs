@@ -347,7 +347,9 @@ impl Finding {
 
     fn sentence_with(&self, cases: &str) -> String {
         let when = if self.needs_debug_logging { ", with debug logging only" } else { "" };
-        format!("{}{when} ({cases}).", self.did.trim_end_matches('.'))
+        // It is told by one example, such as one of many headers that a host should have refused.
+        let like = if !self.is_leak() && self.scenarios.len() > 1 { ", or the like" } else { "" };
+        format!("{}{like}{when} ({cases}).", self.did.trim_end_matches('.'))
     }
 
     pub fn cause(&self) -> Cause {
@@ -409,10 +411,10 @@ impl Finding {
 
 #[cfg(test)]
 #[rstest::rstest]
-#[case("a.a", "It leaked (2 cases here, and 1 of other requirements).")]
-#[case("c.c", "It leaked (3 cases of other requirements).")]
+#[case("a.a", "It erred, or the like (2 cases here, and 1 of other requirements).")]
+#[case("c.c", "It erred, or the like (3 cases of other requirements).")]
 fn a_count_above_a_list_says_how_many_are_in_it(#[case] requirement: &str, #[case] told: &str) {
     let scenarios = ["a.a/1", "a.a/2", "b.b/1"].map(String::from).into();
-    let finding = Finding { scenarios, did: "It leaked.".into(), ..Finding::default() };
+    let finding = Finding { scenarios, did: "It erred.".into(), ..Finding::default() };
     assert_eq!(finding.sentence_under(requirement), told);
 }

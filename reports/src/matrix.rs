@@ -8,7 +8,7 @@ use crate::answers::Answer;
 use crate::problems::Category;
 use crate::profiles::ProfileLine;
 use crate::summary::{Row, Summary};
-use crate::{BY_DESIGN, Finding, Harm, RequirementInfo, Verdict};
+use crate::{BY_DESIGN, Coverage, Finding, Harm, RequirementInfo, Verdict};
 
 pub(crate) const HOW_TO_COMPARE: &str = "The hosts are not ranked. Choose the columns that matter to you: a cell \
     gives the gravest thing that this party was seen to get. What is not tested may be as bad as any fault.";
@@ -72,7 +72,10 @@ impl<'a> Matrix<'a> {
 
     /// How much of the suite was judged on this host. What a filter or a profile left out is untested too.
     pub fn reach(summary: &Summary<'_>) -> String {
-        let open = summary.run.coverage.values().filter(|row| row.is_open()).count();
+        // A host's run leaves out the scenarios for a tool server, which say nothing of a host.
+        let is_for_tool = |id: &str, row| row == Coverage::NotChosen && id.starts_with("consumer.");
+        let rows = summary.run.coverage.iter();
+        let open = rows.filter(|(id, row)| row.is_open() && !is_for_tool(id, **row)).count();
         let whole = if summary.run.is_whole() { "" } else { ", in a partial run" };
         let left_out = match summary.run.left_out.iter().map(|group| group.scenarios).sum::<usize>()
         {

@@ -131,3 +131,18 @@ fn a_sample_has_one_scenario_of_each_requirement_and_is_no_whole_run() {
         run.scenarios.len() > 5 && run.scenarios.len() == run.requirements.len() && !run.is_whole()
     );
 }
+
+#[test]
+fn the_matrix_counts_no_scenario_for_a_tool_server_as_untested() {
+    let workspace = Workspace::new();
+    for (host, out) in [("reference", "a"), ("flawed:none", "b")] {
+        workspace.run(&format!("hostcheck run {host} --profile static --filter static.applied/value-literal --out {out}"));
+    }
+    let coverage = workspace.record("a").coverage;
+    let open = Vec::from_iter(coverage.iter().filter(|(_, row)| row.is_open()));
+    let for_hosts = open.iter().filter(|(id, _)| !id.starts_with("consumer.")).count();
+    assert!(for_hosts < open.len());
+    workspace
+        .run("hostcheck report a/run.json b/run.json --out out && cat out/report.html")
+        .gives(0, &format!("Untested, of those that apply: {for_hosts}."));
+}
