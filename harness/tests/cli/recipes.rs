@@ -141,6 +141,7 @@ fn a_slow_start_is_waited_for() {
     "[package]\nnpm = 'x'\nbinary = 'x'\nrelease = '../x'\n[session]",
     "line 20: `../x` is no version"
 )]
+#[case("format = 1", "format = 1\ncopies-per-core = 0", "line 2: `copies-per-core` must be more")]
 fn a_mistake_in_a_session_is_named_with_its_place(
     #[case] old: &str,
     #[case] new: &str,

@@ -65,6 +65,12 @@ type Mistake = (String, String);
 
 impl Recipe {
     pub(super) fn mistake(&self) -> Option<Mistake> {
+        if self.copies_per_core.is_some_and(|copies| copies.is_nan() || copies <= 0.0) {
+            return Some((
+                "copies-per-core".into(),
+                "`copies-per-core` must be more than 0".into(),
+            ));
+        }
         let in_package = self.package.as_ref().and_then(|package| package.mistake(&self.name));
         in_package.or_else(|| match (&self.adapter, self.driver) {
             (Some(_), _) => self.mistake_with_script(),
