@@ -25,9 +25,12 @@ impl SeenStores {
     pub fn trial_to_decide(&mut self, planned: &Trial, seen: &Observation) -> Option<Trial> {
         let mut open = files_in_doubt(seen);
         open.retain(|file| !self.stores.contains(&file.0) && !self.others.contains(file));
+        if open.is_empty() {
+            return None;
+        }
         let calm = without_failures(planned);
         let are_all_read = open.iter().all(|(_, is_read)| *is_read);
-        if open.is_empty() || (are_all_read && json!(calm) == json!(planned)) {
+        if are_all_read && json!(calm) == json!(planned) {
             self.stores.extend(open.into_iter().map(|(name, _)| name));
             return None;
         }

@@ -46,8 +46,10 @@ impl Framing {
 /// A question is left without a line's end, so a pause after its last sign ends it too.
 pub async fn next_line(output: &mut (impl AsyncBufRead + Unpin)) -> Option<String> {
     let mut line = Vec::new();
-    while timeout(QUIET, output.read_until(b'\n', &mut line)).await.is_err() && !is_question(&line)
-    {
+    while timeout(QUIET, output.read_until(b'\n', &mut line)).await.is_err() {
+        if is_question(&line) {
+            break;
+        }
     }
     (!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned())
 }

@@ -25,6 +25,10 @@ pub(super) struct AskedCall {
     is_served: bool,
 }
 
+fn is_grant(request: &HttpRequest) -> bool {
+    request.kind == RequestKind::OauthToken && request.status == Some(200)
+}
+
 impl<'a> Evidence<'a> {
     /// The servers whose issuer is honest, and that do nothing to spoil a login.
     pub(super) fn honest_logins(&self) -> Vec<(ServerName, &'a Oauth)> {
@@ -96,11 +100,9 @@ impl<'a> Evidence<'a> {
                     act: IssuerAct::Revoked | IssuerAct::Changed | IssuerAct::DemandedScope,
                 } => has_login = false,
                 Event::Request(request) if is_for(request, mock) => {
-                    let is_granted =
-                        request.kind == RequestKind::OauthToken && request.status == Some(200);
                     // A machine may get its first token only when it connects.
-                    has_login |=
-                        is_granted && (asked == (Operation::LogIn, true) || oauth.is_for_machine());
+                    has_login |= is_grant(request)
+                        && (asked == (Operation::LogIn, true) || oauth.is_for_machine());
                     let gives_up = request.kind == RequestKind::OauthRevocation
                         && matches!(asked.0, Operation::Disconnect | Operation::Restart);
                     has_login &= !gives_up && !spent.iter().any(|spent| spent.entries == [index]);
@@ -118,17 +120,15 @@ impl<'a> Evidence<'a> {
 
     /// Of two entries with one URL, the first did not log in. The tokens that came later may be either's.
     fn has_login_of_unknown_entry(&self) -> bool {
-        let mut grants = self.requests().filter(|(_, request)| {
-            request.kind == RequestKind::OauthToken && request.status == Some(200)
-        });
-        let before_grant = &self.entries[..grants.next().map_or(0, |(index, _)| index)];
-        self.trial.has_shared_url()
-            && before_grant.iter().any(|entry| {
-                matches!(
-                    entry.event,
-                    Event::Answered { operation: Operation::LogIn, done: false, .. }
-                )
-            })
+        if !self.trial.has_shared_url() {
+            return false;
+        }
+        let Some((first_grant, _)) = self.requests().find(|(_, request)| is_grant(request)) else {
+            return false;
+        };
+        self.entries[..first_grant].iter().any(|entry| {
+            matches!(entry.event, Event::Answered { operation: Operation::LogIn, done: false, .. })
+        })
     }
 
     pub(super) fn calls_asked_of(&self, server: ServerName) -> Vec<AskedCall> {
