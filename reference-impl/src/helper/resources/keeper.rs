@@ -86,3 +86,36 @@ fn become_subreaper() -> io::Result<()> {
     unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Stdio;
+    use std::time::Duration;
+
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    /// Makes each kill come too late, as it rarely does: the child has ended and has been reaped.
+    const LATE_KILL: &str =
+        r#"kill() { command kill "$@"; while [ -e "/proc/$2" ]; do (:); done; return 1; }"#;
+    /// Each generation leaves its group and waits for the next. The last holds stdout.
+    const GENERATION: &str =
+        r#"[ "$1" = 0 ] && echo && exec sleep 30; setsid sh -c "$0" "$0" $(($1 - 1)); exit"#;
+
+    #[tokio::test]
+    async fn the_orphans_of_a_child_that_ends_before_its_kill_are_ended() {
+        let mut keeper = Command::new(SHELL);
+        keeper.args(["-c", &format!("{LATE_KILL}\n{KEEPER}"), "keeper"]);
+        keeper.args([SHELL, "-c", GENERATION, GENERATION, "4"]);
+        keeper.stdout(Stdio::piped()).stderr(Stdio::null());
+        let (tree, stdout) = Tree::spawn(keeper).unwrap();
+        let mut stdout = stdout.unwrap();
+        stdout.read_u8().await.unwrap();
+
+        drop(tree);
+        let closed =
+            tokio::time::timeout(Duration::from_secs(20), stdout.read(&mut [0])).await.is_ok();
+        assert!(closed, "the last generation lives on");
+    }
+}

@@ -4,14 +4,21 @@
 trap : HUP INT QUIT TERM
 exec 3<&0 </dev/null
 
-# It fails if there was none to end. $1 is spared.
-end_children() {
-  children='' none=1
+list_children() {
+  children=''
   read -r children <"/proc/$$/task/$$/children"
-  for child in $children; do
-    [ "$child" != "$1" ] && kill -KILL "$child" && none=0
+}
+
+# It fails if none has ended, and so none has left an orphan. $1 is spared.
+end_children() {
+  list_children
+  listed=$children has_killed=false
+  for child in $listed; do
+    [ "$child" != "$1" ] && kill -KILL "$child" && has_killed=true
   done
-  return "$none"
+  # The shell may reap a dying child just before the kill, which then fails.
+  list_children
+  "$has_killed" || [ "$children" != "$listed" ]
 }
 
 # When the host hangs up, this ends the helper, and so the wait below. If the keeper has been
