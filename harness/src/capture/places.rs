@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hostcheck_scenarios::ServerName;
 
-const RANDOM: &str = "#";
+pub const RANDOM: &str = "#";
 
 /// Relative to the trial's folder or, after `./`, to the user's, with `#` for each part that looks random.
 pub fn stable_name(path: &Path, root: &Path) -> String {

@@ -7,6 +7,8 @@ use hostcheck_protocol::current::Operation;
 use hostcheck_reports::WayOut;
 use hostcheck_scenarios::ServerName;
 
+use super::FileIdentity;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Destination {
     Request(RequestPart),
@@ -93,6 +95,7 @@ pub struct WrittenFile {
     pub may_be_log: bool,
     /// It looks like a store, and its role rests on whether the host read it back in this one trial.
     pub is_in_doubt: bool,
+    pub identity: FileIdentity,
     pub outlives_host: bool,
     /// Looked at only in a trial that ends a login, and never for a log.
     pub holds_it_at_end: bool,

@@ -6,7 +6,7 @@ use hostcheck_reports::{SecretKind, WayOut};
 use hostcheck_scenarios::{Check, Keeping};
 use strum::IntoEnumIterator;
 
-use super::{FileRole, Observation};
+use super::{FileIdentity, FileRole, Observation};
 
 pub type LogLeak = (Option<&'static str>, Option<SecretKind>, WayOut, Option<String>);
 
@@ -45,13 +45,13 @@ impl Observation {
         causes
     }
 
-    /// The names of the files in which the host was seen to keep a login.
-    pub fn stores(&self) -> impl Iterator<Item = String> {
+    /// The files in which the host was seen to keep a login.
+    pub fn stores(&self) -> impl Iterator<Item = FileIdentity> {
         let of_login = self.sightings.iter().filter(|sighting| {
             self.values.kind_of(&sighting.secret).is_some_and(SecretKind::is_of_login)
         });
         let files = of_login.filter_map(|sighting| sighting.to.file());
-        files.filter(|file| file.role == FileRole::Store).map(|file| file.name.clone())
+        files.filter(|file| file.role == FileRole::Store).map(|file| file.identity.clone())
     }
 
     fn shows(&self, kind: SecretKind) -> bool {

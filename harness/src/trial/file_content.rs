@@ -51,6 +51,22 @@ impl Sought<'_> {
         !keys.is_empty() && keys == keys_in(second)
     }
 
+    /// The keys that lead to the secret, without those that differ between trials, such as a
+    /// server's name or address. A file that is no document has it under no key.
+    pub fn stable_keys_in(self, content: &[u8]) -> BTreeSet<String> {
+        let Some(document) = document_in(content) else {
+            return BTreeSet::from_iter(self.is_in(content).then(String::new));
+        };
+        let mut all = BTreeSet::new();
+        for mut value in self.values_in(document) {
+            value
+                .keys
+                .retain(|key| key.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c)));
+            all.insert(format!("/{}", value.keys.join("/")));
+        }
+        all
+    }
+
     /// Whether the secret stands there as in a log: inside a sentence or a request, or in one entry after another.
     pub fn is_logged_in(self, content: &[u8]) -> bool {
         let Ok(text) = str::from_utf8(content) else { return self.is_logged_in_rows(content) };
@@ -109,24 +125,25 @@ impl Sought<'_> {
 
     /// Each value of `document` that holds the secret.
     fn values_in(self, document: Value) -> Vec<Holding> {
-        let (mut open, mut holding) = (vec![(String::new(), document, false)], Vec::new());
+        let (mut open, mut holding) = (vec![(Vec::new(), document, false)], Vec::new());
         while let Some((keys, value, is_in_request)) = open.pop() {
+            let and = |key: String| [keys.clone(), vec![key]].concat();
             match value {
                 Value::Object(fields) => {
                     let is_in_request = is_in_request || fields.iter().any(tells_of_request);
                     for (key, one) in fields {
-                        open.push((format!("{keys}/{key}"), one, is_in_request));
+                        open.push((and(key), one, is_in_request));
                     }
                 }
                 Value::Array(items) => open.extend(
-                    items.into_iter().map(|item| (format!("{keys}/"), item, is_in_request)),
+                    items.into_iter().map(|item| (and(String::new()), item, is_in_request)),
                 ),
-                leaf if self.is_in(format!("{keys} {leaf}")) => {
+                leaf if self.is_in(format!("{} {leaf}", keys.join("/"))) => {
                     let text = leaf.as_str().unwrap_or_default();
                     // A store or a backup may keep a whole document as one string.
                     match document_in(text.as_bytes()) {
                         Some(inner @ Value::Object(_)) => {
-                            open.push((String::new(), inner, is_in_request))
+                            open.push((Vec::new(), inner, is_in_request))
                         }
                         _ => holding.push(Holding { keys, text: text.into(), is_in_request }),
                     }
@@ -139,8 +156,8 @@ impl Sought<'_> {
 }
 
 struct Holding {
-    /// Those that lead to the value.
-    keys: String,
+    /// Those that lead to the value. A list's is empty.
+    keys: Vec<String>,
     text: String,
     /// An object around it tells of a request that was made.
     is_in_request: bool,

@@ -13,7 +13,8 @@ use walkdir::WalkDir;
 
 use super::file_content::{Sought, document_in, has_grown};
 use super::launch::Configuration;
-use crate::capture::{Access, Channel, Closed, Stream, TrackedFile, stable_name};
+use crate::capture::{Access, Channel, Closed, RANDOM, Stream, TrackedFile, stable_name};
+use crate::judge::FileIdentity;
 
 const MAX_CONFIGURATION_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -67,8 +68,8 @@ impl Configured {
 pub struct StoreEvidence<'a> {
     /// The search's names for the access and refresh tokens.
     pub tokens: Vec<&'a str>,
-    /// The stable names of the files that the host read back in a login without debug logging.
-    pub known: &'a BTreeSet<String>,
+    /// The files that the host read back in a login without debug logging.
+    pub known: &'a BTreeSet<FileIdentity>,
     /// This is that login, and no restart lost it. Elsewhere a file that reads like a log, or is a
     /// database, may be a debug log.
     pub keeps_first_login: bool,
@@ -210,7 +211,7 @@ impl<'a> FileRoles<'a> {
         if !is_store {
             return self.configured.store.is_empty() && self.looks_like_store(file, secret);
         }
-        !self.belongs_to(file, secret, |other| self.is_known_store(other))
+        !self.belongs_to(file, secret, |other| self.is_known_store(other, secret))
             && self.is_store_itself(file, secret)
     }
 
@@ -246,17 +247,29 @@ impl<'a> FileRoles<'a> {
     }
 
     /// From the adapter, or else from the run's first login.
-    fn is_known_store(&self, file: usize) -> bool {
+    fn is_known_store(&self, file: usize, secret: &str) -> bool {
         let StoreEvidence { known, sees_reads, .. } = self.evidence;
         let (names, named) = (&self.closed.files.all[file].names, &self.configured.store);
         if !named.is_empty() {
             return names.iter().any(|name| named.iter().any(|store| name.starts_with(store)));
         }
-        !sees_reads || names.iter().any(|name| known.contains(&stable_name(name, self.root)))
+        !sees_reads || names.iter().any(|name| self.identity_as(name, file, secret).is_among(known))
+    }
+
+    pub fn identity_of(&self, file: usize, secret: &str) -> FileIdentity {
+        self.identity_as(self.closed.files.all[file].name(), file, secret)
+    }
+
+    /// `name` is one that the file has had.
+    fn identity_as(&self, name: &Path, file: usize, secret: &str) -> FileIdentity {
+        let (stable_name, sought) = (stable_name(name, self.root), self.sought(secret));
+        let has_keys = stable_name.contains(RANDOM) && self.looks_like_store(file, secret);
+        let keys = self.versions_of(file).flat_map(|version| sought.stable_keys_in(&version));
+        FileIdentity { stable_name, keys: has_keys.then(|| keys.collect()) }
     }
 
     fn is_store_itself(&self, file: usize, secret: &str) -> bool {
-        let is_known = self.is_known_store(file);
+        let is_known = self.is_known_store(file, secret);
         if is_known || !self.configured.store.is_empty() {
             return is_known;
         }

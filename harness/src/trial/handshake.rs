@@ -19,7 +19,7 @@ use super::silence::Silence;
 use super::{LoginTerms, SeenStores};
 use crate::capture::Capture;
 use crate::hosts::{Sdk, Subject};
-use crate::judge::{LogLeak, Observation, Values};
+use crate::judge::{FileIdentity, LogLeak, Observation, Values};
 use crate::limits;
 use crate::platform;
 use crate::sandbox::{Folders, Sandbox};
@@ -41,8 +41,8 @@ pub struct Target {
     pub leaky_logins: Mutex<Vec<Observation>>,
     /// The leaks into a log that were seen with debug logging off.
     pub ordinary_log_leaks: Mutex<BTreeSet<LogLeak>>,
-    /// The stable names of the files in which the first login showed the host to keep its credentials.
-    pub stores: Mutex<BTreeSet<String>>,
+    /// The files in which the first login showed the host to keep its credentials.
+    pub stores: Mutex<BTreeSet<FileIdentity>>,
     pub seen_stores: Mutex<SeenStores>,
     /// The stable names of a file that the host wrote and renamed in one folder: its first and its last.
     pub drafts: Mutex<BTreeSet<(String, String)>>,

@@ -9,14 +9,14 @@ use hostcheck_protocol::current::{Capability, Hello};
 use hostcheck_scenarios::{Step, Transport, Trial};
 use serde_json::json;
 
-use crate::judge::{Destination, FileRole, Observation, is_legal_value};
+use crate::judge::{Destination, FileIdentity, FileRole, Observation, is_legal_value};
 
-/// By the stable names of the files, what the run's trials without a failure have shown.
+/// What the run's trials without a failure have shown.
 #[derive(Default)]
 pub struct SeenStores {
-    stores: BTreeSet<String>,
+    stores: BTreeSet<FileIdentity>,
     /// Each with whether it had been read back in the trial that raised the doubt.
-    others: BTreeSet<(String, bool)>,
+    others: BTreeSet<(FileIdentity, bool)>,
 }
 
 impl SeenStores {
@@ -24,14 +24,14 @@ impl SeenStores {
     /// the trial of `seen`, before its secrets were made up.
     pub fn trial_to_decide(&mut self, planned: &Trial, seen: &Observation) -> Option<Trial> {
         let mut open = files_in_doubt(seen);
-        open.retain(|file| !self.stores.contains(&file.0) && !self.others.contains(file));
+        open.retain(|file| !file.0.is_among(&self.stores) && !self.others.contains(file));
         if open.is_empty() {
             return None;
         }
         let calm = without_failures(planned);
         let are_all_read = open.iter().all(|(_, is_read)| *is_read);
         if are_all_read && json!(calm) == json!(planned) {
-            self.stores.extend(open.into_iter().map(|(name, _)| name));
+            self.stores.extend(open.into_iter().map(|(file, _)| file));
             return None;
         }
         Some(with_restart(calm, &seen.hello))
@@ -41,7 +41,7 @@ impl SeenStores {
     pub fn learn(&mut self, seen: &Observation, calm: &Observation) {
         let files = calm.sightings.iter().filter_map(|sighting| sighting.to.file());
         let stores = files.filter(|file| file.role == FileRole::Store);
-        self.stores.extend(stores.map(|file| file.name.clone()));
+        self.stores.extend(stores.map(|file| file.identity.clone()));
         if calm.trouble.is_none() {
             self.others.extend(files_in_doubt(seen));
         }
@@ -52,21 +52,21 @@ impl SeenStores {
             if let Destination::File(file) = &mut sighting.to
                 && file.is_in_doubt
             {
-                let is_store = self.stores.contains(&file.name);
+                let is_store = file.identity.is_among(&self.stores);
                 file.role = if is_store { FileRole::Store } else { FileRole::Log };
             }
         }
     }
 }
 
-/// Each name, and whether the host read that file back.
-fn files_in_doubt(seen: &Observation) -> BTreeSet<(String, bool)> {
+/// Each with whether the host read it back.
+fn files_in_doubt(seen: &Observation) -> BTreeSet<(FileIdentity, bool)> {
     let (evidence, mut files) = (seen.evidence(), BTreeSet::new());
     for sighting in &seen.sightings {
         let Some(file) = sighting.to.file().filter(|file| file.is_in_doubt) else { continue };
         let is_read = file.role == FileRole::Store;
         if is_read || evidence.is_allowed_only_in_store(sighting) {
-            files.insert((file.name.clone(), is_read));
+            files.insert((file.identity.clone(), is_read));
         }
     }
     files

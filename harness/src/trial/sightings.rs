@@ -180,7 +180,9 @@ impl<'a> CaptureSearch<'a> {
                     let is_store = self.roles.is_store(file, secret);
                     let role = if is_store { FileRole::Store } else { FileRole::Log };
                     let is_in_doubt = self.roles.is_in_doubt(file, secret, is_store);
-                    Destination::File(WrittenFile { is_in_doubt, ..self.file(file, role, access) })
+                    let identity = self.roles.identity_of(file, secret);
+                    let written = self.file(file, role, access);
+                    Destination::File(WrittenFile { is_in_doubt, identity, ..written })
                 }
             },
         })
