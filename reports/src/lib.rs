@@ -69,9 +69,9 @@ const TERMS: &str = "A host is the program that connects to MCP servers for a us
     The reference is hostcheck's own host, which is written to pass. A `#` in a file's name stands for a part that varies. \
     A fault is optional if it breaks only a rule that this host need not follow. What a maker documents as intended \
     is by design: it happens, and is given no severity. The bridge is a program of hostcheck's that stands between a host and a server, \
-    and holds the secrets in the host's place. To use it, install hostcheck, and replace the server's entry in your host \
-    with a stdio server whose command is `hostcheck-reference bridge URL`. Add `--login` for an OAuth login, \
-    `--header-file HEADER=FILE` for a fixed key, or `--helper COMMAND` for a helper.";
+    and holds the secrets in the host's place. To use it, run `cargo install --locked --path reference-impl` in hostcheck's \
+    source, and replace the server's entry in your host with a stdio server whose command is `hostcheck-reference bridge URL`. \
+    Add `--login` for an OAuth login, `--header-file HEADER=FILE` for a fixed key, or `--helper COMMAND` for a helper.";
 
 const BY_DESIGN: &str = "by design in some modes";
 
