@@ -51,7 +51,7 @@ pub async fn name_conditions(
             }
         }
     }
-    if !open.is_empty() {
+    if !open.is_empty() && !runner.sandbox.interruption.has_come() {
         ticker.say("Every verdict is in. Smaller logins now run, to find which features matter. Ctrl-C skips that.");
     }
     let suspects =
