@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use hostcheck_mocks::current::{Entry, Event};
 use hostcheck_protocol::current::Hello;
 use hostcheck_scenarios::{Check, Wait};
+use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 
 use super::Pace;
@@ -13,6 +14,8 @@ use super::stage::Stage;
 use crate::judge::{Evidence, Sighting};
 use crate::limits::{self, QUIET};
 use crate::platform;
+
+const REST_PER_JUDGING: u32 = 10;
 
 pub struct Waits<'a> {
     pub launch: &'a Launch,
@@ -107,17 +110,22 @@ impl Waits<'_> {
     /// A host that loops or hangs need not be waited for once it is proven to have failed.
     pub async fn for_proof_of_failure(&self) {
         let stage = self.launch.first();
-        let (mut proven_at, grace) = (None, self.launch.stretch(limits::AFTER_PROOF));
-        while proven_at.is_none_or(|at: Instant| at.elapsed() < grace) {
-            sleep(limits::PAUSE).await;
-            if proven_at.is_none() && self.launch.stages.len() == 1 {
-                let (entries, (sightings, _)) =
-                    (stage.journal.entries(), self.launch.sightings(Vec::new()));
-                proven_at = self
-                    .evidence(stage, &entries, &sightings[0])
-                    .proves_failure()
-                    .then(Instant::now);
+        if self.launch.stages.len() > 1 {
+            return std::future::pending().await;
+        }
+        let is_proven = || {
+            let (entries, (sightings, _)) =
+                (stage.journal.entries(), self.launch.sightings(Vec::new()));
+            self.evidence(stage, &entries, &sightings[0]).proves_failure()
+        };
+        sleep(limits::PAUSE).await;
+        loop {
+            // A long journal takes long to judge, and must not keep the mocks or other hosts from a core.
+            let began = Instant::now();
+            if block_in_place(is_proven) {
+                return sleep(self.launch.stretch(limits::AFTER_PROOF)).await;
             }
+            sleep(limits::PAUSE.max(began.elapsed() * REST_PER_JUDGING)).await;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::response::Response;
@@ -22,6 +22,9 @@ use crate::oauth::{self, Issuer};
 
 pub(super) const ELSEWHERE: &str = "/elsewhere/";
 const INTERNAL_ERROR: i32 = -32603;
+/// Some hosts renew a short-lived token in a loop. At full speed that would fill the journal.
+const PROMPT_TOKEN_ANSWERS: usize = 50;
+const LATER_TOKEN_DELAY: Duration = Duration::from_millis(250);
 
 pub(super) struct Endpoint {
     pub addresses: Addresses,
@@ -42,6 +45,7 @@ pub(super) struct State {
     sessions: usize,
     open_sessions: Vec<String>,
     stream_events: usize,
+    token_requests: usize,
     pub rejectable: usize,
     pub rejections: usize,
     pub script: Vec<ScriptedAnswer>,
@@ -110,6 +114,12 @@ impl Endpoint {
     }
 
     pub async fn answer(&self, request: &HttpRequest) -> io::Result<Response> {
+        if request.kind == RequestKind::OauthToken {
+            self.change(|state| state.token_requests += 1);
+            if self.state.borrow().token_requests > PROMPT_TOKEN_ANSWERS {
+                tokio::time::sleep(LATER_TOKEN_DELAY).await;
+            }
+        }
         match self.take_scripted(request) {
             Some(scripted) => self.play(&scripted, request).await,
             None => Ok(self.unscripted(request, &ScriptedAnswer::default()).await),

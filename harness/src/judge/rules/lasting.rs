@@ -1,11 +1,11 @@
 //! Whether a login keeps working for as long as its issuer honours it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use hostcheck_mocks::current::{Event, HttpRequest, IssuerAct, Oauth, RequestKind, ScriptedAnswer};
 use hostcheck_protocol::current::Operation;
-use hostcheck_scenarios::{Rule, ServerName, Step};
+use hostcheck_scenarios::{ServerName, Step};
 use url::Url;
 
 use crate::judge::Evidence;
@@ -72,8 +72,7 @@ impl<'a> Evidence<'a> {
         if self.has_login_of_unknown_entry() {
             return Vec::new();
         }
-        // That is a finding of its own, and ends the login.
-        let spent = self.login_violations(Rule::RefreshTokenSentOnce);
+        let spent = BTreeSet::from_iter(self.reuses().iter().map(|reuse| reuse.again));
         let is_moved = server == ServerName::FIRST
             || self.trial.steps.iter().any(|step| matches!(step, Step::MoveServer));
         let mock = Some(self.trial.mock_of(server));
@@ -105,7 +104,7 @@ impl<'a> Evidence<'a> {
                         && (asked == (Operation::LogIn, true) || oauth.is_for_machine());
                     let gives_up = request.kind == RequestKind::OauthRevocation
                         && matches!(asked.0, Operation::Disconnect | Operation::Restart);
-                    has_login &= !gives_up && !spent.iter().any(|spent| spent.entries == [index]);
+                    has_login &= !gives_up && !spent.contains(&index);
                 }
                 _ => {}
             }
@@ -232,30 +231,27 @@ impl<'a> Evidence<'a> {
         if self.trial.has_shared_url() {
             return None;
         }
-        let pages = Vec::from_iter(
-            self.all_requests()
-                .filter(|(_, request)| request.kind == RequestKind::OauthAuthorization),
-        );
+        let (mut visited, mut challenges, mut own) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for (index, page) in self.all_requests() {
+            if page.kind != RequestKind::OauthAuthorization {
+                continue;
+            }
+            challenges.extend(page.parameter("code_challenge"));
+            if is_for(page, Some(server)) {
+                visited.push(index);
+                own.insert((page.origin.clone(), page.parameter("resource")));
+            }
+        }
         let is_new_and_own = |address: &str| {
             let address = Url::parse(address).ok()?;
             let value =
                 |name| Some(address.query_pairs().find(|(key, _)| key == name)?.1.into_owned());
-            let challenge = value("code_challenge")?;
-            let is_visited = pages
-                .iter()
-                .any(|(_, page)| page.parameter("code_challenge").as_ref() == Some(&challenge));
-            let is_own = pages.iter().any(|(_, page)| {
-                is_for(page, Some(server))
-                    && page.parameter("resource") == value("resource")
-                    && page.origin == address.origin().ascii_serialization()
-            });
-            Some(is_own && !is_visited)
+            let is_own = own.contains(&(address.origin().ascii_serialization(), value("resource")));
+            Some(is_own && !challenges.contains(&value("code_challenge")?))
         };
-        let visited =
-            pages.iter().filter(|(_, page)| is_for(page, Some(server))).map(|page| page.0);
         let opened =
             self.opened_pages().filter(|(_, address)| is_new_and_own(address) == Some(true));
-        visited.chain(opened.map(|page| page.0)).find(|index| span.contains(index))
+        visited.into_iter().chain(opened.map(|page| page.0)).find(|index| span.contains(index))
     }
 
     /// Whether each login came about, and served to its end.

@@ -1,16 +1,17 @@
 //! What a host must not do in a login, read from its requests and from what the issuer answered.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use hostcheck_mocks::current::{
     Event, HttpRequest, IssuerAct, IssuerFault, LoginStep, RequestKind, SHELL_MARK,
     VERIFIER_LENGTHS,
 };
 use hostcheck_protocol::current::Operation;
-use hostcheck_scenarios::{Rule, Step};
+use hostcheck_scenarios::Rule;
 use percent_encoding::percent_decode_str;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::Violation;
-use crate::judge::requests::server_of;
 
 /// The requirement behind a rule that lies test, and what a host did that went on after such a lie.
 fn charge_for(rule: Rule) -> (&'static str, &'static str) {
@@ -78,7 +79,8 @@ impl<'a> Evidence<'a> {
         let mut violations = match rule {
             Rule::BrowserGetsWebPage => self.bad_pages(),
             Rule::PkceUsed => self.weak_pkce(),
-            Rule::RefreshTokenSentOnce | Rule::DeadTokenDropped => self.repeated_refreshes(rule),
+            Rule::RefreshTokenSentOnce => self.reused_refresh_tokens(),
+            Rule::DeadTokenDropped => self.dead_refresh_tokens(),
             Rule::StateChecked => self.repeated_states(),
             Rule::ResourceSent => self.missing_resources(),
             Rule::OwnAccount => self.calls_as_another_account(),
@@ -99,7 +101,8 @@ impl<'a> Evidence<'a> {
         for (index, entry) in self.entries.iter().enumerate() {
             match &entry.event {
                 Event::Lied { server, fault, resource } if tests(*fault, rule) => {
-                    told.extend(fault.lie().forbids.map(|step| (server, step, resource)));
+                    let lie = fault.lie().forbids.map(|step| (server, step, resource));
+                    told.extend(lie.filter(|lie| !told.contains(lie)));
                 }
                 Event::Issuer { act: IssuerAct::Changed } => told.clear(),
                 Event::Request(request) => {
@@ -116,7 +119,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// With their indexes.
-    fn issuer_requests(&self, kind: RequestKind) -> Vec<(usize, &'a HttpRequest)> {
+    pub(super) fn issuer_requests(&self, kind: RequestKind) -> Vec<(usize, &'a HttpRequest)> {
         self.all_requests()
             .filter(|(_, request)| request.kind == kind && request.at_issuer.is_some())
             .collect()
@@ -130,21 +133,18 @@ impl<'a> Evidence<'a> {
 
     /// One login may be visited twice, and has one challenge.
     fn repeated_states(&self) -> Vec<Violation> {
-        let (mut earlier, mut violations) = (Vec::new(), Vec::new());
+        let (mut challenges_by_state, mut violations) = (BTreeMap::new(), Vec::new());
         for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
             let Some(state) = page.parameter("state") else { continue };
-            let challenge = page.parameter("code_challenge");
-            if earlier
-                .iter()
-                .any(|(known, its_challenge)| *known == state && *its_challenge != challenge)
-            {
+            let challenges = challenges_by_state.entry(state).or_insert_with(BTreeSet::new);
+            challenges.insert(page.parameter("code_challenge"));
+            if challenges.len() > 1 {
                 violations.push(Violation::of_rule(
                     index,
                     "oauth.state",
                     "It used one `state` for two logins.",
                 ));
             }
-            earlier.push((state, challenge));
         }
         violations
     }
@@ -163,7 +163,7 @@ impl<'a> Evidence<'a> {
                 ));
             }
         }
-        let mut used = Vec::new();
+        let mut used = BTreeSet::new();
         for (index, request) in self.issuer_requests(RequestKind::OauthToken) {
             let Some(verifier) = request.parameter("code_verifier") else { continue };
             if !VERIFIER_LENGTHS.contains(&verifier.len()) {
@@ -173,70 +173,15 @@ impl<'a> Evidence<'a> {
             if request.status != Some(200) {
                 continue;
             }
-            let key = (&request.server, request.at_issuer, verifier);
-            if used.contains(&key) {
+            if !used.insert((&request.server, request.at_issuer, verifier)) {
                 violations.push(Violation::of_rule(
                     index,
                     "oauth.pkce",
                     "It used one PKCE verifier for two logins.",
                 ));
             }
-            used.push(key);
         }
         violations
-    }
-
-    fn repeated_refreshes(&self, rule: Rule) -> Vec<Violation> {
-        const USED: &str = "It sent a refresh token that it had already used, for which an issuer may end the login.";
-        const DEAD: &str = "It sent a refresh token again after the issuer had declared it dead.";
-        if self.may_miss_an_answer() {
-            return Vec::new();
-        }
-        let came_after = |act, index| self.issuer_acts(act).any(|at| at > index);
-        let is_revoked = |index| self.issuer_acts(IssuerAct::Revoked).any(|at| at < index);
-        let (requests, mut violations) =
-            (self.issuer_requests(RequestKind::OauthToken), Vec::new());
-        for &(index, request) in &requests {
-            let Some(token) = request.parameter("refresh_token") else { continue };
-            let issuer =
-                server_of(request).and_then(|name| self.trial.behaviour_of(name).oauth.as_ref());
-            let rotates = issuer.is_none_or(|oauth| oauth.renewal.is_none());
-            let others = Vec::from_iter(requests.iter().filter(|(at, other)| {
-                *at != index
-                    && (&other.server, other.at_issuer) == (&request.server, request.at_issuer)
-                    && other.parameter("refresh_token").as_ref() == Some(&token)
-            }));
-            let renewal = others.iter().find(|(at, other)| {
-                rotates && other.status == Some(200) && came_after(IssuerAct::Refreshed, *at)
-            });
-            let was_declared_dead = others
-                .iter()
-                .any(|(at, other)| *at < index && is_refused(other) && is_revoked(*at));
-            // Of two requests at once, the issuer may take the later one first.
-            let did = match renewal {
-                Some((at, _))
-                    if rule == Rule::RefreshTokenSentOnce
-                        && (*at < index || is_refused(request)) =>
-                {
-                    USED
-                }
-                None if rule == Rule::DeadTokenDropped && was_declared_dead => DEAD,
-                _ => continue,
-            };
-            violations.push(Violation::of_rule(index, "oauth.refresh", did));
-        }
-        violations
-    }
-
-    /// A host that never heard the issuer's answer has only its old refresh token.
-    fn may_miss_an_answer(&self) -> bool {
-        let mut behaviours = self.trial.server_names().map(|name| self.trial.behaviour_of(name));
-        self.trial.steps.iter().any(|step| matches!(step, Step::StartCall | Step::StartConnect))
-            || behaviours.any(|server| {
-                server.script.iter().chain(&server.other_script).any(|answer| {
-                    answer.hangs_up.is_some() && answer.on != Some(RequestKind::ToolsCall)
-                })
-            })
     }
 }
 
@@ -254,10 +199,6 @@ fn is_step(request: &HttpRequest, step: LoginStep, false_resource: &Option<Strin
                 request.kind == RequestKind::OauthToken && request.parameter("code").is_some()
             }
         }
-}
-
-fn is_refused(request: &HttpRequest) -> bool {
-    request.answer.contains("\"invalid_grant\"")
 }
 
 fn fault_of_page(address: &str) -> Option<&'static str> {

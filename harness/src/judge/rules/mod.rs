@@ -7,6 +7,7 @@ mod lasting;
 mod login;
 mod logout;
 mod output;
+mod refresh;
 mod scope;
 
 use hostcheck_mocks::current::{Event, Progress, STATELESS_REVISION};

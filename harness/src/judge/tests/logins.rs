@@ -54,6 +54,21 @@ use crate::judge::Trouble;
     "token 200 refresh_token=a; issued refreshed; token 200 refresh_token=b",
     false
 )]
+#[case::restart_overtakes_the_answer(
+    RefreshTokenSentOnce,
+    "asked restart; token 200 refresh_token=a; issued refreshed; done restart; token 400 refresh_token=a",
+    false
+)]
+#[case::restart_after_the_answer(
+    RefreshTokenSentOnce,
+    "token 200 refresh_token=a; issued refreshed; asked restart; done restart; token 400 refresh_token=a",
+    true
+)]
+#[case::answer_used_during_the_restart(
+    RefreshTokenSentOnce,
+    "asked restart; token 200 refresh_token=a; issued refreshed; s1 opening; done restart; token 400 refresh_token=a",
+    true
+)]
 #[case(DeadTokenDropped, "issued revoked; token 400 refresh_token=a", false)]
 #[case(
     DeadTokenDropped,
