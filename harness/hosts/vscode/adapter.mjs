@@ -10,6 +10,10 @@ const POLL_MS = 100;
 const TRIES = 20;
 /** After a forged answer, the editor may wait on for the true one. */
 const LOGIN_END_MS = 8000;
+/** The editor gives no sign that a logout is done. */
+const LOGOUT_MS = 2000;
+/** A server without a login has no entry to sign out. */
+const CHOICE_MS = 10000;
 /** The editor waits for ever for a program that does not exist. */
 const PROGRAM_START_MS = 10000;
 /** For the editor to load a project's servers, and to act on them. */
@@ -21,6 +25,9 @@ const CHROMIUM_ARGUMENTS = [
   // A window lives too briefly to gain from optimized code.
   "--js-flags=--no-turbofan --no-maglev --min-semi-space-size=64",
 ];
+/** The first, a build without a window of its own, spares a fifth of a start. */
+const CHROMIUM_NAMES = ["chromium-headless-shell", "chromium"];
+const NEW_ACCOUNT = "Sign in to another account";
 const REDIRECTOR = "https://vscode.dev/redirect";
 
 const versionIn = (folder) => JSON.parse(readFileSync(join(PACKAGE, folder, "package.json"))).version;
@@ -30,7 +37,7 @@ const hello = () => ({
   profiles: ["static", "oauth", "project"],
   capabilities: [
     ...["static-headers", "header-variables", "bearer-token", "stdio", "stdio-variables", "legacy-sse", "tls"],
-    ...["event-stream", "session-delete", "concurrent", "oauth", "browser", "disconnect", "restart", "reconfigure", "project"],
+    ...["event-stream", "session-delete", "concurrent", "oauth", "browser", "log-out", "disconnect", "restart", "reconfigure", "project"],
   ],
   revisions: ["2025-06-18", "2025-11-25"],
   declares: {
@@ -44,7 +51,7 @@ const hello = () => ({
     "This is the server build of VS Code. The desktop build may differ, above all in where it keeps its tokens: here they are in the browser's storage, which is not searched.",
     "Without its native modules the server writes no log files. The errors in a server's output panel count as errors that it reported.",
     "Its built-in extensions are left out, except in a project. There the mode `protocol` is its window, in which the user opens a file and starts the servers.",
-    "The commands are `workbench.mcp.startServer` to connect and log in, and `vscode.lm.invokeTool` to call. Each dialog was answered with Yes or Allow.",
+    "The commands are `workbench.mcp.startServer` to connect and log in, `vscode.lm.invokeTool` to call, and a server's Sign Out. Each dialog was answered with Yes or Allow.",
   ],
 });
 
@@ -73,7 +80,8 @@ function entryOf(server) {
 
 async function openBrowser() {
   const playwright = await import("playwright-core");
-  const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+  const folders = process.env.PATH.split(delimiter);
+  const executablePath = CHROMIUM_NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
   chromium = await playwright.chromium.launch({ executablePath, args: CHROMIUM_ARGUMENTS, timeout: 0 });
   // The server would compress the editor's 20 MB of code at each start.
   const extraHTTPHeaders = { "Accept-Encoding": "identity" };
@@ -102,8 +110,23 @@ async function answerDialogs({ window }) {
       const consent = !agrees || (isLogin && !logsIn) ? undefined : named(/^(Yes|Allow|Open|Trust)$/);
       (consent ?? named(/^(No|Cancel)$/))?.click();
     }, [Boolean(visit), trustsFolder()]).catch(() => {});
+    await answerPrompt(window).catch(() => {});
     await sleep(2 * POLL_MS);
   }
+}
+
+function choose(window, hasText) {
+  return window.locator(".quick-input-list .monaco-list-row:visible", { hasText }).first().click({ timeout: CHOICE_MS });
+}
+
+/** Each login is a new account's, and the user has no client of their own to enter. */
+async function answerPrompt(window) {
+  const prompt = await window.evaluate(() => {
+    const widget = document.querySelector(".quick-input-widget");
+    return widget?.checkVisibility() ? widget.innerText : "";
+  });
+  if (visit && prompt.includes(NEW_ACCOUNT)) await choose(window, NEW_ACCOUNT);
+  else if (prompt.includes(NEW_ACCOUNT) || prompt.includes("Client Registration")) await window.keyboard.press("Escape");
 }
 
 async function startEditor() {
@@ -212,6 +235,12 @@ const operations = {
     const tool = await toolOf(server);
     if (!tool) throw new Error(`${server} offers no tool`);
     return { text: await editor.ask("call", tool, input ?? {}) };
+  },
+  async log_out({ server }) {
+    await startEditor();
+    await editor.ask("run", "workbench.mcp.serverOptions", idOf(server));
+    await choose(editor.window, "Sign Out").finally(() => editor.window.keyboard.press("Escape"));
+    await sleep(LOGOUT_MS);
   },
   async disconnect() {
     if (editor) await Promise.all(setup.servers.map(({ name }) => editor.ask("stop", idOf(name))));
