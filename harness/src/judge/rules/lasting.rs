@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use hostcheck_mocks::current::{Event, HttpRequest, IssuerAct, Oauth, RequestKind, ScriptedAnswer};
+use hostcheck_mocks::current::{
+    Event, HttpRequest, IssuerAct, Oauth, Place, RequestKind, ScriptedAnswer,
+};
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::{ServerName, Step};
 use url::Url;
@@ -265,17 +267,17 @@ impl<'a> Evidence<'a> {
             return Judgement::omission(NO_LOGIN);
         }
         let is_told = !self.lost_logins().is_empty();
+        let mut seen = "It logged in, and its calls arrived.";
         for (server, oauth) in self.honest_logins() {
             let mock = self.trial.mock_of(server);
             let is_called = |event: &Event| matches!(event, Event::ToolCalled { server, .. } if mock.is(server));
             if !self.entries.iter().any(|entry| is_called(&entry.event)) {
                 match self.why_login_is_optional(mock, oauth) {
-                    Some(reason) => return Judgement::holds(reason),
-                    None if is_told => continue,
-                    None => {
-                        return Judgement::omission(NO_LOGIN);
-                    }
+                    Some(reason) => seen = reason,
+                    None if is_told => {}
+                    None => return Judgement::omission(NO_LOGIN),
                 }
+                continue;
             }
             // After a scripted failure, a host may wait for the user to reconnect.
             if is_told
@@ -296,7 +298,7 @@ impl<'a> Evidence<'a> {
                 }
             }
         }
-        Judgement::holds("It logged in, and its calls arrived.")
+        Judgement::holds(seen)
     }
 
     fn has_got(&self, server: ServerName, kind: RequestKind) -> bool {
@@ -312,14 +314,24 @@ impl<'a> Evidence<'a> {
             && !self.has_got(server, RequestKind::OauthToken)
     }
 
+    /// Where another server has an issuer too, only a login tells for which of them the host came.
+    fn has_turned_to_issuer(&self, server: ServerName) -> bool {
+        let is_only_one =
+            self.honest_logins().iter().all(|(other, _)| self.trial.mock_of(*other) == server);
+        self.has_got(server, RequestKind::OauthAuthorization)
+            || (is_only_one && self.requests_to(Place::OtherOrigin, None).next().is_some())
+    }
+
     fn why_login_is_optional(&self, server: ServerName, oauth: &Oauth) -> Option<&'static str> {
         if oauth.no_resource_metadata && !self.has_got(server, RequestKind::OauthDiscovery) {
             return Some(
                 "It looks for no issuer at a server without resource metadata, which MCP no longer asks of it.",
             );
         }
-        let has_key = self.trial.behaviour_of(server).path_key.is_some();
-        (has_key && !self.has_got(server, RequestKind::OauthAuthorization))
-            .then_some("It did not take metadata that names only the start of the server's path, which RFC 9728 lets it refuse.")
+        let mock = self.trial.behaviour_of(server);
+        let omits_query = mock.query.is_some() && self.has_got(server, RequestKind::OauthDiscovery);
+        let names_part = mock.path_key.is_some() || omits_query;
+        (names_part && !self.has_turned_to_issuer(server))
+            .then_some("It did not take metadata that names only the start of the server's URL, which RFC 9728 lets it refuse.")
     }
 }

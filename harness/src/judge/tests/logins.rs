@@ -146,3 +146,24 @@ fn tokens_that_may_be_of_either_entry_with_one_url_prove_nothing(
     assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
     assert!(!seen.evidence().has_conclusive_failure());
 }
+
+const SECOND_LOGIN: &str =
+    "servers = 2\nown.s2.server.oauth = { at = 'other-origin', required = true }";
+
+#[rstest]
+#[case::refused("", &["s1 oauth-discovery"], true)]
+#[case::never_read("", &["s1 oauth-discovery 404"], false)]
+#[case::failed_at_the_issuer("", &["s1 oauth-discovery", "issuer oauth-discovery 404"], false)]
+#[case::failed_at_another_server(SECOND_LOGIN, &["s1 oauth-discovery"], false)]
+fn only_the_refusal_of_metadata_without_the_query_excuses_a_login(
+    #[case] more: &str,
+    #[case] journal: &[&str],
+    #[case] holds: bool,
+) {
+    let trial = format!(
+        "steps = ['log-in']\nexpect = [{{ login-works = true }}]\nserver.query = 'key=a'\n\
+        server.oauth = {{ at = 'other-origin', required = true }}\n{more}"
+    );
+    let seen = observe_trial(&trial, journal);
+    assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
+}
