@@ -14,8 +14,8 @@ const LOGIN_END_MS = 8000;
 const LOGOUT_MS = 2000;
 /** A server without a login has no entry to sign out. */
 const CHOICE_MS = 10000;
-/** The editor waits for ever for a program that does not exist. */
-const PROGRAM_START_MS = 10000;
+/** The editor waits for ever for a program that does not exist, and for a server that it cannot log in to. */
+const START_MS = 20000;
 /** For the editor to load a project's servers, and to act on them. */
 const PROJECT_MS = 10000;
 const CHROMIUM_ARGUMENTS = [
@@ -51,7 +51,7 @@ const hello = () => ({
     "This is the server build of VS Code. The desktop build may differ, above all in where it keeps its tokens: here they are in the browser's storage, which is not searched.",
     "Without its native modules the server writes no log files. The errors in a server's output panel count as errors that it reported.",
     "Its built-in extensions are left out, except in a project. There the mode `protocol` is its window, in which the user opens a file and starts the servers.",
-    "The commands are `workbench.mcp.startServer` to connect and log in, `vscode.lm.invokeTool` to call, and a server's Sign Out. Each dialog was answered with Yes or Allow.",
+    "The commands are `workbench.mcp.startServer` to connect and log in, `vscode.lm.invokeTool` to call, and Sign Out or Disconnect Account in a server's menu. Each dialog was answered with Yes or Allow.",
   ],
 });
 
@@ -147,17 +147,12 @@ async function stopEditor() {
   editor = undefined;
 }
 
-/** The editor names a tool after what its server calls itself. */
-async function toolOf(server) {
-  return (await editor.ask("tools")).find((name) => name.startsWith(`mcp_${server}-`));
-}
+const toolOf = (server) => editor.ask("toolOf", server);
 
 /** Starting resolves on failure too, and a tool may be one that the editor remembers. */
 async function startServer(name) {
   const wasKnown = await toolOf(name);
-  const started = editor.ask("start", idOf(name));
-  const isProgram = setup.servers.some((server) => server.name === name && server.argv);
-  await (isProgram ? Promise.race([started, sleep(PROGRAM_START_MS)]) : started);
+  await Promise.race([editor.ask("start", idOf(name)), sleep(START_MS)]);
   for (let tries = 0; tries < TRIES; tries++) {
     if (!wasKnown && (await toolOf(name))) return;
     // The panel is filled a moment after it opens.
@@ -186,11 +181,12 @@ async function startServersInProject() {
 
 /** The issuer sends the user to a page of the maker's, which only forwards to the address in `state`. */
 async function logInAt(page) {
-  const answer = await fetch(page, { redirect: "manual" });
+  // A browser takes an address with a user's name, and `fetch` does not.
+  const answer = await fetch(Object.assign(new URL(page), { username: "", password: "" }), { redirect: "manual" });
   const callback = new URL(answer.headers.get("location"));
   if (!callback.href.startsWith(REDIRECTOR)) return void (await fetch(callback));
-  const forwarded = new URL(decodeURIComponent(new URL(page).searchParams.get("state")));
-  if (forwarded.origin !== editor.origin) throw new Error("the login's `state` names another origin");
+  const forwarded = URL.parse(decodeURIComponent(callback.searchParams.get("state")));
+  if (forwarded?.origin !== editor.origin) throw new Error("the login's `state` does not lead back to the editor");
   // The editor finds no `code` that comes first.
   const parameters = [...callback.searchParams].sort(([a], [b]) => (a === "code") - (b === "code"));
   for (const [name, value] of parameters) forwarded.searchParams.append(name, value);
@@ -234,12 +230,14 @@ const operations = {
   async call({ server, arguments: input }) {
     const tool = await toolOf(server);
     if (!tool) throw new Error(`${server} offers no tool`);
-    return { text: await editor.ask("call", tool, input ?? {}) };
+    const text = await Promise.race([editor.ask("call", tool, input ?? {}), sleep(START_MS)]);
+    if (text === undefined) throw new Error("it is still waiting for the server");
+    return { text };
   },
   async log_out({ server }) {
     await startEditor();
     await editor.ask("run", "workbench.mcp.serverOptions", idOf(server));
-    await choose(editor.window, "Sign Out").finally(() => editor.window.keyboard.press("Escape"));
+    await choose(editor.window, /Sign Out|Disconnect Account/).finally(() => editor.window.keyboard.press("Escape"));
     await sleep(LOGOUT_MS);
   },
   async disconnect() {

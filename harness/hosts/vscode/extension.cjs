@@ -10,7 +10,8 @@ const operations = {
   start: (id) => run("workbench.mcp.startServer", id, { waitForLiveTools: true }).then(() => {}),
   stop: (id) => run("workbench.mcp.stopServer", id).then(() => {}),
   open: (file) => vscode.window.showTextDocument(vscode.Uri.file(file)).then(() => {}),
-  tools: () => vscode.lm.tools.map(({ name }) => name),
+  /** A tool's name comes from what its server calls itself, and two entries may have one server. */
+  toolOf: (entry) => vscode.lm.tools.find(({ source }) => source?.label === entry)?.name,
   async call(name, input) {
     const result = await vscode.lm.invokeTool(name, { input });
     return result.content.map((part) => part.value ?? "").join("\n");
