@@ -68,8 +68,11 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn reused_refresh_tokens(&self) -> Vec<Violation> {
         const DID: &str = "It sent a refresh token that it had already used, for which an issuer may end the login.";
+        if self.may_miss_an_answer() {
+            return Vec::new();
+        }
         let mut reuses = self.reuses();
-        reuses.retain(|reuse| !self.may_miss_an_answer() && !self.was_stopped_in(reuse));
+        reuses.retain(|reuse| !self.was_stopped_in(reuse));
         reuses.iter().map(|reuse| Violation::of_rule(reuse.again, REFRESH, DID)).collect()
     }
 
@@ -105,9 +108,11 @@ impl<'a> Evidence<'a> {
 
     /// The same for one that renews by its own clock just as it is restarted, and sends nothing more.
     fn was_stopped_in(&self, reuse: &Reuse) -> bool {
-        let answered = self.issuer_acts(IssuerAct::Refreshed).find(|&at| at > reuse.renewal);
-        for entry in self.entries[..reuse.again].iter().skip(answered.unwrap_or(reuse.again)) {
-            match &entry.event {
+        let between = self.entries[..reuse.again].iter().skip(reuse.renewal);
+        let is_unanswered =
+            |event: &&Event| !matches!(event, Event::Issuer { act: IssuerAct::Refreshed });
+        for event in between.map(|entry| &entry.event).skip_while(is_unanswered) {
+            match event {
                 Event::Request(request) if request.method == "POST" => return false,
                 Event::Asked { .. } => return false,
                 Event::Answered {
