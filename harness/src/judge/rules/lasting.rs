@@ -323,14 +323,13 @@ impl<'a> Evidence<'a> {
     }
 
     fn why_login_is_optional(&self, server: ServerName, oauth: &Oauth) -> Option<&'static str> {
-        if oauth.no_resource_metadata && !self.has_got(server, RequestKind::OauthDiscovery) {
-            return Some(
+        if !self.has_got(server, RequestKind::OauthDiscovery) {
+            return oauth.no_resource_metadata.then_some(
                 "It looks for no issuer at a server without resource metadata, which MCP no longer asks of it.",
             );
         }
         let mock = self.trial.behaviour_of(server);
-        let omits_query = mock.query.is_some() && self.has_got(server, RequestKind::OauthDiscovery);
-        let names_part = mock.path_key.is_some() || omits_query;
+        let names_part = mock.path_key.is_some() || mock.query.is_some();
         (names_part && !self.has_turned_to_issuer(server))
             .then_some("It did not take metadata that names only the start of the server's URL, which RFC 9728 lets it refuse.")
     }

@@ -155,13 +155,14 @@ const SECOND_LOGIN: &str =
 #[case::never_read("", &["s1 oauth-discovery 404"], false)]
 #[case::failed_at_the_issuer("", &["s1 oauth-discovery", "issuer oauth-discovery 404"], false)]
 #[case::failed_at_another_server(SECOND_LOGIN, &["s1 oauth-discovery"], false)]
-fn only_the_refusal_of_metadata_without_the_query_excuses_a_login(
+fn only_the_refusal_of_metadata_without_the_key_excuses_a_login(
+    #[values("query = 'key=a'", "path-key = 'a'")] key: &str,
     #[case] more: &str,
     #[case] journal: &[&str],
     #[case] holds: bool,
 ) {
     let trial = format!(
-        "steps = ['log-in']\nexpect = [{{ login-works = true }}]\nserver.query = 'key=a'\n\
+        "steps = ['log-in']\nexpect = [{{ login-works = true }}]\nserver.{key}\n\
         server.oauth = {{ at = 'other-origin', required = true }}\n{more}"
     );
     let seen = observe_trial(&trial, journal);
