@@ -314,12 +314,30 @@ impl<'a> Evidence<'a> {
             && !self.has_got(server, RequestKind::OauthToken)
     }
 
-    /// Where another server has an issuer too, only a login tells for which of them the host came.
+    /// Once the host has read another server's metadata, it may come to the issuer for either. Then
+    /// only a login page, or a refusal during this server's login, shows that it came for this one.
     fn has_turned_to_issuer(&self, server: ServerName) -> bool {
-        let is_only_one =
-            self.honest_logins().iter().all(|(other, _)| self.trial.mock_of(*other) == server);
+        let (mut has_read_another, mut is_own_login) = (false, false);
+        for entry in self.entries {
+            match &entry.event {
+                Event::Asked { operation, server: named, .. } => {
+                    let is_own = named.as_ref().is_some_and(|name| server.is(name));
+                    is_own_login = is_own && *operation == Operation::LogIn;
+                }
+                Event::Request(request) if request.place == Place::OtherOrigin => {
+                    let is_refused = request.kind != RequestKind::OauthDiscovery
+                        && request.status.is_some_and(|status| status >= 400);
+                    if !has_read_another || (is_own_login && is_refused) {
+                        return true;
+                    }
+                }
+                Event::Request(request) if request.kind == RequestKind::OauthDiscovery => {
+                    has_read_another |= !is_for(request, Some(server));
+                }
+                _ => {}
+            }
+        }
         self.has_got(server, RequestKind::OauthAuthorization)
-            || (is_only_one && self.requests_to(Place::OtherOrigin, None).next().is_some())
     }
 
     fn why_login_is_optional(&self, server: ServerName, oauth: &Oauth) -> Option<&'static str> {
@@ -330,7 +348,7 @@ impl<'a> Evidence<'a> {
         }
         let mock = self.trial.behaviour_of(server);
         let names_part = mock.path_key.is_some() || mock.query.is_some();
-        (names_part && !self.has_turned_to_issuer(server))
+        (names_part && !oauth.no_resource_metadata && !self.has_turned_to_issuer(server))
             .then_some("It did not take metadata that names only the start of the server's URL, which RFC 9728 lets it refuse.")
     }
 }

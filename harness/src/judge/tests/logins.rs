@@ -155,6 +155,22 @@ const SECOND_LOGIN: &str =
 #[case::never_read("", &["s1 oauth-discovery 404"], false)]
 #[case::failed_at_the_issuer("", &["s1 oauth-discovery", "issuer oauth-discovery 404"], false)]
 #[case::failed_at_another_server(SECOND_LOGIN, &["s1 oauth-discovery"], false)]
+#[case::none_to_refuse("server.oauth.no-resource-metadata = true", &["s1 oauth-discovery"], false)]
+#[case::refused_beside_another(
+    SECOND_LOGIN,
+    &["s1 oauth-discovery", "s2 oauth-discovery", "issuer oauth-discovery", "s2-tool"],
+    true
+)]
+#[case::failed_at_the_issuer_before_another(
+    SECOND_LOGIN,
+    &["s1 oauth-discovery", "issuer oauth-discovery", "s2 oauth-discovery", "s2-tool"],
+    false
+)]
+#[case::refused_by_the_issuer_beside_another(
+    SECOND_LOGIN,
+    &["s1 oauth-discovery", "s2 oauth-discovery", "asked-to-log-in", "issuer oauth-registration 400", "s2-tool"],
+    false
+)]
 fn only_the_refusal_of_metadata_without_the_key_excuses_a_login(
     #[values("query = 'key=a'", "path-key = 'a'")] key: &str,
     #[case] more: &str,
@@ -163,7 +179,7 @@ fn only_the_refusal_of_metadata_without_the_key_excuses_a_login(
 ) {
     let trial = format!(
         "steps = ['log-in']\nexpect = [{{ login-works = true }}]\nserver.{key}\n\
-        server.oauth = {{ at = 'other-origin', required = true }}\n{more}"
+        server.oauth.at = 'other-origin'\nserver.oauth.required = true\n{more}"
     );
     let seen = observe_trial(&trial, journal);
     assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);

@@ -157,6 +157,9 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
         "tool" => {
             Event::ToolCalled { server: "s1".into(), meta: meta_with(rest), arguments: Value::Null }
         }
+        "s2-tool" => {
+            Event::ToolCalled { server: "s2".into(), meta: json!({}), arguments: Value::Null }
+        }
         "tool-with-arguments" => Event::ToolCalled {
             server: "s1".into(),
             meta: meta_with(rest),
