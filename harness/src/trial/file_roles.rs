@@ -88,6 +88,8 @@ pub struct FileRoles<'a> {
     /// By each file's number.
     snapshots: BTreeMap<usize, Vec<&'a Stream>>,
     writes: BTreeMap<usize, Vec<&'a Stream>>,
+    /// What the search found in each file, by its last name. Another search of a file costs much.
+    found: BTreeMap<&'a Path, BTreeSet<String>>,
 }
 
 impl<'a> FileRoles<'a> {
@@ -105,7 +107,28 @@ impl<'a> FileRoles<'a> {
                 streams.entry(file).or_default().push(stream);
             }
         }
-        Self { closed, configured, evidence, search, root, snapshots, writes }
+        Self {
+            closed,
+            configured,
+            evidence,
+            search,
+            root,
+            snapshots,
+            writes,
+            found: BTreeMap::new(),
+        }
+    }
+
+    /// Every stream must have been noted before a role is asked for.
+    pub fn note_found(&mut self, stream: &Stream, secrets: impl Iterator<Item = String>) {
+        if let Channel::File { file, .. } = stream.to {
+            self.found.entry(self.closed.files.all[file].name()).or_default().extend(secrets);
+        }
+    }
+
+    fn has_held(&self, file: usize, secret: &str) -> bool {
+        let found = self.found.get(self.closed.files.all[file].name());
+        found.is_some_and(|secrets| secrets.contains(secret))
     }
 
     pub fn has_writes_of(&self, file: usize) -> bool {
@@ -253,7 +276,32 @@ impl<'a> FileRoles<'a> {
         if !named.is_empty() {
             return names.iter().any(|name| named.iter().any(|store| name.starts_with(store)));
         }
-        !sees_reads || names.iter().any(|name| self.identity_as(name, file, secret).is_among(known))
+        let is_known = |name: &PathBuf| {
+            let identity = self.identity_as(name, file, secret);
+            identity.is_among(known)
+                || (identity.has_log_like_namesake(known) && self.is_in_use_as_store(file))
+        };
+        !sees_reads || names.iter().any(is_known)
+    }
+
+    /// The host opened the file to read it, or has its tokens in no other file of that stable name.
+    fn is_in_use_as_store(&self, file: usize) -> bool {
+        let all = &self.closed.files.all;
+        let mut own_tokens = self.evidence.tokens.clone();
+        own_tokens.retain(|token| self.has_held(file, token));
+        let is_rival = |other: usize| {
+            let (own, others) = (all[file].name(), all[other].name());
+            own != others
+                && own_tokens.iter().any(|token| self.has_held(other, token))
+                && stable_name(own, self.root) == stable_name(others, self.root)
+        };
+        let is_only_holder = !own_tokens.is_empty() && !(0..all.len()).any(is_rival);
+        is_only_holder || self.is_read_back(file) || self.is_database(file)
+    }
+
+    fn is_database(&self, file: usize) -> bool {
+        let files = &self.closed.files;
+        files.all[file].names.iter().any(|name| files.updated.contains(name))
     }
 
     pub fn identity_of(&self, file: usize, secret: &str) -> FileIdentity {
@@ -273,11 +321,9 @@ impl<'a> FileRoles<'a> {
         if is_known || !self.configured.store.is_empty() {
             return is_known;
         }
-        let files = &self.closed.files;
-        let is_database = files.all[file].names.iter().any(|name| files.updated.contains(name));
         let is_needed = || self.evidence.keeps_first_login && !self.has_plain_store_of_tokens();
         self.is_plain_store(file, secret)
-            || ((is_database || self.is_read_back(file)) && is_needed())
+            || ((self.is_database(file) || self.is_read_back(file)) && is_needed())
     }
 
     fn is_plain_store(&self, file: usize, secret: &str) -> bool {
@@ -315,7 +361,8 @@ impl<'a> FileRoles<'a> {
     /// Beside such a store, a file that is like a log is one, even if it is read back.
     fn has_plain_store_of_tokens(&self) -> bool {
         let keeps = |file: usize, token: &str| {
-            self.is_plain_store(file, token)
+            self.has_held(file, token)
+                && self.is_plain_store(file, token)
                 && self.versions_of(file).any(|version| self.sought(token).is_in(version))
         };
         let is_kept = |&file: &usize| self.closed.files.all[file].removed.is_none();
@@ -328,8 +375,8 @@ impl<'a> FileRoles<'a> {
     }
 
     fn is_copy_of(&self, content: &[u8], secret: &str, is_source: impl Fn(usize) -> bool) -> bool {
-        let mut sources = self.snapshots.keys().filter(|&&other| is_source(other));
-        sources.any(|&source| {
+        let is_holding_source = |&&other: &&usize| self.has_held(other, secret) && is_source(other);
+        self.snapshots.keys().filter(is_holding_source).any(|&source| {
             self.versions_of(source).any(|version| self.sought(secret).is_copy(&version, content))
         })
     }

@@ -62,6 +62,7 @@ impl<'a> CaptureSearch<'a> {
         let mut streams = Vec::from_iter(&recorded.streams);
         // A parsed request says more than its raw bytes do.
         streams.sort_by_key(|stream| matches!(stream.to, Channel::Outside { request: None, .. }));
+        let mut all_hits = Vec::new();
         for stream in streams {
             let scanned = match recorded.failure {
                 Some(_) => scanner
@@ -70,12 +71,8 @@ impl<'a> CaptureSearch<'a> {
             };
             match scanned {
                 Ok(scanned) => {
-                    for (secret, hit) in scanned.hits {
-                        let at = stream.time_of(hit.offset).unwrap_or_else(Instant::now);
-                        if let Some(to) = self.destination_of(stream, &secret, at) {
-                            self.note(Sighting::new(secret, hit, to), at);
-                        }
-                    }
+                    self.roles.note_found(stream, scanned.hits.keys().cloned());
+                    all_hits.extend(scanned.hits.into_iter().map(|hit| (stream, hit)));
                     if scanned.was_cut_short {
                         self.miss(UnseenCause::TooLong, stream);
                     }
@@ -83,6 +80,12 @@ impl<'a> CaptureSearch<'a> {
                 // A process that could not be ended may still be removing its files.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(_) => self.miss(UnseenCause::UnreadableFile, stream),
+            }
+        }
+        for (stream, (secret, hit)) in all_hits {
+            let at = stream.time_of(hit.offset).unwrap_or_else(Instant::now);
+            if let Some(to) = self.destination_of(stream, &secret, at) {
+                self.note(Sighting::new(secret, hit, to), at);
             }
         }
         for (number, file) in files.all.iter().enumerate() {
