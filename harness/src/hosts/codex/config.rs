@@ -41,6 +41,8 @@ pub fn write(
         "cli_auth_credentials_store": "file",
         "mcp_oauth_credentials_store": "file",
         "check_for_update_on_startup": false,
+        // Unpacking and watching its own skills is much of a start, and no scenario uses one.
+        "skills": { "bundled": { "enabled": false } },
         "analytics": { "enabled": false },
         "features": { "apps": false, "plugins": !installed.is_empty() || !selected.is_empty() },
         "model_providers": { "mock": {

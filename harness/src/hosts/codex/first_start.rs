@@ -1,14 +1,11 @@
-//! What Codex sets up at its first start in a home: its databases and its own skills. That is a
-//! third of a launch's work, so it is done once, and each launch begins as a user's second start.
+//! The databases that Codex sets up at its first start in a home. That is much of a launch's work,
+//! so it is done once, and each launch begins as a user's second start.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::hosts::driving::shared_folder;
-
-#[cfg(unix)]
-const SKILLS: &str = "skills";
 
 /// The home of the Codex that answers `hello`. It never holds a server or a secret.
 pub fn home() -> PathBuf {
@@ -22,10 +19,6 @@ pub fn copy_to(new_home: &Path) -> io::Result<()> {
             path.extension().is_some_and(|kind| kind == "sqlite" || kind == "sqlite-wal");
         if is_database {
             fs::copy(&path, new_home.join(&name))?;
-        }
-        #[cfg(unix)]
-        if name == SKILLS {
-            std::os::unix::fs::symlink(&path, new_home.join(SKILLS))?;
         }
     }
     Ok(())

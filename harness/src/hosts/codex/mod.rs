@@ -22,6 +22,9 @@ use crate::hosts::driving::second_copy::Copyable;
 use crate::hosts::driving::{ConfigFiles, browser, undeclared};
 use crate::sandbox::own_binary::{own_command, text_of};
 
+/// Its file watcher would log each time that any process of the machine opens a file in `/etc`.
+const LOG_FILTER: &str = "trace,notify::inotify=off";
+
 pub struct Codex {
     recipe: &'static Recipe,
     binary: PathBuf,
@@ -148,7 +151,7 @@ impl Install {
         let mut command = Command::new(&line[0]);
         command.args(&line[1..]).args(words).current_dir(&self.setup.home);
         command.env("CODEX_HOME", &self.setup.home).envs(self.sign_in.variables());
-        command.envs(self.setup.debug_logging.then_some(("RUST_LOG", "trace")));
+        command.envs(self.setup.debug_logging.then_some(("RUST_LOG", LOG_FILTER)));
         Ok(command)
     }
 
