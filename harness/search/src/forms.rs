@@ -8,6 +8,7 @@ use std::io::Read;
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use foldhash::HashSet;
 
 use super::packed;
 use super::search::FRAGMENT;
@@ -143,11 +144,17 @@ fn from_base64(bytes: &[u8], out: &mut Vec<u8>) {
     let is_digit =
         |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
     let (mut digits, mut rest) = (Vec::new(), bytes);
+    // A log repeats its long words, and each looks like base64.
+    let mut decoded_runs = HashSet::default();
     while let Some(start) = rest.iter().position(is_digit) {
         let length = rest[start..].iter().take_while(|byte| is_digit(byte)).count();
         let (run, after) = rest[start..].split_at(length);
         rest = after;
-        if digits.is_empty() && length * 3 < FRAGMENT * 4 {
+        let next_line = after.strip_prefix(b"\r\n").or(after.strip_prefix(b"\n"));
+        let goes_on = length >= SHORTEST_WRAPPED_LINE
+            && next_line.and_then(<[u8]>::first).is_some_and(is_digit);
+        let stands_alone = digits.is_empty() && !goes_on;
+        if stands_alone && (length * 3 < FRAGMENT * 4 || !decoded_runs.insert(run)) {
             continue;
         }
         digits.extend(run.iter().map(|&byte| match byte {
@@ -155,10 +162,7 @@ fn from_base64(bytes: &[u8], out: &mut Vec<u8>) {
             b'_' => b'/',
             other => other,
         }));
-        let next_line = after.strip_prefix(b"\r\n").or(after.strip_prefix(b"\n"));
-        if length >= SHORTEST_WRAPPED_LINE
-            && next_line.and_then(<[u8]>::first).is_some_and(is_digit)
-        {
+        if goes_on {
             continue;
         }
         for start in 0..4 {
