@@ -43,8 +43,6 @@ const DECODERS: [(Form, Decoder); 5] = [
 
 /// Between decoded bytes that do not belong together.
 const BREAK: u8 = 0;
-/// Base64 is wrapped at 60, 64, 72 or 76 columns.
-const SHORTEST_WRAPPED_LINE: usize = 60;
 const MAX_UNPACKED_BYTES: u64 = 1024 * 1024;
 
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -100,10 +98,9 @@ fn unescape(bytes: &[u8], out: &mut Vec<u8>) {
         let last = (first..line.len()).rfind(is_escape).unwrap_or(first);
         // The words around the escapes read as they stand, and the layer above has searched them.
         let start = line[..first].iter().rposition(|&byte| byte == b' ').unwrap_or(0);
-        let end = line[last..]
-            .iter()
-            .position(|&byte| byte == b' ')
-            .map_or(line.len(), |space| last + space);
+        // Spaces after an escaped line break only indent the next word.
+        let last_word = line.len() - line[last + 2..].trim_ascii_start().len();
+        let end = (last_word..line.len()).find(|&at| line[at] == b' ').unwrap_or(line.len());
         let mut rest = &line[start..end];
         while let Some(&plain) = rest.first() {
             let (byte, length) = escape_at(rest).unwrap_or((plain, 1));
@@ -151,10 +148,11 @@ fn from_base64(bytes: &[u8], out: &mut Vec<u8>) {
         let (run, after) = rest[start..].split_at(length);
         rest = after;
         let next_line = after.strip_prefix(b"\r\n").or(after.strip_prefix(b"\n"));
-        let goes_on = length >= SHORTEST_WRAPPED_LINE
-            && next_line.and_then(<[u8]>::first).is_some_and(is_digit);
-        let stands_alone = digits.is_empty() && !goes_on;
-        if stands_alone && (length * 3 < FRAGMENT * 4 || !decoded_runs.insert(run)) {
+        let is_short = length * 3 < FRAGMENT * 4;
+        // Wrapped lines may be indented, and have any width. Lines that are joined by mistake lose nothing.
+        let goes_on = !is_short
+            && next_line.and_then(|line| line.trim_ascii_start().first()).is_some_and(is_digit);
+        if digits.is_empty() && !goes_on && (is_short || !decoded_runs.insert(run)) {
             continue;
         }
         digits.extend(run.iter().map(|&byte| match byte {

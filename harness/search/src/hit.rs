@@ -9,7 +9,7 @@ pub type Found = BTreeMap<String, Hit>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hit {
-    /// The outermost form in which the secret was first found.
+    /// The outermost form in which the secret was first found. Escapes count only if there is no other.
     pub form: Form,
     /// Where that was. For an encoded secret, where the block or the compressed data begins.
     pub offset: u64,

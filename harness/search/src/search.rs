@@ -64,7 +64,9 @@ impl Search {
             return;
         }
         for (form, reading) in forms::readings(bytes) {
-            let outermost = if outermost == Form::Plain { form } else { outermost };
+            // Escapes around another form, such as base64 in JSON, tell a reader little.
+            let outermost =
+                if matches!(outermost, Form::Plain | Form::Escaped) { form } else { outermost };
             self.find_under(&reading, outermost, layers - 1, found);
         }
     }
@@ -142,6 +144,9 @@ mod tests {
     #[case::base64_of_zlib(BASE64_STANDARD.encode(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap()))]
     #[case::wrapped_base64_of_gzip(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\r\n"))]
     #[case::wrapped_base64_of_gzip_in_json(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\\n"))]
+    #[case::indented_base64_of_gzip(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\n    "))]
+    #[case::indented_base64_of_gzip_in_json(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\\n    "))]
+    #[case::narrow_base64_of_gzip(BASE64_STANDARD.encode(long_gzip()).as_bytes().chunks(28).map(|line| format!("\t\t{}\n", line.escape_ascii())).collect())]
     #[case::python_bytes_of_gzip(format!("b'{}'", long_gzip().escape_ascii()))]
     #[case::numbers_of_gzip(format!("{:?}", long_gzip()))]
     #[case::spread(serde_json::json!(BTreeMap::from_iter((0..).zip(SECRET.chars()))).to_string())]
@@ -190,6 +195,14 @@ mod tests {
         let search = search();
         search.learn_quote("secret", Quote::around(b"Gateway: the key * is refused", 17..18));
         assert_eq!(search.find(text.as_bytes())["secret"].is_quoted, is_quoted);
+    }
+
+    #[test]
+    fn base64_inside_escapes_is_told_as_base64() {
+        let escaped = String::from_iter(
+            BASE64_STANDARD.encode(SECRET).bytes().map(|byte| format!("%{byte:02X}")),
+        );
+        assert_eq!(search().find(escaped.as_bytes())["secret"].form, Form::Base64);
     }
 
     #[test]
