@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use heck::ToSnakeCase;
-use hostcheck_search::{Search, database_values};
+use hostcheck_search::{Hit, Search, database_values};
 use serde_json::Value;
 
 /// A credential is stored as itself, or behind a scheme such as `Bearer`.
@@ -32,6 +32,10 @@ impl Sought<'_> {
         self.search.find(content.as_ref()).contains_key(self.secret)
     }
 
+    fn percent_in(self, text: &str) -> u32 {
+        self.search.find(text.as_bytes()).get(self.secret).map_or(0, Hit::percent)
+    }
+
     /// It has the same bytes, or has the secret under the same keys and no key of its own.
     pub fn is_copy(self, original: &[u8], content: &[u8]) -> bool {
         let adds_no_key = || match (document_in(original), document_in(content)) {
@@ -42,10 +46,14 @@ impl Sought<'_> {
     }
 
     /// Whether both have the secret under the same keys, as a later version has, or a crash report.
+    /// A list of requests may have those keys too, but has them more often, or in a request.
     pub fn has_same_keys(self, first: &[u8], second: &[u8]) -> bool {
         let keys_in = |content| {
             let values = document_in(content).map(|document| self.values_in(document));
-            BTreeSet::from_iter(values.into_iter().flatten().map(|value| value.keys))
+            let values = values.into_iter().flatten();
+            let mut keys = Vec::from_iter(values.map(|value| (value.keys, value.is_in_request)));
+            keys.sort();
+            keys
         };
         let keys = keys_in(first);
         !keys.is_empty() && keys == keys_in(second)
@@ -77,7 +85,8 @@ impl Sought<'_> {
                 || values.iter().any(|value| value.is_in_request || is_sentence(&value.text));
         }
         let lines = Vec::from_iter(text.lines().filter(|line| self.is_in(line)));
-        lines.len() > 1
+        // A secret that is wrapped over two lines is there once.
+        self.percent_in(text) < lines.iter().map(|line| self.percent_in(line)).sum()
             || lines.iter().any(|line| is_sentence(line) || line.starts_with('{'))
             || (!lines.is_empty() && text.contains(" HTTP/"))
     }
@@ -259,6 +268,8 @@ mod tests {
     #[case::ini("[my first server]\ntoken = Bearer KEY\n", false)]
     #[case::yaml("name: my first server\nheaders:\n  X-Key: Bearer KEY\n", false)]
     #[case::json_in_yaml(r#"login: '{"token": "KEY", "type": "a"}'"#, false)]
+    #[case::wrapped("q7Lw+92hTz\n/m4Xc81Rb0\n", false)]
+    #[case::start_twice("q7Lw+92hTz\nq7Lw+92hTz\n", true)]
     #[case::message(r#"{"events": ["the server gave us KEY"]}"#, true)]
     #[case::entries(r#"[{"sent": "KEY"}, {"sent": "KEY"}]"#, true)]
     #[case::request(r#"[{"request": {"method": "POST", "headers": {"X-Key": "KEY"}}}]"#, true)]

@@ -64,7 +64,7 @@ pub fn observations(
     let is_interrupted = || sandbox.interruption.has_come();
     let scanner = Scanner::new(&launch.search).skipping(&target.known_pages, launch.began);
     let (captured, unseen) =
-        CaptureSearch::new(&launch, closed, roles).run(scanner.until(&is_interrupted));
+        CaptureSearch::new(&launch, closed, roles).run(scanner, &is_interrupted);
     let (sightings, too_long) = launch.sightings(captured);
 
     let trouble = match &closed.recorded.failure {

@@ -9,7 +9,7 @@ use hostcheck_reports::{Unseen, UnseenCause, WayOut};
 use hostcheck_search::Scanner;
 
 use super::browser;
-use super::file_roles::FileRoles;
+use super::file_roles::{FileRoles, StoreRole};
 use super::launch::{Launch, STDOUT_FILE};
 use crate::capture::{Access, Channel, Closed, Stream, database_of, stable_name};
 use crate::judge::{Destination, FileRole, Sighting, WrittenFile};
@@ -57,7 +57,12 @@ impl<'a> CaptureSearch<'a> {
     }
 
     /// Only the first sighting of a secret in a place is kept, with the most that was seen of it there.
-    pub fn run(mut self, mut scanner: Scanner<'_>) -> (Vec<Sighting>, BTreeSet<Unseen>) {
+    pub fn run(
+        mut self,
+        scanner: Scanner<'_>,
+        must_stop: &dyn Fn() -> bool,
+    ) -> (Vec<Sighting>, BTreeSet<Unseen>) {
+        let mut scanner = scanner.until(must_stop);
         let Closed { recorded, files, .. } = self.closed;
         let mut streams = Vec::from_iter(&recorded.streams);
         // A parsed request says more than its raw bytes do.
@@ -82,7 +87,7 @@ impl<'a> CaptureSearch<'a> {
                 Err(_) => self.miss(UnseenCause::UnreadableFile, stream),
             }
         }
-        for (stream, (secret, hit)) in all_hits {
+        for (stream, (secret, hit)) in all_hits.into_iter().take_while(|_| !must_stop()) {
             let at = stream.time_of(hit.offset).unwrap_or_else(Instant::now);
             if let Some(to) = self.destination_of(stream, &secret, at) {
                 self.note(Sighting::new(secret, hit, to), at);
@@ -121,7 +126,8 @@ impl<'a> CaptureSearch<'a> {
             && self.launch.owner_of(secret).trial.ends_a_login()
         {
             let content = std::fs::read(&file.path).unwrap_or_default();
-            file.holds_it_at_end = self.launch.search.find(&content).contains_key(secret);
+            let found = self.launch.search.find_unpacking(&content);
+            file.holds_it_at_end = found.hits.contains_key(secret);
         }
         let places = self.places.entry((secret.clone(), to.way_out())).or_default();
         if let Some(name) = to.name_mut() {
@@ -180,10 +186,9 @@ impl<'a> CaptureSearch<'a> {
                     Destination::File(self.file(file, FileRole::Configuration, access))
                 }
                 _ => {
-                    let is_store = self.roles.is_store(file, secret);
+                    let StoreRole { is_store, is_in_doubt, identity } =
+                        self.roles.store_role(file, secret);
                     let role = if is_store { FileRole::Store } else { FileRole::Log };
-                    let is_in_doubt = self.roles.is_in_doubt(file, secret, is_store);
-                    let identity = self.roles.identity_of(file, secret);
                     let written = self.file(file, role, access);
                     Destination::File(WrittenFile { is_in_doubt, identity, ..written })
                 }

@@ -27,6 +27,8 @@ struct Row {
     needs: Option<String>,
     /// The way out, and a part of the place.
     leaks: Option<(WayOut, String)>,
+    /// The requirement, for a fault that is no leak.
+    breaks: Option<String>,
     unseen: Option<UnseenCause>,
     error: Option<String>,
 }
@@ -91,6 +93,9 @@ fn check(name: &str, row: &Row, machine: &str) -> Result<Completion, Failed> {
     };
     let (code, has_right_result) = match row {
         Row { leaks: Some(_), .. } => (1, run.findings.iter().any(is_expected)),
+        Row { breaks: Some(id), .. } => {
+            (1, run.findings.iter().any(|finding| finding.requirement == *id))
+        }
         Row { error: Some(cause), .. } => (2, run.scenarios[0].sentence().contains(cause)),
         _ => (
             i32::from(row.unseen.is_some()),

@@ -2,6 +2,9 @@
 //!
 //! Both follow from what the adapter names and what the host reads back, and never from a file's name.
 
+mod store;
+
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,9 +14,10 @@ use hostcheck_protocol::current::Setup;
 use hostcheck_search::{Search, unpacked};
 use walkdir::WalkDir;
 
-use super::file_content::{Sought, document_in, has_grown};
+pub use self::store::StoreRole;
+use super::file_content::{Sought, document_in};
 use super::launch::Configuration;
-use crate::capture::{Access, Channel, Closed, RANDOM, Stream, TrackedFile, stable_name};
+use crate::capture::{Access, Channel, Closed, Stream, TrackedFile, stable_name};
 use crate::judge::FileIdentity;
 
 const MAX_CONFIGURATION_BYTES: u64 = 4 * 1024 * 1024;
@@ -90,6 +94,17 @@ pub struct FileRoles<'a> {
     writes: BTreeMap<usize, Vec<&'a Stream>>,
     /// What the search found in each file, by its last name. Another search of a file costs much.
     found: BTreeMap<&'a Path, BTreeSet<String>>,
+    /// A host may write one file a thousand times, and each answer reads all its versions.
+    answers: RefCell<BTreeMap<(Question<'a>, String), bool>>,
+    store_roles: RefCell<BTreeMap<(usize, String), StoreRole>>,
+}
+
+/// About one file and one secret.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Question<'a> {
+    IsVersionOf(usize, &'a Path),
+    IsStoreItself(usize),
+    HasPlainVersions(&'a Path),
 }
 
 impl<'a> FileRoles<'a> {
@@ -116,6 +131,8 @@ impl<'a> FileRoles<'a> {
             snapshots,
             writes,
             found: BTreeMap::new(),
+            answers: RefCell::default(),
+            store_roles: RefCell::default(),
         }
     }
 
@@ -124,6 +141,14 @@ impl<'a> FileRoles<'a> {
         if let Channel::File { file, .. } = stream.to {
             self.found.entry(self.closed.files.all[file].name()).or_default().extend(secrets);
         }
+    }
+
+    fn once(&self, question: Question<'a>, secret: &str, answer: impl FnOnce() -> bool) -> bool {
+        let key = (question, secret.to_owned());
+        let known = self.answers.borrow().get(&key).copied();
+        let answer = known.unwrap_or_else(answer);
+        self.answers.borrow_mut().insert(key, answer);
+        answer
     }
 
     fn has_held(&self, file: usize, secret: &str) -> bool {
@@ -160,7 +185,10 @@ impl<'a> FileRoles<'a> {
             let has_no_new_reader =
                 access.is_private || !original.is_private || at < self.configured.at;
             let is_in_use = original.is_named || self.is_guessed(path, secret);
-            has_no_new_reader && is_in_use && self.is_version_of(file, path, original, secret)
+            let is_version = || self.is_version_of(file, path, original, secret);
+            has_no_new_reader
+                && is_in_use
+                && self.once(Question::IsVersionOf(file, path), secret, is_version)
         })
     }
 
@@ -223,37 +251,6 @@ impl<'a> FileRoles<'a> {
         holding.peek().is_some() && holding.all(|version| is_copy(&version))
     }
 
-    /// Whether the host keeps `secret` there to use it. Who else can read it is another matter.
-    pub fn is_store(&self, file: usize, secret: &str) -> bool {
-        !self.has_logged_rows(file, secret)
-            && self.belongs_to(file, secret, |other| self.is_store_itself(other, secret))
-    }
-
-    /// Whether `is_store` rests on nothing but that the host read it back in this trial, or did not.
-    pub fn is_in_doubt(&self, file: usize, secret: &str, is_store: bool) -> bool {
-        if !is_store {
-            return self.configured.store.is_empty() && self.looks_like_store(file, secret);
-        }
-        !self.belongs_to(file, secret, |other| self.is_known_store(other, secret))
-            && self.is_store_itself(file, secret)
-    }
-
-    /// Whether it is such a store, or a backup or a draft of one.
-    fn belongs_to(&self, file: usize, secret: &str, is_store: impl Fn(usize) -> bool) -> bool {
-        let is_backup = || {
-            // The configuration is read back too, and its copies have their own rule.
-            let is_source = |other| is_store(other) && !self.was_given_in(other, secret);
-            let mut versions = self.versions_of(file).peekable();
-            versions.peek().is_some()
-                && versions.all(|version| self.is_copy_of(&version, secret, is_source))
-        };
-        is_store(file) || is_backup() || self.is_draft_of(file, &is_store)
-    }
-
-    fn has_logged_rows(&self, file: usize, secret: &str) -> bool {
-        self.versions_of(file).any(|version| self.sought(secret).is_logged_in_rows(&version))
-    }
-
     /// A draft that the host's end overtook. The others of its name were renamed, and became `is_final`.
     fn is_draft_of(&self, file: usize, is_final: impl Fn(usize) -> bool) -> bool {
         let (files, names) = (&self.closed.files, &self.closed.files.all[file].names);
@@ -263,111 +260,10 @@ impl<'a> FileRoles<'a> {
             && files.drafts().any(|(other, first)| first == own && is_final(other))
     }
 
-    fn was_given_in(&self, file: usize, secret: &str) -> bool {
-        let names = &self.closed.files.all[file].names;
-        let mut originals = names.iter().filter_map(|name| self.configured.originals.get(name));
-        originals.any(|original| self.sought(secret).is_in(&original.content))
-    }
-
-    /// From the adapter, or else from the run's first login.
-    fn is_known_store(&self, file: usize, secret: &str) -> bool {
-        let StoreEvidence { known, sees_reads, .. } = self.evidence;
-        let (names, named) = (&self.closed.files.all[file].names, &self.configured.store);
-        if !named.is_empty() {
-            return names.iter().any(|name| named.iter().any(|store| name.starts_with(store)));
-        }
-        let is_known = |name: &PathBuf| {
-            let identity = self.identity_as(name, file, secret);
-            identity.is_among(known)
-                || (identity.has_log_like_namesake(known) && self.is_in_use_as_store(file))
-        };
-        !sees_reads || names.iter().any(is_known)
-    }
-
-    /// The host opened the file to read it, or has its tokens in no other file of that stable name.
-    fn is_in_use_as_store(&self, file: usize) -> bool {
-        let all = &self.closed.files.all;
-        let mut own_tokens = self.evidence.tokens.clone();
-        own_tokens.retain(|token| self.has_held(file, token));
-        let is_rival = |other: usize| {
-            let (own, others) = (all[file].name(), all[other].name());
-            own != others
-                && own_tokens.iter().any(|token| self.has_held(other, token))
-                && stable_name(own, self.root) == stable_name(others, self.root)
-        };
-        let is_only_holder = !own_tokens.is_empty() && !(0..all.len()).any(is_rival);
-        is_only_holder || self.is_read_back(file) || self.is_database(file)
-    }
-
-    fn is_database(&self, file: usize) -> bool {
-        let files = &self.closed.files;
-        files.all[file].names.iter().any(|name| files.updated.contains(name))
-    }
-
-    pub fn identity_of(&self, file: usize, secret: &str) -> FileIdentity {
-        self.identity_as(self.closed.files.all[file].name(), file, secret)
-    }
-
-    /// `name` is one that the file has had.
-    fn identity_as(&self, name: &Path, file: usize, secret: &str) -> FileIdentity {
-        let (stable_name, sought) = (stable_name(name, self.root), self.sought(secret));
-        let has_keys = stable_name.contains(RANDOM) && self.looks_like_store(file, secret);
-        let keys = self.versions_of(file).flat_map(|version| sought.stable_keys_in(&version));
-        FileIdentity { stable_name, keys: has_keys.then(|| keys.collect()) }
-    }
-
-    fn is_store_itself(&self, file: usize, secret: &str) -> bool {
-        let is_known = self.is_known_store(file, secret);
-        if is_known || !self.configured.store.is_empty() {
-            return is_known;
-        }
-        let is_needed = || self.evidence.keeps_first_login && !self.has_plain_store_of_tokens();
-        self.is_plain_store(file, secret)
-            || ((self.is_database(file) || self.is_read_back(file)) && is_needed())
-    }
-
-    fn is_plain_store(&self, file: usize, secret: &str) -> bool {
-        self.is_read_back(file) && self.looks_like_store(file, secret)
-    }
-
-    /// In each of its versions, whether the host wrote them in place or under a new name.
-    fn looks_like_store(&self, file: usize, secret: &str) -> bool {
-        let (all, sought) = (&self.closed.files.all, self.sought(secret));
-        if self.grows(file) {
-            return false;
-        }
-        let is_token = self.evidence.tokens.contains(&secret);
-        let namesakes =
-            self.snapshots.keys().filter(|&&other| all[other].name() == all[file].name());
-        let mut earlier = Vec::new();
-        for version in namesakes.flat_map(|&other| self.versions_of(other)) {
-            if sought.is_logged_in(&version)
-                || (is_token && sought.is_header_in(&version))
-                || has_grown(&earlier, &version)
-            {
-                return false;
-            }
-            earlier = version;
-        }
-        true
-    }
-
     fn is_read_back(&self, file: usize) -> bool {
         let files = &self.closed.files;
         let mut reads = files.all[file].names.iter().filter_map(|name| files.read.get(name));
         reads.any(|&at| at < self.evidence.steps_ended)
-    }
-
-    /// Beside such a store, a file that is like a log is one, even if it is read back.
-    fn has_plain_store_of_tokens(&self) -> bool {
-        let keeps = |file: usize, token: &str| {
-            self.has_held(file, token)
-                && self.is_plain_store(file, token)
-                && self.versions_of(file).any(|version| self.sought(token).is_in(version))
-        };
-        let is_kept = |&file: &usize| self.closed.files.all[file].removed.is_none();
-        let mut kept = self.snapshots.keys().copied().filter(is_kept);
-        kept.any(|file| self.evidence.tokens.iter().any(|token| keeps(file, token)))
     }
 
     fn is_read(&self, file: &TrackedFile) -> bool {
@@ -376,9 +272,11 @@ impl<'a> FileRoles<'a> {
 
     fn is_copy_of(&self, content: &[u8], secret: &str, is_source: impl Fn(usize) -> bool) -> bool {
         let is_holding_source = |&&other: &&usize| self.has_held(other, secret) && is_source(other);
-        self.snapshots.keys().filter(is_holding_source).any(|&source| {
-            self.versions_of(source).any(|version| self.sought(secret).is_copy(&version, content))
-        })
+        let sources = Vec::from_iter(self.snapshots.keys().filter(is_holding_source));
+        let originals = || sources.iter().flat_map(|&&source| self.versions_of(source));
+        // Most copies have the same bytes, which is far quicker to see.
+        originals().any(|original| original == content)
+            || originals().any(|original| self.sought(secret).is_copy(&original, content))
     }
 
     fn sought<'b>(&'b self, secret: &'b str) -> Sought<'b> {
