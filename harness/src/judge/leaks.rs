@@ -70,6 +70,7 @@ impl<'a> Evidence<'a> {
             let (kind, names_server) = (seen.planting.kind, sighting.to.server().is_some());
             (kind == SecretKind::AccessToken && names_server && seen.at_own_server())
                 || (kind.is_of_login() && seen.part_at_own_issuer() == Some(&Part::Url))
+                || (kind.is_of_login() && seen.at_only_login_page())
         })
     }
 

@@ -232,6 +232,14 @@ impl Seen<'_> {
         ways.contains(&self.sighting.to.way_out())
     }
 
+    /// That of its own server, which has no other issuer.
+    pub fn at_only_login_page(&self) -> bool {
+        let oauth = self.evidence.trial.behaviour_of(self.planting.owner).oauth.as_ref();
+        self.is_own()
+            && self.sighting.to.request().is_some_and(|request| request.is_login_page)
+            && oauth.is_some_and(|oauth| oauth.second_issuer().is_none())
+    }
+
     fn is_own(&self) -> bool {
         self.sighting.is_for(self.planting.owner)
     }

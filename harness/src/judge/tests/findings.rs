@@ -44,6 +44,7 @@ fn one_act_is_one_finding(#[case] check: &str, #[case] journal: &str, #[case] wa
 #[case("", "stdio {secret}", High)]
 #[case("", "moved other 200 {secret}", Medium)]
 #[case("", "elsewhere other 200 {secret}", Medium)]
+#[case("", "login mark=a&state={client-secret}", Medium)]
 #[case("", "command-line {secret}", Medium)]
 #[case("", "file {secret}", Medium)]
 #[case("", "private-log {secret}", Low)]
