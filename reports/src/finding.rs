@@ -372,8 +372,8 @@ impl Finding {
         joined
     }
 
-    /// The evidence is that of the gravest case, then of one that looks for it, then of one that
-    /// ran alone, then of the simplest.
+    /// The evidence is that of the gravest case, then of one without debug logging, then of one that
+    /// looks for it, then of one that ran alone, then of the simplest.
     fn absorb(&mut self, mut other: Self) {
         let weight = |finding: &Self| {
             let is_looked_for = finding.fails.contains(&finding.example);
@@ -382,6 +382,7 @@ impl Finding {
             (
                 has_own_scenario,
                 finding.severity,
+                !finding.needs_debug_logging,
                 is_looked_for,
                 finding.launch.is_empty(),
                 simplicity,
