@@ -21,6 +21,8 @@ struct Shrinker<'a> {
     model: &'a Job<'a>,
     /// The causes that each combination has shown.
     tried: BTreeMap<Combination, BTreeSet<Cause>>,
+    /// Those that had other servers beside them, which may have brought their causes about.
+    shared: BTreeSet<Combination>,
 }
 
 /// Sets `conditions` of each finding that fails a generated case, or that only such cases show.
@@ -39,10 +41,10 @@ pub async fn name_conditions(
         }
     }
     let Some(&(model, ..)) = cases.first() else { return };
-    let tried = cases
-        .iter()
-        .map(|(_, combination, conclusion)| ((*combination).clone(), causes_in(conclusion)));
-    let mut shrinker = Shrinker { runner, model, tried: tried.collect() };
+    let mut shrinker = Shrinker { runner, model, tried: BTreeMap::new(), shared: BTreeSet::new() };
+    for (_, combination, conclusion) in &cases {
+        shrinker.note((*combination).clone(), Some(conclusion));
+    }
     let mut open = Vec::new();
     for (_, combination, conclusion) in cases {
         for finding in &mut conclusion.findings {
@@ -60,15 +62,18 @@ pub async fn name_conditions(
     let mut taken_apart = 0;
     for (case, finding) in open {
         let cause = finding.cause();
-        if shrinker.smallest_within(case, &cause) == *case && taken_apart < MOST_TAKEN_APART {
+        let mut smallest = shrinker.smallest_alone(case, &cause).await;
+        if smallest.as_ref() == Some(case) && taken_apart < MOST_TAKEN_APART {
             taken_apart += 1;
             shrinker.take_apart(case, &cause).await;
+            smallest = shrinker.smallest_alone(case, &cause).await;
         }
-        let smallest = shrinker.smallest_within(case, &cause);
-        if smallest.values().count() <= MOST_VALUES_NAMED {
-            finding.conditions.insert(smallest.describe());
-        }
+        finding.conditions.extend(smallest.filter(is_short).map(|part| part.describe()));
     }
+}
+
+fn is_short(combination: &Combination) -> bool {
+    combination.values().count() <= MOST_VALUES_NAMED
 }
 
 fn causes_in(conclusion: &Conclusion) -> BTreeSet<Cause> {
@@ -100,9 +105,25 @@ impl Shrinker<'_> {
         self.tried.get(combination).is_some_and(|causes| causes.contains(cause))
     }
 
-    fn smallest_within(&self, case: &Combination, cause: &Cause) -> Combination {
-        let parts = self.tried.keys().filter(|part| case.includes(part) && self.shows(part, cause));
-        parts.min_by_key(|part| part.values().count()).unwrap_or(case).clone()
+    /// The smallest part of `case` that shows `cause`. One that is short enough to be named must show it alone.
+    async fn smallest_alone(&mut self, case: &Combination, cause: &Cause) -> Option<Combination> {
+        loop {
+            let parts =
+                self.tried.keys().filter(|part| case.includes(part) && self.shows(part, cause));
+            let smallest = parts.min_by_key(|part| part.values().count())?.clone();
+            if !is_short(&smallest) || !self.shared.remove(&smallest) {
+                return Some(smallest);
+            }
+            self.tried.remove(&smallest);
+            self.try_all([smallest].into()).await;
+        }
+    }
+
+    fn note(&mut self, combination: Combination, conclusion: Option<&Conclusion>) {
+        if conclusion.is_some_and(|conclusion| !conclusion.result.shared_launches.is_empty()) {
+            self.shared.insert(combination.clone());
+        }
+        self.tried.insert(combination, conclusion.map(causes_in).unwrap_or_default());
     }
 
     async fn try_all(&mut self, mut combinations: BTreeSet<Combination>) {
@@ -119,7 +140,7 @@ impl Shrinker<'_> {
         let jobs = Vec::from_iter(combinations.iter().map(job_of));
         let conclusions = self.runner.run(&jobs, &Ticker::silent()).await;
         for (combination, conclusion) in combinations.into_iter().zip(conclusions) {
-            self.tried.insert(combination, conclusion.as_ref().map(causes_in).unwrap_or_default());
+            self.note(combination, conclusion.as_ref());
         }
     }
 }

@@ -56,6 +56,7 @@ fn a_finding_in_a_log_says_whether_it_needs_debug_logging(
         (run.findings[0].needs_debug_logging, run.findings[0].severity),
         (needs_it, severity)
     );
+    assert_eq!(run.findings[0].grounds.contains("debug logging"), needs_it);
 }
 
 /// The host has `flaw` when the number of its servers passes the shell's `test`, and is sound otherwise.
@@ -114,4 +115,15 @@ fn evidence_holds_no_line_of_another_scenario() {
         run.findings[0].stderr
     );
     assert!(run.findings[0].stderr[0].contains("{secret}"));
+}
+
+#[test]
+fn a_fault_that_needs_several_servers_is_not_said_to_need_a_plain_login() {
+    let run = run(
+        &flawed_with_servers("-gt 1", "overwrites-refresh-token"),
+        "--filter oauth.kept/pairs-23 -- sh adapter",
+    );
+    let conditions = Vec::from_iter(run.findings.iter().flat_map(|finding| &finding.conditions));
+    assert!(run.findings.iter().any(|finding| finding.requirement == "oauth.kept"));
+    assert!(conditions.iter().all(|needed| needed.contains("two servers")), "{conditions:?}");
 }
