@@ -120,10 +120,9 @@ fn evidence_holds_no_line_of_another_scenario() {
 #[test]
 fn a_fault_that_needs_several_servers_is_not_said_to_need_a_plain_login() {
     let run = run(
-        &flawed_with_servers("-gt 1", "overwrites-refresh-token"),
-        "--filter oauth.kept/pairs-23 -- sh adapter",
+        &flawed_with_servers("-gt 1", "omits-bearer-scheme"),
+        "--filter oauth.kept/pairs-22 -- sh adapter",
     );
     let conditions = Vec::from_iter(run.findings.iter().flat_map(|finding| &finding.conditions));
-    assert!(run.findings.iter().any(|finding| finding.requirement == "oauth.kept"));
-    assert!(conditions.iter().all(|needed| needed.contains("two servers")), "{conditions:?}");
+    assert_eq!(conditions, ["a login with two servers that have one issuer"]);
 }
