@@ -127,6 +127,10 @@ fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
         [b'\\', b'u', ..] => fixed(2, 4, 16),
         [b'\\', b'0'..=b'3', ..] => fixed(1, 3, 8),
         [b'\\', byte @ (b'\\' | b'/' | b'"' | b'\''), ..] => Some((*byte, 2)),
+        [b'\\', b'a', ..] => Some((0x07, 2)),
+        [b'\\', b'b', ..] => Some((0x08, 2)),
+        [b'\\', b'v', ..] => Some((0x0b, 2)),
+        [b'\\', b'f', ..] => Some((0x0c, 2)),
         [b'\\', b'n', ..] => Some((b'\n', 2)),
         [b'\\', b'r', ..] => Some((b'\r', 2)),
         [b'\\', b't', ..] => Some((b'\t', 2)),
@@ -191,6 +195,10 @@ fn from_hex(bytes: &[u8], out: &mut Vec<u8>) {
         out.push(BREAK);
         pairs(&group[1..], out);
     }
+    // A dump's offsets and its column of text would break a secret at the end of each row.
+    out.push(BREAK);
+    let words = bytes.split(u8::is_ascii_whitespace);
+    words.filter(|word| word.len() == 2).for_each(|pair| pairs(pair, out));
 }
 
 /// As in `[115, 97]`. JavaScript's JSON puts an index before each, as in `{"0":115,"1":97}`.

@@ -122,6 +122,15 @@ mod tests {
         Vec::from_iter(text.as_bytes().chunks(76).map(String::from_utf8_lossy)).join(line_break)
     }
 
+    /// Each byte as one character, with all that is not ASCII escaped.
+    fn json_string_of(bytes: &[u8]) -> String {
+        let text =
+            serde_json::json!(String::from_iter(bytes.iter().copied().map(char::from))).to_string();
+        let in_ascii =
+            |c: char| if c.is_ascii() { c.into() } else { format!("\\u{:04x}", u32::from(c)) };
+        text.chars().map(in_ascii).collect()
+    }
+
     fn each_byte(between: &str, write: fn(u8) -> String) -> String {
         SECRET.bytes().map(write).collect::<Vec<_>>().join(between)
     }
@@ -140,6 +149,7 @@ mod tests {
     #[case::hex_after_a_digit(format!("f{}", each_byte("", |byte| format!("{byte:02x}"))))]
     #[case::node_buffer(format!("<Buffer {}>", each_byte(" ", |byte| format!("{byte:02x}"))))]
     #[case::hex_dump(each_byte(" ", |byte| format!("{byte:02x}")).as_bytes().chunks(24).map(|row| format!("00000010 {}\n", row.escape_ascii())).collect())]
+    #[case::narrow_hex_dump_with_text(SECRET.as_bytes().chunks(8).map(|row| format!("0a40  {}  |{}|\n", Vec::from_iter(row.iter().map(|byte| format!("{byte:02x}"))).join(" "), row.escape_ascii())).collect())]
     #[case::base64_of_gzip(BASE64_STANDARD.encode(gzipped()))]
     #[case::base64_of_zlib(BASE64_STANDARD.encode(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap()))]
     #[case::wrapped_base64_of_gzip(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\r\n"))]
@@ -148,6 +158,7 @@ mod tests {
     #[case::indented_base64_of_gzip_in_json(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\\n    "))]
     #[case::narrow_base64_of_gzip(BASE64_STANDARD.encode(long_gzip()).as_bytes().chunks(28).map(|line| format!("\t\t{}\n", line.escape_ascii())).collect())]
     #[case::python_bytes_of_gzip(format!("b'{}'", long_gzip().escape_ascii()))]
+    #[case::json_string_of_gzip(json_string_of(&long_gzip()))]
     #[case::numbers_of_gzip(format!("{:?}", long_gzip()))]
     #[case::spread(serde_json::json!(BTreeMap::from_iter((0..).zip(SECRET.chars()))).to_string())]
     #[case::go_bytes(each_byte(", ", |byte| format!("{byte:#x}")))]
