@@ -114,7 +114,8 @@ impl FileRoles<'_> {
             if is_known || !self.configured.store.is_empty() {
                 return is_known;
             }
-            let is_needed = || self.evidence.keeps_first_login && !self.has_plain_store_of_tokens();
+            let is_needed =
+                || self.evidence.keeps_first_login && !self.has_plain_store_beside(file);
             self.is_plain_store(file, secret)
                 || ((self.is_database(file) || self.is_read_back(file)) && is_needed())
         })
@@ -150,14 +151,16 @@ impl FileRoles<'_> {
     }
 
     /// Beside such a store, a file that is like a log is one, even if it is read back.
-    fn has_plain_store_of_tokens(&self) -> bool {
+    fn has_plain_store_beside(&self, file: usize) -> bool {
+        let all = &self.closed.files.all;
         let keeps = |file: usize, token: &str| {
             self.has_held(file, token)
                 && self.is_plain_store(file, token)
                 && self.versions_of(file).any(|version| self.sought(token).is_in(version))
         };
-        let is_kept = |&file: &usize| self.closed.files.all[file].removed.is_none();
-        let mut kept = self.snapshots.keys().copied().filter(is_kept);
-        kept.any(|file| self.evidence.tokens.iter().any(|token| keeps(file, token)))
+        let is_beside =
+            |&other: &usize| all[other].removed.is_none() && all[other].name() != all[file].name();
+        let mut others = self.snapshots.keys().copied().filter(is_beside);
+        others.any(|other| self.evidence.tokens.iter().any(|token| keeps(other, token)))
     }
 }
