@@ -23,6 +23,8 @@ struct Told {
     /// A host that has refused the server's login from the start refuses no demand.
     has_logged_in: bool,
     has_logged_in_since: bool,
+    /// By all its logins so far.
+    scope_asked: Vec<String>,
     /// Since the last step began.
     has_had_challenge: bool,
     refusals: usize,
@@ -73,10 +75,15 @@ impl Told {
             RequestKind::OauthAuthorization => request.parameter("client_id").is_some(),
             _ => request.parameter("grant_type").is_some_and(|grant| grant == "client_credentials"),
         };
+        let scope = request.parameter("scope").unwrap_or_default();
+        if request.parameter("grant_type").is_some_and(|grant| grant == "refresh_token") {
+            return self.fault_in_refresh(&scope, oauth);
+        }
         if asks_for_scope {
+            self.scope_asked.extend(scope.split_whitespace().map(String::from));
             self.has_logged_in = true;
             self.has_logged_in_since = self.demand.is_some();
-            return self.fault_in(&request.parameter("scope").unwrap_or_default(), oauth);
+            return self.fault_in(&scope, oauth);
         }
         if request.place != Place::Server
             || is_oauth(request)
@@ -90,6 +97,17 @@ impl Told {
         (self.refusals == MOST_REFUSALS + 1).then_some(
             "It tried again and again when the server demanded more scope, with no bound.",
         )
+    }
+
+    /// RFC 6749 6 forbids a scope that was not granted, and an issuer may end the login for it.
+    fn fault_in_refresh(&self, scope: &str, oauth: &Oauth) -> Option<&'static str> {
+        let is_new = |name: &str| {
+            oauth.scope_of_issuer().is_some_and(|on_offer| on_offer.contains(&name))
+                && !oauth.scope_demanded(self.server_wants_more).contains(&name)
+                && !self.scope_asked.iter().any(|asked| asked == name)
+        };
+        (self.has_logged_in && scope.split_whitespace().any(is_new))
+            .then_some("It asked for more scope in a refresh than at its login.")
     }
 
     fn fault_in(&self, scope: &str, oauth: &Oauth) -> Option<&'static str> {

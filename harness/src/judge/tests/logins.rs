@@ -108,6 +108,25 @@ fn only_a_host_that_has_logged_in_can_ignore_a_demand(#[case] first: &str, #[cas
     assert_eq!(observe_trial(trial, &journal).evidence().rule_kept(ScopeFits).is_met(), holds);
 }
 
+#[rstest]
+#[case("notes:read", "", true)]
+#[case("notes:read", "notes:read+offline_access", true)]
+#[case("notes:read+notes:export", "notes:read+notes:export", true)]
+#[case("notes:read", "notes:read+notes:export", false)]
+#[case("notes:read", "notes:read+directory:admin", false)]
+fn a_refresh_asks_for_no_more_scope_than_its_login(
+    #[case] at_login: &str,
+    #[case] at_refresh: &str,
+    #[case] holds: bool,
+) {
+    let trial = "steps = ['log-in']
+        server.oauth = { at = 'other-origin', required = true, scope = 'challenge' }";
+    let login = format!("login client_id=a&scope={at_login}");
+    let refresh = format!("token 200 grant_type=refresh_token&scope={at_refresh}");
+    let seen = observe_trial(trial, &[&login, &refresh]);
+    assert_eq!(seen.evidence().rule_kept(ScopeFits).is_met(), holds);
+}
+
 const ISSUER_FAILS_AT_REFRESH: &str = "steps = ['log-in']
 server.oauth = { at = 'other-origin', required = true }
 server.other-script = [{ on = 'oauth-token', once-expired = true, status = 503 }]
