@@ -28,6 +28,11 @@ impl<A: Copyable> Adapter for WithCopy<A> {
         if matches!(request, StartCopy | Shutdown | Restart | Reconfigure { .. } | TrustProject)
             && let Some(second) = self.second.take()
         {
+            // Each copy may take nearly as long to end as the answer may take.
+            if matches!(request, Shutdown) {
+                let both = futures::try_join!(self.first.handle(Shutdown), second.handle(Shutdown));
+                return both.map(|(of_first, _)| of_first);
+            }
             second.handle(Shutdown).await?;
         }
         match request {
