@@ -182,3 +182,23 @@ async fn a_request_between_two_turns_does_not_get_the_next_call() {
         assert_eq!(answer.contains("s_probe"), is_called);
     }
 }
+
+#[rstest]
+#[tokio::test]
+async fn a_shared_login_page_is_for_the_server_that_it_names(#[values("a", "b")] name: &str) {
+    let with_issuer = |name, is_shared: bool| {
+        let behaviour = json!({ "oauth": { "at": "other-origin", "shared": is_shared } });
+        let mut server = MockServer::named(name);
+        server.behaviour = serde_json::from_value(behaviour).unwrap();
+        server
+    };
+    let (journal, both) = (Journal::default(), [with_issuer("a", false), with_issuer("b", true)]);
+    let servers = HttpServers::start_each(&journal, &both).await.unwrap();
+    let address = servers.other_origin("a").replace("http://", "");
+    let page = format!("/oauth/authorize?resource={}", servers.url(name));
+    let request = format!("GET {page} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n");
+    let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+    stream.write_all(request.as_bytes()).await.unwrap();
+    stream.read_to_end(&mut Vec::new()).await.unwrap();
+    assert_eq!(last_request(&journal).server.as_deref(), Some(name));
+}
