@@ -86,7 +86,9 @@ impl Sought<'_> {
         }
         let lines = Vec::from_iter(text.lines().filter(|line| self.is_in(line)));
         // A secret that is wrapped over two lines is there once.
-        self.percent_in(text) < lines.iter().map(|line| self.percent_in(line)).sum()
+        let is_repeated = lines.len() > 1
+            && self.percent_in(text) < lines.iter().map(|line| self.percent_in(line)).sum();
+        is_repeated
             || lines.iter().any(|line| is_sentence(line) || line.starts_with('{'))
             || (!lines.is_empty() && text.contains(" HTTP/"))
     }

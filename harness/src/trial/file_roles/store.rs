@@ -127,9 +127,8 @@ impl FileRoles<'_> {
 
     fn looks_like_store(&self, file: usize, secret: &str) -> bool {
         let name = self.closed.files.all[file].name();
-        self.once(Question::HasPlainVersions(name), secret, || {
-            self.has_plain_versions(name, secret)
-        }) && !self.grows(file)
+        let is_plain = || self.has_plain_versions(name, secret);
+        !self.grows(file) && self.once(Question::HasPlainVersions(name), secret, is_plain)
     }
 
     /// Whether the host wrote them in place or under a new name.
