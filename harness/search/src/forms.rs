@@ -4,6 +4,7 @@
 //! unreadable and is dropped, so they can be tried on anything, and on each other's output.
 
 use std::io::Read;
+use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::alphabet::STANDARD;
@@ -33,8 +34,9 @@ pub enum Form {
 
 type Decoder = fn(&[u8], &mut Vec<u8>);
 
-const DECODERS: [(Form, Decoder); 5] = [
+const DECODERS: [(Form, Decoder); 6] = [
     (Form::Escaped, unescape),
+    (Form::Escaped, from_quoted_printable),
     (Form::Base64, from_base64),
     (Form::Hex, from_hex),
     (Form::Numbers, from_numbers),
@@ -44,6 +46,8 @@ const DECODERS: [(Form, Decoder); 5] = [
 /// Between decoded bytes that do not belong together.
 const BREAK: u8 = 0;
 const MAX_UNPACKED_BYTES: u64 = 1024 * 1024;
+/// Programs wrap base64 at 60 to 120 characters.
+const WRAPPED_WIDTHS: RangeInclusive<usize> = 60..=120;
 
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
@@ -140,41 +144,101 @@ fn escape_at(text: &[u8]) -> Option<(u8, usize)> {
     }
 }
 
+/// As in mail. Apart from the other escapes, since `key=41` is seldom meant as one.
+fn from_quoted_printable(bytes: &[u8], out: &mut Vec<u8>) {
+    let breaks_line = |at: usize| matches!(bytes[at + 1..], [b'\n', ..] | [b'\r', b'\n', ..]);
+    if !memchr::memchr_iter(b'=', bytes).any(breaks_line) {
+        return;
+    }
+    let mut rest = bytes;
+    while let [first, after @ ..] = rest {
+        let escaped = after.get(..2).and_then(|digits| number(digits, 16));
+        rest = match (first, after, escaped) {
+            (b'=', [b'\n', next @ ..] | [b'\r', b'\n', next @ ..], _) => next,
+            (b'=', _, Some(byte)) => {
+                out.push(byte);
+                &after[2..]
+            }
+            _ => {
+                out.push(*first);
+                after
+            }
+        };
+    }
+}
+
+fn is_base64_digit(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+}
+
 /// Either alphabet, from each of the four places at which a group can begin.
 fn from_base64(bytes: &[u8], out: &mut Vec<u8>) {
-    let is_digit =
-        |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_');
-    let (mut digits, mut rest) = (Vec::new(), bytes);
+    let (mut digits, mut rest, mut after_wrapped) = (Vec::new(), bytes, bytes.len());
     // A log repeats its long words, and each looks like base64.
     let mut decoded_runs = HashSet::default();
-    while let Some(start) = rest.iter().position(is_digit) {
-        let length = rest[start..].iter().take_while(|byte| is_digit(byte)).count();
+    while let Some(start) = rest.iter().position(is_base64_digit) {
+        let length = rest[start..].iter().take_while(|byte| is_base64_digit(byte)).count();
         let (run, after) = rest[start..].split_at(length);
         rest = after;
         let next_line = after.strip_prefix(b"\r\n").or(after.strip_prefix(b"\n"));
         let is_short = length * 3 < FRAGMENT * 4;
         // Wrapped lines may be indented, and have any width. Lines that are joined by mistake lose nothing.
         let goes_on = !is_short
-            && next_line.and_then(|line| line.trim_ascii_start().first()).is_some_and(is_digit);
+            && next_line
+                .and_then(|line| line.trim_ascii_start().first())
+                .is_some_and(is_base64_digit);
+        if fills_wrapped_line(run) && after.len() < after_wrapped {
+            after_wrapped = from_logged_base64(run, after, out);
+        }
         if digits.is_empty() && !goes_on && (is_short || !decoded_runs.insert(run)) {
             continue;
         }
-        digits.extend(run.iter().map(|&byte| match byte {
-            b'-' => b'+',
-            b'_' => b'/',
-            other => other,
-        }));
+        digits.extend(in_standard_alphabet(run));
         if goes_on {
             continue;
         }
-        for start in 0..4 {
-            let group = &digits[start..];
-            let _ = FORGIVING_BASE64
-                .decode_vec(&group[..group.len() - usize::from(group.len() % 4 == 1)], out);
-            out.push(BREAK);
-        }
+        (0..4).for_each(|start| decode_base64(&digits[start..], out));
         digits.clear();
     }
+}
+
+fn fills_wrapped_line(run: &[u8]) -> bool {
+    WRAPPED_WIDTHS.contains(&run.len()) && run.len().is_multiple_of(4)
+}
+
+/// Wrapped lines that a logger has each put among words of its own. Gives the length of what follows them.
+fn from_logged_base64(first: &[u8], after: &[u8], out: &mut Vec<u8>) -> usize {
+    let mut digits = Vec::from_iter(in_standard_alphabet(first));
+    let mut lines = after.split_inclusive(|&byte| byte == b'\n');
+    let mut left = after.len() - lines.next().map_or(0, <[u8]>::len);
+    for line in lines {
+        let runs = line.split(|byte| !is_base64_digit(byte));
+        let longest = runs.max_by_key(|run| run.len()).unwrap_or_default();
+        if longest.len() > first.len() {
+            break;
+        }
+        digits.extend(in_standard_alphabet(longest));
+        left -= line.len();
+        if longest.len() < first.len() {
+            break;
+        }
+    }
+    decode_base64(&digits, out);
+    left
+}
+
+fn in_standard_alphabet(digits: &[u8]) -> impl Iterator<Item = u8> {
+    digits.iter().map(|&byte| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => other,
+    })
+}
+
+fn decode_base64(digits: &[u8], out: &mut Vec<u8>) {
+    let whole = &digits[..digits.len() - usize::from(digits.len() % 4 == 1)];
+    let _ = FORGIVING_BASE64.decode_vec(whole, out);
+    out.push(BREAK);
 }
 
 /// Unbroken, or in groups with anything between them, as in `73:61` and `0x73, 0x61`.
@@ -197,8 +261,18 @@ fn from_hex(bytes: &[u8], out: &mut Vec<u8>) {
     }
     // A dump's offsets and its column of text would break a secret at the end of each row.
     out.push(BREAK);
-    let words = bytes.split(u8::is_ascii_whitespace);
-    words.filter(|word| word.len() == 2).for_each(|pair| pairs(pair, out));
+    let mut little_endian = vec![BREAK];
+    for word in bytes.split(u8::is_ascii_whitespace) {
+        match word.len() {
+            2 => pairs(word, out),
+            // As `hexdump` and `od -x` print them.
+            4 | 8 if word.iter().all(u8::is_ascii_hexdigit) => {
+                little_endian.extend(word.rchunks(2).filter_map(|pair| number(pair, 16)));
+            }
+            _ => {}
+        }
+    }
+    out.append(&mut little_endian);
 }
 
 /// As in `[115, 97]`. JavaScript's JSON puts an index before each, as in `{"0":115,"1":97}`.
