@@ -2,6 +2,7 @@
 //!
 //! It reads all that a host writes, so it is a crate of its own, which is optimized in every build.
 
+mod archive;
 mod forms;
 mod hit;
 mod index;
@@ -12,6 +13,7 @@ mod scanner;
 mod search;
 mod sqlite;
 
+pub use self::archive::files_in;
 pub use self::forms::Form;
 pub use self::hit::{Found, Hit};
 pub use self::known_pages::KnownPages;

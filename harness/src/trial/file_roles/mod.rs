@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use hostcheck_protocol::current::Setup;
-use hostcheck_search::{Search, unpacked};
+use hostcheck_search::{Search, files_in};
 use walkdir::WalkDir;
 
 pub use self::store::StoreRole;
@@ -285,9 +285,9 @@ impl<'a> FileRoles<'a> {
 
     fn versions_of(&self, file: usize) -> impl Iterator<Item = Vec<u8>> {
         let snapshots = self.snapshots.get(&file).into_iter().flatten();
-        snapshots.map(|stream| {
+        snapshots.flat_map(|stream| {
             let content = self.closed.recorded.start_of(stream, MAX_CONFIGURATION_BYTES);
-            unpacked(&content, MAX_CONFIGURATION_BYTES).unwrap_or(content)
+            files_in(content, MAX_CONFIGURATION_BYTES)
         })
     }
 }

@@ -44,9 +44,12 @@ impl FileRoles<'_> {
         let is_backup = || {
             // The configuration is read back too, and its copies have their own rule.
             let is_source = |other| is_store(other) && !self.was_given_in(other, secret);
-            let mut versions = self.versions_of(file).peekable();
-            versions.peek().is_some()
-                && versions.all(|version| self.is_copy_of(&version, secret, is_source))
+            let (copies, others): (Vec<_>, Vec<_>) = self
+                .versions_of(file)
+                .partition(|version| self.is_copy_of(version, secret, is_source));
+            let holds_it =
+                |other: &Vec<u8>| self.search.find_unpacking(other).hits.contains_key(secret);
+            !copies.is_empty() && !others.iter().any(holds_it)
         };
         is_store(file) || is_backup() || self.is_draft_of(file, &is_store)
     }
