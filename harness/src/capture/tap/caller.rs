@@ -5,12 +5,13 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use libc::seccomp_notif;
-use rustix::fs::readlinkat;
+use rustix::fs::readlinkat_raw;
 use rustix::path::DecInt;
 
 use super::calls::PathAt;
@@ -20,7 +21,7 @@ const WORD_BYTES: u64 = 8;
 /// Far more than the kernel lets a program be given.
 const MAX_STRINGS: u64 = 1 << 18;
 const MAX_SPANS: u64 = libc::UIO_MAXIOV as u64;
-const THREADS_REMEMBERED: usize = 5;
+const THREADS_REMEMBERED: usize = 13;
 
 /// An address in the caller's memory, and a length.
 pub type Span = (u64, u64);
@@ -31,6 +32,20 @@ pub enum Opened {
     Path(PathBuf),
     /// A pipe, an event counter or a file without a name. Only those who hold it can read it.
     Unnamed,
+}
+
+impl Opened {
+    fn of_link(text: &[u8]) -> io::Result<Self> {
+        if let Some(number) =
+            text.strip_prefix(b"socket:[").and_then(|rest| rest.strip_suffix(b"]"))
+        {
+            return Ok(Self::Socket(
+                String::from_utf8_lossy(number).parse().map_err(io::Error::other)?,
+            ));
+        }
+        let has_name = text.starts_with(b"/") && !text.ends_with(b" (deleted)");
+        Ok(if has_name { Self::Path(OsStr::from_bytes(text).into()) } else { Self::Unnamed })
+    }
 }
 
 /// Open files in `/proc` of the threads that called last, which are likely to call next.
@@ -112,18 +127,10 @@ impl<'a> Caller<'a> {
 
     pub fn opened(&mut self, argument: usize) -> io::Result<Opened> {
         let number = DecInt::new(self.argument(argument) as i32);
-        let read = |folder: &File| Ok(readlinkat(folder, number.as_c_str(), Vec::new())?);
-        let link = self.handles.descriptors.with(self.call.pid, "fd", read)?;
-        let text = link.as_bytes();
-        if let Some(number) =
-            text.strip_prefix(b"socket:[").and_then(|rest| rest.strip_suffix(b"]"))
-        {
-            return Ok(Opened::Socket(
-                String::from_utf8_lossy(number).parse().map_err(io::Error::other)?,
-            ));
-        }
-        let has_name = text.starts_with(b"/") && !text.ends_with(b" (deleted)");
-        Ok(if has_name { Opened::Path(OsStr::from_bytes(text).into()) } else { Opened::Unnamed })
+        self.handles.descriptors.with(self.call.pid, "fd", |folder| {
+            let mut buffer = [MaybeUninit::uninit(); libc::PATH_MAX as usize];
+            Opened::of_link(readlinkat_raw(folder, number.as_c_str(), &mut buffer)?.0)
+        })
     }
 
     pub fn program_name(&self) -> String {

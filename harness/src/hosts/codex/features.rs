@@ -52,7 +52,7 @@ async fn signs_in_offline(binary: &Path) -> Result<bool> {
     let service = SignInService::start(None).await?;
     let mut command = Command::new(binary);
     command.args(["-c", "features.plugins=false", "app-server"]).envs(service.variables());
-    std::fs::create_dir_all(first_start::home())?;
+    first_start::prepare()?;
     command.env("CODEX_HOME", first_start::home());
     for name in ["HTTPS_PROXY", "https_proxy"] {
         command.env(name, "http://127.0.0.1:1");

@@ -151,7 +151,11 @@ impl Install {
         let mut command = Command::new(&line[0]);
         command.args(&line[1..]).args(words).current_dir(&self.setup.home);
         command.env("CODEX_HOME", &self.setup.home).envs(self.sign_in.variables());
-        command.envs(self.setup.debug_logging.then_some(("RUST_LOG", LOG_FILTER)));
+        command.env("PATH", first_start::search_path()?);
+        if self.setup.debug_logging {
+            // Colours would be a third of its log.
+            command.env("RUST_LOG", LOG_FILTER).env("NO_COLOR", "1");
+        }
         Ok(command)
     }
 
