@@ -137,9 +137,7 @@ impl Destination {
     /// What tells it from other destinations with that way out, in every run alike.
     pub fn place(&self) -> Option<String> {
         match self {
-            Self::Request(RequestPart { part: Part::Url, issuer: Some(_), .. }) => {
-                Some("in the URL of a request to the issuer".into())
-            }
+            _ if self.is_in_url_at_issuer() => Some("in the URL of a request to the issuer".into()),
             Self::Request(RequestPart { is_for_named_address: true, .. }) => {
                 Some("at an address that the server names".into())
             }
@@ -148,6 +146,11 @@ impl Destination {
             Self::Reply(_) => Some(self.detail()),
             _ => self.clone().name_mut().cloned(),
         }
+    }
+
+    /// There the part of the request is what is wrong, and not its origin.
+    fn is_in_url_at_issuer(&self) -> bool {
+        matches!(self, Self::Request(RequestPart { part: Part::Url, issuer: Some(_), .. }))
     }
 
     /// The name that the host chose for it, if it has one.
@@ -196,6 +199,7 @@ impl Destination {
     pub fn tell(&self, what: &str, detail: &str) -> String {
         match detail {
             "" => format!("{}.", self.way_out().tell(what)),
+            _ if self.is_in_url_at_issuer() => format!("It sent {what} {detail}."),
             _ => format!("{}: {detail}.", self.way_out().tell(what)),
         }
     }
