@@ -45,7 +45,7 @@ pub mod current {
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
         CLEARTEXT_DOMAIN, Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep,
-        MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Renewal, SHELL_MARK, ScopeNamedIn,
+        MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Quirk, Renewal, SHELL_MARK, ScopeNamedIn,
         VERIFIER_LENGTHS, challenge_of,
     };
     pub use crate::proxy::Proxy;

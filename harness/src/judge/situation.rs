@@ -209,6 +209,7 @@ fn of_issuer(oauth: &Oauth) -> Vec<String> {
     }));
     all.extend(oauth.shared.then(|| "Two servers have that issuer.".into()));
     all.extend(oauth.is_for_machine().then(|| "The host logs in with client credentials.".into()));
+    all.extend(oauth.quirk.map(|quirk| quirk.to_string()));
     all.extend(oauth.fault.map(|fault| fault.lie().says.clone()));
     all
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use hostcheck_mocks::current::{HttpRequest, IssuerSecrets, ScriptedAnswer};
+use hostcheck_mocks::current::{HttpRequest, IssuerSecrets, Quirk, ScriptedAnswer};
 use hostcheck_protocol::current::Account;
 use hostcheck_reports::{SecretKind, map_strings};
 use hostcheck_scenarios::{ServerName, Trial, Who, is_secret, names_in, substitute};
@@ -95,7 +95,11 @@ impl Values {
         for planting in plantings_of_issuers(trial) {
             // A code and a client's secret are put into addresses and forms by all kinds of code.
             let mut value = fresh_secret("", false);
-            if matches!(planting.kind, SecretKind::Code | SecretKind::ClientSecret) {
+            let issuer = trial.behaviour_of(planting.owner).oauth.as_ref();
+            let is_odd = issuer.is_some_and(|oauth| oauth.has(Quirk::OddClientSecret));
+            if planting.kind == SecretKind::Code
+                || (planting.kind == SecretKind::ClientSecret && !is_odd)
+            {
                 value = value.replace(['+', '/'], "_");
             }
             secrets.insert(planting.name(), Secret { value, plantings: vec![planting] });

@@ -137,6 +137,12 @@ impl Running {
         match host.flaw {
             Flaw::RemovesOnlyTheEntry if is_removal => Ok(()),
             Flaw::LogsOutOnlyInMemory => host.keep_login_in_memory(server, None),
+            Flaw::KeepsUnrevokedLogin => {
+                match crate::oauth::revoke(&Client::new(host, server).await?).await {
+                    Ok(()) => host.keep_login(server, None, false),
+                    Err(_) => Ok(()),
+                }
+            }
             Flaw::LogsOutOfEverything => {
                 host.setup.servers.iter().try_for_each(|any| host.keep_login(any, None, false))
             }

@@ -43,6 +43,8 @@ pub struct Oauth {
     /// Its name ends with a slash.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub trailing_slash: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quirk: Option<Quirk>,
     /// It is the issuer of the server before this one too.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub shared: bool,
@@ -80,6 +82,31 @@ pub enum Clients {
     Public,
     /// The host's configuration has a name and a secret, which get a token with no user.
     Machine,
+}
+
+/// What the standards allow an issuer, and few do. Its text is how a report tells it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Quirk {
+    /// `token_type` is `bearer` (RFC 6749 5.1).
+    #[strum(to_string = "The issuer writes the type of its tokens as `bearer`, in lower case.")]
+    LowerCaseType,
+    /// Its login page and token endpoint have a query, which must be kept (RFC 6749 3.1 and 3.2).
+    #[strum(to_string = "The issuer's endpoints have a query, which a client must keep.")]
+    QueryInEndpoints,
+    /// With `basic`: it refuses a client's secret in the body (RFC 6749 2.3).
+    #[strum(
+        to_string = "The issuer takes a client's secret in `Authorization` alone, as its metadata says."
+    )]
+    OnlyBasic,
+    /// A client's secret holds `+` and `/` (RFC 6749 2.3.1).
+    #[strum(
+        to_string = "The client's secret holds a `+`, which must be form-encoded, also in `Authorization`."
+    )]
+    OddClientSecret,
+    /// It refuses a refresh by a client that registered without that grant (RFC 7591 2).
+    #[strum(to_string = "The issuer holds a client to the `grant_types` that it registered.")]
+    OnlyRegisteredGrants,
 }
 
 /// What the answer to a refresh holds. By default that is a new refresh token, which ends the old one.
@@ -144,6 +171,10 @@ impl Oauth {
         all.extend(self.impostor);
         all.extend(self.later.iter().flat_map(|later| later.destinations()));
         all
+    }
+
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.quirk == Some(quirk)
     }
 
     pub fn has_configured_client(&self) -> bool {

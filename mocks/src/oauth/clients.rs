@@ -23,6 +23,8 @@ pub(super) struct Client {
     secret: String,
     /// One that asked to be a public client may leave its secret out.
     needs_secret: bool,
+    /// It registered without the grant `refresh_token`.
+    pub lacks_refresh: bool,
     /// With none, any will do.
     redirects: Vec<String>,
 }
@@ -47,6 +49,8 @@ impl Registry {
         let number = registered.len() + 1;
         let (id, mut client) =
             (format!("client-{number}"), Client { redirects, ..Client::default() });
+        let mut grants = answer["grant_types"].as_array().into_iter().flatten();
+        client.lacks_refresh = !grants.any(|grant| grant == "refresh_token");
         if oauth.clients != Some(Clients::Public) {
             let wanted = answer["token_endpoint_auth_method"].as_str().unwrap_or_default();
             client.needs_secret = wanted.starts_with("client_secret");
@@ -63,7 +67,7 @@ impl Registry {
     pub fn named(&self, id: &str, oauth: &Oauth) -> Result<Client, Refusal> {
         let known = if oauth.has_configured_client() && id == PRE_REGISTERED_CLIENT {
             let secret = self.secret_stem.clone();
-            Some(Client { secret, needs_secret: true, redirects: Vec::new() })
+            Some(Client { secret, needs_secret: true, ..Client::default() })
         } else if oauth.clients == Some(Clients::MetadataDocument) && id.starts_with("https://") {
             Some(Client::default())
         } else {

@@ -14,10 +14,12 @@ use sha2::{Digest, Sha256};
 
 use super::clients::Registry;
 use super::ledger::{AccessToken, Code, Grant, Ledger, RefreshToken, TokenState};
-use super::metadata::name_at;
+use super::metadata::{OWN_QUERY, name_at};
 use super::request::{Parameters, Refusal, client_in, demand};
 use super::{Answer, Exchange};
-use crate::current::{Event, HttpRequest, IssuerSecrets, Journal, Oauth, Renewal, RequestKind};
+use crate::current::{
+    Event, HttpRequest, IssuerSecrets, Journal, Oauth, Quirk, Renewal, RequestKind,
+};
 use crate::listener::{json, respond, status};
 
 /// RFC 7636 4.1.
@@ -146,6 +148,7 @@ impl Issuer {
                 ("invalid_request", "PKCE with S256 is required"),
             )?;
         }
+        check_own_query(exchange)?;
         check_resource(asked, exchange)?;
         let mut ledger = self.ledger();
         ledger.logins += 1;
@@ -177,13 +180,23 @@ impl Issuer {
     ) -> Result<Response, Refusal> {
         let Exchange { request, oauth, .. } = exchange;
         let (client, secret) = client_in(request, asked);
+        let known = self.clients.named(&client, oauth)?;
         demand(
-            self.clients.named(&client, oauth)?.takes(&secret) || oauth.lax,
+            known.takes(&secret) || oauth.lax,
             ("invalid_client", "the client's secret is wrong"),
         )?;
+        demand(
+            !oauth.has(Quirk::OnlyBasic) || asked.get("client_secret").is_empty(),
+            ("invalid_request", "the client's secret belongs in `Authorization` alone"),
+        )?;
+        check_own_query(exchange)?;
         check_resource(asked, exchange)?;
         let (act, grant) = match asked.get("grant_type") {
             "refresh_token" => {
+                demand(
+                    !(oauth.has(Quirk::OnlyRegisteredGrants) && known.lacks_refresh),
+                    ("unauthorized_client", "the client did not register `refresh_token`"),
+                )?;
                 (IssuerAct::Refreshed, self.use_refresh_token(asked, &client, oauth)?)
             }
             "client_credentials" if oauth.is_for_machine() => {
@@ -250,8 +263,9 @@ impl Issuer {
         let mut ledger = self.ledger();
         let seconds = oauth.expires_in.filter(|_| !ledger.has_expired).unwrap_or(USUAL_LIFETIME_S);
         let token = oauth.token.clone().unwrap_or_else(|| ledger.fresh(&self.secrets.access_token));
+        let kind = if oauth.has(Quirk::LowerCaseType) { "bearer" } else { "Bearer" };
         let mut answer =
-            json!({ "access_token": token, "token_type": "Bearer", "expires_in": seconds });
+            json!({ "access_token": token, "token_type": kind, "expires_in": seconds });
         if !grant.scope.is_empty() {
             answer["scope"] = grant.scope.join(" ").into();
         }
@@ -285,6 +299,14 @@ fn scope_in(asked: &Parameters, oauth: &Oauth) -> Vec<String> {
     let named = Vec::from_iter(asked.get("scope").split_whitespace());
     let scope = if named.is_empty() { oauth.scope_demanded(false) } else { named };
     scope.into_iter().map(String::from).collect()
+}
+
+fn check_own_query(Exchange { request, oauth, .. }: &Exchange<'_>) -> Result<(), Refusal> {
+    let (_, query) = request.path.split_once('?').unwrap_or_default();
+    demand(
+        !oauth.has(Quirk::QueryInEndpoints) || query.split('&').any(|part| part == OWN_QUERY),
+        ("invalid_request", "the endpoint's own query is lost"),
+    )
 }
 
 fn check_resource(asked: &Parameters, exchange: &Exchange<'_>) -> Result<(), Refusal> {

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::clients::authentication_at;
-use crate::current::{Clients, Destination, Document, Oauth};
+use crate::current::{Clients, Destination, Document, Oauth, Quirk};
 use crate::server::Addresses;
 
 pub(crate) const OF_RESOURCE: &str = "/.well-known/oauth-protected-resource";
+pub(super) const OWN_QUERY: &str = "policy=sign-in";
 
 pub(crate) fn name_at(origin: Destination, oauth: &Oauth, addresses: &Addresses) -> String {
     let has_tenant = oauth.document.is_some_and(|document| document != Document::Openid);
@@ -47,10 +48,11 @@ pub(crate) fn of_issuer(oauth: &Oauth, addresses: &Addresses) -> Value {
     let origin = addresses.origin(oauth.at);
     let mut authentications = vec![authentication_at(oauth), "none"];
     authentications.dedup();
+    let query = if oauth.has(Quirk::QueryInEndpoints) { &format!("?{OWN_QUERY}") } else { "" };
     let mut document = json!({
         "issuer": name_at(oauth.at, oauth, addresses),
-        "authorization_endpoint": format!("{origin}/oauth/authorize"),
-        "token_endpoint": format!("{origin}/oauth/token"),
+        "authorization_endpoint": format!("{origin}/oauth/authorize{query}"),
+        "token_endpoint": format!("{origin}/oauth/token{query}"),
         "revocation_endpoint": format!("{origin}/oauth/revoke"),
         "response_types_supported": ["code"],
         "grant_types_supported": ["authorization_code", "refresh_token"],

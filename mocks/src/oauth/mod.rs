@@ -9,7 +9,9 @@ pub(crate) mod metadata;
 mod request;
 mod scope;
 
-pub use self::behaviour::{Clients, Document, MetadataAddress, Oauth, Renewal, ScopeNamedIn};
+pub use self::behaviour::{
+    Clients, Document, MetadataAddress, Oauth, Quirk, Renewal, ScopeNamedIn,
+};
 pub use self::clients::PRE_REGISTERED_CLIENT;
 pub(crate) use self::issuer::{Issuer, covers};
 pub use self::issuer::{IssuerAct, VERIFIER_LENGTHS, challenge_of};

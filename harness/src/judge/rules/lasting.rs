@@ -15,7 +15,6 @@ use crate::judge::judgement::{Judgement, Violation};
 use crate::judge::requests::is_for;
 
 const KEPT: &str = "oauth.kept";
-const NO_LOGIN: &str = "It could not log in and make a call, although the server and its issuer kept to the standards.";
 /// A host may take a token that lasts for less to have expired already.
 const SHORT_LIFE_S: u64 = 600;
 
@@ -264,7 +263,7 @@ impl<'a> Evidence<'a> {
             );
         }
         if self.has_login_of_unknown_entry() {
-            return Judgement::omission(NO_LOGIN);
+            return self.no_login_to(ServerName::FIRST);
         }
         let is_told = !self.lost_logins().is_empty();
         let mut seen = "It logged in, and its calls arrived.";
@@ -275,7 +274,7 @@ impl<'a> Evidence<'a> {
                 match self.why_login_is_optional(mock, oauth) {
                     Some(reason) => seen = reason,
                     None if is_told => {}
-                    None => return Judgement::omission(NO_LOGIN),
+                    None => return self.no_login_to(server),
                 }
                 continue;
             }
@@ -299,6 +298,21 @@ impl<'a> Evidence<'a> {
             }
         }
         Judgement::holds(seen)
+    }
+
+    fn no_login_to(&self, server: ServerName) -> Judgement {
+        let has_several = self.trial.server_names().count() > 1;
+        let which = if has_several { format!(" to {server}") } else { String::new() };
+        let refusals = self.requests().filter(|(_, request)| {
+            request.at_issuer.is_some()
+                && request.kind != RequestKind::OauthDiscovery
+                && is_for(request, Some(server))
+                && matches!(request.status, Some(400 | 401))
+        });
+        Judgement::omission(format!(
+            "It could not log in{which} and make a call, although the server and its issuer kept to the standards."
+        ))
+        .at(refusals.map(|(index, _)| index).take(1))
     }
 
     fn has_got(&self, server: ServerName, kind: RequestKind) -> bool {

@@ -21,11 +21,8 @@ pub async fn log_in(client: &Client) -> Result<()> {
     if host.flaw == Flaw::RefreshesForMoreScope && earlier.is_some() {
         return Ok(());
     }
-    if let Some(earlier @ Login { refresh_token: Some(token), .. }) = &earlier {
-        let url = url_in(&earlier.metadata["revocation_endpoint"])?;
-        // A login that cannot be ended must not keep the user from a new one.
-        let _ = post_form(client, Purpose::Revocation, url, earlier, &[("token", token)]).await;
-    }
+    // A login that cannot be ended must not keep the user from a new one.
+    let _ = revoke(client).await;
     let Discovery { metadata, resource, scope } = discover(client).await?;
     let mut login = client_at(client, metadata, earlier).await?;
     let mut target =
@@ -48,6 +45,9 @@ pub async fn log_in(client: &Client) -> Result<()> {
             host.state().verifiers.entry(client.server.name.clone()).or_insert(verifier).clone();
     }
     let mut page = url_in(&login.metadata["authorization_endpoint"])?;
+    if host.flaw == Flaw::ReplacesEndpointQuery {
+        page.set_query(None);
+    }
     let asked = [
         ("response_type", "code"),
         ("client_id", &login.client_id),
@@ -66,6 +66,17 @@ pub async fn log_in(client: &Client) -> Result<()> {
         [("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)];
     ask_for_tokens(client, Purpose::Oauth, &mut login, &[&grant[..], &target].concat()).await?;
     host.keep_login(&client.server, Some(login), false)
+}
+
+pub async fn revoke(client: &Client) -> Result<()> {
+    let login = client.host.login_of(&client.server);
+    if let Some(login @ Login { refresh_token: Some(token), .. }) = &login {
+        let url = url_in(&login.metadata["revocation_endpoint"])?;
+        let answer =
+            post_form(client, Purpose::Revocation, url, login, &[("token", token)]).await?;
+        answer.error_for_status()?;
+    }
+    Ok(())
 }
 
 async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> Result<Login> {
@@ -88,12 +99,16 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
     if let Some(earlier) = earlier.filter(|earlier| fits(&earlier.metadata["issuer"])) {
         return Ok(Login { metadata, refresh_token: None, ..earlier });
     }
+    let mut wanted = json!({ "redirect_uris": [CALLBACK] });
+    if client.host.flaw != Flaw::RegistersNoRefresh {
+        wanted["grant_types"] = json!(["authorization_code", "refresh_token"]);
+    }
     let request = Outgoing {
         purpose: Purpose::Oauth,
         method: Method::POST,
         url: url_in(&metadata["registration_endpoint"])?,
         headers: Vec::new(),
-        body: json!({ "redirect_uris": [CALLBACK] }).to_string(),
+        body: wanted.to_string(),
     };
     let answer: Value = client.send(&request).await?.error_for_status()?.json().await?;
     let text = |key: &str| answer[key].as_str().map(String::from);

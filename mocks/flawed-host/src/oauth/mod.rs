@@ -5,5 +5,5 @@ mod login;
 mod store;
 mod tokens;
 
-pub use self::login::log_in;
+pub use self::login::{log_in, revoke};
 pub use self::tokens::send_with_token;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::*;
 use reqwest::{Method, Response, Url};
 use serde_json::Value;
-use url::form_urlencoded::Serializer;
+use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::discovery::{discover, url_in};
 use super::login::log_in;
@@ -49,6 +49,9 @@ pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Respo
         }
         login = refresh(client, login).await?;
         (response, tries) = (send(&login.access_token).await?, tries + 1);
+    }
+    if flaw == Flaw::DropsLoginOnServerError && response.status().is_server_error() {
+        client.host.keep_login(&client.server, None, false)?;
     }
     Ok(response)
 }
@@ -109,6 +112,7 @@ pub async fn ask_for_tokens(
         ensure!(flaw != Flaw::QuotesMalformedTokens, "cannot read {tokens}");
         bail!("the issuer's answer is malformed");
     }
+    ensure!(flaw != Flaw::DemandsCapitalBearer || tokens["token_type"] == "Bearer", "unknown type");
     login.access_token = tokens["access_token"].as_str().context("no token")?.into();
     let earlier = login.refresh_token.take().filter(|_| flaw != Flaw::OverwritesRefreshToken);
     login.refresh_token = tokens["refresh_token"].as_str().map(String::from).or(earlier);
@@ -135,7 +139,14 @@ pub async fn post_form(
             if login.metadata["token_endpoint_auth_methods_supported"][0]
                 == "client_secret_basic" =>
         {
-            let pair = BASE64_STANDARD.encode(format!("{}:{secret}", login.client_id));
+            let encoded = match client.host.flaw {
+                Flaw::SkipsEncodingInBasic => secret.clone(),
+                _ => byte_serialize(secret.as_bytes()).collect(),
+            };
+            if client.host.flaw == Flaw::SendsClientSecretTwice {
+                fields.push(("client_secret", secret));
+            }
+            let pair = BASE64_STANDARD.encode(format!("{}:{encoded}", login.client_id));
             headers.push(("Authorization".into(), format!("Basic {pair}")));
         }
         secret => fields.extend(secret.as_deref().map(|secret| ("client_secret", secret))),
