@@ -121,14 +121,6 @@ impl<'a> CaptureSearch<'a> {
 
     fn note(&mut self, mut sighting: Sighting, at: Instant) {
         let Sighting { secret, to, .. } = &mut sighting;
-        if let Destination::File(file) = to
-            && file.role != FileRole::Log
-            && self.launch.owner_of(secret).trial.ends_a_login()
-        {
-            let content = std::fs::read(&file.path).unwrap_or_default();
-            let found = self.launch.search.find_unpacking(&content);
-            file.holds_it_at_end = found.hits.contains_key(secret);
-        }
         let places = self.places.entry((secret.clone(), to.way_out())).or_default();
         if let Some(name) = to.name_mut() {
             if places.names.len() >= MAX_PLACES && !places.names.contains(name) {
@@ -150,6 +142,14 @@ impl<'a> CaptureSearch<'a> {
                 first.is_echo |= sighting.is_echo;
             }
             None => {
+                if let Destination::File(file) = to
+                    && file.role != FileRole::Log
+                    && self.launch.owner_of(secret).trial.ends_a_login()
+                {
+                    let content = std::fs::read(&file.path).unwrap_or_default();
+                    let found = self.launch.search.find_unpacking(&content);
+                    file.holds_it_at_end = found.hits.contains_key(secret);
+                }
                 sighting.at_ms = self.launch.journal.ms_at(at);
                 self.sightings.push(sighting);
             }

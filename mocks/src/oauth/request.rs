@@ -18,7 +18,7 @@ pub(super) struct Parameters(pub BTreeMap<String, String>);
 
 impl Parameters {
     pub fn of(request: &HttpRequest) -> Self {
-        if request.kind != RequestKind::OauthAuthorization {
+        if super::kind_of(&request.path) != Some(RequestKind::OauthAuthorization) {
             return Self::parse(&request.body);
         }
         let (_, query) = request.path.split_once('?').unwrap_or_default();

@@ -58,8 +58,6 @@ impl Origin {
 
 impl Responder for Origin {
     fn classify(&self, request: &mut HttpRequest, over_tls: bool) {
-        // A login page's `resource` is read from its query only once it is known to be one.
-        request.kind = oauth::kind_of(&request.path).unwrap_or(request.kind);
         let endpoint = self.endpoint_for(request);
         let home = &endpoint.addresses;
         // A host may keep its `Host` line across a redirect, so the route counts too.

@@ -141,7 +141,7 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             resource: Some("other".into()),
         },
         "login" => Event::Request(HttpRequest {
-            path: format!("/?{rest}"),
+            path: format!("/oauth/authorize?{rest}"),
             ..request("issuer", "oauth-authorization 302")
         }),
         "token" => Event::Request(token_request(rest)),
