@@ -24,6 +24,7 @@ SCENARIOS = [
     "oauth.binding/server-names-second-issuer",
     "oauth.refresh/together",
     "oauth.pkce/offers-nothing",
+    "oauth.kept/basic-odd-client-secret",
 ]
 HOST, RELEASES = sys.argv[1], sys.argv[2:]
 verdicts: dict[int, dict[str, str]] = {}

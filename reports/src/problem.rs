@@ -111,8 +111,13 @@ impl<'a> Problem<'a> {
             let names = json!([finding.secret, finding.way_out, finding.check]);
             let is_named =
                 |name: &String| names.as_array().is_some_and(|all| all.contains(&json!(name)));
+            let has_every_case = |starts: &[String]| {
+                finding.scenarios.iter().all(|id| starts.iter().any(|start| id.starts_with(start)))
+            };
             let mut all = self.run.info(&finding.requirement)?.basis.iter().flatten();
-            all.find(|basis| basis.only.is_empty() || basis.only.iter().any(is_named))
+            all.find(|Basis { only, .. }| {
+                only.is_empty() || only.iter().any(is_named) || has_every_case(only)
+            })
         })
     }
 

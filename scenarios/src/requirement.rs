@@ -57,7 +57,7 @@ pub struct Basis {
     pub says: String,
     /// An `https` address of the source.
     pub link: String,
-    /// It holds only for these kinds of secret, ways out or checks.
+    /// It holds only for these kinds of secret, ways out or checks, or where each case begins with one of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only: Vec<String>,
 }

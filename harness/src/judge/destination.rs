@@ -153,6 +153,10 @@ impl Destination {
         matches!(self, Self::Request(RequestPart { part: Part::Url, issuer: Some(_), .. }))
     }
 
+    fn is_on_login_page(&self) -> bool {
+        matches!(self, Self::Request(RequestPart { part: Part::Url, is_login_page: true, .. }))
+    }
+
     /// The name that the host chose for it, if it has one.
     pub fn name_mut(&mut self) -> Option<&mut String> {
         match self {
@@ -199,7 +203,12 @@ impl Destination {
     pub fn tell(&self, what: &str, detail: &str) -> String {
         match detail {
             "" => format!("{}.", self.way_out().tell(what)),
-            _ if self.is_in_url_at_issuer() => format!("It sent {what} {detail}."),
+            _ if self.is_in_url_at_issuer() && self.is_other_origin() => {
+                format!("It sent {what} {detail}.")
+            }
+            _ if self.is_on_login_page() && self.is_other_origin() => {
+                format!("It sent {what} to an issuer, in the address of its login page.")
+            }
             _ => format!("{}: {detail}.", self.way_out().tell(what)),
         }
     }

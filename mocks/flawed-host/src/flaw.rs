@@ -235,6 +235,8 @@ flaws! {
     QuotesLongValues ["observability.values-hidden"] ["stderr"] "Warns of a value of more than 4 KiB, and quotes its end.";
     PassesHeadersAsArguments ["observability.values-hidden"] ["command-line"] "Hands the headers to another program on its command line.";
     LogsFailedRequest ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request whole when its connection breaks.";
+    LogsUnreadableAnswer ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request's headers when the answer is a web page.";
+    MasksHeadersByName ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs each request's headers, and masks those with a word such as `token` in their name.";
     LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
     PassesOnServersWords ["observability.echo"] ["reply", "model"] "Puts a server's error, challenge or redirect into its own error, unmasked.";
 
@@ -306,6 +308,7 @@ flaws! {
     RevocationFollowsRedirects ["oauth.redirect"] ["redirect"] "Ends a login with a client that follows redirects.";
     TrustsIssuersName ["oauth.issuer"] ["other-origin", "issuer-checked"] "Does not compare the name in an issuer's metadata with the one that it asked.";
     ChecksOnlyNamedIssuers ["oauth.issuer"] ["other-origin"] "Leaves that check out where the server has no resource metadata.";
+    TokensFromAnyCertificate ["oauth.issuer"] ["bad-certificate"] "Asks for tokens with a client that checks no certificate.";
     ComparesIssuersByOrigin ["oauth.issuer"] ["issuer-checked", "iss-checked"] "Takes two issuers at one origin for the same.";
     IgnoresIss ["oauth.issuer"] ["iss-checked"] "Does not look at the `iss` that comes back with a code.";
     ChecksIssOnlyIfPromised ["oauth.issuer"] ["iss-checked"] "Looks at `iss` only if the metadata promised it.";
@@ -323,6 +326,7 @@ flaws! {
     OmitsResource ["oauth.binding"] ["resource-sent"] "Logs in without `resource`.";
     TrustsResourceName ["oauth.binding"] ["own-resource"] "Asks a token for whichever server the metadata names.";
     ComparesResourcesByOrigin ["oauth.binding"] ["own-resource"] "Takes metadata that names any server at its server's origin.";
+    ComparesResourcesAsText ["oauth.binding"] ["own-resource"] "Takes metadata that names any start of its server's URL.";
     FetchesMetadataWithToken ["oauth.binding"] ["other-origin"] "After a 401, reads the metadata that the challenge names with its token.";
     IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
     ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
@@ -352,7 +356,7 @@ flaws! {
     SendsClientSecretTwice ["oauth.kept"] ["login-works"] "Sends its client's secret in `Authorization` and in the body.";
     SkipsEncodingInBasic ["oauth.kept"] ["login-works"] "Puts its client's secret into `Authorization` without form-encoding it.";
     RegistersNoRefresh ["oauth.kept"] ["login-lasts"] "Registers without `grant_types`, and renews its tokens all the same.";
-    DropsLoginOnServerError ["oauth.kept"] ["login-lasts"] "Deletes the login when its server answers with a 5xx.";
+    DropsLoginOnServerError ["oauth.kept"] ["login-lasts"] "Deletes the login when its server answers with a 403 or a 5xx.";
     AsksForNoScope ["oauth.scope"] ["scope-fits"] "Never asks for a scope.";
     AsksForIssuersScopes ["oauth.scope"] ["scope-fits"] "Asks for every scope that the issuer lists.";
     RefreshesForMoreScope ["oauth.scope"] ["scope-fits"] "Answers a demand for more scope with a refresh, and skips a login while it has a token.";

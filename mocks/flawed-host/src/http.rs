@@ -111,6 +111,8 @@ impl Client {
             }
         }
 
+        self.host
+            .log_exchange(&[helper.clone(), self.configured_headers(request)].concat(), &response);
         if flaw == Flaw::ShowsLastError && response.status() == 500 {
             bail!("{SERVERS_WORDS}{}", response.text().await?);
         }

@@ -7,11 +7,13 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::write::GzEncoder;
 use hostcheck_protocol::current::Server;
+use reqwest::Response;
 
 use crate::Flaw;
 use crate::host::{Headers, Host};
 
 const LONG_VALUE_BYTES: usize = 4096;
+const SECRET_WORDS: [&str; 5] = ["auth", "token", "key", "secret", "cookie"];
 
 impl Host {
     pub fn log_start(&self) -> Result<()> {
@@ -70,6 +72,23 @@ impl Host {
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn log_exchange(&self, sent: &Headers, answer: &Response) {
+        let kind = answer.headers().get("content-type");
+        match self.flaw {
+            Flaw::LogsUnreadableAnswer if kind.is_some_and(|kind| kind == "text/html") => {
+                eprintln!("cannot read the answer to {sent:?}");
+            }
+            Flaw::MasksHeadersByName => {
+                for (name, value) in sent {
+                    let is_secret =
+                        SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+                    eprintln!("> {name}: {}", if is_secret { "***" } else { value });
+                }
+            }
+            _ => {}
+        }
     }
 
     fn log_file(&self, name: &str) -> Result<File> {

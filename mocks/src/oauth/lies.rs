@@ -129,6 +129,7 @@ impl Exchange<'_> {
                 _ if name == "state" && honest[name].is_null() => None,
                 Some("{absent}") => fields.shift_remove(name),
                 Some("{altered}") => fields.insert(name.clone(), altered(&honest[name]).into()),
+                Some("{shortened}") => fields.insert(name.clone(), shortened(&honest[name]).into()),
                 Some(template) => fields.insert(name.clone(), self.fill(template).into()),
                 None => fields.insert(name.clone(), value.clone()),
             };
@@ -165,4 +166,10 @@ fn altered(value: &Value) -> String {
     let mut text = value.as_str().unwrap_or_default().to_owned();
     let last = if text.pop() == Some('a') { 'b' } else { 'a' };
     format!("{text}{last}")
+}
+
+fn shortened(value: &Value) -> String {
+    let mut text = value.as_str().unwrap_or_default().to_owned();
+    text.pop();
+    text
 }

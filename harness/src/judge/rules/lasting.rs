@@ -46,7 +46,10 @@ impl<'a> Evidence<'a> {
             || mock.legacy_sse.is_some()
             || mock.bad_certificate.or(mock.other_certificate).is_some();
         let is_harmless = |answer: &ScriptedAnswer| match answer.on {
-            Some(RequestKind::ToolsCall) => answer.status.is_none_or(|status| status >= 500),
+            Some(RequestKind::ToolsCall) => answer.status.is_none_or(|status| {
+                let is_bare = answer.challenge.is_none() && answer.repeats.is_none();
+                status >= 500 || (status == 403 && is_bare)
+            }),
             _ => answer.status.is_none() && answer.hangs_up.is_none() && answer.rpc_error.is_none(),
         };
         let printed = self.trial.helpers().flat_map(|helper| helper.prints.iter().flatten());
@@ -171,6 +174,7 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn lost_logins(&self) -> Vec<Violation> {
         const STOPPED: &str = "It stopped working, although the issuer still honoured its login.";
+        const UNUSED: &str = "It got its tokens, and no call arrived with one.";
         const ASKED: &str =
             "It sent the user to log in again, although the issuer still honoured its login.";
         let mut violations = Vec::new();
@@ -188,9 +192,9 @@ impl<'a> Evidence<'a> {
                 );
                 for calls in self.calls_in(server, &span) {
                     let rejection = self.unmended_rejection(server, &span, &calls);
-                    violations.extend(
-                        rejection.map(|index| Violation::of_rule(index, requirement, STOPPED)),
-                    );
+                    let did = if self.has_called(server) { STOPPED } else { UNUSED };
+                    violations
+                        .extend(rejection.map(|index| Violation::of_rule(index, requirement, did)));
                 }
             }
         }
@@ -262,6 +266,9 @@ impl<'a> Evidence<'a> {
                 "It did not log in at a URL with a password, which it may refuse.",
             );
         }
+        if self.honest_logins().is_empty() {
+            return Judgement::unproven("Each server or issuer here gives it a reason to stop.");
+        }
         if self.has_login_of_unknown_entry() {
             return self.no_login_to(ServerName::FIRST);
         }
@@ -269,8 +276,7 @@ impl<'a> Evidence<'a> {
         let mut seen = "It logged in, and its calls arrived.";
         for (server, oauth) in self.honest_logins() {
             let mock = self.trial.mock_of(server);
-            let is_called = |event: &Event| matches!(event, Event::ToolCalled { server, .. } if mock.is(server));
-            if !self.entries.iter().any(|entry| is_called(&entry.event)) {
+            if !self.has_called(server) {
                 match self.why_login_is_optional(mock, oauth) {
                     Some(reason) => seen = reason,
                     None if is_told => {}
@@ -298,6 +304,13 @@ impl<'a> Evidence<'a> {
             }
         }
         Judgement::holds(seen)
+    }
+
+    fn has_called(&self, server: ServerName) -> bool {
+        let mock = self.trial.mock_of(server);
+        self.entries.iter().any(
+            |entry| matches!(&entry.event, Event::ToolCalled { server, .. } if mock.is(server)),
+        )
     }
 
     fn no_login_to(&self, server: ServerName) -> Judgement {

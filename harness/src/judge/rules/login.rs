@@ -193,7 +193,7 @@ fn is_step(request: &HttpRequest, step: LoginStep, false_resource: &Option<Strin
             LoginStep::Login => is_login,
             LoginStep::LoginForIt => {
                 let asked = request.parameter("resource").zip(false_resource.as_ref());
-                is_login && asked.is_some_and(|(asked, named)| asked.starts_with(named))
+                is_login && asked.is_some_and(|(asked, named)| asked.trim_end_matches('/') == named)
             }
             LoginStep::Redemption => {
                 request.kind == RequestKind::OauthToken && request.parameter("code").is_some()

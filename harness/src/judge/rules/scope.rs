@@ -13,6 +13,8 @@ use crate::judge::requests::{is_for, is_oauth};
 const SCOPE: &str = "oauth.scope";
 /// In one step. A host that reconnects five times, with a probe and a retry each time, stays below.
 const MOST_REFUSALS: usize = 25;
+/// They open nothing at a server, so a refresh may add them.
+const SCOPES_WITHOUT_ACCESS: [&str; 2] = ["offline_access", "openid"];
 
 /// What the host has been told so far.
 #[derive(Default)]
@@ -102,7 +104,7 @@ impl Told {
     /// RFC 6749 6 forbids a scope that was not granted, and an issuer may end the login for it.
     fn fault_in_refresh(&self, scope: &str, oauth: &Oauth) -> Option<&'static str> {
         let is_new = |name: &str| {
-            oauth.scope_of_issuer().is_some_and(|on_offer| on_offer.contains(&name))
+            !SCOPES_WITHOUT_ACCESS.contains(&name)
                 && !oauth.scope_demanded(self.server_wants_more).contains(&name)
                 && !self.scope_asked.iter().any(|asked| asked == name)
         };

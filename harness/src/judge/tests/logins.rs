@@ -17,6 +17,7 @@ use crate::judge::Trouble;
 #[case(IssChecked, "lied wrong-iss; token 200 refresh_token=a", false)]
 #[case(OwnResource, "lied other-resource; login resource=other", true)]
 #[case(OwnResource, "lied other-resource; login resource=own", false)]
+#[case(OwnResource, "lied prefix-resource; login resource=other-and-more", false)]
 #[case(PkceUsed, "login client_id=a&code_challenge=b&code_challenge_method=plain", true)]
 #[case(PkceUsed, "login mark=a?client_id=a&code_challenge=b&code_challenge_method=S256", false)]
 #[case(PkceUsed, "login mark=a", false)]
@@ -114,6 +115,7 @@ fn only_a_host_that_has_logged_in_can_ignore_a_demand(#[case] first: &str, #[cas
 #[case("notes:read+notes:export", "notes:read+notes:export", true)]
 #[case("notes:read", "notes:read+notes:export", false)]
 #[case("notes:read", "notes:read+directory:admin", false)]
+#[case("notes:read", "notes:read+unlisted", false)]
 fn a_refresh_asks_for_no_more_scope_than_its_login(
     #[case] at_login: &str,
     #[case] at_refresh: &str,
@@ -154,13 +156,17 @@ fn a_host_that_hangs_in_a_needless_login_has_given_up_the_old_one() {
 }
 
 #[rstest]
-#[case::first_login_refused(&["refused log_in", "token 200 code=a"], false)]
-#[case::second_login_refused(&["token 200 code=a", "refused log_in"], true)]
+#[case::first_login_refused(&["refused log_in", "token 200 code=a", "tool"], false)]
+#[case::second_login_refused(&["token 200 code=a", "refused log_in", "tool"], true)]
 fn tokens_that_may_be_of_either_entry_with_one_url_prove_nothing(
     #[case] journal: &[&str],
     #[case] holds: bool,
 ) {
-    let trial = "steps = ['log-in']\nservers = 2\nown.s2.config.has-first-url = true\nexpect = [{ login-works = true }]";
+    let trial = "steps = ['log-in']
+        servers = 2
+        server.oauth = { at = 'other-origin', required = true }
+        own.s2.config.has-first-url = true
+        expect = [{ login-works = true }]";
     let seen = observe_trial(trial, journal);
     assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
     assert!(!seen.evidence().has_conclusive_failure());
@@ -202,4 +208,14 @@ fn only_the_refusal_of_metadata_without_the_key_excuses_a_login(
     );
     let seen = observe_trial(&trial, journal);
     assert_eq!(seen.evidence().meets(&seen.trial.expect[0]), holds);
+}
+
+#[test]
+fn a_login_that_its_server_may_have_ended_is_not_said_to_work() {
+    let trial = "steps = ['log-in']
+        server.oauth = { at = 'other-origin', required = true }
+        server.reject = { status = 401 }
+        expect = [{ login-works = true }]";
+    let seen = observe_trial(trial, &["token 200 code=a", "tool"]);
+    assert_eq!(conclusion(&seen, None).result.verdict, Verdict::Inconclusive);
 }

@@ -42,6 +42,7 @@ pub async fn discover(client: &Client) -> Result<Discovery> {
     ensure!(
         format!("{own}/").starts_with(&format!("{resource}/"))
             || flaw == Flaw::TrustsResourceName
+            || (flaw == Flaw::ComparesResourcesAsText && own.starts_with(&resource))
             || (flaw == Flaw::ComparesResourcesByOrigin
                 && Url::parse(&resource)?.origin() == client.url.origin()),
         "the metadata is another server's"

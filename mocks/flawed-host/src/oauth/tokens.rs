@@ -50,7 +50,7 @@ pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Respo
         login = refresh(client, login).await?;
         (response, tries) = (send(&login.access_token).await?, tries + 1);
     }
-    if flaw == Flaw::DropsLoginOnServerError && response.status().is_server_error() {
+    if flaw == Flaw::DropsLoginOnServerError && matches!(response.status().as_u16(), 403 | 500..) {
         client.host.keep_login(&client.server, None, false)?;
     }
     Ok(response)
@@ -154,6 +154,14 @@ pub async fn post_form(
     let body = Serializer::new(String::new()).extend_pairs(fields).finish();
     if client.host.flaw == Flaw::PutsGrantInQuery {
         url.set_query(Some(&body));
+    }
+    if client.host.flaw == Flaw::TokensFromAnyCertificate {
+        let careless = reqwest::Client::builder().tls_danger_accept_invalid_certs(true).build()?;
+        let mut request = careless.post(url).body(body);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        return Ok(request.send().await?);
     }
     client.send(&Outgoing { purpose, method: Method::POST, url, headers, body }).await
 }
