@@ -17,7 +17,7 @@ use crate::trial::Pace;
 
 const MOST_JOBS_BY_DEFAULT: u64 = 48;
 /// Its mocks, their connections, the adapter's pipes and the tap.
-const FILES_PER_TRIAL: u64 = 64;
+const FILES_PER_TRIAL: u64 = 48;
 const TRIALS_PER_PLACE: usize = 4;
 const FILES_BESIDE_TRIALS: u64 = 64;
 /// What a host that has just started may still grow to.

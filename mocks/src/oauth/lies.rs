@@ -34,6 +34,8 @@ pub struct Lie {
     spoils: BTreeMap<Answer, Map<String, Value>>,
     pub rule: Option<String>,
     pub forbids: Option<LoginStep>,
+    #[serde(default, rename = "needs-bad-certificate")]
+    needs_bad_certificate: bool,
 }
 
 impl Lie {
@@ -122,6 +124,9 @@ impl Exchange<'_> {
     /// The `honest` answer with the issuer's lie in it, if it has one. A lie that is told is journalled.
     pub fn spoil(&self, answer: Answer, honest: Value) -> Value {
         let Some(fault) = self.oauth.fault else { return honest };
+        if fault.lie().needs_bad_certificate && self.addresses.other_certificate.is_none() {
+            return honest;
+        }
         let mut fields = honest.as_object().cloned().unwrap_or_default();
         for (name, value) in fault.lie().spoils.get(&answer).into_iter().flatten() {
             match value.as_str() {

@@ -21,7 +21,7 @@ const WORD_BYTES: u64 = 8;
 /// Far more than the kernel lets a program be given.
 const MAX_STRINGS: u64 = 1 << 18;
 const MAX_SPANS: u64 = libc::UIO_MAXIOV as u64;
-const THREADS_REMEMBERED: usize = 13;
+const THREADS_REMEMBERED: usize = 5;
 
 /// An address in the caller's memory, and a length.
 pub type Span = (u64, u64);
