@@ -351,7 +351,7 @@ flaws! {
     OmitsBearerScheme ["oauth.kept"] ["login-lasts", "login-works"] "Sends its token without the word `Bearer`.";
     KnowsNoOpenid ["oauth.kept"] ["login-works"] "Looks for an issuer's metadata at OAuth's address alone.";
     ComparesFallbackWithSlash ["oauth.kept"] ["login-works"] "Where a server has no metadata, expects its issuer's name to end with a slash.";
-    DemandsCapitalBearer ["oauth.kept"] ["login-works"] "Takes only `Bearer`, in that case, as the type of a token.";
+    DemandsCapitalBearer ["oauth.kept"] ["login-lasts"] "Takes only `Bearer`, in that case, as the type of a token.";
     ReplacesEndpointQuery ["oauth.kept"] ["login-works"] "Puts its own query in the place of the login page's.";
     SendsClientSecretTwice ["oauth.kept"] ["login-works"] "Sends its client's secret in `Authorization` and in the body.";
     SkipsEncodingInBasic ["oauth.kept"] ["login-works"] "Puts its client's secret into `Authorization` without form-encoding it.";
