@@ -208,12 +208,14 @@ fn fills_wrapped_line(run: &[u8]) -> bool {
 
 /// Wrapped lines that a logger has each put among words of its own. Gives the length of what follows them.
 fn from_logged_base64(first: &[u8], after: &[u8], out: &mut Vec<u8>) -> usize {
-    let mut digits = Vec::from_iter(in_standard_alphabet(first));
     let mut lines = after.split_inclusive(|&byte| byte == b'\n');
-    let mut left = after.len() - lines.next().map_or(0, <[u8]>::len);
+    let rest_of_line = lines.next().unwrap_or_default();
+    // One of those words may be a hash, which looks like a line of base64.
+    let first = std::cmp::max_by_key(first, longest_run_in(rest_of_line), |run| run.len());
+    let mut digits = Vec::from_iter(in_standard_alphabet(first));
+    let mut left = after.len() - rest_of_line.len();
     for line in lines {
-        let runs = line.split(|byte| !is_base64_digit(byte));
-        let longest = runs.max_by_key(|run| run.len()).unwrap_or_default();
+        let longest = longest_run_in(line);
         if longest.len() > first.len() {
             break;
         }
@@ -225,6 +227,10 @@ fn from_logged_base64(first: &[u8], after: &[u8], out: &mut Vec<u8>) -> usize {
     }
     decode_base64(&digits, out);
     left
+}
+
+fn longest_run_in(line: &[u8]) -> &[u8] {
+    line.split(|byte| !is_base64_digit(byte)).max_by_key(|run| run.len()).unwrap_or_default()
 }
 
 fn in_standard_alphabet(digits: &[u8]) -> impl Iterator<Item = u8> {

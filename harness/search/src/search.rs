@@ -153,6 +153,7 @@ mod tests {
     #[case::dump_of_words(SECRET.as_bytes().chunks(16).map(|row| format!("0000020 {}\n", String::from_iter(row.chunks_exact(2).map(|word| format!("{:02x}{:02x} ", word[1], word[0]))))).collect())]
     #[case::quoted_printable_gzip(long_gzip().chunks(25).map(|row| String::from_iter(row.iter().map(|byte| format!("={byte:02X}"))) + "=\r\n").collect())]
     #[case::base64_of_gzip_in_log_lines(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\n2027-01-02 DEBUG mcp.http: "))]
+    #[case::base64_of_gzip_after_a_hash(BASE64_STANDARD.encode(long_gzip()).as_bytes().chunks(76).map(|line| format!("{} {}\n", "c0".repeat(32), line.escape_ascii())).collect())]
     #[case::base64_of_gzip_in_json_lines(wrapped(&BASE64_STANDARD.encode(long_gzip()), "\"}\n{\"level\":\"debug\",\"msg\":\""))]
     #[case::base64_of_gzip(BASE64_STANDARD.encode(gzipped()))]
     #[case::base64_of_zlib(BASE64_STANDARD.encode(written_to(ZlibEncoder::new(Vec::new(), Default::default())).finish().unwrap()))]
