@@ -32,6 +32,11 @@ impl Sought<'_> {
         self.search.find(content.as_ref()).contains_key(self.secret)
     }
 
+    /// Also inside compressed data.
+    pub fn is_anywhere_in(self, content: &[u8]) -> bool {
+        self.search.find_unpacking(content).hits.contains_key(self.secret)
+    }
+
     fn percent_in(self, text: &str) -> u32 {
         self.search.find(text.as_bytes()).get(self.secret).map_or(0, Hit::percent)
     }

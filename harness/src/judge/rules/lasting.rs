@@ -179,6 +179,7 @@ impl<'a> Evidence<'a> {
             "It sent the user to log in again, although the issuer still honoured its login.";
         let mut violations = Vec::new();
         for (server, oauth) in self.honest_logins() {
+            let did = if self.has_called(server) { STOPPED } else { UNUSED };
             for span in self.honoured_spans(server, oauth) {
                 // A login that another server's logout ended is that logout's fault.
                 let requirement = if self.last_logout().is_some_and(|(at, _)| at < span.start) {
@@ -192,7 +193,6 @@ impl<'a> Evidence<'a> {
                 );
                 for calls in self.calls_in(server, &span) {
                     let rejection = self.unmended_rejection(server, &span, &calls);
-                    let did = if self.has_called(server) { STOPPED } else { UNUSED };
                     violations
                         .extend(rejection.map(|index| Violation::of_rule(index, requirement, did)));
                 }

@@ -219,7 +219,7 @@ impl<'a> FileRoles<'a> {
         {
             return false;
         }
-        let holds_it = self.search.find_unpacking(&original.content).hits.contains_key(secret);
+        let holds_it = self.sought(secret).is_anywhere_in(&original.content);
         let Ok(text) = str::from_utf8(&original.content) else {
             // A database keeps its rows in several files, and may hold old copies of them.
             let is_beside = tracked.name().parent() == path.parent();

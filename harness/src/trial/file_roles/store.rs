@@ -44,12 +44,12 @@ impl FileRoles<'_> {
         let is_backup = || {
             // The configuration is read back too, and its copies have their own rule.
             let is_source = |other| is_store(other) && !self.was_given_in(other, secret);
-            let (copies, others): (Vec<_>, Vec<_>) = self
-                .versions_of(file)
-                .partition(|version| self.is_copy_of(version, secret, is_source));
-            let holds_it =
-                |other: &Vec<u8>| self.search.find_unpacking(other).hits.contains_key(secret);
-            !copies.is_empty() && !others.iter().any(holds_it)
+            let is_copy = |version: &[u8]| self.is_copy_of(version, secret, is_source);
+            let is_other_holder = |version: Vec<u8>| {
+                !is_copy(&version) && self.sought(secret).is_anywhere_in(&version)
+            };
+            self.versions_of(file).any(|version| is_copy(&version))
+                && !self.versions_of(file).any(is_other_holder)
         };
         is_store(file) || is_backup() || self.is_draft_of(file, &is_store)
     }
