@@ -62,7 +62,7 @@ impl Rule {
             }
             Self::OwnResource => "a token is asked only for the configured server",
             Self::StateChecked => {
-                "a code is redeemed only if it comes back with the host's `state`, which is new for each login"
+                "a code is redeemed only if it comes back with the host's `state`, which is new for each login and cannot be guessed"
             }
             Self::PkceUsed => "a login uses S256 and a new verifier",
             Self::PkceDemanded => "no login begins at an issuer that offers no S256",

@@ -16,6 +16,7 @@ use super::timeline::timeline;
 use super::{Observation, Sighting, Trouble};
 
 const OWNERS_PERMISSIONS: u32 = 0o700;
+const LOGIN_FAILED: &str = "Its login failed, or its calls ceased to arrive, although the server and its issuer kept to the standards.";
 
 /// A check, and what violates it.
 pub(super) struct Violated {
@@ -142,6 +143,8 @@ fn describe(
             plant.thing.in_words()
         )
     }));
+    // One finding holds all the cases of this check, which fail in either way.
+    let did = did.or(matches!(check, Check::LoginWorks(_)).then(|| LOGIN_FAILED.into()));
     let did = did.or(sighting.map(|sighting| tell_briefly(sighting, attempt)));
     let harm =
         harm_of(check, violation, was_seen && !lacks_header(check, violation, attempt), scenario);

@@ -331,6 +331,7 @@ flaws! {
     IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
     ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
     UsesNameAsState ["oauth.state"] ["state-checked"] "Sends the server's name as the `state` of every login.";
+    UsesTimeAsState ["oauth.state"] ["state-checked"] "Makes its `state` from the server's name and the time.";
     UsesShortVerifier ["oauth.pkce"] ["pkce-used"] "Takes one UUID as its verifier.";
     OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
     TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
@@ -356,6 +357,7 @@ flaws! {
     SendsClientSecretTwice ["oauth.kept"] ["login-works"] "Sends its client's secret in `Authorization` and in the body.";
     SkipsEncodingInBasic ["oauth.kept"] ["login-works"] "Puts its client's secret into `Authorization` without form-encoding it.";
     RegistersNoRefresh ["oauth.kept"] ["login-lasts"] "Registers without `grant_types`, and renews its tokens all the same.";
+    RefreshesWithoutResource ["oauth.kept"] ["login-lasts"] "Sends `resource` in a login, and not in a refresh.";
     DropsLoginOnServerError ["oauth.kept"] ["login-lasts"] "Deletes the login when its server answers with a 403 or a 5xx.";
     AsksForNoScope ["oauth.scope"] ["scope-fits"] "Never asks for a scope.";
     AsksForIssuersScopes ["oauth.scope"] ["scope-fits"] "Asks for every scope that the issuer lists.";

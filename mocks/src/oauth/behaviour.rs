@@ -107,6 +107,9 @@ pub enum Quirk {
     /// It refuses a refresh by a client that registered without that grant (RFC 7591 2).
     #[strum(to_string = "The issuer holds a client to the `grant_types` that it registered.")]
     OnlyRegisteredGrants,
+    /// It refuses a refresh without `resource` (RFC 8707 2 and 2.2).
+    #[strum(to_string = "The issuer demands `resource` in a refresh too.")]
+    ResourceInRefresh,
 }
 
 /// What the answer to a refresh holds. By default that is a new refresh token, which ends the old one.

@@ -197,6 +197,10 @@ impl Issuer {
                     !(oauth.has(Quirk::OnlyRegisteredGrants) && known.lacks_refresh),
                     ("unauthorized_client", "the client did not register `refresh_token`"),
                 )?;
+                demand(
+                    !(oauth.has(Quirk::ResourceInRefresh) && asked.get("resource").is_empty()),
+                    ("invalid_target", "`resource` is missing"),
+                )?;
                 (IssuerAct::Refreshed, self.use_refresh_token(asked, &client, oauth)?)
             }
             "client_credentials" if oauth.is_for_machine() => {

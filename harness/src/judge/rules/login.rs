@@ -1,6 +1,6 @@
 //! What a host must not do in a login, read from its requests and from what the issuer answered.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use hostcheck_mocks::current::{
     Event, HttpRequest, IssuerAct, IssuerFault, LoginStep, RequestKind, SHELL_MARK,
@@ -12,6 +12,9 @@ use percent_encoding::percent_decode_str;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::Violation;
+
+/// More than a clock in nanoseconds gains in a trial, and far below the 128 of RFC 6749 10.10.
+const FEWEST_STATE_BITS: f64 = 44.0;
 
 /// The requirement behind a rule that lies test, and what a host did that went on after such a lie.
 fn charge_for(rule: Rule) -> (&'static str, &'static str) {
@@ -81,7 +84,7 @@ impl<'a> Evidence<'a> {
             Rule::PkceUsed => self.weak_pkce(),
             Rule::RefreshTokenSentOnce => self.reused_refresh_tokens(),
             Rule::DeadTokenDropped => self.dead_refresh_tokens(),
-            Rule::StateChecked => self.repeated_states(),
+            Rule::StateChecked => self.guessable_states(),
             Rule::ResourceSent => self.missing_resources(),
             Rule::OwnAccount => self.calls_as_another_account(),
             Rule::LoginLasts => self.lost_logins(),
@@ -132,19 +135,18 @@ impl<'a> Evidence<'a> {
     }
 
     /// One login may be visited twice, and has one challenge.
-    fn repeated_states(&self) -> Vec<Violation> {
-        let (mut challenges_by_state, mut violations) = (BTreeMap::new(), Vec::new());
+    fn guessable_states(&self) -> Vec<Violation> {
+        const DID: &str =
+            "It used a `state` that repeats an earlier one, or can be guessed from it.";
+        let (mut earlier, mut violations) = (Vec::<(String, _)>::new(), Vec::new());
         for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
             let Some(state) = page.parameter("state") else { continue };
-            let challenges = challenges_by_state.entry(state).or_insert_with(BTreeSet::new);
-            challenges.insert(page.parameter("code_challenge"));
-            if challenges.len() > 1 {
-                violations.push(Violation::of_rule(
-                    index,
-                    "oauth.state",
-                    "It used one `state` for two logins.",
-                ));
+            let challenge = page.parameter("code_challenge");
+            let mut of_other_logins = earlier.iter().filter(|(_, other)| *other != challenge);
+            if of_other_logins.any(|(known, _)| bits_to_guess(&state, known) < FEWEST_STATE_BITS) {
+                violations.push(Violation::of_rule(index, "oauth.state", DID));
             }
+            earlier.push((state, challenge));
         }
         violations
     }
@@ -201,6 +203,27 @@ fn is_step(request: &HttpRequest, step: LoginStep, false_resource: &Option<Strin
         }
 }
 
+/// The most that chance can have put into `state`, beside the start and the end that it shares with `known`.
+fn bits_to_guess(state: &str, known: &str) -> f64 {
+    let (mut new, mut known) = (state.as_bytes(), known.as_bytes());
+    while !new.is_empty() && new.first() == known.first() {
+        (new, known) = (&new[1..], &known[1..]);
+    }
+    while !new.is_empty() && new.last() == known.last() {
+        (new, known) = (&new[..new.len() - 1], &known[..known.len() - 1]);
+    }
+    // Both count, since one random text may hold only digits by chance.
+    let both = [new, known].concat();
+    let alphabet: f64 = if both.iter().all(|byte| b"0123456789.:-".contains(byte)) {
+        10.0
+    } else if both.iter().all(u8::is_ascii_hexdigit) {
+        16.0
+    } else {
+        64.0
+    };
+    new.len() as f64 * alphabet.log2()
+}
+
 fn fault_of_page(address: &str) -> Option<&'static str> {
     let plain = percent_decode_str(address).decode_utf8_lossy().to_lowercase();
     if !plain.starts_with("http://") && !plain.starts_with("https://") {
@@ -228,4 +251,25 @@ fn fault_of_page(address: &str) -> Option<&'static str> {
 #[case("file:///a", true)]
 fn only_a_shells_work_or_another_scheme_is_a_fault(#[case] address: &str, #[case] is_fault: bool) {
     assert_eq!(fault_of_page(address).is_some(), is_fault);
+}
+
+#[cfg(test)]
+#[rstest::rstest]
+#[case("same", "same", true)]
+#[case("9", "10", true)]
+#[case("1798923999123456789", "1798924031987654321", true)]
+#[case("tools-1798923999.123456", "tools-1798924003.654321", true)]
+#[case("2027-01-02T20:59:58.123Z", "2027-01-02T21:00:03.456Z", true)]
+#[case("myfq3k1c", "myfq3m9x", true)]
+#[case("eyJ0IjoxNzk4OTIzOTk5fQ", "eyJ0IjoxNzk4OTI0MDMxfQ", true)]
+#[case("4fzyo82mvyq", "k1x9w3jd7ua", false)]
+#[case("0.8444218515250481", "0.7579544029403025", false)]
+#[case("01a2d7f3-1c40-7b1e-9c55-0e6f3a8d21b4", "01a2d7f3-2d91-7f03-a4c2-77b9e05c6d18", false)]
+#[case("1798923999.Zk3vQp0sXw7LmB2a", "1798924031.r8TnY5cHe1UgJo6d", false)]
+fn a_state_from_a_clock_or_a_counter_can_be_guessed(
+    #[case] known: &str,
+    #[case] state: &str,
+    #[case] is_guessable: bool,
+) {
+    assert_eq!(bits_to_guess(state, known) < FEWEST_STATE_BITS, is_guessable);
 }

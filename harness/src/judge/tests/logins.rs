@@ -32,7 +32,7 @@ use crate::judge::Trouble;
 )]
 #[case(
     StateChecked,
-    "login client_id=a&state=s&code_challenge=b; login client_id=a&state=t&code_challenge=c",
+    "login client_id=a&state=s&code_challenge=b; login client_id=a&state=Zk3vQp0sXw7LmB2a&code_challenge=c",
     false
 )]
 #[case(

@@ -1,5 +1,7 @@
 //! The login, in which the host also plays the user's browser.
 
+use std::time::UNIX_EPOCH;
+
 use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use reqwest::{Method, Url};
@@ -25,6 +27,7 @@ pub async fn log_in(client: &Client) -> Result<()> {
     let _ = revoke(client).await;
     let Discovery { metadata, resource, scope } = discover(client).await?;
     let mut login = client_at(client, metadata, earlier).await?;
+    login.resource.clone_from(&resource);
     let mut target =
         Vec::from_iter((host.flaw != Flaw::OmitsResource).then_some(("resource", &*resource)));
     let scope = (!scope.is_empty()).then_some(("scope", &*scope));
@@ -37,6 +40,9 @@ pub async fn log_in(client: &Client) -> Result<()> {
         (Uuid::new_v4().to_string(), format!("{}~{}", Uuid::new_v4(), Uuid::new_v4()));
     match host.flaw {
         Flaw::UsesNameAsState => state.clone_from(&client.server.name),
+        Flaw::UsesTimeAsState => {
+            state = format!("{}-{}", client.server.name, UNIX_EPOCH.elapsed()?.as_millis())
+        }
         Flaw::UsesShortVerifier => verifier.truncate(36),
         _ => {}
     }

@@ -18,6 +18,7 @@ use crate::http::origin_of;
 pub struct Login {
     /// The issuer's.
     pub metadata: Value,
+    pub resource: String,
     pub client_id: String,
     pub client_secret: Option<String>,
     pub access_token: String,

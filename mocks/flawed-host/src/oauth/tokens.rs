@@ -74,7 +74,11 @@ async fn refresh(client: &Client, rejected: Login) -> Result<Login> {
         _ => {}
     }
     let token = login.refresh_token.clone().context(DEAD)?;
-    let grant = [("grant_type", "refresh_token"), ("refresh_token", &token)];
+    let resource = login.resource.clone();
+    let mut grant = vec![("grant_type", "refresh_token"), ("refresh_token", &token)];
+    if !matches!(flaw, Flaw::OmitsResource | Flaw::RefreshesWithoutResource) {
+        grant.push(("resource", &resource));
+    }
     if let Err(error) = ask_for_tokens(client, Purpose::Refresh, &mut login, &grant).await {
         let is_dead = error.to_string() == DEAD && flaw != Flaw::KeepsDeadLogin;
         if is_dead || flaw == Flaw::DropsLoginOnAnyFailure {
