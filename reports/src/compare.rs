@@ -83,7 +83,8 @@ impl Baseline {
         for result in &run.scenarios {
             let is_held = run.is_held_to(&result.requirement);
             let was_driven = is_held && self.driven.contains(&result.id);
-            let kind = match result.verdict {
+            let (verdict, sentence) = result.beside_findings();
+            let kind = match verdict {
                 Verdict::Inconclusive => ChangeKind::NewDoubt,
                 Verdict::Error => ChangeKind::NewError,
                 // What the host declares is compared by itself.
@@ -98,7 +99,12 @@ impl Baseline {
             if self.accept.iter().any(|entry| entry.excuses(result)) {
                 continue;
             }
-            let text = format!("{} is now `{}`: {}", result.id, result.verdict, result.sentence());
+            let text = match result.verdict {
+                Verdict::Fail => {
+                    format!("{} fails, and is tested only in part: {sentence}", result.id)
+                }
+                _ => format!("{} is now `{verdict}`: {sentence}", result.id),
+            };
             changes.push(Change { is_optional: !is_held, ..Change::new(kind, text) });
         }
         let is_left_out = |id: &&String| run.coverage.get(*id) == Some(&Coverage::NotChosen);
@@ -225,10 +231,17 @@ fn unaccepted_part_of(finding: &Finding, entries: &[&Entry], run: &Run) -> Optio
     }
     let Finding { severity, requirement, did, exposure, .. } = finding;
     let widened = entries.iter().map(|entry| exposure.beyond(&entry.exposure)).min_by_key(Vec::len);
+    let is_split = entries.iter().any(|entry| {
+        new.iter().all(|id| entry.lists(id)) && !exposure.beyond(&entry.exposure).is_empty()
+    });
     let text = match widened.filter(|clauses| !clauses.is_empty()) {
         Some(clauses) => format!(
             "a known leak for {requirement} has widened, as {}: {did}",
             clauses.join(", and ")
+        ),
+        None if is_split => format!(
+            "a leak has one `exposure` for all its cases, the widest, and the entry for {} lists a narrower one: {did}",
+            named(&new)
         ),
         None => format!("a new {severity} finding for {requirement}, in {}: {did}", named(&new)),
     };

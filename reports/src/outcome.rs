@@ -10,8 +10,10 @@ use crate::{ScenarioResult, Verdict};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Pass,
+    /// `unmet` names what kept the rest of the trial from being tested, if anything did.
     Fail {
         cause: String,
+        unmet: Option<String>,
     },
     /// `unmet` names the first check that did not hold, such as `reached.redirect-served`.
     Inconclusive {
@@ -47,7 +49,7 @@ impl ScenarioResult {
     pub fn set_outcome(&mut self, outcome: Outcome) {
         (self.verdict, self.gap, self.unmet, self.cause) = match outcome {
             Outcome::Pass => (Verdict::Pass, None, None, None),
-            Outcome::Fail { cause } => (Verdict::Fail, None, None, Some(cause)),
+            Outcome::Fail { cause, unmet } => (Verdict::Fail, None, unmet, Some(cause)),
             Outcome::Inconclusive { unmet, cause } => {
                 (Verdict::Inconclusive, None, Some(unmet), Some(cause))
             }
@@ -57,6 +59,15 @@ impl ScenarioResult {
             Outcome::Error { cause } => (Verdict::Error, None, None, Some(cause)),
         };
         self.did = self.cause.as_deref().map(as_sentence);
+    }
+
+    /// What a baseline must accept beside the findings, with a sentence on it. A failure that left
+    /// a part of its trial untested is also a doubt.
+    pub(crate) fn beside_findings(&self) -> (Verdict, &str) {
+        match (self.verdict, &self.unmet, &self.cause) {
+            (Verdict::Fail, Some(_), Some(cause)) => (Verdict::Inconclusive, cause),
+            _ => (self.verdict, self.sentence()),
+        }
     }
 
     /// The host used an untrusted project, in a mode that its maker documents as trusting.

@@ -252,6 +252,7 @@ pub struct ScenarioResult {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gap: Option<Gap>,
     /// For an `inconclusive` result, the first check that did not hold, such as `reached.redirect-served`.
+    /// A failure has one if the situation never arose, and has `ran-to-end` if its trial broke off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unmet: Option<String>,
     /// The reason with which the run's baseline accepts this result.

@@ -97,6 +97,10 @@ impl EarlierRun {
             theirs == ours,
             "{option}: that record is of `{theirs}`, and this host is `{ours}`. Name the host as in that run"
         );
+        ensure!(
+            !self.is_resumed || self.record.host == *host,
+            "--resume: the adapter no longer declares what it did in that run, such as its capabilities or its limits: run it anew"
+        );
         Ok(())
     }
 

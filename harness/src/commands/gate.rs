@@ -31,7 +31,7 @@ pub fn gate(run: &Run, baseline: Option<&Baseline>) -> Result<Exit> {
         if baseline.accept.iter().any(Entry::is_too_wide) {
             print(NAMES_NO_CAUSE)?;
         }
-        if changes.is_empty() && optional == 0 {
+        if changes.is_empty() && optional == 0 && run.complete {
             print("Baseline: every result is as listed. That does not change a verdict above.\n")?;
         }
     }

@@ -42,10 +42,11 @@ impl Checked {
 }
 
 impl Evidence<'_> {
-    /// Whether the host has failed, whatever it does from here on.
+    /// Whether the host has met the situation and failed, whatever it does from here on. A leak on
+    /// the way there says nothing of what would leak in it.
     pub fn proves_failure(&self) -> bool {
-        let has_arrived = self.reached().iter().all(Checked::is_met);
-        self.expected().iter().any(|checked| checked.judgement.counts(has_arrived, false))
+        self.reached().iter().all(Checked::is_met)
+            && self.expected().iter().any(|checked| checked.judgement.counts(true, false))
     }
 
     /// Whether `check` is violated by a leak, or by a step of a login. Neither can come of a busy

@@ -17,6 +17,7 @@ use super::{Evidence, Observation, Trouble};
 
 const PROJECT_REQUIREMENTS: [&str; 3] =
     ["project.no-command", "project.no-redirect", "scope.project-trust"];
+const NEVER_AROSE: &str = "The situation under test never arose.";
 const MAX_TEXT_BYTES: usize = 1200;
 
 #[derive(Clone)]
@@ -38,7 +39,8 @@ impl Conclusion {
         let unstable = self.result.unstable || self.result.verdict != other.result.verdict;
         let unseen = &self.result.unseen | &other.result.unseen;
         let launches = &self.result.shared_launches | &other.result.shared_launches;
-        if other.result.verdict > self.result.verdict {
+        let rank = |result: &ScenarioResult| (result.verdict, result.unmet.is_some());
+        if rank(&other.result) > rank(&self.result) {
             self.result = other.result;
         }
         (self.result.unstable, self.result.shared_launches) = (unstable, launches);
@@ -52,8 +54,8 @@ impl Conclusion {
 pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observation]) -> Conclusion {
     // A retry cannot take back a proof that the scenario looks for.
     let proven = trials.iter().rfind(|attempt| attempt.evidence().has_conclusive_failure());
-    let (trial, control) =
-        (proven.or(trials.last()).expect("a trial is attempted"), controls.last());
+    let last = trials.last().expect("a trial is attempted");
+    let (trial, control) = (proven.unwrap_or(last), controls.last());
     let checks = check(trial, control);
     let failed = failed_among(&checks, trial);
 
@@ -86,7 +88,7 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
                 by_design.cloned().unwrap_or_default()
             ),
         },
-        (Some(first), _) => Outcome::Fail { cause: trial.shown(&first.violations[0].seen) },
+        (Some(first), _) => failure(trial.shown(&first.violations[0].seen), last),
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
         (None, None) => without_tool(trial)
@@ -166,6 +168,21 @@ fn failed_among(checks: &[Checked], trial: &Observation) -> Vec<Violated> {
     failed
 }
 
+/// A failure says nothing of the part of the trial that the `last` attempt did not come to.
+fn failure(cause: String, last: &Observation) -> Outcome {
+    let unreached = last.evidence().reached().into_iter().find(|checked| !checked.is_met());
+    let (unmet, doubt) = match (&last.trouble, unreached) {
+        (Some(Trouble::Abandoned), _) | (None, None) => {
+            return Outcome::Fail { cause, unmet: None };
+        }
+        (Some(trouble), _) => ("ran-to-end".into(), format!("The trial then broke off: {trouble}")),
+        (None, Some(check)) => {
+            (format!("reached.{}", check.name), format!("{NEVER_AROSE} {}", check.judgement.seen()))
+        }
+    };
+    Outcome::Fail { cause: format!("{cause} {}", last.shown(&doubt)), unmet: Some(unmet) }
+}
+
 fn broken(attempt: &Observation, is_control: bool) -> Outcome {
     let lead = if is_control { "in the control, " } else { "" };
     let trouble = attempt.trouble.as_ref().map(Trouble::to_string).unwrap_or_default();
@@ -197,7 +214,7 @@ fn without_refresh(trial: &Observation) -> Option<Outcome> {
 /// Why a trial with no violation is no pass either.
 fn doubt(checks: &[Checked], results: &[CheckResult], trial: &Observation) -> Option<Outcome> {
     let roles = [
-        (CheckRole::Reached, "reached", "The situation under test never arose."),
+        (CheckRole::Reached, "reached", NEVER_AROSE),
         (CheckRole::Control, "control", "The control, a trial without the fault, did not work."),
         (CheckRole::Expect, "expect", "The evidence is not complete."),
     ];

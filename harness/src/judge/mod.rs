@@ -89,10 +89,15 @@ pub enum Trouble {
     /// The adapter or the host crashed, hung or broke the protocol. What was seen until then counts.
     #[strum(to_string = "{0}")]
     Adapter(String),
+    /// The harness stopped waiting for a host that was proven to have failed.
+    #[strum(to_string = "the host had failed, and was still at work")]
+    Abandoned,
     /// The machine or the harness failed, so nothing but a leak counts.
     #[strum(to_string = "{0}")]
     Machine(String),
 }
+
+impl std::error::Error for Trouble {}
 
 /// An [`Observation`], or a trial so far.
 #[derive(Clone, Copy)]

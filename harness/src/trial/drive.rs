@@ -18,6 +18,7 @@ use super::stage::Stage;
 use super::waits::Waits;
 use super::{Pace, planting, timing};
 use crate::hosts::Filling;
+use crate::judge::Trouble;
 use crate::limits;
 
 pub struct Driver<'a> {
@@ -262,7 +263,7 @@ impl<'a> Driver<'a> {
         let limit = self.launch.stretch(timing::answer_limit(&self.stage.trial));
         tokio::select! {
             answer = self.link.answer(ticket, limit) => answer.map(drop),
-            () = self.wait.for_proof_of_failure() => bail!("the host had failed, and was still at work"),
+            () = self.wait.for_proof_of_failure() => bail!(Trouble::Abandoned),
         }
     }
 

@@ -155,8 +155,9 @@ async fn drive(
     if driven.as_ref().is_err_and(anyhow::Error::is::<Hang>) {
         pace.hung();
     }
+    let of_adapter = |error: anyhow::Error| Trouble::Adapter(format!("{error:#}"));
     Ok(Ending {
-        trouble: driven.err().map(|error| Trouble::Adapter(format!("{error:#}"))),
+        trouble: driven.err().map(|error| error.downcast().unwrap_or_else(of_adapter)),
         configured,
         steps_ended,
         stderr: link.last_stderr_lines(),

@@ -27,6 +27,10 @@ fn a_resumed_run_has_what_a_whole_one_has() {
     assert!(!part.findings.is_empty(), "a finding that was printed is in the record");
 
     workspace.run("hostcheck run reference --resume out/run.json").gives(2, "that record is of");
+    let mut other = part.clone();
+    other.host.capabilities.pop_first();
+    std::fs::write(workspace.path("other.json"), serde_json::to_string(&other).unwrap()).unwrap();
+    workspace.run("hostcheck run --resume other.json").gives(2, "no longer declares");
     workspace
         .run("hostcheck run --resume out/run.json")
         .gives(1, "Report: out/")

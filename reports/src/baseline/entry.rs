@@ -107,7 +107,9 @@ impl Entry {
     }
 
     pub(crate) fn excuses(&self, result: &ScenarioResult) -> bool {
-        self.verdict == result.verdict && self.lists(&result.id) && fits(&self.check, &result.unmet)
+        self.verdict == result.beside_findings().0
+            && self.lists(&result.id)
+            && fits(&self.check, &result.unmet)
     }
 
     pub(crate) fn lists(&self, scenario: &str) -> bool {

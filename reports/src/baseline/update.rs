@@ -32,9 +32,10 @@ impl Baseline {
         for (finding, positions) in run.findings.iter().zip(&pairs.entries) {
             update.accept_finding(finding, positions);
         }
-        for result in run.scenarios.iter().filter(|result| result.verdict == Verdict::Inconclusive)
-        {
-            update.accept_doubt(result);
+        for result in &run.scenarios {
+            if result.beside_findings().0 == Verdict::Inconclusive {
+                update.accept_doubt(result);
+            }
         }
         self.accept = deduplicate(update.entries);
 
@@ -214,12 +215,13 @@ impl Entry {
     }
 
     pub(crate) fn for_result(result: &ScenarioResult) -> Self {
+        let (verdict, sentence) = result.beside_findings();
         Self {
             requirement: result.requirement.clone(),
-            verdict: result.verdict,
+            verdict,
             check: result.unmet.clone(),
             cases: BTreeSet::from([result.id.clone()]),
-            reason: visible(result.accepted.as_deref().unwrap_or(result.sentence())),
+            reason: visible(result.accepted.as_deref().unwrap_or(sentence)),
             ..Self::default()
         }
     }

@@ -1,6 +1,6 @@
 //! Reading a baseline, and writing it again from a run.
 
-use hostcheck_reports::ChangeKind::NewFinding;
+use hostcheck_reports::ChangeKind::{NewDoubt, NewFinding};
 use hostcheck_reports::{Exposure, FileMode, Finding, Run, SecretKind, Severity, Verdict};
 use rstest::rstest;
 
@@ -134,4 +134,29 @@ fn a_closing_comment_stays_at_the_end() {
     for run in [run, run_of(&IDS, &[])] {
         assert!(updated(baseline.clone(), &run).to_string().ends_with("\n# Ours.\n"));
     }
+}
+
+#[test]
+fn an_accepted_leak_does_not_excuse_a_trial_that_broke_off() {
+    let whole = run_of(&IDS, &[leak("a.a/1", true)]);
+    let mut broken = whole.clone();
+    broken.scenarios[0].unmet = Some("ran-to-end".into());
+    broken.scenarios[0].cause = Some("It leaked, and ended.".into());
+    assert_eq!(gate(&baseline_of(&whole), &broken), [NewDoubt]);
+    assert_eq!(gate(&baseline_of(&broken), &broken), []);
+    assert_eq!(gate(&baseline_of(&broken), &whole), []);
+    assert_eq!(updated(baseline_of(&broken), &whole), baseline_of(&whole));
+}
+
+#[test]
+fn entries_that_split_one_leak_are_not_told_of_a_new_one() {
+    let entry = |case: u8, files: u8| {
+        format!(
+            "[[accept]]\nrequirement = 'a.a'\nreason = 'r'\nway_out = 'file'\ncases = ['{case}']\nexposure.files = {files}\n"
+        )
+    };
+    let split = parse(&format!("format = 4\n{}{}", entry(1, 1), entry(2, 2))).unwrap();
+    let exposure = Exposure { files: Some(2), ..Exposure::default() };
+    let run = run_of(&IDS, &[leak("a.a/1", true), Finding { exposure, ..leak("a.a/2", true) }]);
+    assert!(split.compare(&run)[0].text.contains("the entry for a.a/1 lists a narrower one"));
 }

@@ -60,6 +60,24 @@ fn gravity_follows_from_who_gets_the_secret(
     assert_eq!(conclusion(&observe(set_up, &[line]), None).findings[0].severity, wanted);
 }
 
+#[rstest]
+#[case("stderr {secret}; helper", None, None)]
+#[case("stderr {secret}; helper", Some(Trouble::Abandoned), None)]
+#[case("stderr {secret}; helper", Some(Trouble::Adapter("it ended".into())), Some("ran-to-end"))]
+#[case("stderr {secret}", None, Some("reached.helper-runs"))]
+fn a_failure_says_what_it_left_untested(
+    #[case] journal: &str,
+    #[case] trouble: Option<Trouble>,
+    #[case] unmet: Option<&str>,
+) {
+    let checks =
+        "expect = [{ hidden = '{secret}' }]\nreached = [{ helper-runs = { at-least = 1 } }]";
+    let trial = Observation { trouble, ..observe(checks, &Vec::from_iter(journal.split("; "))) };
+    let result = conclusion(&trial, None).result;
+    assert_eq!((result.verdict, result.unmet.as_deref()), (Verdict::Fail, unmet));
+    assert_eq!(trial.evidence().proves_failure(), journal.contains("helper"));
+}
+
 const LEAKS: [&str; 5] = ["stderr", "file", "command-line", "model other 200", "moved other 200"];
 
 /// An attempt that shows one of `LEAKS` or none, and may have broken.
