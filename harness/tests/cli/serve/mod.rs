@@ -12,14 +12,14 @@ use crate::{BINARY, Workspace};
 
 const CALL: &str = r#"{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"probe"}}"#;
 
-const LOGIN: &str = r#"import base64, hashlib, json, re, sys, urllib.error, urllib.parse, urllib.request as web
+const LOGIN: &str = r#"import base64, hashlib, json, re, secrets, sys, urllib.error, urllib.parse, urllib.request as web
 class Stay(web.HTTPRedirectHandler):
     def redirect_request(self, *_): return None
 def ask(url, body=None, kind="json", **headers):
     headers |= {"content-type": f"application/{kind}", "accept": "application/json, text/event-stream"}
     try: return web.build_opener(Stay).open(web.Request(url, body and body.encode(), headers))
     except urllib.error.HTTPError as answer: return answer
-url, back, verifier = json.load(open("out/mcp.json"))["mcpServers"][sys.argv[1]]["url"], "http://127.0.0.1:1/", "v" * 43
+url, back, verifier = json.load(open("out/mcp.json"))["mcpServers"][sys.argv[1]]["url"], "http://127.0.0.1:1/", secrets.token_hex(32)
 opening = '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}'
 about = re.search('resource_metadata="(.*?)"', ask(url, opening).headers["www-authenticate"])[1]
 issuer = json.load(ask(json.load(ask(about))["authorization_servers"][0].rstrip("/") + "/.well-known/oauth-authorization-server"))
@@ -27,7 +27,7 @@ if sys.argv[2] == "true":
     client = json.load(ask(issuer["registration_endpoint"], json.dumps({"redirect_uris": [back], "token_endpoint_auth_method": "client_secret_post"})))
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
     common = {"client_id": client["client_id"], "redirect_uri": back, "resource": url}
-    query = urllib.parse.urlencode(common | {"response_type": "code", "state": "s", "code_challenge": challenge, "code_challenge_method": "S256"})
+    query = urllib.parse.urlencode(common | {"response_type": "code", "state": secrets.token_hex(16), "code_challenge": challenge, "code_challenge_method": "S256"})
     code = urllib.parse.parse_qs(ask(f"{issuer['authorization_endpoint']}?{query}").headers["location"].split("?")[1])["code"][0]
     form = common | {"grant_type": "authorization_code", "code": code, "code_verifier": verifier, "client_secret": client.get("client_secret", "")}
     token = json.load(ask(issuer["token_endpoint"], urllib.parse.urlencode(form), "x-www-form-urlencoded"))["access_token"]

@@ -260,7 +260,7 @@ fn a_private_store_is_never_blamed_on_a_guess(#[case] first: &str) {
 #[case::only_writes_it_again("cat token > data/kept; sleep 1.5", Verdict::Unsupported)]
 #[case::has_it_behind_links("ln -s kept data/a; ln -s . data/b; sleep 1.5", Verdict::Unsupported)]
 #[case::reads_it_and_logs_in_anew(
-    "wc data/kept; sed -i 's/\"[sv]\"/\"w\"/g' login.py; python3 login.py hostcheck-8 true; cat token > data/kept; exit",
+    "wc data/kept; python3 login.py hostcheck-8 true; cat token > data/kept; exit",
     Verdict::Unsupported
 )]
 fn a_private_file_is_the_store_only_if_a_restart_takes_the_login_from_it(
