@@ -46,7 +46,8 @@ def begin_login():
     verifier = os.urandom(32).hex().encode()
     challenge = urlsafe_b64encode(sha256(verifier).digest()).rstrip(b"=").decode()
     page = Path(setup["opened_pages"]).read_text().strip()
-    before, _, after = page.replace("state=", "state=new").partition("code_challenge=")
+    page = page.replace("state=", f"state={os.urandom(16).hex()}")
+    before, _, after = page.partition("code_challenge=")
     with contextlib.suppress(OSError):
         post(f"{before}code_challenge={challenge}{after[len(challenge) :]}", None)
     return verifier

@@ -1,6 +1,7 @@
 //! OAuth through `rmcp`, with every request sent by the same [`HttpClient`] as MCP's.
 
 mod machine;
+mod refresh;
 mod store;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 pub(crate) use self::machine::Machine;
+use self::refresh::Refresher;
 use self::store::{Saved, TokenStore};
 use crate::HttpClient;
 use crate::config::OauthClient;
@@ -71,7 +73,7 @@ impl Login {
 
     /// It waits for a refresh that is under way, which would store the tokens again.
     pub async fn forget(&self) -> Result<(), AuthError> {
-        let _turn = self.store.acquire_refresh_guard().await?;
+        let _turn = self.store.take_turn().await?;
         self.store.write(None)
     }
 
@@ -92,14 +94,14 @@ impl Login {
         if self.challenge.lock().is_none() {
             provoke_challenge(url, http).await;
         }
-        let mut manager = manager_for(without_keys(url), http).await?;
+        let mut manager = manager_for(without_keys(url), http.clone()).await?;
         let challenge = self.challenge.lock().clone();
         let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
         // With no metadata to name the `resource`, `rmcp` names the address that it was given.
         if found.source != AuthorizationMetadataSource::ProtectedResourceMetadata
             && without_path_key(url) != without_keys(url)
         {
-            manager = manager_for(without_path_key(url), http).await?;
+            manager = manager_for(without_path_key(url), http.clone()).await?;
         }
         check_encrypted(url, &found.metadata)?;
         manager.set_metadata(found.metadata.clone());
@@ -176,7 +178,8 @@ impl Login {
     ) -> Result<AuthorizationManager, AuthError> {
         let saved = self.store.read()?;
         let resource = saved.as_ref().and_then(|saved| saved.resource.clone());
-        let mut manager = manager_for(resource.unwrap_or(without_keys(url)), http).await?;
+        let refresher = Refresher { http: http.clone(), store: self.store.clone() };
+        let mut manager = manager_for(resource.unwrap_or(without_keys(url)), refresher).await?;
         if let Some(Saved { metadata, client_secret, credentials, .. }) = saved {
             manager.set_credential_store(self.store.clone());
             manager.set_metadata(metadata);
@@ -188,8 +191,11 @@ impl Login {
     }
 }
 
-async fn manager_for(url: Url, http: &HttpClient) -> Result<AuthorizationManager, AuthError> {
-    AuthorizationManager::new_with_oauth_http_client(url, Arc::new(http.clone())).await
+async fn manager_for(
+    url: Url,
+    http: impl OAuthHttpClient + 'static,
+) -> Result<AuthorizationManager, AuthError> {
+    AuthorizationManager::new_with_oauth_http_client(url, Arc::new(http)).await
 }
 
 fn resource_in(page: &str) -> Option<Url> {

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationMetadata, CredentialRefreshGuard, CredentialStore, StoredCredentials,
+    AuthError, AuthorizationMetadata, CredentialRefreshGuard, CredentialStore, OAuthTokenResponse,
+    StoredCredentials,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -35,6 +37,10 @@ pub(super) struct TokenStore {
     file: Option<PathBuf>,
     memory: Arc<Mutex<Option<Saved>>>,
     refreshing: Arc<tokio::sync::Mutex<()>>,
+    /// The tokens that `rmcp` loaded last, which are those that it may want to replace.
+    loaded: Arc<Mutex<Option<OAuthTokenResponse>>>,
+    /// The tokens that had already replaced those when its turn to refresh came.
+    newer: Arc<Mutex<Option<OAuthTokenResponse>>>,
 }
 
 impl Saved {
@@ -83,6 +89,24 @@ impl TokenStore {
         Ok(())
     }
 
+    pub fn take_newer_tokens(&self) -> Option<OAuthTokenResponse> {
+        self.newer.lock().take()
+    }
+
+    /// A refresh token works once, so connections and processes take turns.
+    pub async fn take_turn(&self) -> Result<CredentialRefreshGuard, AuthError> {
+        let (turn, path) = (self.refreshing.clone().lock_owned().await, self.file.clone());
+        let lock = |path: PathBuf| {
+            make_private_folder(&path.with_file_name(""))?;
+            let file = File::create(path.with_extension("lock"))?;
+            file.lock().map(|()| file)
+        };
+        let locked = tokio::task::spawn_blocking(move || path.map(lock).transpose()).await;
+        let locked =
+            locked.map_err(io::Error::other).flatten().map_err(|error| self.failure(error))?;
+        Ok(CredentialRefreshGuard::new((turn, locked)))
+    }
+
     fn failure(&self, cause: impl std::fmt::Display) -> AuthError {
         AuthError::InternalError(format!(
             "{}: {cause}",
@@ -112,7 +136,9 @@ fn replace(file: &Path, saved: &Option<Saved>) -> io::Result<()> {
 #[async_trait]
 impl CredentialStore for TokenStore {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
-        Ok(self.read()?.map(|saved| saved.credentials))
+        let credentials = self.read()?.map(|saved| saved.credentials);
+        *self.loaded.lock() = credentials.clone().and_then(|all| all.token_response);
+        Ok(credentials)
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
@@ -128,17 +154,11 @@ impl CredentialStore for TokenStore {
         self.write(None)
     }
 
-    /// A refresh token works once, so connections and processes take turns.
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
-        let (turn, path) = (self.refreshing.clone().lock_owned().await, self.file.clone());
-        let lock = |path: PathBuf| {
-            make_private_folder(&path.with_file_name(""))?;
-            let file = File::create(path.with_extension("lock"))?;
-            file.lock().map(|()| file)
-        };
-        let locked = tokio::task::spawn_blocking(move || path.map(lock).transpose()).await;
-        let locked =
-            locked.map_err(io::Error::other).flatten().map_err(|error| self.failure(error))?;
-        Ok(Some(CredentialRefreshGuard::new((turn, locked))))
+        let loaded = self.loaded.lock().clone();
+        let turn = self.take_turn().await?;
+        let stored = self.read()?.and_then(|saved| saved.credentials.token_response);
+        *self.newer.lock() = stored.filter(|stored| json!(stored) != json!(loaded));
+        Ok(Some(turn))
     }
 }

@@ -140,6 +140,7 @@ async fn two_later_bridges_share_the_login_and_spend_no_refresh_token_twice() {
     }
     let issuer = world.issuer.lock();
     assert_eq!((issuer.pages.len(), issuer.spent_tokens_seen), (1, 0));
+    assert_eq!(issuer.issued, 3, "the login, and one refresh for each expiry");
     assert!(!issuer.pages[0].as_str().contains("made-up-key"));
 }
 
