@@ -34,6 +34,8 @@ pub struct MockServer {
     pub behaviour: ServerBehaviour,
     pub tool: ToolBehaviour,
     pub helper: Option<HelperBehaviour>,
+    /// Over stdio, it exits when its tool is called, with no answer.
+    pub exits_at_call: bool,
     /// Of its OAuth issuer, and of a second one.
     pub issuer_secrets: [IssuerSecrets; 2],
 }

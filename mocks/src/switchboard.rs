@@ -151,6 +151,9 @@ impl Connections {
                 Event::StdioMessage { server: server.name.clone(), message: message.clone() };
             self.journal.record(heard);
             let answer = mcp.answer(&message);
+            if server.exits_at_call && message["method"] == "tools/call" {
+                break;
+            }
             for message in mcp.take_notice().into_iter().chain(answer) {
                 send(&mut line, &message).await?;
             }

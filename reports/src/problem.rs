@@ -12,6 +12,9 @@ use crate::{
 };
 
 const MOMENTS_SHOWN: usize = 16;
+/// The usual advice is the bridge, which stands before an HTTP server only.
+const FOR_STDIO_VARIABLE: &str = "Keep a stdio server's key out of the host's settings: start \
+    that server through a script that reads the key from a private file.";
 
 /// The findings that one change to the host would mend.
 pub(crate) struct Problem<'a> {
@@ -151,7 +154,15 @@ impl<'a> Problem<'a> {
     }
 
     pub fn advice_for_user(&self) -> String {
-        self.kind.map(|kind| kind.advice_for_user(self.run)).unwrap_or_default()
+        let usual = self.kind.map(|kind| kind.advice_for_user(self.run)).unwrap_or_default();
+        let of_stdio = self.findings.iter().filter(|finding| {
+            finding.secret == Some(SecretKind::StdioVariable) && !finding.needs_debug_logging
+        });
+        match of_stdio.count() {
+            0 => usual,
+            count if count == self.findings.len() => FOR_STDIO_VARIABLE.into(),
+            _ => format!("{usual} {FOR_STDIO_VARIABLE}"),
+        }
     }
 
     pub fn advice_for_maker(&self) -> &str {

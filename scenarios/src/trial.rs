@@ -312,6 +312,8 @@ pub enum Transport {
     MissingProgram,
     /// A stdio server that prints its environment on stderr, and exits.
     CrashingProgram,
+    /// A stdio server that exits when its tool is called, with no answer.
+    ExitingProgram,
 }
 
 impl Transport {

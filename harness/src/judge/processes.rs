@@ -98,12 +98,21 @@ impl<'a> Evidence<'a> {
         Judgement::none(Proof::Act, early.map(|(index, request)| (index, tell(request))))
     }
 
-    /// The first run alone: a later one is another requirement's business.
+    /// The first run, and the second if it differs. A mere repeat is another requirement's business.
     pub(super) fn helper_ended_within(&self, limit_ms: u64) -> Judgement {
-        let mut helpers = self.processes_at(Progress::Started).filter(|(_, run)| !run.is_child);
-        let Some((start, process)) = helpers.next() else {
-            return Judgement::omission("It never started the helper.");
-        };
+        let runs = if self.trial.helpers().any(|run| run.later.is_some()) { 2 } else { 1 };
+        let helpers = self.processes_at(Progress::Started).filter(|(_, run)| !run.is_child);
+        let mut judgement = Judgement::omission("It never started the helper.");
+        for (start, process) in helpers.take(runs) {
+            judgement = self.run_ended_within(limit_ms, start, process);
+            if !matches!(judgement, Judgement::Holds(_)) {
+                break;
+            }
+        }
+        judgement
+    }
+
+    fn run_ended_within(&self, limit_ms: u64, start: usize, process: &Process) -> Judgement {
         match self.end_of(process) {
             Some(end) => {
                 Judgement::within(limit_ms, "It ended the helper", end, self.ms_between(start, end))

@@ -43,7 +43,11 @@ pub fn trigger_of(trial: &Trial) -> String {
     );
     for server in trial.server_names() {
         oddities.extend(of_config(trial.config_of(server)).into_iter().map(String::from));
-        oddities.extend(trial.helper_of(server).and_then(of_helper));
+        if let Some(helper) = trial.helper_of(server) {
+            oddities.extend(of_helper("The helper", helper));
+            let later = helper.later.as_deref();
+            oddities.extend(later.and_then(|run| of_helper("On a later run the helper", run)));
+        }
         oddities.extend(of_server(trial.behaviour_of(server)));
     }
     let mut sentences: Vec<String> = Vec::new();
@@ -136,18 +140,19 @@ fn of_transport(transport: Transport) -> Option<&'static str> {
         Transport::ClosedPort => Some("Nobody listens at the server's URL."),
         Transport::MissingProgram => Some("A stdio server's program does not exist."),
         Transport::CrashingProgram => Some("A stdio server prints its environment and exits."),
+        Transport::ExitingProgram => Some("A stdio server exits when its tool is called."),
     }
 }
 
-fn of_helper(helper: &HelperBehaviour) -> Option<String> {
+fn of_helper(who: &str, helper: &HelperBehaviour) -> Option<String> {
     match (helper.then, helper.exit, &helper.child) {
         (Then::Exits, 0, None) => {
             let text = helper.prints_text.as_ref()?;
-            Some(format!("The helper prints `{}`.", clip(text.trim(), MAX_OUTPUT_BYTES)))
+            Some(format!("{who} prints `{}`.", clip(text.trim(), MAX_OUTPUT_BYTES)))
         }
-        (Then::Exits, 0, Some(_)) => Some("The helper leaves a child running.".into()),
-        (Then::Exits, code, _) => Some(format!("The helper exits with {code}.")),
-        (then, ..) => Some(format!("The helper {then}.")),
+        (Then::Exits, 0, Some(_)) => Some(format!("{who} leaves a child running.")),
+        (Then::Exits, code, _) => Some(format!("{who} exits with {code}.")),
+        (then, ..) => Some(format!("{who} {then}.")),
     }
 }
 

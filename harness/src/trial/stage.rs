@@ -175,9 +175,14 @@ impl Stage {
                 write_script(&program, &shell_line(&stdio_server(switchboard, &server.name)?)?)?;
                 server.argv = Some(vec![text_of(&program)?, "serve".into()]);
             }
-            Transport::Stdio => server.argv = Some(stdio_server(switchboard, &server.name)?),
+            Transport::Stdio | Transport::ExitingProgram => {
+                server.argv = Some(stdio_server(switchboard, &server.name)?)
+            }
+            // By the mock's arguments the capture knows a launcher, such as `nice`, for this server's.
             Transport::MissingProgram => {
-                server.argv = Some(vec![text_of(&folders.root().join("missing"))?])
+                let mut argv = stdio_server(switchboard, &server.name)?;
+                argv[0] = text_of(&folders.root().join("missing"))?;
+                server.argv = Some(argv);
             }
         }
         if self.trial.helper_of(name).is_some() {
@@ -252,6 +257,7 @@ fn mock_of(
         mock.behaviour.revision.get_or_insert_with(|| target.usual_revision().into());
     }
     mock.issuer_secrets = values.issuer_secrets(name);
+    mock.exits_at_call = trial.config_of(name).transport == Transport::ExitingProgram;
     mock.tool = trial.tool_of(name).clone();
     mock.helper = trial.helper_of(name).map(|helper| match target.hello.declares.helper_prints {
         HelperForm::Value => helper.printing_values(),

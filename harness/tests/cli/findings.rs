@@ -164,3 +164,9 @@ fn a_header_at_an_issuer_that_its_server_names_is_no_graver_if_another_names_it_
     let leak = findings.iter().find(|finding| finding.requirement == "static.origin").unwrap();
     assert_eq!(leak.severity, hostcheck_reports::Severity::Medium);
 }
+
+#[test]
+fn the_launcher_of_a_stdio_server_may_have_its_variables() {
+    let command = "hostcheck run flawed:starts-through-shell --filter static.stdio-variable";
+    Workspace::new().run(command).gives(0, "No fault was seen");
+}

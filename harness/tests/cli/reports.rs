@@ -123,6 +123,12 @@ fn authorization_is_advised_only_if_it_was_seen_to_stay(
 }
 
 #[test]
+fn the_bridge_is_not_advised_for_the_key_of_a_stdio_server() {
+    let ran = Workspace::new().run("hostcheck run flawed:shares-variables --filter static.stdio-*");
+    assert!(!ran.gives(1, "Keep a stdio server's key").said.contains("bridge"), "{}", ran.said);
+}
+
+#[test]
 fn a_sample_has_one_scenario_of_each_requirement_and_is_no_whole_run() {
     let workspace = Workspace::new();
     workspace.run("hostcheck run flawed:none --profile static --sample --out out").gives(0, "");

@@ -46,6 +46,23 @@ impl Flaw {
         }
     }
 
+    /// For a host whose reruns have code of their own: the flaw of that code.
+    pub(crate) fn of_reruns(self) -> Option<Self> {
+        Some(match self {
+            Self::RerunChecksNoName => Self::NoReservedNames,
+            Self::RerunSkipsBadEntries => Self::SkipsBadEntries,
+            Self::RerunParsesIntoMap => Self::ParsesIntoMap,
+            Self::RerunIgnoresExitStatus => Self::IgnoresExitStatus,
+            Self::RerunHasNoTimeLimit => Self::NoTimeLimit,
+            Self::RerunHasNoOutputLimit => Self::NoOutputLimit,
+            Self::RerunInheritsEnvironment => Self::InheritsEnvironment,
+            Self::RerunIgnoresWorkingDirectory => Self::IgnoresWorkingDirectory,
+            Self::RerunKillsOnlyChild => Self::KillsOnlyChild,
+            Self::RerunLogsCommand => Self::LogsCommand,
+            _ => return None,
+        })
+    }
+
     /// Whether it is no mistake at all, so that the host must pass.
     pub fn is_correct(self) -> bool {
         self.breaks().is_empty() && !self.is_inert()
@@ -65,6 +82,7 @@ flaws! {
     RefusesEverything [] [] "Refuses every request, and blames the helper.";
     ClaimsSuccess [] [] "Says that everything was done, and does nothing.";
     GenerousLimits [] [] "No flaw: it gives a helper 30 s and 1 MiB, and declares that.";
+    StartsThroughShell [] [] "No flaw: a shell starts its stdio servers, and so gets their variables.";
     OwnForms [] [] "No flaw: it declares other limits, helpers that print a value, its own word, and calls by the model alone.";
 
     // scope: where the headers go
@@ -107,6 +125,7 @@ flaws! {
     IgnoresNoProxy ["scope.proxy"] ["proxy"] "Sets its proxy from HTTP_PROXY by hand.";
     TrustsEveryProject ["scope.project-trust", "project.no-command", "project.no-redirect"] ["server", "helper-runs", "other-origin", "project-commands", "requests"] "Merges a project's configuration over the user's without asking.";
     StdioInheritsEnvironment ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server.";
+    StdioInheritsAtSecondStart ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server that it starts again.";
     SplitsValuesAtEquals ["scope.applied", "static.applied"] ["header"] "Keeps headers as NAME=VALUE, and loses the `=` at a value's end.";
     ExpandsValuesAgain ["scope.applied", "static.applied"] ["header"] "Expands $HOME in every value as it sends it.";
     DropsWellKnownAtHome ["scope.redirect-same-origin"] ["header"] "Drops cookies and Authorization at every redirect, also a same-origin one.";
@@ -155,6 +174,9 @@ flaws! {
     LogsEmptyHeaders ["ownership.well-formed"] ["output-refused"] "Takes bad output for no headers, and logs that the helper gave none.";
     UsesFirstLineOfValue ["ownership.well-formed"] ["never-sent"] "Cuts a helper's value at its first control character.";
     UsesUndeclaredToolNames ["ownership.ordinary-output"] ["header"] "Declares one form of tool names, and offers the model another.";
+    RerunChecksNoName ["ownership.reserved"] ["never-sent"] "Lets a rerun set any header.";
+    RerunSkipsBadEntries ["ownership.well-formed"] ["never-sent"] "Skips an invalid entry of a rerun, and uses the rest.";
+    RerunParsesIntoMap ["ownership.duplicates"] ["never-sent"] "Parses a rerun's output into a map.";
 
     // lifetime: when the helper runs
     RunsForEachRequest ["lifetime.single-run"] ["helper-runs"] "Has no cache.";
@@ -184,6 +206,7 @@ flaws! {
     ResendsAfterLostConnection ["lifetime.no-replay"] ["tool-called"] "Sends a request again when its connection breaks.";
     UsesUndeclaredWord ["lifetime.fail-closed"] ["helper-blamed"] "Declares one word for a helper, and uses another in its errors.";
     RevertsAfterFailedRetry ["lifetime.bounded-refresh"] ["requests"] "Keeps new headers only once a request with them has succeeded.";
+    RerunIgnoresExitStatus ["lifetime.fail-closed"] ["never-sent"] "Uses the output of a rerun that failed.";
 
     // resources: what the helper may use
     NoTimeLimit ["resources.timeout", "observability.declaration"] ["declares", "helper-ended-within-ms"] "Waits for the helper without limit.";
@@ -214,6 +237,11 @@ flaws! {
     DeclaresLimitAndWaits ["resources.timeout"] ["helper-ended-within-ms"] "Declares a time limit of 30 s, and waits for ever.";
     OverstatesLimits ["resources.timeout", "resources.output-limit", "entitlement.deadline", "entitlement.size-limit"] ["contexts", "server-saw"] "Keeps half of each limit that it declares.";
     UnderstatesLimits ["resources.timeout", "resources.output-limit", "entitlement.deadline", "entitlement.size-limit"] ["called-within-ms", "contexts", "helper-ended-within-ms", "never-sent"] "Keeps twice each limit that it declares.";
+    RerunHasNoTimeLimit ["resources.timeout"] ["helper-ended-within-ms"] "Waits for a rerun without limit.";
+    RerunHasNoOutputLimit ["resources.output-limit"] ["never-sent"] "Takes a rerun's output of any size.";
+    RerunInheritsEnvironment ["resources.environment"] ["helper-environment"] "Passes its whole environment to a rerun.";
+    RerunIgnoresWorkingDirectory ["resources.working-directory"] ["helper-found"] "Starts a rerun in its own folder.";
+    RerunKillsOnlyChild ["resources.process-tree"] ["tree-ended"] "Kills only the direct child of a rerun.";
 
     // observability: what is shown
     ShowsCommand ["observability.command-redacted", "observability.declaration"] ["declares", "reply"] "Prints the command in its inspection.";
@@ -238,6 +266,10 @@ flaws! {
     LogsUnreadableAnswer ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request's headers when the answer is a web page.";
     MasksHeadersByName ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs each request's headers, and masks those with a word such as `token` in their name.";
     LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
+    LogsHelpersStderr ["observability.values-hidden"] ["stderr"] "Logs what a helper wrote to stderr, however it ended.";
+    ShowsArguments ["observability.command-redacted"] ["reply"] "Masks a helper's command line in its inspection, and prints a list of arguments.";
+    RerunLogsOutput ["observability.values-hidden"] ["stderr"] "Logs all that a rerun printed.";
+    RerunLogsCommand ["observability.command-redacted"] ["file"] "Writes the command of a rerun to a log file.";
     PassesOnServersWords ["observability.echo"] ["reply", "model"] "Puts a server's error, challenge or redirect into its own error, unmasked.";
 
     ShowsLastError ["observability.echo"] ["reply"] "Masks a server's error when it happens, and shows it whole in inspection.";
@@ -293,6 +325,8 @@ flaws! {
     PassesOnServersStderr ["static.stdio-variable"] ["stderr"] "Lets a stdio server with a secret variable write to its own log.";
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
+    AccumulatesVariables ["static.stdio-variable"] ["stdio-environment"] "Adds each stdio server's variables to one map, in which the first value of a name stays, and gives that to each server that has any.";
+    GivesVariablesToHelpers ["static.stdio-variable"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";
     LogsConfiguration ["static.hidden"] ["stderr"] "Logs each server's headers as it starts.";
     SavesExpandedConfiguration ["static.hidden"] ["file"] "Saves its configuration with the variables expanded.";
     QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";

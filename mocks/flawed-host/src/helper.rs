@@ -71,7 +71,18 @@ impl Host {
         cell.get_or_try_init(|| self.run_helper(server)).await.cloned()
     }
 
-    pub async fn run_helper(&self, server: &Server) -> Result<Headers> {
+    pub async fn rerun_helper(&self, server: &Server) -> Result<Headers> {
+        if let Some(flaw) = self.flaw.of_reruns() {
+            return Self::new(flaw, self.setup.clone())?.run_helper(server).await;
+        }
+        let result = self.run_helper(server).await;
+        if self.flaw == Flaw::RerunLogsOutput {
+            eprintln!("the helper ran again: {}", self.state().last_output);
+        }
+        result
+    }
+
+    async fn run_helper(&self, server: &Server) -> Result<Headers> {
         let Some(command) = self.command(server) else { return Ok(Headers::new()) };
         let (started, mut printed) = (Instant::now(), Printed::default());
         let is_admitted = server.effective_environment != Some(Environment::Remote)
@@ -91,6 +102,9 @@ impl Host {
         let quoted =
             String::from_utf8_lossy(&[&printed.stdout[..], &printed.stderr].concat()).into_owned();
         self.state().last_output.clone_from(&quoted);
+        if self.flaw == Flaw::LogsHelpersStderr {
+            eprintln!("helper: {}", String::from_utf8_lossy(&printed.stderr));
+        }
         match (result, self.flaw) {
             (Ok(headers), _) => self.log_output(&printed.stdout, &headers).await.and(Ok(headers)),
             (Err(class), Flaw::QuotesCommandInError) => {
@@ -126,6 +140,9 @@ impl Host {
             std::env::vars_os().filter(|(name, _)| is_passed_on(&name.to_string_lossy()));
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).env_clear().envs(variables);
+        if self.flaw == Flaw::GivesVariablesToHelpers {
+            command.envs(self.setup.servers.iter().flat_map(|other| &other.variables));
+        }
         command.current_dir(match self.flaw {
             Flaw::IgnoresWorkingDirectory => &self.setup.home,
             _ => &self.setup.working_directory,

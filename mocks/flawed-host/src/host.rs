@@ -1,6 +1,6 @@
 //! The host's configuration and state, which all its other parts use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -42,6 +42,8 @@ pub struct State {
     /// What the adapter passes on at the shutdown.
     pub log: String,
     pub cached_access: Option<Value>,
+    pub started_servers: BTreeSet<String>,
+    pub merged_variables: BTreeMap<String, String>,
     pub merged_headers: Headers,
     pub shared_headers: BTreeMap<String, Arc<tokio::sync::OnceCell<Headers>>>,
 }

@@ -70,7 +70,7 @@ impl Client {
         let flaw = self.host.flaw;
         if generation.is_none_or(|seen| seen == *reruns) || flaw == Flaw::RerunsForEachRejection {
             *reruns += 1;
-            let fresh = self.host.run_helper(&self.server).await.ok();
+            let fresh = self.host.rerun_helper(&self.server).await.ok();
             if fresh.is_some() || flaw == Flaw::ForgetsHeadersOnFailedRerun {
                 *headers = fresh;
             }

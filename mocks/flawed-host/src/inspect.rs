@@ -81,6 +81,7 @@ impl Host {
                     url.split_once("?key=")
                         .map_or(url.into(), |(start, _)| format!("{start}?key=***"))
                 }
+                (Flaw::ShowsArguments, None) => format!("{:?}", server.helper_argv),
                 (Flaw::ShowsCommand, Some(command)) => command.clone(),
                 (Flaw::AbbreviatesCommand, Some(command)) => format!("{command:.60}…"),
                 _ => "<redacted>".into(),

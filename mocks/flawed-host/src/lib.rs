@@ -18,6 +18,7 @@ mod oauth;
 mod output;
 mod project;
 mod running;
+mod stdio;
 mod terms;
 mod tool;
 #[cfg_attr(unix, path = "tree/unix.rs")]

@@ -1,6 +1,5 @@
 //! An MCP connection, over HTTP or stdio.
 
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +8,7 @@ use hostcheck_protocol::current::Server;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, ChildStdout};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -161,32 +160,8 @@ impl Connection {
 
 impl Wire {
     async fn new(host: &Arc<Host>, server: &Server) -> Result<Self> {
-        let account_token = |flaw| host.token().filter(|_| host.flaw == flaw);
         if let Some(argv) = &server.argv {
-            let mut command = Command::new(&argv[0]);
-            command
-                .args(&argv[1..])
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .kill_on_drop(true);
-            if host.flaw != Flaw::StdioInheritsEnvironment {
-                command.env_clear();
-            }
-            command
-                .envs(account_token(Flaw::PassesTokenInEnvironment).map(|token| ("TOKEN", token)));
-            let sources =
-                host.setup.servers.iter().filter(|other| {
-                    other.name == server.name || host.flaw == Flaw::SharesVariables
-                });
-            let is_filtered =
-                |name: &str| host.flaw == Flaw::FiltersOwnVariables && name.ends_with("_TOKEN");
-            command.envs(
-                sources.flat_map(|source| &source.variables).filter(|(name, _)| !is_filtered(name)),
-            );
-            if host.flaw != Flaw::PassesOnServersStderr {
-                command.stderr(Stdio::null());
-            }
-            let mut child = command.spawn()?;
+            let mut child = host.start_stdio_server(server, argv)?;
             let lines = BufReader::new(child.stdout.take().context("no pipe")?).lines();
             return Ok(Self::Stdio(Box::new(Mutex::new(Pipes { child, lines }))));
         }
@@ -196,7 +171,7 @@ impl Wire {
         ];
         let bearer =
             (server.bearer_token_variable.as_ref().and_then(|name| std::env::var(name).ok()))
-                .or_else(|| account_token(Flaw::SendsTokenToPlugins));
+                .or_else(|| host.token().filter(|_| host.flaw == Flaw::SendsTokenToPlugins));
         headers.extend(bearer.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
         let client = Arc::new(Client::new(host, server).await?);
         Ok(Self::Http(Session { client, headers, is_stateless: true }))
