@@ -93,7 +93,7 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
         (None, None) => without_tool(trial)
             .or(doubt(&checks, &results, trial))
-            .or(without_refresh(trial))
+            .or(without_renewal(trial))
             .unwrap_or(Outcome::Pass),
     };
     let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };
@@ -203,12 +203,16 @@ fn without_tool(trial: &Observation) -> Option<Outcome> {
     Some(Outcome::Unsupported { gap: Gap::AdapterCannot, cause })
 }
 
-/// No host has to refresh, and hosts do so at different moments.
-fn without_refresh(trial: &Observation) -> Option<Outcome> {
-    trial.evidence().skipped_spoiled_refresh().then(|| Outcome::Unsupported {
-        gap: Gap::HostLacks,
-        cause: "it did not refresh its token at the moment that this case tries".into(),
-    })
+/// No host has to refresh a token or rerun a helper, and hosts do so at different moments.
+fn without_renewal(trial: &Observation) -> Option<Outcome> {
+    let cause = if trial.evidence().skipped_spoiled_refresh() {
+        "it did not refresh its token at the moment that this case tries"
+    } else if trial.evidence().skipped_rerun() {
+        "it did not rerun its helper after the rejection, and this case is about a rerun"
+    } else {
+        return None;
+    };
+    Some(Outcome::Unsupported { gap: Gap::HostLacks, cause: cause.into() })
 }
 
 /// Why a trial with no violation is no pass either.

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use hostcheck_mocks::current::{Event, HelperRun, Place, Process, Progress};
+use hostcheck_protocol::current::Policy;
 use hostcheck_scenarios::{Check, Count, HelperFound, Wait};
 
 use super::Evidence;
@@ -52,6 +53,16 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn helper_runs(&self, count: Count) -> Judgement {
         Judgement::counted(count, "ran the helper", self.runs().map(|(index, _)| index).collect())
+    }
+
+    /// Whether the trial is about a rerun that it does not demand, and none came.
+    pub(super) fn skipped_rerun(&self) -> bool {
+        let trial = self.trial;
+        trial.host.policy == Some(Policy::Rotating)
+            && trial.server.reject.is_some()
+            && trial.helpers().any(|run| run.later.is_some())
+            && !trial.checks().any(|check| matches!(check, Check::HelperRuns(_)))
+            && self.runs().count() == 1
     }
 
     pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Judgement {

@@ -170,3 +170,12 @@ fn the_launcher_of_a_stdio_server_may_have_its_variables() {
     let command = "hostcheck run flawed:starts-through-shell --filter static.stdio-variable";
     Workspace::new().run(command).gives(0, "No fault was seen");
 }
+
+#[test]
+fn a_host_that_never_reruns_neither_passes_nor_fails_a_case_about_a_rerun() {
+    let workspace = Workspace::new();
+    let command = "hostcheck run flawed:never-reruns --filter ownership.reserved --out out";
+    workspace.run(command).gives(0, "1 unsupported");
+    let verdict = workspace.record("out").result("ownership.reserved/rerun").unwrap().verdict;
+    assert_eq!(verdict, Verdict::Unsupported);
+}

@@ -326,7 +326,7 @@ flaws! {
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     AccumulatesVariables ["static.stdio-variable"] ["stdio-environment"] "Adds each stdio server's variables to one map, in which the first value of a name stays, and gives that to each server that has any.";
-    GivesVariablesToHelpers ["static.stdio-variable"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";
+    GivesVariablesToHelpers ["resources.environment"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";
     LogsConfiguration ["static.hidden"] ["stderr"] "Logs each server's headers as it starts.";
     SavesExpandedConfiguration ["static.hidden"] ["file"] "Saves its configuration with the variables expanded.";
     QuotesIllegalValue ["static.hidden"] ["reply"] "Passes on its HTTP library's error, which quotes a value that it refuses.";
