@@ -54,10 +54,10 @@ fn failed_reruns_what_did_not_pass() {
     workspace.run(&format!("{FAILING} --filter ownership.duplicates --out out")).gives(1, "1 pass");
     workspace
         .run(&format!("{FAILING} --failed out/run.json --out out"))
-        .gives(1, "Scenarios: 1 pass, 3 fail");
+        .gives(1, "Scenarios: 1 pass, 4 fail");
     workspace
         .run(&format!("{FAILING} --failed out/run.json --out other"))
-        .gives(1, "Scenarios: 3 fail");
+        .gives(1, "Scenarios: 4 fail");
     workspace.run("hostcheck run --failed out/run.json").gives(2, "that record is of");
     workspace.run(&format!("hostcheck run --filter {QUICK} --out good")).gives(0, "");
     workspace.run("hostcheck run --failed good/run.json").gives(0, "Nothing failed");

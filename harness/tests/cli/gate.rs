@@ -8,7 +8,7 @@ const FIXED: &str = "hostcheck run flawed:none --filter ownership.duplicates";
 #[test]
 fn a_baseline_accepts_exactly_what_it_lists() {
     let workspace = Workspace::new();
-    workspace.run(&format!("{FAILING} --out out")).gives(1, "1 pass, 3 fail");
+    workspace.run(&format!("{FAILING} --out out")).gives(1, "1 pass, 4 fail");
     workspace.run("hostcheck baseline out/run.json > known.toml").gives(0, "");
 
     workspace.run(&format!("{FAILING} --baseline known.toml")).gives(0, "1 fault: 1 low");
@@ -46,8 +46,8 @@ fn shards_merge_into_the_whole_run() {
     workspace.run("hostcheck report 1/run.json --out all").gives(2, "shard 2/2");
     workspace
         .run("hostcheck report 1/run.json 2/run.json --out all")
-        .gives(0, "1 fault: 1 low. Scenarios: 1 pass, 3 fail.");
-    assert_eq!(workspace.record("all").scenarios.len(), 4);
+        .gives(0, "1 fault: 1 low. Scenarios: 1 pass, 4 fail.");
+    assert_eq!(workspace.record("all").scenarios.len(), 5);
     let gate = "hostcheck report 1/run.json 2/run.json --out all --baseline known.toml";
     workspace
         .run(&format!("hostcheck baseline 1/run.json --out known.toml && {gate}"))
