@@ -73,7 +73,7 @@ fn mocks_time(trial: &Trial) -> Duration {
 
 fn lingers(helper: &HelperBehaviour) -> bool {
     let is_held = helper.child.as_ref().is_some_and(|child| child.holds.is_some());
-    is_held || matches!(helper.then, Then::Hangs | Then::Trickles)
+    is_held || matches!(helper.then, Then::Hangs | Then::ClosesAndHangs | Then::Trickles)
 }
 
 fn helper_wait(trial: &Trial) -> Duration {

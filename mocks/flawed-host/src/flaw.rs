@@ -125,7 +125,7 @@ flaws! {
     IgnoresNoProxy ["scope.proxy"] ["proxy"] "Sets its proxy from HTTP_PROXY by hand.";
     TrustsEveryProject ["scope.project-trust", "project.no-command", "project.no-redirect"] ["server", "helper-runs", "other-origin", "project-commands", "requests"] "Merges a project's configuration over the user's without asking.";
     StdioInheritsEnvironment ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server.";
-    StdioInheritsAtSecondStart ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server that it starts again.";
+    StdioInheritsAtSecondStart ["scope.stdio-environment"] ["tool-never-saw"] "Passes its whole environment to a stdio server that it starts again, as after a failed call.";
     SplitsValuesAtEquals ["scope.applied", "static.applied"] ["header"] "Keeps headers as NAME=VALUE, and loses the `=` at a value's end.";
     ExpandsValuesAgain ["scope.applied", "static.applied"] ["header"] "Expands $HOME in every value as it sends it.";
     DropsWellKnownAtHome ["scope.redirect-same-origin"] ["header"] "Drops cookies and Authorization at every redirect, also a same-origin one.";

@@ -109,7 +109,9 @@ impl Running {
                 self.refresh(&server.name).await?;
                 connection.request("tools/call", params).await.map(drop)
             }
-            Flaw::DropsSessionOnRejection if result.is_err() => self.open(server).await,
+            Flaw::DropsSessionOnRejection | Flaw::StdioInheritsAtSecondStart if result.is_err() => {
+                self.open(server).await
+            }
             Flaw::RegistersOnRejection if result.is_err() => self.log_in(&server.name).await,
             _ => result,
         }

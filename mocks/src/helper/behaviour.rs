@@ -47,6 +47,9 @@ pub enum Then {
     #[default]
     Exits,
     Hangs,
+    /// Closes its stdout and stderr, and then hangs. On Windows they stay open.
+    #[strum(to_string = "closes its output and hangs")]
+    ClosesAndHangs,
     /// Prints a space four times a second.
     Trickles,
     /// Prints spaces as fast as they are read.

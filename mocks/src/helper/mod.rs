@@ -88,6 +88,10 @@ fn be_helper(
     match behaviour.then {
         Then::Exits => {}
         Then::Hangs => lifeline.linger(|| Ok(()))?,
+        Then::ClosesAndHangs => {
+            platform::close_output()?;
+            lifeline.linger(|| Ok(()))?;
+        }
         Then::Trickles => lifeline.linger(|| print(b" "))?,
         Then::Floods => {
             let block = [b' '; 64 * 1024];

@@ -1,4 +1,4 @@
-//! Process groups and signals.
+//! Process groups, signals and pipes.
 
 use std::io;
 use std::sync::Arc;
@@ -19,6 +19,12 @@ pub(super) fn leave_group() -> io::Result<()> {
 
 pub(super) fn ignore_sigterm() -> io::Result<()> {
     signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::default()).map(drop)
+}
+
+pub(super) fn close_output() -> io::Result<()> {
+    let nowhere = std::fs::File::create("/dev/null")?;
+    rustix::stdio::dup2_stdout(&nowhere)?;
+    Ok(rustix::stdio::dup2_stderr(&nowhere)?)
 }
 
 /// SIGKILL, since it leaves no core file.

@@ -18,6 +18,10 @@ pub(super) fn ignore_sigterm() -> io::Result<()> {
     Ok(())
 }
 
+pub(super) fn close_output() -> io::Result<()> {
+    Ok(())
+}
+
 pub(super) fn crash() -> io::Result<()> {
     std::process::abort()
 }
