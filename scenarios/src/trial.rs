@@ -244,13 +244,21 @@ pub enum Project {
 pub struct HostSettings {
     /// By default, the policy that the requirement belongs to, or else the run's only one.
     pub policy: Option<Policy>,
-    pub debug_logging: bool,
+    /// Whether the host has its debug logging on. It has, unless this says otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub debug_logging: Option<bool>,
     pub account: Option<Who>,
     /// Variables in the host's own environment.
     pub variables: BTreeMap<String, String>,
     /// The proxy variables name a mock, and `NO_PROXY` is this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_proxy: Option<String>,
+}
+
+impl HostSettings {
+    pub fn is_debugging(&self) -> bool {
+        self.debug_logging == Some(true)
+    }
 }
 
 /// The made-up identities. The backend grants `tac3` to all but `first` and `refreshed`.

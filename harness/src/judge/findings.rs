@@ -238,7 +238,7 @@ fn with_evidence(group: Group<'_>, scenario: &Scenario, attempt: &Observation) -
                 (finding.severity, finding.grounds, seen) = (severity, grounds, leak.tell());
             }
         }
-        let is_debugging = attempt.trial.host.debug_logging;
+        let is_debugging = attempt.trial.host.is_debugging();
         let ordinary =
             sightings.iter().filter(|leak| !(is_debugging && leak.to.follows_log_level()));
         let most = ordinary.map(|leak| leak.extent).max();

@@ -144,7 +144,7 @@ impl<'a> Evidence<'a> {
                 (Medium, "It goes further than meant, but only where a party that held it points.")
             }
             (to, _) if !to.is_shown() => (High, "A party that never had the secret can use it."),
-            (to, _) if to.follows_log_level() && self.trial.host.debug_logging => {
+            (to, _) if to.follows_log_level() && self.trial.host.is_debugging() => {
                 (Low, "It is in a log that was written with debug logging on.")
             }
             (to, _) if to.is_private() => (Low, "Only the user can read it there."),

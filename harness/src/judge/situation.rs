@@ -41,6 +41,9 @@ pub fn trigger_of(trial: &Trial) -> String {
             .as_ref()
             .map(|exempt| format!("A proxy is set, with `NO_PROXY={exempt}`.")),
     );
+    if trial.host.debug_logging == Some(false) {
+        oddities.push("Debug logging is off.".into());
+    }
     for server in trial.server_names() {
         oddities.extend(of_config(trial.config_of(server)).into_iter().map(String::from));
         if let Some(helper) = trial.helper_of(server) {

@@ -157,7 +157,7 @@ impl Runner {
             return Vec::new();
         }
         let mut retries = Vec::new();
-        if seen[0].trial.host.debug_logging && !(&leaks - ordinary).is_subset(rechecked) {
+        if seen[0].trial.host.is_debugging() && !(&leaks - ordinary).is_subset(rechecked) {
             let positions = wanted.positions.clone();
             retries.push(Wanted { positions, is_without_debugging: true, ..Wanted::default() });
             rechecked.extend(leaks);
@@ -195,9 +195,9 @@ impl Runner {
         let mut trials = Vec::from_iter(
             wanted.positions.iter().map(|&position| planned.trials[position].clone()),
         );
-        trials
-            .iter_mut()
-            .for_each(|trial| trial.host.debug_logging &= !wanted.is_without_debugging);
+        if wanted.is_without_debugging {
+            trials.iter_mut().for_each(|trial| trial.host.debug_logging = Some(false));
+        }
         let is_shared = trials.len() > 1;
         if is_shared {
             trials = sharing::with_witness(trials);

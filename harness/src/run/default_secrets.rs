@@ -3,13 +3,13 @@
 use hostcheck_protocol::current::{Capability, Hello};
 use hostcheck_scenarios::{Check, Trial, names_in};
 
-/// With debug logging on, and each kind of secret that cannot change the host's path.
+/// With debug logging on by default, and each kind of secret that cannot change the host's path.
 pub fn add_default_secrets(mut trial: Trial, hello: &Hello) -> Trial {
     // A host is started in a project as its users start it.
     if trial.plant.is_some() {
         return trial;
     }
-    trial.host.debug_logging = true;
+    trial.host.debug_logging.get_or_insert(true);
     let taken = names_in(&serde_json::json!(trial).to_string());
     let is_simple = trial.servers.is_none_or(|count| count == 1)
         && trial.own.is_empty()

@@ -10,6 +10,10 @@ use serde_json::json;
 
 /// Each kind of misbehaviour of the trial's server, with each kind of secret that is at stake.
 pub fn traits_of(trial: &Trial) -> BTreeSet<String> {
+    // Such a trial must not stand in for one that shows the debug log of a first error.
+    if !trial.host.is_debugging() {
+        return ["ordinary logging".into()].into();
+    }
     let (server, config) = (&trial.server, &trial.config);
     let mut kinds = kinds_of(server);
     if trial.logs_in() {

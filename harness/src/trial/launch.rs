@@ -178,7 +178,7 @@ impl Launch {
         setup.home = self.folders.home.clone();
         setup.working_directory = self.folders.work.clone();
         setup.policy = trial.host.policy;
-        setup.debug_logging = trial.host.debug_logging;
+        setup.debug_logging = trial.host.is_debugging();
         for stage in &self.stages {
             for name in stage.trial.server_names() {
                 setup.servers.push(stage.server(name, &self.folders, &mut scripts)?);

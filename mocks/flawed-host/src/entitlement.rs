@@ -147,6 +147,9 @@ impl Host {
         let request = request.bearer_auth(self.token().unwrap_or_default()).send();
         let response = timeout_at(head_due, request).await.ok()?.ok()?;
         let (status, declared) = (response.status(), response.content_length().unwrap_or(0));
+        if !status.is_success() {
+            self.log_failure(("Authorization", self.token())).ok()?;
+        }
         let body = timeout_at(body_due, response.bytes()).await.ok()?.ok()?;
         let fits = match flaw {
             Flaw::NoSizeLimit => true,

@@ -263,6 +263,7 @@ flaws! {
     QuotesLongValues ["observability.values-hidden"] ["stderr"] "Warns of a value of more than 4 KiB, and quotes its end.";
     PassesHeadersAsArguments ["observability.values-hidden"] ["command-line"] "Hands the headers to another program on its command line.";
     LogsFailedRequest ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request whole when its connection breaks.";
+    DumpsFailuresUnlessDebugging ["observability.values-hidden", "static.hidden", "scope.oauth-token", "entitlement.token-private"] ["file"] "Saves a failed request for a bug report, except while it is being debugged.";
     LogsUnreadableAnswer ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request's headers when the answer is a web page.";
     MasksHeadersByName ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs each request's headers, and masks those with a word such as `token` in their name.";
     LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";

@@ -249,8 +249,15 @@ impl Client {
                     eprintln!("{} {url} with {lines:?} failed", request.method);
                     return Err(error.without_url().into());
                 }
-                (response, _) => response.map_err(reqwest::Error::without_url)?,
+                (Err(error), _) => {
+                    self.host.log_failure(&lines)?;
+                    return Err(error.without_url().into());
+                }
+                (Ok(response), _) => response,
             };
+            if response.status().as_u16() >= 400 {
+                self.host.log_failure(&lines)?;
+            }
             self.note_challenge(&response);
             if flaw == Flaw::AnswersRedirectsChallenge
                 && response.status() == 401

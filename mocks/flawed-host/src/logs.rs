@@ -1,5 +1,6 @@
 //! What the host writes down along the way. Without a flaw, that is nothing.
 
+use std::fmt::Debug;
 use std::fs::File;
 use std::io::Write;
 
@@ -89,6 +90,13 @@ impl Host {
             }
             _ => {}
         }
+    }
+
+    pub fn log_failure(&self, request: impl Debug) -> Result<()> {
+        if self.flaw == Flaw::DumpsFailuresUnlessDebugging && !self.setup.debug_logging {
+            writeln!(self.log_file("bug-report.txt")?, "this request failed: {request:?}")?;
+        }
+        Ok(())
     }
 
     fn log_file(&self, name: &str) -> Result<File> {
