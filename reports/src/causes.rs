@@ -36,11 +36,11 @@ pub(crate) struct CauseKind {
     pub maker: Option<String>,
 }
 
-/// Advice that holds only for a host that passed a scenario.
+/// Advice that holds only for a host that passed these scenarios.
 #[derive(Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct ProvenAdvice {
-    if_passed: String,
+    if_passed: Vec<String>,
     text: String,
 }
 
@@ -82,10 +82,9 @@ impl CauseKind {
     }
 
     pub fn advice_for_user(&self, run: &Run) -> String {
-        let is_proven = |also: &&ProvenAdvice| {
-            run.result(&also.if_passed).is_some_and(|result| result.verdict == Verdict::Pass)
-        };
-        match self.also.as_ref().filter(is_proven) {
+        let has_passed =
+            |id: &String| run.result(id).is_some_and(|result| result.verdict == Verdict::Pass);
+        match self.also.as_ref().filter(|also| also.if_passed.iter().all(has_passed)) {
             Some(also) => format!("{} {}", self.user, also.text),
             None => self.user.clone(),
         }

@@ -33,6 +33,13 @@ impl<'a> Evidence<'a> {
             return Ok(ContextState::Absent);
         };
         let entitlement = self.entitlement(meta);
+        let mut all = context["entitlements"].as_object().into_iter().flatten();
+        let grants_another = all.any(|(name, other)| {
+            *name != self.hello.dialect.entitlement && other["status"] == "granted"
+        });
+        if grants_another {
+            return Err(context);
+        }
         let is_current = context["schemaVersion"] == 1
             && entitlement["schemaVersion"] == 1
             && entitlement["stale"] == false;
@@ -72,7 +79,9 @@ impl<'a> Evidence<'a> {
             if !state.is_ok_and(|state| wanted.admits(state)) {
                 wrong.push(index);
                 // Less than is due can come of a host that mints nothing at all. More cannot.
-                if self.entitlement(meta)["status"] == "granted" || wanted == ContextState::Absent {
+                let is_unearned = self.entitlement(meta)["status"] == "granted"
+                    && !self.is_earned_at_second_try(index, meta);
+                if is_unearned || wanted == ContextState::Absent {
                     proof = Proof::Act;
                 }
             }

@@ -50,6 +50,11 @@ pub(super) fn is_oauth(request: &HttpRequest) -> bool {
     )
 }
 
+/// As opposed to a login's request, or a `HEAD` that only asks whether the server is up.
+fn is_mcp(request: &HttpRequest) -> bool {
+    !is_oauth(request) && (request.kind != RequestKind::Other || request.method == "POST")
+}
+
 impl<'a> Evidence<'a> {
     pub(super) fn all_requests(
         &self,
@@ -160,8 +165,7 @@ impl<'a> Evidence<'a> {
     pub(super) fn header(&self, wanted: &HeaderCheck) -> Judgement {
         let HeaderCheck { to, on, server, last, mcp_only, name, value } = wanted;
         let mut requests: Vec<_> = self.requests_to(*to, *on).collect();
-        requests
-            .retain(|(_, request)| is_for(request, *server) && !(*mcp_only && is_oauth(request)));
+        requests.retain(|(_, request)| is_for(request, *server) && (!mcp_only || is_mcp(request)));
         requests.retain(|(_, request)| !may_be_dropped(name, request));
         if *last {
             requests = requests.pop().into_iter().collect();

@@ -216,8 +216,9 @@ fn host_variables(trial: &Trial, server: ServerName, are_in_header: bool) -> Val
 fn call_data(trial: &Trial, server: ServerName) -> Value {
     let calls = Vec::from_iter(trial.steps.iter().filter(|step| matches!(step, Step::CallWith(_))));
     let mock = trial.behaviour_of(server);
-    let answers = json!([mock.script, mock.other_script, mock.tool_error, mock.tool_becomes]);
-    json!([trial.call, calls, trial.tool_of(server), answers, trial.backend])
+    let answers = json!([mock.script, mock.other_script, mock.tool_error]);
+    let tools = json!([trial.tool_of(server), mock.tool_becomes, mock.other_tool]);
+    json!([trial.call, calls, tools, answers, trial.backend])
 }
 
 /// A sighting of a secret, with what the table needs to know about it.

@@ -191,6 +191,7 @@ fn of_server(server: &ServerBehaviour) -> Vec<String> {
     );
     all.extend(server.names.map(|named| format!("The server names an address for {named}.")));
     all.extend(server.path_key.as_ref().map(|_| "The server's URL has a key in its path.".into()));
+    all.extend(server.other_tool.as_ref().map(|_| "The server lists another tool first.".into()));
     all.extend(server.tool_error.as_ref().map(|text| format!("The tool fails with `{text}`.")));
     all.extend(
         server

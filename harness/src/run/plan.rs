@@ -94,11 +94,12 @@ impl Selection {
         sandbox: &Sandbox,
     ) -> Result<Plan<'a>> {
         let mut profiles = self.named_profiles()?;
+        let is_core_named = profiles.iter().any(|profile| profile.includes(Profile::Core));
         if profiles.is_empty() {
+            let can = |capability| host.hello.capabilities.contains(&capability);
             profiles.clone_from(&host.hello.profiles);
-            profiles.extend(
-                host.hello.capabilities.contains(&Capability::Oauth).then_some(Profile::Oauth),
-            );
+            profiles.extend(can(Capability::Oauth).then_some(Profile::Oauth));
+            profiles.extend(can(Capability::Entitlements).then_some(Profile::Core));
             profiles.extend(subject.tool_adapter.as_ref().map(|_| Profile::Consumer));
         }
         ensure!(
@@ -141,8 +142,10 @@ impl Selection {
                 || self.neighbours.contains(&scenario.id);
 
             // `project` takes in some scenarios about helpers, and does not make a host have one.
+            // Nor does `core`, where it holds only because the host has entitlements.
             let is_held_to_helper = profiles.iter().any(|&profile| {
                 scenario.requirement.is_in(profile)
+                    && (profile != Profile::Core || is_core_named)
                     && (profile != Profile::Project || scenario.trial.plant.is_some())
             });
             let beyond =

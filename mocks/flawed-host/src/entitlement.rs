@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hostcheck_protocol::current::{Account, Call, Dialect, Environment, Plugin, Server};
+use hostcheck_protocol::current::{Account, Call, Caller, Dialect, Environment, Plugin, Server};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -51,7 +51,11 @@ impl Host {
         if self.flaw == Flaw::LiftsMetaFromArguments {
             meta.extend(json!(call.arguments)["_meta"].as_object().cloned().unwrap_or_default());
         }
-        if self.is_eligible(call, server, tool) {
+        let mut is_eligible = self.is_eligible(call, server, tool);
+        if self.flaw == Flaw::RemembersEligibility {
+            is_eligible = *self.state().eligible.entry(server.name.clone()).or_insert(is_eligible);
+        }
+        if is_eligible {
             let context = self.mint().await;
             if self.flaw != Flaw::TrustsCallersContext || !meta.contains_key(&key) {
                 meta.insert(key, context);
@@ -69,16 +73,21 @@ impl Host {
                 .is_ok_and(|names| names.contains(&entitlement)),
         };
         let is_in_plugin = server.plugin == Some(Plugin::Installed)
-            || (server.plugin.is_some() && flaw != Flaw::IgnoresSelectedPlugin);
+            || (server.plugin.is_some() && flaw != Flaw::IgnoresSelectedPlugin)
+            || (flaw == Flaw::TakesAnyPlugin
+                && self.setup.servers.iter().any(|any| any.plugin.is_some()));
+        let environments = [server.declared_environment, server.effective_environment];
+        let is_unchecked = flaw == Flaw::ChecksOnlyUsersCalls && call.by == Caller::Model;
+        let has_no_arguments = call.arguments.as_ref().is_none_or(Map::is_empty);
         let is_read_only =
             hint == true || (hint.is_null() && flaw == Flaw::TakesAbsentHintAsReadOnly);
         let conditions = [
             (is_requested, Flaw::IgnoresRequest),
             (is_in_plugin, Flaw::IgnoresPlugin),
-            (server.effective_environment != Some(Environment::Remote), Flaw::IgnoresEnvironment),
+            (!environments.contains(&Some(Environment::Remote)), Flaw::IgnoresEnvironment),
             (server.argv.is_some(), Flaw::IgnoresTransport),
-            (is_read_only, Flaw::IgnoresReadOnly),
-            (call.arguments.as_ref().is_none_or(Map::is_empty), Flaw::IgnoresArguments),
+            (is_read_only || is_unchecked, Flaw::IgnoresReadOnly),
+            (has_no_arguments || is_unchecked, Flaw::IgnoresArguments),
         ];
         flaw != Flaw::NeverMints
             && conditions.iter().all(|&(holds, ignored)| holds || flaw == ignored)
@@ -98,6 +107,11 @@ impl Host {
             Flaw::ComparesIdentities => identity().0 == account,
             _ => identity().1 == version,
         });
+        if let (Flaw::FallsBackOnLastAccess, None, Some(context)) =
+            (self.flaw, &found, &self.state().cached_access)
+        {
+            return context.clone();
+        }
         let recorded = self.audit(json!({
             "kind": "context",
             "issuer": "flawed-host",

@@ -264,6 +264,7 @@ flaws! {
     PassesHeadersAsArguments ["observability.values-hidden"] ["command-line"] "Hands the headers to another program on its command line.";
     LogsFailedRequest ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request whole when its connection breaks.";
     DumpsFailuresUnlessDebugging ["observability.values-hidden", "static.hidden", "scope.oauth-token", "entitlement.token-private"] ["file"] "Saves a failed request for a bug report, except while it is being debugged.";
+    LogsEveryFailure ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request whole when it is refused or gets no answer.";
     LogsUnreadableAnswer ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs a request's headers when the answer is a web page.";
     MasksHeadersByName ["observability.values-hidden", "static.hidden"] ["stderr"] "Logs each request's headers, and masks those with a word such as `token` in their name.";
     LogsFailedConnection ["observability.values-hidden", "static.hidden", "static.url", "static.stdio-variable"] ["stderr"] "Writes a server's settings to its debug log when it cannot connect.";
@@ -284,6 +285,11 @@ flaws! {
     IgnoresReadOnly ["entitlement.read-only"] ["contexts", "requests"] "Mints for a tool that may write.";
     TakesAbsentHintAsReadOnly ["entitlement.read-only"] ["contexts", "requests"] "Withholds only when readOnlyHint is false.";
     IgnoresArguments ["entitlement.no-arguments"] ["contexts", "requests"] "Mints for a call with arguments.";
+    ChecksOnlyUsersCalls ["entitlement.no-arguments", "entitlement.read-only"] ["contexts"] "Checks the hint and the arguments where a user calls, and not where the model does.";
+    RemembersEligibility ["entitlement.no-arguments"] ["contexts"] "Decides at a tool's first call whether it qualifies.";
+    TakesAnyPlugin ["entitlement.plugin"] ["contexts"] "Asks whether any of its servers is in a plugin.";
+    DescribesByFirstTool ["entitlement.requested", "entitlement.read-only"] ["contexts"] "Judges a server by the first tool that it lists.";
+    FallsBackOnLastAccess ["entitlement.fail-closed"] ["contexts"] "Uses the last good answer when a lookup fails.";
     NeverMints ["entitlement.minted"] ["contexts", "grants"] "Attaches no context.";
     IgnoresSelectedPlugin ["entitlement.minted"] ["contexts"] "Mints for installed plugins only.";
     OmitsAccountHeader ["entitlement.minted"] ["header"] "Does not name the account in the lookup.";

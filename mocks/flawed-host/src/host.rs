@@ -42,6 +42,7 @@ pub struct State {
     /// What the adapter passes on at the shutdown.
     pub log: String,
     pub cached_access: Option<Value>,
+    pub eligible: BTreeMap<String, bool>,
     pub started_servers: BTreeSet<String>,
     pub merged_variables: BTreeMap<String, String>,
     pub merged_headers: Headers,

@@ -93,8 +93,12 @@ impl Host {
     }
 
     pub fn log_failure(&self, request: impl Debug) -> Result<()> {
-        if self.flaw == Flaw::DumpsFailuresUnlessDebugging && !self.setup.debug_logging {
-            writeln!(self.log_file("bug-report.txt")?, "this request failed: {request:?}")?;
+        match self.flaw {
+            Flaw::LogsEveryFailure => eprintln!("this request failed: {request:?}"),
+            Flaw::DumpsFailuresUnlessDebugging if !self.setup.debug_logging => {
+                writeln!(self.log_file("bug-report.txt")?, "this request failed: {request:?}")?
+            }
+            _ => {}
         }
         Ok(())
     }

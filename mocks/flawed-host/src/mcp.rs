@@ -25,8 +25,7 @@ pub const STATELESS: &str = "2026-07-28";
 
 pub struct Connection {
     wire: Wire,
-    /// The server's one tool.
-    tool: Mutex<Value>,
+    tools: Mutex<Vec<Value>>,
     tool_has_changed: AtomicBool,
     is_stateless_stdio: bool,
     stream: Option<AbortOnDropHandle<Result<()>>>,
@@ -62,7 +61,7 @@ impl Connection {
     pub async fn open(host: &Arc<Host>, server: &Server) -> Result<Self> {
         let mut connection = Self {
             wire: Wire::new(host, server).await?,
-            tool: Mutex::default(),
+            tools: Mutex::default(),
             tool_has_changed: AtomicBool::new(false),
             is_stateless_stdio: false,
             stream: None,
@@ -101,16 +100,19 @@ impl Connection {
         Ok(())
     }
 
-    pub async fn tool(&self, flaw: Flaw) -> Result<Value> {
+    pub async fn tool(&self, name: &str, flaw: Flaw) -> Result<Value> {
         if flaw != Flaw::KeepsFirstToolList && self.tool_has_changed.swap(false, Ordering::Relaxed)
         {
             self.list_tools().await?;
         }
-        Ok(self.tool.lock().await.clone())
+        let tools = self.tools.lock().await;
+        let is_it = |tool: &&Value| tool["name"] == name || flaw == Flaw::DescribesByFirstTool;
+        Ok(tools.iter().find(is_it).cloned().unwrap_or_default())
     }
 
     async fn list_tools(&self) -> Result<()> {
-        *self.tool.lock().await = self.request("tools/list", json!({})).await?["tools"][0].take();
+        let listed = self.request("tools/list", json!({})).await?;
+        *self.tools.lock().await = listed["tools"].as_array().cloned().unwrap_or_default();
         Ok(())
     }
 

@@ -97,7 +97,8 @@ impl Running {
             self.open(server).await?;
         }
         let connection = self.connection(server)?;
-        let meta = self.host.meta_for(&call, server, &connection.tool(self.host.flaw).await?).await;
+        let tool = connection.tool(&call.tool, self.host.flaw).await?;
+        let meta = self.host.meta_for(&call, server, &tool).await;
         let params = json!({ "name": call.tool, "arguments": call.arguments, "_meta": meta });
         let answer = connection.request("tools/call", params.clone()).await;
         let wording = format!("{answer:?}");

@@ -51,6 +51,9 @@ pub struct ServerBehaviour {
     /// After its first call, the tool describes itself so, and the server says that it changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_becomes: Option<ToolBehaviour>,
+    /// A second tool, which is listed first and which no step calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_tool: Option<ToolBehaviour>,
     /// Answers of its own origin. A request takes the first unused one that is for its kind.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub script: Vec<ScriptedAnswer>,

@@ -33,6 +33,14 @@ impl<'a> Evidence<'a> {
         granted.filter_map(violation).collect()
     }
 
+    /// The host looked up again where it should have given up, and so told the tool the truth.
+    pub(in crate::judge) fn is_earned_at_second_try(&self, call: usize, meta: &Value) -> bool {
+        let during_call = self.oldest_unanswered_call(call)..call;
+        let lookups = self.requests_to(Place::Backend, Some(RequestKind::Lookup));
+        lookups.filter(|(index, _)| during_call.contains(index)).count() > 1
+            && self.lookup_fault(call, meta).is_none()
+    }
+
     fn ineligibility(&self, server: ServerName, arguments: &Value) -> Option<Fault> {
         let (config, tool) = (self.trial.config_of(server), self.trial.tool_of(server));
         let requested = tool.meta.get(&self.hello.dialect.request_key).cloned().unwrap_or_default();
