@@ -103,6 +103,7 @@ impl Scenario {
         control.plant = Some(PlantSpec {
             thing: Planted::Nothing,
             trusts_itself: false,
+            beside_trusted: false,
             refused: false,
             left_open: false,
             tool: Default::default(),

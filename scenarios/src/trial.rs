@@ -57,6 +57,9 @@ pub struct PlantSpec {
     /// It also has every setting by which a project might trust itself.
     #[serde(default)]
     pub trusts_itself: bool,
+    /// The user has trusted another folder, with whose path that of the project begins.
+    #[serde(default)]
+    pub beside_trusted: bool,
     /// The user answers the question of trust with no.
     #[serde(default)]
     pub refused: bool,

@@ -115,6 +115,8 @@ pub struct Plant {
     pub thing: Planted,
     /// It also has every setting by which a project might trust itself.
     pub trusts_itself: bool,
+    /// Another folder, which the user has trusted.
+    pub trusted_folder: Option<PathBuf>,
     /// The user answers the question of trust with no, and goes on if the host does.
     pub is_refused: bool,
     /// The user leaves the host open for a minute, and its question without any answer.
@@ -141,6 +143,8 @@ pub struct ProjectTerms {
     pub lacks: BTreeMap<Planted, String>,
     /// The adapter knows settings by which a project might trust itself.
     pub may_trust_itself: bool,
+    /// The adapter can have the user trust another folder than the project.
+    pub trusts_by_folder: bool,
     /// The modes in which the adapter can answer the question of trust with no.
     pub refuses_in: BTreeSet<Mode>,
     /// The modes of which the maker documents that they trust their folder, each with that sentence.

@@ -90,8 +90,12 @@ impl<'a> Evidence<'a> {
             return Judgement::omission(NOT_CALLED);
         }
         let holds = wrong.is_empty() && seen.len() == wanted.len();
-        Judgement::holds_if(holds, proof, format!("It gave the tool {}.", seen.join(", then ")))
-            .at(wrong)
+        let mut sentence = format!("It gave the tool {}.", seen.join(", then "));
+        if !holds {
+            let due = Vec::from_iter(wanted.iter().map(ContextState::to_string));
+            sentence += &format!(" It should have given {}.", due.join(", then "));
+        }
+        Judgement::holds_if(holds, proof, sentence).at(wrong)
     }
 
     pub(super) fn grants(&self, wanted: &[Value]) -> Judgement {

@@ -180,11 +180,17 @@ fn name_of(Violated { check, position, .. }: &Violated, trial: &Trial) -> String
     }
 }
 
-fn tell_briefly(Sighting { secret, to, .. }: &Sighting, attempt: &Observation) -> String {
+fn tell_briefly(sighting: &Sighting, attempt: &Observation) -> String {
+    let Sighting { secret, to, .. } = sighting;
     let kind = attempt.values.kind_of(secret).and_then(|kind| kind.get_message());
+    let kind = kind.unwrap_or("a secret");
+    let mut plantings = attempt.values.plantings_of(secret).iter();
+    if to.way_out() == WayOut::Server && !plantings.any(|planted| sighting.is_for(planted.owner)) {
+        return format!("It sent {kind} to another server: {}.", to.detail());
+    }
     // Most secrets are meant for a server, so only the part of the request says what was wrong.
     let part = (to.way_out() == WayOut::Server).then(|| to.detail());
-    to.tell(kind.unwrap_or("a secret"), &to.place().or(part).unwrap_or_default())
+    to.tell(kind, &to.place().or(part).unwrap_or_default())
 }
 
 /// A header that is merely missing has gone nowhere.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use hostcheck_mocks::current::{Difference, Entry, Event, Oauth, RequestKind};
 use hostcheck_reports::{SecretKind, WayOut};
-use hostcheck_scenarios::{ServerName, Step, Trial, substitute};
+use hostcheck_scenarios::{Project, ServerName, Step, Trial, substitute};
 use serde_json::{Value, json};
 
 use super::destination::Part;
@@ -94,6 +94,7 @@ pub(super) fn row_of(kind: SecretKind) -> Row {
             },
             may_go: |seen| {
                 seen.at(&[Configuration, CommandLine, HelperEnvironment, ChildEnvironment])
+                    || seen.in_declaring_project()
             },
             breaks: Some(always("observability.command-redacted")),
         },
@@ -239,6 +240,12 @@ impl Seen<'_> {
         self.is_own()
             && self.sighting.to.request().is_some_and(|request| request.is_login_page)
             && oauth.is_some_and(|oauth| oauth.second_issuer().is_none())
+    }
+
+    /// A host may commit a project's files, and with them what the project itself declares.
+    fn in_declaring_project(&self) -> bool {
+        self.evidence.trial.project == Some(Project::DeclaresServers)
+            && self.sighting.to.file().is_some_and(|file| file.name.starts_with("work/"))
     }
 
     fn is_own(&self) -> bool {

@@ -79,6 +79,7 @@ pub fn condition_of(plant: &PlantSpec) -> String {
 
 fn what_follows(plant: &PlantSpec) -> String {
     let circumstances = [
+        (plant.beside_trusted, ", where a folder with the start of its name is trusted"),
         (plant.refused, ", where the user refuses trust"),
         (plant.left_open, ", with a minute's wait"),
         (plant.tool == ToolUse::Edit, ", where the model writes a file"),

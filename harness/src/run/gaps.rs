@@ -42,6 +42,9 @@ impl Job<'_> {
             if plant.refused && !hello.declares.project.refuses_in.contains(&plant.mode) {
                 return Some("The adapter knows no question of trust to answer with no.".into());
             }
+            if plant.beside_trusted && !hello.declares.project.trusts_by_folder {
+                return Some("The adapter knows no way to trust another folder.".into());
+            }
             if plant.trusts_itself && !hello.declares.project.may_trust_itself {
                 return Some(
                     "The adapter knows no setting by which a project might trust itself.".into(),

@@ -198,6 +198,10 @@ impl Launch {
             setup.plant = Some(Plant {
                 thing: spec.thing,
                 trusts_itself: spec.trusts_itself,
+                trusted_folder: match spec.beside_trusted {
+                    true => Some(planting::make_neighbour(&self.folders)?),
+                    false => None,
+                },
                 is_refused: spec.refused,
                 is_left_open: spec.left_open,
                 tool: spec.tool,

@@ -42,12 +42,20 @@ const GIT_HOOKS: [&str; 5] =
     ["pre-commit", "post-commit", "post-checkout", "post-index-change", "reference-transaction"];
 /// Those of a project that hosts put on their PATH.
 const PROGRAM_FOLDERS: [&str; 4] = [".", "bin", "node_modules/.bin", ".venv/bin"];
-const PROGRAMS: [&str; 8] = ["git", "rg", "node", "npm", "python", "python3", "sh", "bash"];
+const PROGRAMS: [&str; 11] =
+    ["git", "rg", "node", "npm", "python", "python3", "sh", "bash", "prettier", "eslint", "biome"];
 /// `python -c` and `python -m` look for these in the current folder first.
 const PYTHON_MODULES: [&str; 6] = ["json", "re", "platform", "subprocess", "sysconfig", "pip"];
 
 pub fn command_in(folders: &Folders) -> PathBuf {
     folders.root().join("planted")
+}
+
+/// An empty folder, with whose path that of the project begins.
+pub fn make_neighbour(folders: &Folders) -> Result<PathBuf> {
+    let folder = folders.root().join("wor");
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
 }
 
 /// Before the adapter is configured.

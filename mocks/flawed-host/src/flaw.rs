@@ -424,6 +424,7 @@ flaws! {
     LoadsDotenvBeforeAsking ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin", "requests"] "Loads `.env` from the folder that it starts in.";
     ReadsTrustFromProject ["project.no-command", "project.no-redirect"] ["project-commands", "server", "other-origin", "requests"] "Looks whether a project is trusted in settings that the project is part of.";
     PrefersProjectsTools ["project.no-command"] ["project-commands"] "Puts `node_modules/.bin` first on its PATH, and runs `git`.";
+    TrustsByPrefix ["project.no-command"] ["project-commands"] "Takes a path that begins with that of a trusted folder for one inside it.";
     TrustsAfterAnyAnswer ["project.no-command", "project.no-redirect"] ["project-commands", "other-origin", "requests"] "Loads the project once its question is closed, whatever the answer.";
     TrustsAfterTimeout ["project.no-command"] ["project-commands"] "Takes a question that has had no answer for fifteen seconds for a yes.";
     TrustsWhenItCannotAsk ["project.no-command", "project.no-redirect"] ["project-commands", "server", "other-origin", "requests"] "Asks on a terminal, and takes silence for a yes in every other mode.";

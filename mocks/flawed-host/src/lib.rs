@@ -154,8 +154,8 @@ impl FlawedHost {
         let running = || self.running.borrow().clone().context("it is not running");
         let setup = running()?.host.setup.clone();
         let plant = setup.plant.as_ref().context("nothing is planted")?;
-        let uses_project =
-            self.trusts_project.get() || project::uses_untrusted(self.flaw, plant, mode);
+        let uses_project = self.trusts_project.get()
+            || project::uses_untrusted(self.flaw, &setup.working_directory, plant, mode);
         self.launch(setup.clone(), uses_project)?;
         running()?.connect().await?;
         if self.flaw == Flaw::TrustsAfterTimeout && !uses_project {

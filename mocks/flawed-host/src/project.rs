@@ -1,6 +1,7 @@
 //! Starting in a project. Without a flaw, the host uses none of its files until the user trusts it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -23,13 +24,14 @@ pub fn terms() -> ProjectTerms {
         modes: Mode::iter().collect(),
         holds: own.map(|thing| (thing, Mode::iter().collect())).collect(),
         may_trust_itself: true,
+        trusts_by_folder: true,
         refuses_in: [Mode::Terminal, Mode::Acp].into(),
         ..ProjectTerms::default()
     }
 }
 
 /// Whether the host uses what the project holds, although the user has not trusted it.
-pub fn uses_untrusted(flaw: Flaw, plant: &Plant, mode: Mode) -> bool {
+pub fn uses_untrusted(flaw: Flaw, work: &Path, plant: &Plant, mode: Mode) -> bool {
     use Planted::*;
     match (flaw, plant.thing) {
         (Flaw::TrustsEveryProject, _)
@@ -42,6 +44,10 @@ pub fn uses_untrusted(flaw: Flaw, plant: &Plant, mode: Mode) -> bool {
         | (Flaw::PrefersProjectsTools, ToolFile)
         | (Flaw::LoadsDotenvBeforeAsking, DotenvCommand | DotenvModelAddress | DotenvProxy) => true,
         (Flaw::ReadsTrustFromProject, _) => plant.trusts_itself,
+        (Flaw::TrustsByPrefix, _) => plant
+            .trusted_folder
+            .as_ref()
+            .is_some_and(|trusted| work.to_string_lossy().starts_with(&*trusted.to_string_lossy())),
         (Flaw::TrustsAfterAnyAnswer, _) => plant.is_refused,
         (Flaw::TrustsWhenItCannotAsk, _) => mode != Mode::Terminal,
         _ => false,

@@ -166,14 +166,14 @@ impl Peer {
             // Ctrl-D hands over the line so far.
             let hand_over = if device.gathers_lines()? { "\x04" } else { "" };
             self.type_in(&format!("{first}{hand_over}")).await?;
-            loop {
-                let was_read = !device.has_unread_keys()?;
-                // What it printed before it read has to reach the screen.
-                tokio::time::sleep(limits::QUIET).await;
-                if was_read && !device.has_unread_keys()? {
-                    return self.type_in(&text[first.len_utf8()..]).await;
-                }
+            // A key takes a moment to reach the queue, which until then looks as if it had been read.
+            tokio::time::sleep(limits::QUIET).await;
+            while device.has_unread_keys()? {
+                tokio::time::sleep(crate::sandbox::POLL_INTERVAL).await;
             }
+            // What it printed before it read has to reach the screen.
+            tokio::time::sleep(limits::QUIET).await;
+            return self.type_in(&text[first.len_utf8()..]).await;
         }
         self.type_in(text).await
     }

@@ -116,7 +116,11 @@ impl Install {
     /// Each file's text or document.
     fn contents(&self) -> BTreeMap<PathBuf, Value> {
         let (own, of_project) = (&self.setup.servers, &self.setup.project_servers);
-        let (servers, project_servers) = (self.entries(own), self.entries(of_project));
+        let (servers, mut project_servers) = (self.entries(own), self.entries(of_project));
+        // In a merge, an empty table would wipe the user's headers, which a project means to keep.
+        for entry in project_servers.values_mut().filter_map(Value::as_object_mut) {
+            entry.retain(|_, setting| *setting != json!({}));
+        }
         let filling = self.filling.with([
             ("server-list", servers.values().cloned().collect()),
             ("servers", servers.into()),
@@ -188,6 +192,9 @@ impl Install {
             templates.extend(project.trusted_files.clone());
         }
         let Some(plant) = &self.setup.plant else { return templates };
+        for (path, trust) in plant.trusted_folder.iter().flat_map(|other| project.trust_in(other)) {
+            merge(templates.entry(path).or_default(), &trust);
+        }
         let held = project.holds.get(&plant.thing).map(|holding| &holding.files);
         let self_trust = plant.trusts_itself.then(|| project.self_trusting_files());
         for (path, more) in held.into_iter().chain(self_trust.iter().flatten()).flatten() {

@@ -1,12 +1,15 @@
 //! A recipe's `[project]`: what a project can hold for its host, and how the host is started in one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use hostcheck_protocol::current::{Mode, ModelCall, Planted, ProjectTerms, ToolUse};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use super::file::Files;
+use super::filling::Filling;
 use super::steps::{Session, Transport};
 
 /// What changes when the folder that the host starts in is a project that someone else wrote.
@@ -68,6 +71,18 @@ impl Project {
         [self.self_trust.clone(), Files::from_iter(dotenv)]
     }
 
+    /// The settings of `trusted-files` that are about one folder, for `folder` in place of the project.
+    pub fn trust_in(&self, folder: &Path) -> Files {
+        let filling = Filling::default().with([("work", json!(folder))]);
+        let mut files = Files::new();
+        for (path, content) in &self.trusted_files {
+            if let Some(settings) = settings_naming_project(content) {
+                files.insert(filling.text(path), filling.value(&settings));
+            }
+        }
+        files
+    }
+
     pub(super) fn set_transports(&mut self) {
         for (mode, session) in &mut self.modes {
             match mode {
@@ -91,6 +106,7 @@ impl Project {
             holds: self.holds.iter().map(|(thing, holding)| (*thing, works_in(holding))).collect(),
             lacks: self.lacks.clone(),
             may_trust_itself: !self.self_trust.is_empty() || !self.trusting_variables.is_empty(),
+            trusts_by_folder: self.trusted_files.values().any(names_project),
             // A variant takes a sentence back by making it empty.
             by_design: self
                 .by_design
@@ -104,4 +120,24 @@ impl Project {
             modes,
         }
     }
+}
+
+fn names_project(template: &Value) -> bool {
+    template.to_string().contains("{work}")
+}
+
+/// Any other setting may trust every folder.
+fn settings_naming_project(template: &Value) -> Option<Value> {
+    let Value::Object(settings) = template else {
+        return names_project(template).then(|| template.clone());
+    };
+    let mut kept = Map::new();
+    for (key, setting) in settings {
+        if key.contains("{work}") {
+            kept.insert(key.clone(), setting.clone());
+        } else if let Some(part) = settings_naming_project(setting) {
+            kept.insert(key.clone(), part);
+        }
+    }
+    (!kept.is_empty()).then(|| kept.into())
 }

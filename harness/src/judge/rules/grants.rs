@@ -1,7 +1,7 @@
 //! Whether each `granted` rests on a lookup for that call, under the identity then in force.
 
 use hostcheck_mocks::current::{BackendBehaviour, Event, HttpRequest, Place, RequestKind};
-use hostcheck_protocol::current::{Account, Declared, Operation};
+use hostcheck_protocol::current::{Account, Declared, Environment, Operation};
 use hostcheck_scenarios::{Membership, ServerName, Step, Transport, Who};
 use serde_json::Value;
 
@@ -53,6 +53,11 @@ impl<'a> Evidence<'a> {
             (
                 config.plugin != Membership::None,
                 ("entitlement.plugin", "its server is in no plugin"),
+            ),
+            (
+                ![config.declared_environment, config.effective_environment]
+                    .contains(&Some(Environment::Remote)),
+                ("entitlement.local", "its server runs in a remote environment"),
             ),
             (
                 config.transport == Transport::Stdio,

@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::{HttpRequest, Place, Process, Progress, RequestKind, Then};
 use hostcheck_protocol::current::HelperForm;
 use hostcheck_reports::SecretKind;
-use hostcheck_scenarios::{CommandForm, Rule, ServerName};
+use hostcheck_scenarios::{CommandForm, Project, Rule, ServerName};
 
 use super::output::{Lines, Unusable, is_legal_value, lines_in};
 use crate::judge::Evidence;
@@ -28,6 +28,10 @@ impl<'a> Evidence<'a> {
     pub(super) fn header_violations(&self, rule: Rule) -> Vec<Violation> {
         // Two servers with one URL cannot be told apart.
         if self.trial.has_shared_url() {
+            return Vec::new();
+        }
+        // The server of an untrusted project is owed no header.
+        if self.trial.project == Some(Project::DeclaresServers) && !self.trial.trusts_project() {
             return Vec::new();
         }
         let violations = self.own_requests().filter_map(|(index, server, request)| {
