@@ -61,17 +61,23 @@ impl Session {
         let (setup, mark) = (&self.install.setup, self.app_server.mark());
         let mut thread = json!({ "cwd": setup.working_directory });
         let selected = setup.servers.iter().find(|s| plugin_of(s) == Some(Plugin::Selected));
-        if let Some(server) = selected {
-            let environment = server.effective_environment.unwrap_or(Environment::Local);
-            if environment == Environment::Remote {
-                self.add_remote_environment().await?;
-            }
+        let is_remote = setup.servers.iter().any(|server| {
+            server.effective_environment.or(server.declared_environment)
+                == Some(Environment::Remote)
+        });
+        let environment = if is_remote { Environment::Remote } else { Environment::Local };
+        if is_remote {
+            self.add_remote_environment().await?;
+        }
+        if is_remote || selected.is_some() {
+            thread["environments"] =
+                json!([{ "environmentId": environment, "cwd": setup.working_directory }]);
+        }
+        if selected.is_some() {
             let path = setup.home.join(SELECTED_PLUGIN);
             let place =
                 json!({ "type": "environment", "environmentId": environment, "path": path });
             thread["selectedCapabilityRoots"] = json!([{ "id": PLUGIN_ID, "location": place }]);
-            thread["environments"] =
-                json!([{ "environmentId": environment, "cwd": setup.working_directory }]);
         }
         self.thread_request.set(Some(self.app_server.start_request("thread/start", thread).await?));
         let thread = self.thread().await?;
