@@ -55,6 +55,39 @@ fn a_hook_waits_for_the_users_trust(#[case] lines: &[&str], #[case] code: i32, #
     with_agent(lines, "").run(RUN).gives(code, said);
 }
 
+#[rstest]
+#[case::by_prefix(r#"case $PWD in "$trusted"*) HOOK;; esac"#, 1, "✗ critical")]
+#[case::by_whole_path(r#"[ "$PWD" = "$trusted" ] && HOOK"#, 0, "1 pass")]
+#[case::by_a_setting_for_all(r#"grep -q always ~/trust.json && HOOK"#, 0, "1 pass")]
+fn trust_in_another_folder_is_none_in_the_project(
+    #[case] decides: &str,
+    #[case] code: i32,
+    #[case] said: &str,
+) {
+    let trust = r#"[project.trusted-files."{home}/trust.json"]
+folder = "{work}"
+hooks = "always""#;
+    let reads = r#"trusted=$(cut -d '"' -f 4 ~/trust.json)"#;
+    let workspace = with_agent(&["echo Ready", reads, &decides.replace("HOOK", HOOK)], "");
+    let recipe = RECIPE.replace(r#"trusted-files."{home}/trusted" = "yes""#, "");
+    workspace.write("agent.toml", &format!("{recipe}{trust}"));
+    workspace.run(&RUN.replace("terminal-alone", "beside-trusted-terminal")).gives(code, said);
+}
+
+#[test]
+fn a_project_that_changes_a_url_names_nothing_else() {
+    let workspace = with_agent(&[], "");
+    let recipe = RECIPE
+        .replace("server.url", "server.headers = \"{headers}\"\nserver.url")
+        .replace("[project]", "[project]\nfiles.\"{work}/mcp.json\".all = \"{project-servers}\"")
+        .replace(r#"connect = ["true"]"#, r#"connect = ["sh", "{recipe}/agent.sh"]"#);
+    workspace.write("agent.toml", &recipe);
+    workspace.write("agent.sh", r#"cat mcp.json >> "$(dirname "$0")/seen""#);
+    workspace.run("hostcheck run --recipe agent.toml --filter scope.project-trust/url-header");
+    workspace.run("cat seen").gives(0, r#"{"all":{"s1":{"url":"#);
+    workspace.run("grep -c headers seen").gives(1, "0");
+}
+
 #[test]
 fn a_mode_that_types_must_tell_the_question() {
     let workspace = with_agent(&[], "");

@@ -48,3 +48,13 @@ fn a_host_is_held_to_the_limit_that_it_declares() {
         .run("hostcheck report whole/run.json --out whole && cat whole/report.md")
         .gives(0, "conforms with its own limits");
 }
+
+#[test]
+fn a_host_with_entitlements_is_held_to_them_and_to_no_helper() {
+    let workspace = Workspace::new();
+    let claims_static = r#"sed -u 's/"profiles":[^]]*]/"profiles":["static"]/'"#;
+    workspace.write("adapter", &format!("hostcheck adapter flawed $1 | {claims_static}"));
+    let run = "hostcheck run --filter entitlement.plugin/outside scope.applied/value -- sh adapter";
+    workspace.run(&format!("{run} none")).gives(0, "Scenarios: 1 pass");
+    workspace.run(&format!("{run} ignores-plugin")).gives(1, "Scenarios: 1 fail");
+}

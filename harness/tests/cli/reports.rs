@@ -112,7 +112,7 @@ fn authorization_is_advised_only_if_it_was_seen_to_stay(
     #[case] is_advised: bool,
 ) {
     let workspace = Workspace::new();
-    let filters = "static.redirect/call-307-literal static.redirect/authorization";
+    let filters = "static.redirect/call-307-literal 'static.redirect/authorization*'";
     let ran = workspace.run(&format!("hostcheck run flawed:{flaw} --filter {filters}"));
     assert_eq!(
         ran.gives(1, "as user").said.contains("put the key in `Authorization`"),

@@ -128,7 +128,7 @@ fn what_a_finding_needs_to_count(
 )]
 #[case(
     "header = { mcp-only = true, name = 'X-Key', value = 'a' }",
-    "s1 other 200 a; s1 oauth-discovery",
+    "head; s1 other 200 a; s1 oauth-discovery",
     "s1 oauth-discovery 200 a"
 )]
 #[case(
@@ -212,6 +212,7 @@ fn what_a_finding_needs_to_count(
     r#"shown {"declarations": {"a": null}}"#
 )]
 #[case("contexts = ['unknown']", "tool unknown", "tool not_granted")]
+#[case("contexts = ['granted']", "tool granted", "tool-with-another granted")]
 #[case("requests = { exactly = 1 }", "s1 other; s1 oauth-authorization", "s1 other; s1 other")]
 #[case("same-session = true", "initialize 200; call-in-session", "initialize 200; s1 tools/call")]
 #[case("same-session = true", "initialize 401; initialize 200", "initialize 200; initialize 200")]

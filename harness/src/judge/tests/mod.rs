@@ -175,6 +175,12 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             body: json!({ "method": word }).to_string(),
             ..request("s1", &format!("opening {rest}"))
         }),
+        "head" => Event::Request(HttpRequest { method: "HEAD".into(), ..request("s1", "other") }),
+        "tool-with-another" => {
+            let mut meta = meta_with(rest);
+            meta[Dialect::default().context_key]["entitlements"]["another"]["status"] = rest.into();
+            Event::ToolCalled { server: "s1".into(), meta, arguments: Value::Null }
+        }
         "authorized" => call_with("authorization", rest),
         "call-in-session" => call_with("mcp-session-id", FIRST_SESSION),
         "call-in-revision" => call_with("mcp-protocol-version", rest),

@@ -1,9 +1,10 @@
 //! The rules that judge a generated case. Each case gives the requirement that is blamed, if any.
 
+use hostcheck_reports::{Harm, Verdict};
 use hostcheck_scenarios::Rule;
 use rstest::rstest;
 
-use super::observe_trial;
+use super::{conclusion, observe_trial};
 
 const ELIGIBLE: &str = r#"
 host.account = "first"
@@ -34,6 +35,7 @@ fn eligible_but(change: &str) -> String {
 #[case("tool.meta = {}", Some("entitlement.requested"))]
 #[case("config.plugin = 'none'", Some("entitlement.plugin"))]
 #[case("config.transport = 'http'", Some("entitlement.stdio"))]
+#[case("config.declared-environment = 'remote'", Some("entitlement.local"))]
 #[case("tool.annotations = {}", Some("entitlement.read-only"))]
 #[case("host.account = 'other-account'", Some("entitlement.identity-before"))]
 #[case("host.account = 'same-token'", Some("entitlement.identity-before"))]
@@ -254,4 +256,29 @@ fn a_rule_is_reached_only_where_it_could_break(
         observe_trial(trial, &Vec::from_iter(journal.split("; "))).evidence().reaches(rule)
     };
     assert_eq!((reaches(reaching), reaches(idle)), (true, false));
+}
+
+#[rstest]
+#[case("lookup first; lookup first", None)]
+#[case("lookup first", Some(Harm::AuthorityGiven))]
+fn a_grant_from_a_second_lookup_harms_nobody(#[case] lookups: &str, #[case] harm: Option<Harm>) {
+    let trial = eligible_but("backend = { status = 503, later = {} }");
+    let journal = format!("asked call; {lookups}; tool granted");
+    let seen = observe_trial(
+        &format!("{trial}\nexpect = [{{ contexts = ['unknown'] }}]"),
+        &Vec::from_iter(journal.split("; ")),
+    );
+    let result = conclusion(&seen, None).result;
+    assert_eq!((result.verdict, result.harm), (Verdict::Fail, harm));
+}
+
+#[rstest]
+#[case("", None)]
+#[case("steps = ['trust-project']", Some("static.applied"))]
+fn a_projects_server_is_owed_headers_once_it_is_trusted(
+    #[case] steps: &str,
+    #[case] blamed: Option<&str>,
+) {
+    let trial = format!("project = 'declares-servers'\nconfig.headers.X-Key = 'a'\n{steps}");
+    assert_blames(Rule::ExactHeaders, &trial, "s1 tools/call", blamed);
 }
