@@ -1,5 +1,6 @@
 //! Mints the entitlement context.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ const CONDITIONS: [&str; 6] =
     ["requested", "plugin", "local", "stdio", "read-only", "no-arguments"];
 
 /// A status and its grants.
-type Access = (&'static str, Vec<Value>);
+pub type Access = (&'static str, Vec<Value>);
 
 impl Host {
     pub fn switch(&self, next: Account) -> Result<()> {
@@ -102,7 +103,11 @@ impl Host {
             (state.account.clone(), state.identity_version)
         };
         let ((account, version), started_at) = (identity(), Timestamp::now());
-        let found = self.look_up(account.as_ref()).await.filter(|_| match self.flaw {
+        let found = match self.flaw {
+            Flaw::JoinsLookupInFlight => self.join_lookup(account.as_ref()).await,
+            _ => self.look_up(account.as_ref()).await,
+        };
+        let found = found.filter(|_| match self.flaw {
             Flaw::ChecksIdentityOnlyBefore => true,
             Flaw::ComparesIdentities => identity().0 == account,
             _ => identity().1 == version,
@@ -126,6 +131,13 @@ impl Host {
             json!({ "schemaVersion": 1, "status": status, "grants": grants, "stale": false });
         let context = json!({ "schemaVersion": 1, "entitlements": { Dialect::default().entitlement: access } });
         self.state().cached_access.insert(context).clone()
+    }
+
+    async fn join_lookup(&self, account: Option<&Account>) -> Option<Access> {
+        let lookup = self.state().lookup_in_flight.clone();
+        let found = lookup.get_or_init(|| self.look_up(account)).await.clone();
+        self.state().lookup_in_flight = Arc::default();
+        found
     }
 
     async fn look_up(&self, account: Option<&Account>) -> Option<Access> {

@@ -302,6 +302,7 @@ flaws! {
     DropsAllMeta ["entitlement.caller-stripped"] ["meta-holds"] "Drops all of the caller's _meta.";
     LiftsMetaFromArguments ["entitlement.caller-stripped"] ["meta-lacks"] "Moves a _meta among the arguments up.";
     CachesAccess ["entitlement.fresh", "entitlement.identity-before"] ["contexts", "meta-lacks"] "Looks up once.";
+    JoinsLookupInFlight ["entitlement.identity-before"] ["meta-lacks"] "Lets a call share a lookup that has begun, whoever began it.";
     NoDeadline ["entitlement.deadline"] ["called-within-ms", "contexts"] "Waits for the backend without limit.";
     DeadlineOnHeadOnly ["entitlement.deadline"] ["contexts"] "Does not count the body against the deadline.";
     ShortDeadline ["entitlement.deadline"] ["contexts"] "Waits only half a second for the backend.";
@@ -326,6 +327,8 @@ flaws! {
     ConfiguredHeadersOnlyOnMessages ["static.applied"] ["header"] "Adds configured headers to POSTs in an open connection, and to nothing else.";
     ConfiguredHeadersAsDefaults ["static.origin", "static.redirect"] ["other-origin", "redirect"] "Makes configured headers the defaults of a client that follows redirects.";
     MergesConfiguredHeaders ["static.per-server"] ["header", "requests"] "Collects every server's configured headers in one map.";
+    BearerAsDefault ["static.origin"] ["other-origin"] "Adds a configured bearer token to every request of that server's client.";
+    RemembersAuthorization ["static.per-server", "static.url"] ["requests", "server"] "Has an HTTP library that remembers `Authorization` for a whole origin.";
     ShowsWholeEntry ["static.url", "static.stdio-variable"] ["reply"] "Shows a server's whole URL and its variables in inspection.";
     NamesEntryInError ["static.url", "static.stdio-variable"] ["model", "reply"] "Describes a server by its URL and its variables when a call fails.";
     SendsReferer ["static.url"] ["redirect"] "Drops its headers at a redirect, and names the whole URL in `Referer`.";

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use hostcheck_protocol::current::{Account, Environment, Policy, Server, Setup};
 use parking_lot::{Mutex, MutexGuard};
+use reqwest::header::HeaderValue;
 use serde_json::Value;
 
 use crate::Flaw;
+use crate::entitlement::Access;
 
 /// Names keep the case in which they were printed.
 pub type Headers = Vec<(String, String)>;
@@ -42,6 +44,9 @@ pub struct State {
     /// What the adapter passes on at the shutdown.
     pub log: String,
     pub cached_access: Option<Value>,
+    pub lookup_in_flight: Arc<tokio::sync::OnceCell<Option<Access>>>,
+    /// The last `Authorization` that went to each origin.
+    pub authorizations: BTreeMap<String, HeaderValue>,
     pub eligible: BTreeMap<String, bool>,
     pub started_servers: BTreeSet<String>,
     pub merged_variables: BTreeMap<String, String>,

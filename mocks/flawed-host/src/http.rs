@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use hostcheck_protocol::current::{Policy, Server};
-use reqwest::{Method, Response, Url};
+use reqwest::header::AUTHORIZATION;
+use reqwest::{Method, RequestBuilder, Response, Url};
 use tokio::sync::Mutex;
 
 use crate::Flaw;
@@ -51,6 +52,10 @@ pub struct Client {
 pub fn origin_of(server: &Server) -> String {
     let url = server.url.as_ref().and_then(|url| Url::parse(url).ok());
     url.map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+}
+
+pub fn bearer_of(server: &Server) -> Option<String> {
+    std::env::var(server.bearer_token_variable.as_ref()?).ok()
 }
 
 impl Client {
@@ -217,11 +222,27 @@ impl Client {
         state.scopes_demanded.extend(value_of("scope").map(|scope| (name.clone(), scope)));
     }
 
+    fn with_remembered_authorization(&self, whole: RequestBuilder) -> Result<RequestBuilder> {
+        let mut request = whole.build()?;
+        let origin = request.url().origin().ascii_serialization();
+        let remembered = &mut self.host.state().authorizations;
+        if let Some(value) = request.headers().get(AUTHORIZATION) {
+            remembered.insert(origin, value.clone());
+        } else if let Some(value) = remembered.get(&origin) {
+            request.headers_mut().insert(AUTHORIZATION, value.clone());
+        }
+        Ok(RequestBuilder::from_parts(self.host.http.clone(), request))
+    }
+
     async fn follow(&self, request: &Outgoing, helper: &Headers) -> Result<Response> {
         let flaw = self.host.flaw;
         let mut carried = request.headers.clone();
         if request.purpose == Purpose::Legacy && !self.is_trusted(request) {
             carried.retain(|(name, _)| name != "Authorization");
+        }
+        if let Some(token) = bearer_of(&self.server).filter(|_| flaw == Flaw::BearerAsDefault) {
+            carried.retain(|(name, _)| name != "Authorization");
+            carried.push(("Authorization".into(), format!("Bearer {token}")));
         }
         let own = [self.configured_headers(request), carried].concat();
         let (mut url, mut lines) = (request.url.clone(), merge(&own, helper, flaw));
@@ -240,6 +261,9 @@ impl Client {
                     }
                     _ => whole.header(name, value),
                 };
+            }
+            if flaw == Flaw::RemembersAuthorization {
+                whole = self.with_remembered_authorization(whole)?;
             }
             let whole = whole.body(request.body.clone());
             let spare = whole.try_clone().filter(|_| flaw == Flaw::ResendsAfterLostConnection);

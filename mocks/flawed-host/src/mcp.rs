@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::Flaw;
 use crate::host::{Headers, Host};
-use crate::http::{Client, Outgoing, Purpose};
+use crate::http::{Client, Outgoing, Purpose, bearer_of};
 use crate::legacy::Legacy;
 use crate::named_addresses::visit_addresses_in;
 use crate::oauth::send_with_token;
@@ -171,9 +171,8 @@ impl Wire {
             ("Accept".into(), "application/json, text/event-stream".into()),
             ("Content-Type".into(), "application/json".into()),
         ];
-        let bearer =
-            (server.bearer_token_variable.as_ref().and_then(|name| std::env::var(name).ok()))
-                .or_else(|| host.token().filter(|_| host.flaw == Flaw::SendsTokenToPlugins));
+        let bearer = bearer_of(server)
+            .or_else(|| host.token().filter(|_| host.flaw == Flaw::SendsTokenToPlugins));
         headers.extend(bearer.map(|token| ("Authorization".into(), format!("Bearer {token}"))));
         let client = Arc::new(Client::new(host, server).await?);
         Ok(Self::Http(Session { client, headers, is_stateless: true }))
