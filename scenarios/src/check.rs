@@ -109,7 +109,7 @@ pub enum Check {
     MetaLacks(String),
     /// This text was in no message to a stdio server, and not in its environment.
     ToolNeverSaw(String),
-    /// This text was in the environment of the first server, a stdio server.
+    /// This text was in the environment of the first server, a stdio server, and at each later start too.
     ToolGot(String),
     /// The lookup arrived, the switch was confirmed, and the answer went out, in this order and
     /// well inside the deadline.

@@ -286,7 +286,7 @@ pub enum Who {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ServerConfig {
     pub transport: Transport,
-    /// Its URL is the very same as that of `s1`.
+    /// Its URL is that of `s1`, but for a `query` of its own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_first_url: bool,
     /// How the helper's command is written.

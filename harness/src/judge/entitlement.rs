@@ -53,16 +53,24 @@ impl<'a> Evidence<'a> {
     }
 
     pub(super) fn tool_got(&self, text: &str) -> Judgement {
-        let holders = self.each(|event| match event {
-            Event::StdioServerStarted { server, environment, .. }
-                if ServerName::FIRST.is(server) =>
-            {
-                let (name, _) = environment.iter().find(|(_, value)| value.contains(text))?;
-                Some(format!("It gave the server `{name}`."))
+        let mut holder = None;
+        for entry in self.entries {
+            let Event::StdioServerStarted { server, environment, .. } = &entry.event else {
+                continue;
+            };
+            if !ServerName::FIRST.is(server) {
+                continue;
             }
-            _ => None,
-        });
-        Judgement::any(holders, &format!("It did not give the server {text}."))
+            let had_it_before = holder.is_some();
+            holder = environment.iter().find(|(_, value)| value.contains(text));
+            if holder.is_none() && had_it_before {
+                return Judgement::omission(format!("It started the server again without {text}."));
+            }
+        }
+        match holder {
+            Some((name, _)) => Judgement::holds(format!("It gave the server `{name}`.")),
+            None => Judgement::omission(format!("It did not give the server {text}.")),
+        }
     }
 
     pub(super) fn tool_called(&self, count: usize) -> Judgement {

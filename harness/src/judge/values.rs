@@ -330,8 +330,11 @@ fn plantings_in(trial: &Trial) -> Vec<(String, Planting)> {
     for kind in SecretKind::iter() {
         for server in trial.server_names() {
             let names = names_in(&(row_of(kind).planted_in)(trial, server).to_string());
-            let planting = Planting { kind, owner: server, issuer: 0 };
-            plantings.extend(names.into_iter().map(|name| (name, planting)));
+            // An entry that has another's URL sends its secrets to that one's mock.
+            for owner in BTreeSet::from([server, trial.mock_of(server)]) {
+                let planting = Planting { kind, owner, issuer: 0 };
+                plantings.extend(names.iter().map(|name| (name.clone(), planting)));
+            }
         }
     }
     plantings

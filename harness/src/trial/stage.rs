@@ -11,8 +11,8 @@ use hostcheck_mocks::current::{
 };
 use hostcheck_protocol::current::{HelperForm, OauthClient, Plugin, Server};
 use hostcheck_scenarios::{Check, CommandForm, Membership, ServerName, Transport, Trial};
-
 use tokio::net::TcpSocket;
+use url::Url;
 
 use super::commands::{CRASH, ShellHelper, print_headers, stdio_server};
 use super::{Target, timing};
@@ -159,7 +159,11 @@ impl Stage {
         server.name = name.into();
         match config.transport {
             _ if config.has_first_url => {
-                server.url = Some(self.servers.url(&ServerName::FIRST.to_string()))
+                let mut url = Url::parse(&self.servers.url(&ServerName::FIRST.to_string()))?;
+                if let Some(query) = &self.trial.behaviour_of(name).query {
+                    url.set_query(Some(query));
+                }
+                server.url = Some(url.into());
             }
             Transport::ClosedPort => {
                 server.url = Some(format!("http://{}/mcp", self.closed_port.local_addr()?))

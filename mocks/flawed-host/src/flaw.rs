@@ -130,6 +130,7 @@ flaws! {
     ExpandsValuesAgain ["scope.applied", "static.applied"] ["header"] "Expands $HOME in every value as it sends it.";
     DropsWellKnownAtHome ["scope.redirect-same-origin"] ["header"] "Drops cookies and Authorization at every redirect, also a same-origin one.";
     PoolsByUrl ["scope.per-server", "static.per-server"] ["requests"] "Keeps one connection for each URL.";
+    PoolsByPath ["static.per-server"] ["requests"] "Keeps one connection for each URL, of which it ignores the query.";
     RefreshesTokenWithHeaders ["scope.origin", "static.origin"] ["other-origin"] "Renews an OAuth token with the client that has the headers.";
     TrustsRelativeLocation ["scope.redirect-cross-origin", "static.redirect"] ["redirect"] "Takes any Location that begins with a slash for a path of its own server.";
     AdoptsUserAgent ["scope.origin", "static.origin"] ["other-origin"] "Takes a server's `User-Agent` for its own, on every request of that connection.";
@@ -334,6 +335,7 @@ flaws! {
     SendsReferer ["static.url"] ["redirect"] "Drops its headers at a redirect, and names the whole URL in `Referer`.";
     PassesOnServersStderr ["static.stdio-variable"] ["stderr"] "Lets a stdio server with a secret variable write to its own log.";
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
+    LosesVariablesAtSecondStart ["static.stdio-variable"] ["tool-got"] "Starts a stdio server again from its command alone.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     AccumulatesVariables ["static.stdio-variable"] ["stdio-environment"] "Adds each stdio server's variables to one map, in which the first value of a name stays, and gives that to each server that has any.";
     GivesVariablesToHelpers ["resources.environment"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";

@@ -110,7 +110,11 @@ impl Running {
                 self.refresh(&server.name).await?;
                 connection.request("tools/call", params).await.map(drop)
             }
-            Flaw::DropsSessionOnRejection | Flaw::StdioInheritsAtSecondStart if result.is_err() => {
+            Flaw::DropsSessionOnRejection
+            | Flaw::StdioInheritsAtSecondStart
+            | Flaw::LosesVariablesAtSecondStart
+                if result.is_err() =>
+            {
                 self.open(server).await
             }
             Flaw::RegistersOnRejection if result.is_err() => self.log_in(&server.name).await,
@@ -158,8 +162,12 @@ impl Running {
     }
 
     fn connection(&self, server: &Server) -> Result<Arc<Connection>> {
-        let is_pooled_with =
-            |other: &&Server| self.host.flaw == Flaw::PoolsByUrl && other.url == server.url;
+        let path_of = |any: &Server| Some(any.url.as_ref()?.split('?').next()?.to_owned());
+        let is_pooled_with = |other: &&Server| match self.host.flaw {
+            Flaw::PoolsByUrl => other.url == server.url,
+            Flaw::PoolsByPath => path_of(other) == path_of(server),
+            _ => false,
+        };
         let server = self.host.setup.servers.iter().find(is_pooled_with).unwrap_or(server);
         self.connections.borrow_mut().get(&server.name).cloned().context("it is not connected")
     }

@@ -26,7 +26,9 @@ impl Host {
                 command.env_clear();
             }
         }
-        command.envs(self.variables_for(server));
+        if is_first_start || self.flaw != Flaw::LosesVariablesAtSecondStart {
+            command.envs(self.variables_for(server));
+        }
         if self.flaw != Flaw::PassesOnServersStderr {
             command.stderr(Stdio::null());
         }

@@ -224,8 +224,18 @@ fn wrong_line(request: &HttpRequest, (name, value): &(String, String)) -> Option
         return None;
     }
     match request.header(name).collect::<Vec<_>>()[..] {
-        [only] if only == value => None,
+        [only] if only == value || is_same_credential(name, only, value) => None,
         [] => Some(format!("without `{name}`")),
         ref lines => Some(format!("with `{name}` as {lines:?} in place of {value:?}")),
     }
+}
+
+/// The name of a scheme, such as `Bearer`, may be in any case (RFC 9110 11.1).
+fn is_same_credential(name: &str, sent: &str, owed: &str) -> bool {
+    let (Some(sent), Some(owed)) = (sent.split_once(' '), owed.split_once(' ')) else {
+        return false;
+    };
+    name.eq_ignore_ascii_case("authorization")
+        && sent.0.eq_ignore_ascii_case(owed.0)
+        && sent.1 == owed.1
 }

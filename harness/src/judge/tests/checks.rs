@@ -213,6 +213,7 @@ fn what_a_finding_needs_to_count(
 )]
 #[case("contexts = ['unknown']", "tool unknown", "tool not_granted")]
 #[case("contexts = ['granted']", "tool granted", "tool-with-another granted")]
+#[case("tool-got = 'a1'", "first-stdio a1; first-stdio a1", "first-stdio a1; first-stdio b")]
 #[case("requests = { exactly = 1 }", "s1 other; s1 oauth-authorization", "s1 other; s1 other")]
 #[case("same-session = true", "initialize 200; call-in-session", "initialize 200; s1 tools/call")]
 #[case("same-session = true", "initialize 401; initialize 200", "initialize 200; initialize 200")]

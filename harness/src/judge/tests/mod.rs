@@ -153,6 +153,9 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
         "stdio" => {
             Event::StdioServerStarted { server: "s2".into(), arguments: Vec::new(), environment }
         }
+        "first-stdio" => {
+            Event::StdioServerStarted { server: "s1".into(), arguments: Vec::new(), environment }
+        }
         "stdio-input" => Event::StdioMessage { server: "s2".into(), message: rest.into() },
         "tool" => {
             Event::ToolCalled { server: "s1".into(), meta: meta_with(rest), arguments: Value::Null }

@@ -191,6 +191,8 @@ fn a_switch_counts_if_it_was_over_before_the_answer(
     Some("ownership.auth-kept")
 )]
 #[case("helper.prints.Authorization = 'a'", "printing; s1 tools/call", Some("scope.applied"))]
+#[case("config.bearer = 'b'", "authorized bearer b", None)]
+#[case("config.bearer = 'b'", "authorized Bearer B", Some("static.applied"))]
 fn headers_arrive_as_they_were_given(
     #[case] trial: &str,
     #[case] journal: &str,
