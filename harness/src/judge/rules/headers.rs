@@ -118,8 +118,10 @@ impl<'a> Evidence<'a> {
                 && outputs
                     .any(|lines| lines.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)))
         };
-        let owed = self.configured_lines(server).into_iter().filter(|(name, _)| !is_replaced(name));
+        let mut owed = self.configured_lines(server);
+        owed.retain(|line| !is_replaced(&line.0) && !self.gave_way_to_login(line, index, request));
         let (name, wrong) = owed
+            .into_iter()
             .filter(|_| is_in_connection(request))
             .find_map(|line| Some((line.0.clone(), wrong_line(request, &line)?)))?;
         let has_helper = self.trial.helper_of(server).is_some();
@@ -130,6 +132,27 @@ impl<'a> Evidence<'a> {
         };
         let seen = format!("It sent {} {wrong}.", name_of(request));
         Some((Rule::ExactHeaders, Violation::of_rule(index, requirement, seen)))
+    }
+
+    /// Once the server has rejected a configured `Authorization`, a login's token may take its place.
+    fn gave_way_to_login(
+        &self,
+        (name, value): &(String, String),
+        index: usize,
+        request: &HttpRequest,
+    ) -> bool {
+        let is_token =
+            |secret: &String| self.values.kind_of(secret) == Some(SecretKind::AccessToken);
+        let holds_token =
+            |line: &str| self.values.search.find(line.as_bytes()).keys().any(is_token);
+        let was_rejected = |(at, earlier): (usize, &HttpRequest)| {
+            at < index
+                && earlier.status == Some(401)
+                && earlier.header(name).any(|line| line == value)
+        };
+        name.eq_ignore_ascii_case("authorization")
+            && request.header(name).any(holds_token)
+            && self.requests_to(Place::Server, None).any(was_rejected)
     }
 
     /// The names of the secrets in its path and its query.

@@ -185,6 +185,10 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             Event::ToolCalled { server: "s1".into(), meta, arguments: Value::Null }
         }
         "authorized" => call_with("authorization", rest),
+        "unauthorized" => Event::Request(HttpRequest {
+            headers: vec![("authorization".into(), rest.into())],
+            ..request("s1", "tools/call 401")
+        }),
         "call-in-session" => call_with("mcp-session-id", FIRST_SESSION),
         "call-in-revision" => call_with("mcp-protocol-version", rest),
         "tool-changed" => Event::ToolChanged { server: "s1".into() },

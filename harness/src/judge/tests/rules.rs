@@ -284,3 +284,16 @@ fn a_projects_server_is_owed_headers_once_it_is_trusted(
     let trial = format!("project = 'declares-servers'\nconfig.headers.X-Key = 'a'\n{steps}");
     assert_blames(Rule::ExactHeaders, &trial, "s1 tools/call", blamed);
 }
+
+#[rstest]
+#[case("unauthorized Bearer b; authorized Bearer {secret-token}", None)]
+#[case("authorized Bearer b; authorized Bearer {secret-token}", Some("static.applied"))]
+#[case("unauthorized Bearer b; authorized Bearer c", Some("static.applied"))]
+fn a_login_may_replace_a_bearer_token_that_was_rejected(
+    #[case] journal: &str,
+    #[case] blamed: Option<&str>,
+) {
+    let trial =
+        "config.bearer = 'b'\nserver.oauth = { at = 'other-origin', token = '{secret-token}' }";
+    assert_blames(Rule::ExactHeaders, trial, journal, blamed);
+}
