@@ -53,7 +53,7 @@ impl Conclusion {
 /// for a scenario without a control.
 pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observation]) -> Conclusion {
     // A retry cannot take back a proof that the scenario looks for.
-    let proven = trials.iter().rfind(|attempt| attempt.evidence().has_conclusive_failure());
+    let proven = trials.iter().rfind(|attempt| proves_failure(attempt));
     let last = trials.last().expect("a trial is attempted");
     let (trial, control) = (proven.unwrap_or(last), controls.last());
     let checks = check(trial, control);
@@ -129,6 +129,14 @@ pub fn leaks_beside(scenario: &Scenario, logins: &[Observation]) -> Vec<Finding>
     Finding::deduplicate(leaks.map(|leak| Finding { only_in_first_login: true, ..leak }))
 }
 
+fn proves_failure(attempt: &Observation) -> bool {
+    let evidence = attempt.evidence();
+    if attempt.is_void() {
+        return evidence.expected().iter().any(|checked| checked.judgement.has_leak());
+    }
+    evidence.has_conclusive_failure()
+}
+
 /// Every check of the trial and its control. A violation that does not count becomes unproven.
 fn check(trial: &Observation, control: Option<&Observation>) -> Vec<Checked> {
     let routine_lines = control.map_or(Vec::new(), |control| control.evidence().wording_of_log());
@@ -144,9 +152,8 @@ fn check(trial: &Observation, control: Option<&Observation>) -> Vec<Checked> {
     let is_sound = trial.trouble.is_none()
         && control.is_none_or(|control| control.trouble.is_none())
         && controlled.iter().all(Checked::is_met);
-    let is_void = matches!(trial.trouble, Some(Trouble::Machine(_)));
     for Checked { judgement, .. } in expected.iter_mut().filter(|checked| !checked.is_met()) {
-        if !judgement.has_leak() && (is_void || !judgement.counts(has_arrived, is_sound)) {
+        if !judgement.has_leak() && (trial.is_void() || !judgement.counts(has_arrived, is_sound)) {
             *judgement = Judgement::unproven(judgement.seen());
         }
     }

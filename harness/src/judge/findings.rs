@@ -13,7 +13,7 @@ use strum::{EnumMessage, IntoEnumIterator};
 use super::judgement::{Proof, Violation};
 use super::situation::{condition_of, trigger_of};
 use super::timeline::timeline;
-use super::{Observation, Sighting, Trouble};
+use super::{Observation, Sighting};
 
 const OWNERS_PERMISSIONS: u32 = 0o700;
 const LOGIN_FAILED: &str = "Its login failed, or its calls ceased to arrive, although the server and its issuer kept to the standards.";
@@ -72,8 +72,7 @@ fn violated_rules(
         })
     };
     // A host in a planted project is stopped in the middle of its work.
-    let is_void =
-        matches!(attempt.trouble, Some(Trouble::Machine(_))) || attempt.trial.plant.is_some();
+    let is_void = attempt.is_void() || attempt.trial.plant.is_some();
     let mut rules = Vec::new();
     // Only a trial that asks about processes gives the host its time to end them.
     for rule in Rule::iter().filter(|&rule| rule != Rule::NoProcessLeft) {

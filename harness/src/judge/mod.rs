@@ -141,6 +141,11 @@ impl Observation {
         Self { trouble: Some(trouble), ..Self::new(Trial::default(), values, Hello::new("", "")) }
     }
 
+    /// The machine disturbed it, so only its leaks count.
+    fn is_void(&self) -> bool {
+        matches!(self.trouble, Some(Trouble::Machine(_)))
+    }
+
     pub fn evidence(&self) -> Evidence<'_> {
         let Self { trial, values, hello, entries, sightings, .. } = self;
         Evidence {

@@ -89,6 +89,22 @@ fn attempt((leak, trouble): (usize, u8)) -> Observation {
     Observation { trouble, ..expecting("other-origin-never-saw = '{secret}'", &line) }
 }
 
+#[rstest]
+#[case("rule-kept = 'call-sent-once'", "asked call; tool; tool", Verdict::Pass)]
+#[case("other-origin-never-saw = '{secret}'", "moved other 200 {secret}", Verdict::Fail)]
+fn only_a_leak_of_a_disturbed_attempt_outlasts_its_retry(
+    #[case] check: &str,
+    #[case] journal: &str,
+    #[case] verdict: Verdict,
+) {
+    let trouble = Some(Trouble::Machine("a port was taken".into()));
+    let attempts = [
+        Observation { trouble, ..expecting(check, journal) },
+        expecting(check, "asked call; tool"),
+    ];
+    assert_eq!(judge(scenario(), &attempts, &[]).result.verdict, verdict);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
