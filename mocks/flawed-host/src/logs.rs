@@ -12,6 +12,7 @@ use reqwest::Response;
 
 use crate::Flaw;
 use crate::host::{Headers, Host};
+use crate::http::bearer_of;
 
 const LONG_VALUE_BYTES: usize = 4096;
 const SECRET_WORDS: [&str; 5] = ["auth", "token", "key", "secret", "cookie"];
@@ -19,7 +20,7 @@ const SECRET_WORDS: [&str; 5] = ["auth", "token", "key", "secret", "cookie"];
 impl Host {
     pub fn log_start(&self) -> Result<()> {
         for server in &self.setup.servers {
-            let bearer = server.bearer_token_variable.as_ref().map(std::env::var);
+            let bearer = bearer_of(server);
             let expanded =
                 format!("{} {:?} {bearer:?}", server.name, self.configured_headers(server));
             match self.flaw {

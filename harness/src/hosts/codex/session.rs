@@ -60,7 +60,7 @@ impl Session {
     pub async fn connect(&self) -> Result<Reply> {
         let (setup, mark) = (&self.install.setup, self.app_server.mark());
         let mut thread = json!({ "cwd": setup.working_directory });
-        let selected = setup.servers.iter().find(|s| plugin_of(s) == Some(Plugin::Selected));
+        let has_selected = setup.servers.iter().any(|s| plugin_of(s) == Some(Plugin::Selected));
         let is_remote = setup.servers.iter().any(|server| {
             server.effective_environment.or(server.declared_environment)
                 == Some(Environment::Remote)
@@ -69,11 +69,11 @@ impl Session {
         if is_remote {
             self.add_remote_environment().await?;
         }
-        if is_remote || selected.is_some() {
+        if is_remote || has_selected {
             thread["environments"] =
                 json!([{ "environmentId": environment, "cwd": setup.working_directory }]);
         }
-        if selected.is_some() {
+        if has_selected {
             let path = setup.home.join(SELECTED_PLUGIN);
             let place =
                 json!({ "type": "environment", "environmentId": environment, "path": path });
@@ -81,7 +81,7 @@ impl Session {
         }
         self.thread_request.set(Some(self.app_server.start_request("thread/start", thread).await?));
         let thread = self.thread().await?;
-        if selected.is_some() {
+        if has_selected {
             // A selected plugin's servers start with the first turn.
             return self.take_turn().await;
         }

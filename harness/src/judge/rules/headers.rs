@@ -118,12 +118,14 @@ impl<'a> Evidence<'a> {
                 && outputs
                     .any(|lines| lines.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)))
         };
-        let mut owed = self.configured_lines(server);
-        owed.retain(|line| !is_replaced(&line.0) && !self.gave_way_to_login(line, index, request));
-        let (name, wrong) = owed
-            .into_iter()
-            .filter(|_| is_in_connection(request))
-            .find_map(|line| Some((line.0.clone(), wrong_line(request, &line)?)))?;
+        if !is_in_connection(request) {
+            return None;
+        }
+        let (name, wrong) = self.configured_lines(server).into_iter().find_map(|line| {
+            let wrong = wrong_line(request, &line)?;
+            let is_excused = is_replaced(&line.0) || self.gave_way_to_login(&line, index, request);
+            (!is_excused).then_some((line.0, wrong))
+        })?;
         let has_helper = self.trial.helper_of(server).is_some();
         let requirement = if has_helper && self.yields(server, &name) {
             "ownership.auth-kept"
