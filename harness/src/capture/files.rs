@@ -120,11 +120,27 @@ impl Files {
         self.read.contains_key(path) || self.updated.contains(path)
     }
 
-    /// Each file that began under another name, with that stable name. A log that is rotated is no draft.
-    pub fn drafts(&self) -> impl Iterator<Item = (usize, String)> {
-        let is_draft = |file: &TrackedFile| file.names.len() > 1 && !file.is_appended_to;
-        let drafts = self.all.iter().enumerate().filter(move |(_, file)| is_draft(file));
-        drafts.map(|(number, file)| (number, stable_name(&file.names[0], &self.root)))
+    /// Each file that began under another name, with that stable name. A rotated log is left out.
+    pub fn renamed(&self) -> impl Iterator<Item = (usize, String)> {
+        let is_renamed = |file: &TrackedFile| file.names.len() > 1 && !file.is_appended_to;
+        let renamed = self.all.iter().enumerate().filter(move |(_, file)| is_renamed(file));
+        renamed.map(|(number, file)| (number, stable_name(&file.names[0], &self.root)))
+    }
+
+    /// The stable name of each draft, with that of the file which it became.
+    pub fn drafts(&self) -> Vec<(String, String)> {
+        let last_names = HashSet::<_>::from_iter(self.all.iter().map(TrackedFile::name));
+        let mut drafts = Vec::new();
+        for (file, draft) in self.renamed() {
+            let (from, to) = (&self.all[file].names[0], &self.all[file].names[1]);
+            // A name that the host reads, or fills again, is a file's own, and the rename made a backup.
+            let is_own_name = self.read.contains_key(from) || last_names.contains(from.as_path());
+            // In another folder, it may have other readers.
+            if !is_own_name && from.parent() == to.parent() {
+                drafts.push((draft, stable_name(to, &self.root)));
+            }
+        }
+        drafts
     }
 
     /// The stream for a write to `path`. Each access has its own.

@@ -87,10 +87,6 @@ fn name_drafts(findings: &mut [Finding], drafts: &BTreeSet<(String, String)>) {
     let causes = BTreeSet::from_iter(findings.iter().map(Finding::cause));
     for finding in findings.iter_mut().filter(|finding| finding.way_out == Some(WayOut::File)) {
         let Some(place) = finding.place.clone() else { continue };
-        // A name that drafts take is the file's own, also if that is renamed to a backup.
-        if drafts.iter().any(|(_, last)| *last == place) {
-            continue;
-        }
         let last_names = drafts.iter().filter(|(first, _)| *first == place).map(|(_, last)| last);
         let mut renamed = last_names.map(|last| Finding {
             place: Some(last.clone()),

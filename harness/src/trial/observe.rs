@@ -13,7 +13,7 @@ use super::exhibits::Exhibits;
 use super::file_roles::{Configured, FileRoles, StoreEvidence};
 use super::launch::Launch;
 use super::sightings::{CaptureSearch, texts_in};
-use crate::capture::{Channel, Closed, Failure, stable_name};
+use crate::capture::{Channel, Closed, Failure};
 use crate::hosts::sdks_among;
 use crate::judge::{AdapterLine, Observation, Trouble, credentials_in};
 use crate::sandbox::Sandbox;
@@ -41,13 +41,7 @@ pub fn observations(
     launch.learn_verifiers(|| texts_in(closed));
     target.sdks.lock().extend(sdks_among(closed.files.read.keys().map(PathBuf::as_path)));
     let root = launch.folders.root();
-    for (file, first_name) in closed.files.drafts() {
-        let file = &closed.files.all[file];
-        // In another folder, it may have other readers.
-        if file.names[0].parent() == file.name().parent() {
-            target.drafts.lock().insert((first_name, stable_name(file.name(), root)));
-        }
-    }
+    target.drafts.lock().extend(closed.files.drafts());
     let configured = ending
         .configured
         .unwrap_or_else(|| Configured::read(Default::default(), None, Vec::new(), root));

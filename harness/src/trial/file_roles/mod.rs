@@ -257,7 +257,7 @@ impl<'a> FileRoles<'a> {
         let own = stable_name(&names[0], self.root);
         names.len() == 1
             && !self.grows(file)
-            && files.drafts().any(|(other, first)| first == own && is_final(other))
+            && files.renamed().any(|(other, first)| first == own && is_final(other))
     }
 
     fn is_read_back(&self, file: usize) -> bool {
