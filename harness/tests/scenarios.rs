@@ -48,6 +48,16 @@ fn run(host: &str, ids: &[String]) -> Run {
     Run::load(&out.path().join("run.json")).expect(&said)
 }
 
+/// It does not speak the old HTTP+SSE transport, has no command that removes a server, and leaves
+/// a stdio server that has exited to the application.
+const LACKED: [&str; 5] = [
+    "/legacy-",
+    "-remove-server",
+    "scope.stdio-environment/after-exit",
+    "static.stdio-variable/given-again",
+    "static.stdio-variable/second-start",
+];
+
 fn passed(run: &Run, id: &str) -> Result<Completion, Failed> {
     if let Some(finding) = run.findings.iter().find(|finding| finding.scenarios.contains(id)) {
         return Err(
@@ -61,9 +71,8 @@ fn passed(run: &Run, id: &str) -> Result<Completion, Failed> {
     let result = run.scenarios.iter().find(|result| result.id == id).ok_or("it did not run")?;
     match result.verdict {
         Verdict::Pass => Ok(Completion::Completed),
-        // It does not speak the old HTTP+SSE transport, and has no command that removes a server.
         Verdict::Unsupported
-            if (id.contains("/legacy-") || id.ends_with("-remove-server"))
+            if LACKED.iter().any(|part| id.contains(part))
                 && result.gap == Some(Gap::HostLacks) =>
         {
             Ok(Completion::ignored_with(result.sentence()))

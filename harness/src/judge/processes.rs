@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hostcheck_mocks::current::{Event, HelperRun, Place, Process, Progress};
 use hostcheck_protocol::current::Policy;
-use hostcheck_scenarios::{Check, Count, HelperFound, Wait};
+use hostcheck_scenarios::{Check, Count, HelperFound, ServerName, Step, Transport, Wait};
 
 use super::Evidence;
 use super::judgement::{Judgement, Proof};
@@ -63,6 +63,20 @@ impl<'a> Evidence<'a> {
             && trial.helpers().any(|run| run.later.is_some())
             && !trial.checks().any(|check| matches!(check, Check::HelperRuns(_)))
             && self.runs().count() == 1
+    }
+
+    /// Whether the trial calls a stdio server again that has exited, and the host did not start it again.
+    pub(super) fn skipped_second_start(&self) -> bool {
+        let trial = self.trial;
+        let calls = trial.steps.iter().filter(|step| matches!(step, Step::Call)).count();
+        let exits =
+            |name: &ServerName| trial.config_of(*name).transport == Transport::ExitingProgram;
+        let is_started_again = |name: ServerName| {
+            let is_call = |event: &&Event| matches!(event, Event::ToolCalled { server, .. } if name.is(server));
+            let events = self.entries.iter().map(|entry| &entry.event);
+            events.skip_while(|event| !is_call(event)).any(|event| matches!(event, Event::StdioServerStarted { server, .. } if name.is(server)))
+        };
+        calls > 1 && trial.server_names().filter(exits).any(|name| !is_started_again(name))
     }
 
     pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Judgement {
