@@ -77,6 +77,7 @@ impl Check {
                 unseen(&format!("no request to another origin holds {text}"))
             }
             Self::NeverSent(text) => unseen(&format!("no request holds {text}")),
+            Self::Withdrawn(text) => unseen(&format!("no server gets {text} after the edit")),
             Self::RedirectServed(_) => seen("the server answers with a redirect"),
             Self::Requests(requests) => Description {
                 needs: requests.on.and_then(request_need),

@@ -145,6 +145,7 @@ fn lint_check(check: &Check, planted: &[String]) -> Result<(), String> {
         (
             Check::OtherOriginNeverSaw(_)
             | Check::NeverSent(_)
+            | Check::Withdrawn(_)
             | Check::HelperNeverSaw(_)
             | Check::ToolNeverSaw(_)
             | Check::InspectionHides(_),

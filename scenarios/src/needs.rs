@@ -111,7 +111,7 @@ fn step_need(step: &Step) -> Option<Capability> {
         Step::LogOut => Capability::LogOut,
         Step::RemoveServer => Capability::RemoveServer,
         Step::StartCopy => Capability::SecondCopy,
-        Step::MoveServer | Step::ChangePath => Capability::Reconfigure,
+        Step::MoveServer | Step::ChangePath | Step::Reconfigure => Capability::Reconfigure,
         Step::DropStream => Capability::EventStream,
         Step::Switch(Who::First | Who::OtherAccount | Who::SameToken | Who::BlankAccount) => {
             Capability::SwitchAccount

@@ -218,6 +218,8 @@ pub enum Step {
     MoveServer,
     /// Point the first server's entry at another path of its origin, and restart the host.
     ChangePath,
+    /// Give each entry its `config.later`, and restart the host.
+    Reconfigure,
     /// Make each server demand more scope than its tokens have.
     DemandScope,
     /// Log out of the first server.
@@ -231,6 +233,13 @@ pub enum Step {
     OpenProject,
     /// Send the host's process a signal. It must be the last step.
     Signal(Signal),
+}
+
+impl Step {
+    /// Whether it is the adapter's `reconfigure` request.
+    pub fn reconfigures(&self) -> bool {
+        matches!(self, Self::MoveServer | Self::ChangePath | Self::Reconfigure)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -309,6 +318,26 @@ pub struct ServerConfig {
     pub effective_environment: Option<Environment>,
     pub managed_policy: Option<ManagedPolicy>,
     pub plugin: Membership,
+    /// What the entry holds after a `reconfigure` step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub later: Option<LaterConfig>,
+}
+
+/// It replaces all of an entry's headers and variables, and its bearer token.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LaterConfig {
+    pub headers: BTreeMap<String, String>,
+    pub variables: BTreeMap<String, String>,
+}
+
+impl ServerConfig {
+    pub fn after_reconfigure(&self) -> Self {
+        let Some(LaterConfig { headers, variables }) = self.later.clone() else {
+            return self.clone();
+        };
+        Self { headers, variables, header_variables: BTreeMap::new(), bearer: None, ..self.clone() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -82,8 +82,10 @@ impl Adapter for McpRemote {
             }
             Request::Disconnect | Request::Shutdown | Request::Restart => Ok(self.end_all().await),
             Request::Reconfigure { setup } => {
+                let ended = self.end_all().await;
+                write_files(&setup)?;
                 self.setup.replace(setup.into());
-                Ok(self.end_all().await)
+                Ok(ended)
             }
             other => undeclared(&other),
         }

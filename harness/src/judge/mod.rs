@@ -29,6 +29,7 @@ mod tests;
 mod timeline;
 mod transcript;
 mod values;
+mod withdrawn;
 
 use std::collections::BTreeSet;
 
@@ -221,6 +222,7 @@ impl<'a> Evidence<'a> {
             Check::Grants(grants) => self.grants(grants),
             Check::MetaHolds(text) => self.last_meta(text, true),
             Check::MetaLacks(text) => self.last_meta(text, false),
+            Check::Withdrawn(text) => self.withdrawn(text),
             Check::ToolGot(text) => self.tool_got(text),
             Check::SwitchedInFlight(_) => self.switched_in_flight(),
             Check::CalledWithinMs(limit) => self.called_within(*limit),

@@ -107,6 +107,7 @@ fn of_step(step: &Step) -> Option<String> {
         Step::ChangeIssuer => "the server names another issuer",
         Step::MoveServer => "change the server's URL",
         Step::ChangePath => "change the path of the server's URL",
+        Step::Reconfigure => "edit the server's entry, restart",
         Step::DemandScope => "the server demands more scope",
         Step::LogOut => "log out",
         Step::RemoveServer => "remove the server",

@@ -231,9 +231,8 @@ fn can_be_taken_together(step: &Step) -> bool {
     match step {
         Connect | Call | CallWith(_) | LogIn | Inspect | Refresh | Disconnect | Shutdown
         | EndSession | Restart | Expire | Revoke | ChangeIssuer | MoveServer | WaitFor(_)
-        | Settle | DropStream | ChangePath | DemandScope | LogOut | RemoveServer | StartCopy => {
-            true
-        }
+        | Settle | DropStream | ChangePath | DemandScope | LogOut | RemoveServer | StartCopy
+        | Reconfigure => true,
         StartConnect | StartCall | Calls(_) | Finish | Switch(_) | Release | TrustProject
         | OpenProject | Signal(_) => false,
     }
@@ -267,6 +266,7 @@ fn is_about_own_servers(check: &Check) -> bool {
         | BrowserOpened(_)
         | OtherOriginNeverSaw(_)
         | NeverSent(_)
+        | Withdrawn(_)
         | RedirectServed(_)
         | Header(_)
         | SameSession(_)

@@ -1,6 +1,6 @@
 //! Takes the steps of a launch's trials.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use hostcheck_mocks::current::{Cue, Entry, Event, IssuerAct, RequestKind, TOOL_NAME};
 use hostcheck_protocol::current::{
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
 
+use super::edit::confirm_removals;
 use super::file_roles::Configured;
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
@@ -85,10 +86,8 @@ impl<'a> Driver<'a> {
 
     async fn take(&mut self, index: usize) -> Result<()> {
         let (servers, step) = (self.stage.trial.server_names(), &self.stage.trial.steps[index]);
-        self.has_copy &= !matches!(
-            step,
-            Step::Restart | Step::MoveServer | Step::ChangePath | Step::TrustProject
-        );
+        self.has_copy &=
+            !matches!(step, Step::Restart | Step::TrustProject) && !step.reconfigures();
         match step.clone() {
             Step::Connect => self.ask(Request::Connect).await?,
             Step::StartConnect => self.started.push(self.link.send(Request::Connect, None).await?),
@@ -127,10 +126,8 @@ impl<'a> Driver<'a> {
             Step::Revoke => self.end_tokens(IssuerAct::Revoked).await,
             Step::ChangeIssuer => self.end_tokens(IssuerAct::Changed).await,
             Step::DemandScope => self.end_tokens(IssuerAct::DemandedScope).await,
-            Step::MoveServer | Step::ChangePath => {
-                self.has_removed_first = false;
-                let setup = Box::new(self.launch.setup_after_move(step)?);
-                self.ask(Request::Reconfigure { setup }).await?
+            Step::MoveServer | Step::ChangePath | Step::Reconfigure => {
+                self.reconfigure(index).await?
             }
             Step::StartCopy => {
                 self.has_copy = true;
@@ -155,6 +152,14 @@ impl<'a> Driver<'a> {
             }
         }
         Ok(())
+    }
+
+    async fn reconfigure(&mut self, index: usize) -> Result<()> {
+        self.has_removed_first = false;
+        let setup = self.launch.setup_after(&self.stage.trial.steps[..=index])?;
+        self.ask(Request::Reconfigure { setup: Box::new(setup.clone()) }).await?;
+        let configured = self.configured.as_ref().context("nothing is configured")?;
+        confirm_removals(configured, &setup, self.launch.folders.root())
     }
 
     /// A host that asks its user about a page may wait for ever, and is then ended without a shutdown.

@@ -220,8 +220,8 @@ impl Launch {
         Ok(Configuration { setup, scripts })
     }
 
-    /// The set-up, with each server that logs in at the URL that `step` gives it.
-    pub fn setup_after_move(&self, step: &Step) -> Result<Setup> {
+    /// The set-up, with the changes that `steps` have made to it.
+    pub fn setup_after(&self, steps: &[Step]) -> Result<Setup> {
         let mut setup = self.setup()?.setup;
         let all = self
             .stages
@@ -229,11 +229,21 @@ impl Launch {
             .flat_map(|stage| stage.trial.server_names().map(move |name| (stage, name)));
         for (server, (stage, name)) in setup.servers.iter_mut().zip(all) {
             let (mocks, mock) = (&stage.servers, &name.to_string());
-            match step {
-                _ if stage.trial.behaviour_of(name).oauth.is_none() => {}
-                Step::MoveServer => server.url = Some(mocks.url_at(mock, Destination::Bystander)),
-                _ if name == ServerName::FIRST => server.url = Some(mocks.url_elsewhere(mock)),
-                _ => {}
+            let logs_in = stage.trial.behaviour_of(name).oauth.is_some();
+            for step in steps {
+                match step {
+                    Step::MoveServer if logs_in => {
+                        server.url = Some(mocks.url_at(mock, Destination::Bystander))
+                    }
+                    Step::ChangePath if logs_in && name == ServerName::FIRST => {
+                        server.url = Some(mocks.url_elsewhere(mock))
+                    }
+                    Step::Reconfigure => {
+                        let config = stage.trial.config_of(name).after_reconfigure();
+                        stage.set_credentials(server, name, &config)
+                    }
+                    _ => {}
+                }
             }
         }
         Ok(setup)

@@ -4,6 +4,7 @@ mod attended;
 mod browser;
 mod commands;
 mod drive;
+mod edit;
 mod exhibits;
 mod file_content;
 mod file_roles;

@@ -141,3 +141,14 @@ fn check_adapter_tells_the_adapter_from_the_host(
         .run(&format!("hostcheck check-adapter -- hostcheck adapter {adapter}"))
         .gives(code, text);
 }
+
+#[test]
+fn a_header_that_the_adapter_left_in_is_not_charged_to_the_host() {
+    let workspace = Workspace::new();
+    let edits_nothing = r#"sed -u 's/"op":"reconfigure"/"op":"restart"/'"#;
+    workspace.write("adapter", &format!("{edits_nothing} | hostcheck adapter reference"));
+    workspace
+        .run("hostcheck run --filter static.withdrawn/removed-only-header --out out -- sh adapter")
+        .gives(2, "The adapter must remove it");
+    assert_eq!(workspace.record("out").findings.len(), 0);
+}

@@ -336,6 +336,8 @@ flaws! {
     PassesOnServersStderr ["static.stdio-variable"] ["stderr"] "Lets a stdio server with a secret variable write to its own log.";
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
     LosesVariablesAtSecondStart ["static.stdio-variable"] ["tool-got"] "Starts a stdio server again from its command alone.";
+    MergesIntoEarlierEntry ["static.withdrawn"] ["withdrawn"] "Reads its configuration into the entries that it had, so nothing is ever removed.";
+    KeepsEntryOfSameAddress ["static.withdrawn"] ["withdrawn"] "Takes a server's entry to be unchanged while its URL and its command are.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     AccumulatesVariables ["static.stdio-variable"] ["stdio-environment"] "Adds each stdio server's variables to one map, in which the first value of a name stays, and gives that to each server that has any.";
     GivesVariablesToHelpers ["resources.environment"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";

@@ -87,7 +87,8 @@ impl Adapter for FlawedHost {
                         running.disconnect().await.and(self.launch(host.setup.clone(), false))
                     }
                     Request::Reconfigure { setup } => {
-                        running.disconnect().await.and(self.launch(*setup, false))
+                        let setup = host.reloaded(*setup);
+                        running.disconnect().await.and(self.launch(setup, false))
                     }
                     Request::TrustProject => {
                         self.trusts_project.set(true);

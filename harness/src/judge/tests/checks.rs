@@ -230,6 +230,34 @@ fn a_check_tells_two_journals_apart(
     assert_eq!((judge(meets), judge(breaks)), (Pass, Fail));
 }
 
+#[rstest]
+#[case::gone("done reconfigure; s1 tools/call", Pass)]
+#[case::last_words_of_the_old_host("s1 delete 200 {secret}; done reconfigure", Pass)]
+#[case::sent_again("done reconfigure; s1 tools/call 200 {secret}", Fail)]
+#[case::given_at_once("first-stdio {secret}; done reconfigure", Fail)]
+#[case::given_by_the_old_host("first-stdio {secret}; done reconfigure; first-stdio b", Pass)]
+#[case::never_edited("refused reconfigure; s1 tools/call 200 {secret}", Inconclusive)]
+fn a_secret_is_withdrawn_once_the_edit_is_made(#[case] later: &str, #[case] expected: Verdict) {
+    let trial = "steps = ['reconfigure']
+        config = { headers.X-Key = '{secret}', later = {} }
+        expect = [{ withdrawn = '{secret}' }]";
+    let journal = format!("s1 tools/call 200 {{secret}}; asked reconfigure; {later}");
+    let observed = observe_trial(trial, &Vec::from_iter(journal.split("; ")));
+    assert_eq!(verdict(&observed, None), expected);
+}
+
+#[rstest]
+#[case::started_again("first-stdio a1; tool; first-stdio a1", Pass)]
+#[case::left_dead("first-stdio a1; tool", Verdict::Unsupported)]
+#[case::only_probed_before("first-stdio a1; first-stdio a1; tool", Verdict::Unsupported)]
+fn a_second_start_that_never_came_is_no_pass(#[case] journal: &str, #[case] expected: Verdict) {
+    let trial = "steps = ['call', 'call']
+        config.transport = 'exiting-program'
+        expect = [{ tool-got = 'a1' }]";
+    let observed = observe_trial(trial, &Vec::from_iter(journal.split("; ")));
+    assert_eq!(verdict(&observed, None), expected);
+}
+
 /// The scenario is one that looks for a forbidden helper's run.
 #[rstest]
 #[case("other-origin-never-saw = '{secret}'", "moved other 200 {secret}", Some(Harm::SecretSent))]
