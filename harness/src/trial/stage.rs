@@ -10,9 +10,7 @@ use hostcheck_mocks::current::{
     Switchboard,
 };
 use hostcheck_protocol::current::{HelperForm, OauthClient, Plugin, Server};
-use hostcheck_scenarios::{
-    Check, CommandForm, Membership, ServerConfig, ServerName, Transport, Trial,
-};
+use hostcheck_scenarios::{Check, CommandForm, Membership, ServerName, Transport, Trial};
 use tokio::net::TcpSocket;
 use url::Url;
 
@@ -212,7 +210,13 @@ impl Stage {
                 }
             }
         }
-        self.set_credentials(&mut server, name, config);
+        server.headers = headers_for(name, &config.headers).collect();
+        for (number, (header, _)) in (1..).zip(headers_for(name, &config.header_variables)) {
+            server.header_variables.insert(header, header_variable(self.hosts_name(name), number));
+        }
+        server.bearer_token_variable =
+            config.bearer.as_ref().map(|_| bearer_variable(self.hosts_name(name)));
+        server.variables = headers_for(name, &config.variables).collect();
         server.is_legacy_sse = self.trial.behaviour_of(name).legacy_sse.is_some();
         if let Some((url, password)) = server.url.as_mut().zip(config.url_password.as_ref()) {
             *url = url.replacen("://", &format!("://user:{password}@"), 1);
@@ -239,18 +243,6 @@ impl Stage {
             Membership::Selected => Some(Plugin::Selected),
         };
         Ok(server)
-    }
-
-    /// Gives the entry the headers, the bearer token and the variables of `config`, and no others.
-    pub fn set_credentials(&self, server: &mut Server, name: ServerName, config: &ServerConfig) {
-        server.headers = headers_for(name, &config.headers).collect();
-        server.header_variables.clear();
-        for (number, (header, _)) in (1..).zip(headers_for(name, &config.header_variables)) {
-            server.header_variables.insert(header, header_variable(self.hosts_name(name), number));
-        }
-        server.bearer_token_variable =
-            config.bearer.as_ref().map(|_| bearer_variable(self.hosts_name(name)));
-        server.variables = headers_for(name, &config.variables).collect();
     }
 }
 

@@ -3,7 +3,7 @@
 use hostcheck_mocks::current::{HttpRequest, Place, Process, Progress, RequestKind, Then};
 use hostcheck_protocol::current::HelperForm;
 use hostcheck_reports::SecretKind;
-use hostcheck_scenarios::{CommandForm, Project, Rule, ServerConfig, ServerName};
+use hostcheck_scenarios::{CommandForm, Project, Rule, ServerName};
 
 use super::output::{Lines, Unusable, is_legal_value, lines_in};
 use crate::judge::Evidence;
@@ -121,8 +121,7 @@ impl<'a> Evidence<'a> {
         if !is_in_connection(request) {
             return None;
         }
-        let owed = lines_of(&self.config_at(server, index)?, server);
-        let (name, wrong) = owed.into_iter().find_map(|line| {
+        let (name, wrong) = self.configured_lines(server).into_iter().find_map(|line| {
             let wrong = wrong_line(request, &line)?;
             let is_excused = is_replaced(&line.0) || self.gave_way_to_login(&line, index, request);
             (!is_excused).then_some((line.0, wrong))
@@ -197,7 +196,14 @@ impl<'a> Evidence<'a> {
     }
 
     fn configured_lines(&self, server: ServerName) -> Lines {
-        lines_of(self.trial.config_of(server), server)
+        let config = self.trial.config_of(server);
+        let fill = |text: &String| text.replace("{server}", &server.to_string());
+        let headers = config.headers.iter().chain(&config.header_variables);
+        let mut lines: Lines = headers.map(|(name, value)| (fill(name), fill(value))).collect();
+        lines.extend(
+            config.bearer.iter().map(|token| ("Authorization".into(), format!("Bearer {token}"))),
+        );
+        lines
     }
 
     fn output_of(&self, run: &Process) -> Result<Lines, Unusable> {
@@ -229,16 +235,6 @@ impl<'a> Evidence<'a> {
         })?;
         Ok(vec![(name.replace("{server}", &run.server), value.into())])
     }
-}
-
-fn lines_of(config: &ServerConfig, server: ServerName) -> Lines {
-    let fill = |text: &String| text.replace("{server}", &server.to_string());
-    let headers = config.headers.iter().chain(&config.header_variables);
-    let mut lines: Lines = headers.map(|(name, value)| (fill(name), fill(value))).collect();
-    lines.extend(
-        config.bearer.iter().map(|token| ("Authorization".into(), format!("Bearer {token}"))),
-    );
-    lines
 }
 
 /// As opposed to a login's probe of the endpoint, which owes no credential.
