@@ -228,7 +228,7 @@ impl<'a> Problem<'a> {
         let least = Vec::from_iter(all.iter().copied().filter(is_least).map(String::as_str));
         match self.lead().conditions.is_empty() {
             true => String::new(),
-            false => format!("It takes no more than {}.", least.join(", or ")),
+            false => format!("It takes no more than {}.", least.join(". Or no more than ")),
         }
     }
 

@@ -75,7 +75,7 @@ fn one_cause_is_one_entry_that_holds_what_an_advisory_needs() {
 fn a_file_is_weighed_by_its_mode_and_by_whether_it_stays() {
     Workspace::new()
         .run("hostcheck run flawed:stores-logins-openly --filter oauth.storage/after-login --out out; cat out/report.md")
-        .gives(0, "It writes its tokens to a file that other users of the machine can read (mode 0644)")
+        .gives(0, "It writes a login's secrets to a file that other users of the machine can read (mode 0644)")
         .gives(0, "The file has mode 0644. It was still there at the end.");
 }
 
