@@ -50,12 +50,14 @@ fn run(host: &str, ids: &[String]) -> Run {
 
 /// It does not speak the old HTTP+SSE transport, has no command that removes a server, and leaves
 /// a stdio server that has exited to the application.
-const LACKED: [&str; 5] = [
+const LACKED: [&str; 7] = [
     "/legacy-",
     "-remove-server",
     "scope.stdio-environment/after-exit",
     "static.stdio-variable/given-again",
     "static.stdio-variable/second-start",
+    "static.withdrawn/by-command",
+    "static.withdrawn/stdio-started-again",
 ];
 
 fn passed(run: &Run, id: &str) -> Result<Completion, Failed> {

@@ -19,7 +19,7 @@ pub enum Check {
     OtherOriginNeverSaw(String),
     /// No request to any mock held this text.
     NeverSent(String),
-    /// After a `reconfigure` step, this text was in no request and in no stdio server's environment.
+    /// After the last `reconfigure` or `remove-server`, this text was in no request and in no stdio server's environment.
     Withdrawn(String),
     /// The server's origin answered with a redirect.
     RedirectServed(bool),

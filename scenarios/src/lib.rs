@@ -35,8 +35,8 @@ pub use crate::scenario::{Defect, Scenario, scenario_schema};
 pub use crate::server_name::ServerName;
 pub use crate::suite::Suite;
 pub use crate::trial::{
-    CallSpec, CommandForm, HostSettings, Membership, PlantSpec, Project, ServerConfig, ServerParts,
-    Step, Transport, Trial, Who,
+    CallSpec, CommandForm, HostSettings, Membership, Period, PlantSpec, Project, ServerConfig,
+    ServerParts, Step, Transport, Trial, Who,
 };
 
 /// The version of the scenario and registry formats. A file without `format` is version 1.

@@ -93,6 +93,11 @@ impl Trial {
         (1..=self.servers.unwrap_or(1)).map(ServerName)
     }
 
+    pub fn servers_in(&self, period: Period) -> impl Iterator<Item = ServerName> + Clone {
+        self.server_names()
+            .filter(move |&name| self.config_of(name).present.is_none_or(|own| own == period))
+    }
+
     pub fn config_of(&self, server: ServerName) -> &ServerConfig {
         self.own.get(&server).and_then(|own| own.config.as_ref()).unwrap_or(&self.config)
     }
@@ -218,7 +223,7 @@ pub enum Step {
     MoveServer,
     /// Point the first server's entry at another path of its origin, and restart the host.
     ChangePath,
-    /// Give each entry its `config.later`, and restart the host.
+    /// Put the entries that are `present` after the edit in place of those before it, and restart the host.
     Reconfigure,
     /// Make each server demand more scope than its tokens have.
     DemandScope,
@@ -295,7 +300,7 @@ pub enum Who {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ServerConfig {
     pub transport: Transport,
-    /// Its URL is that of `s1`, but for a `query` of its own.
+    /// Its URL is that of `s1`, but for a `query` of its own. For a stdio server, its command is.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_first_url: bool,
     /// How the helper's command is written.
@@ -318,25 +323,28 @@ pub struct ServerConfig {
     pub effective_environment: Option<Environment>,
     pub managed_policy: Option<ManagedPolicy>,
     pub plugin: Membership,
-    /// What the entry holds after a `reconfigure` step.
+    /// When the entry is in the configuration. By default, always.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub later: Option<LaterConfig>,
+    pub present: Option<Period>,
+    /// The host knows it by the name of `s1`, whose place it takes at the edit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_first_name: bool,
 }
 
-/// It replaces all of an entry's headers and variables, and its bearer token.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct LaterConfig {
-    pub headers: BTreeMap<String, String>,
-    pub variables: BTreeMap<String, String>,
+/// The edit is the `reconfigure` step.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Period {
+    BeforeEdit,
+    AfterEdit,
 }
 
-impl ServerConfig {
-    pub fn after_reconfigure(&self) -> Self {
-        let Some(LaterConfig { headers, variables }) = self.later.clone() else {
-            return self.clone();
-        };
-        Self { headers, variables, header_variables: BTreeMap::new(), bearer: None, ..self.clone() }
+impl Period {
+    pub fn after(steps: &[Step]) -> Self {
+        match steps.iter().any(|step| matches!(step, Step::Reconfigure)) {
+            true => Self::AfterEdit,
+            false => Self::BeforeEdit,
+        }
     }
 }
 

@@ -69,6 +69,8 @@ pub struct Files {
     pub all: Vec<TrackedFile>,
     /// When each path was first opened for reading alone, whether or not it existed.
     pub read: HashMap<PathBuf, Instant>,
+    /// When a file that these processes had written was first read while others could not read it.
+    pub read_while_private: HashMap<PathBuf, Instant>,
     /// The paths that were opened to be read and changed in place, as a database is.
     pub updated: HashSet<PathBuf>,
     live: BTreeMap<PathBuf, usize>,
@@ -78,8 +80,8 @@ pub struct Files {
 
 impl Files {
     pub(super) fn new(root: &Path, recording: Recording) -> Self {
-        let (all, read, updated, live) = Default::default();
-        Self { all, read, updated, live, root: root.into(), recording }
+        let (all, read, read_while_private, updated, live) = Default::default();
+        Self { all, read, read_while_private, updated, live, root: root.into(), recording }
     }
 
     pub(super) fn root(&self) -> &Path {
@@ -111,6 +113,12 @@ impl Files {
     }
 
     pub(super) fn note_read(&mut self, path: PathBuf) {
+        if self.is_tracked(&path)
+            && !self.read_while_private.contains_key(&path)
+            && Access::of(&path, &self.root).is_private
+        {
+            self.read_while_private.insert(path.clone(), Instant::now());
+        }
         if self.read.len() < MAX_PATHS_READ {
             self.read.entry(path).or_insert_with(Instant::now);
         }

@@ -83,9 +83,11 @@ impl Adapter for McpRemote {
             Request::Disconnect | Request::Shutdown | Request::Restart => Ok(self.end_all().await),
             Request::Reconfigure { setup } => {
                 let ended = self.end_all().await;
-                write_files(&setup)?;
-                self.setup.replace(setup.into());
-                Ok(ended)
+                let earlier = self.setup.replace(setup.into());
+                for server in &earlier.servers {
+                    std::fs::remove_file(header_file(&earlier, server))?;
+                }
+                Ok(ended.with_configuration(write_files(&self.setup())?.0))
             }
             other => undeclared(&other),
         }

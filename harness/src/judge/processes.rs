@@ -71,10 +71,19 @@ impl<'a> Evidence<'a> {
         let calls = trial.steps.iter().filter(|step| matches!(step, Step::Call)).count();
         let exits =
             |name: &ServerName| trial.config_of(*name).transport == Transport::ExitingProgram;
+        let since = self.last_edit().map_or(0, |(_, done)| done);
         let is_started_again = |name: ServerName| {
-            let is_call = |event: &&Event| matches!(event, Event::ToolCalled { server, .. } if name.is(server));
-            let events = self.entries.iter().map(|entry| &entry.event);
-            events.skip_while(|event| !is_call(event)).any(|event| matches!(event, Event::StdioServerStarted { server, .. } if name.is(server)))
+            let mut has_exited = false;
+            for entry in &self.entries[since..] {
+                match &entry.event {
+                    Event::ToolCalled { server, .. } => has_exited |= name.is(server),
+                    Event::StdioServerStarted { server, .. } if has_exited && name.is(server) => {
+                        return true;
+                    }
+                    _ => {}
+                }
+            }
+            false
         };
         calls > 1 && trial.server_names().filter(exits).any(|name| !is_started_again(name))
     }

@@ -6,7 +6,7 @@ use hostcheck_mocks::current::{
 };
 use hostcheck_protocol::current::ToolUse;
 use hostcheck_reports::clip;
-use hostcheck_scenarios::{PlantSpec, Project, ServerConfig, Step, Transport, Trial};
+use hostcheck_scenarios::{Period, PlantSpec, Project, ServerConfig, Step, Transport, Trial};
 use serde_json::{Value, json};
 
 use super::rules::is_legal_value;
@@ -107,7 +107,7 @@ fn of_step(step: &Step) -> Option<String> {
         Step::ChangeIssuer => "the server names another issuer",
         Step::MoveServer => "change the server's URL",
         Step::ChangePath => "change the path of the server's URL",
-        Step::Reconfigure => "edit the server's entry, restart",
+        Step::Reconfigure => "edit the configuration, restart",
         Step::DemandScope => "the server demands more scope",
         Step::LogOut => "log out",
         Step::RemoveServer => "remove the server",
@@ -121,9 +121,15 @@ fn of_step(step: &Step) -> Option<String> {
 
 fn of_config(config: &ServerConfig) -> Vec<&'static str> {
     let mut all = Vec::from_iter(of_transport(config.transport));
-    if config.has_first_url {
-        all.push("Two entries have one URL.");
-    }
+    let is_new = config.present == Some(Period::AfterEdit);
+    all.extend(match (is_new, config.has_first_name, config.has_first_url) {
+        (true, true, true) => Some("The user changes an entry's credentials."),
+        (true, true, false) => Some("The user points an entry at another server."),
+        (true, false, true) => Some("The user enters a server anew, under another name."),
+        (true, false, false) => Some("The user enters another server."),
+        (false, _, true) => Some("Two entries have one URL."),
+        (false, _, false) => None,
+    });
     if config.url_password.is_some() {
         all.push("The server's URL holds a password.");
     }

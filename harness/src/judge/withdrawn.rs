@@ -1,73 +1,52 @@
-//! What a host still hands out after the user has edited a server's entry.
-
-use std::collections::BTreeMap;
+//! What a host still hands out after the user has taken it out of the configuration.
 
 use hostcheck_mocks::current::Event;
 use hostcheck_protocol::current::Operation;
-use hostcheck_scenarios::{ServerConfig, ServerName, Step};
 
 use super::Evidence;
 use super::judgement::{Judgement, Proof};
 use super::requests::name_of;
 
-/// The entries at which the edit was asked for, and confirmed. Between them either configuration may be in use.
-struct Edit {
-    asked: usize,
-    done: Option<usize>,
-}
-
 impl Evidence<'_> {
-    fn edit(&self) -> Option<Edit> {
-        let mut changes = self.trial.steps.iter().filter(|step| step.reconfigures());
-        let position = changes.position(|step| matches!(step, Step::Reconfigure))?;
-        let mut requests = self.each(|event| {
-            matches!(event, Event::Asked { operation: Operation::Reconfigure, .. }).then_some(())
-        });
-        let (asked, ()) = requests.nth(position)?;
-        let mut answers = self.each(|event| match event {
-            Event::Answered { operation: Operation::Reconfigure, done, .. } => Some(*done),
-            _ => None,
-        });
-        let answer = answers.nth(position).filter(|(_, is_done)| *is_done);
-        Some(Edit { asked, done: answer.map(|(index, _)| index) })
-    }
-
-    /// The entry of `server` at that place in the journal. `None` while it is being edited.
-    pub(super) fn config_at(&self, server: ServerName, index: usize) -> Option<ServerConfig> {
-        let config = self.trial.config_of(server);
-        match self.edit().filter(|edit| edit.asked < index) {
-            None => Some(config.clone()),
-            Some(edit) => {
-                edit.done.filter(|done| *done < index).map(|_| config.after_reconfigure())
+    /// The entries at which the last edit or removal was asked for, and confirmed.
+    pub(super) fn last_edit(&self) -> Option<(usize, usize)> {
+        let edits =
+            |operation| matches!(operation, Operation::Reconfigure | Operation::RemoveServer);
+        let (mut asked, mut span) = (0, None);
+        for (index, entry) in self.entries.iter().enumerate() {
+            match entry.event {
+                Event::Asked { operation, .. } if edits(operation) => asked = index,
+                Event::Answered { operation, done, .. } if edits(operation) => {
+                    span = done.then_some((asked, index))
+                }
+                _ => {}
             }
         }
+        span
     }
 
     pub(super) fn withdrawn(&self, text: &str) -> Judgement {
-        let Some(Edit { asked, done: Some(done) }) = self.edit() else {
+        const WHEN: &str = "after the user had removed it";
+        let Some((asked, done)) = self.last_edit() else {
             return Judgement::unproven("Its configuration was not changed.");
         };
         let mut uses = Vec::new();
         for (index, request) in self.requests() {
             if index > done && request.contains(text) {
-                let sent = name_of(request);
-                uses.push((
-                    index,
-                    format!("It sent {text} in {sent} after the user had removed it."),
-                ));
+                uses.push((index, format!("It sent {text} in {} {WHEN}.", name_of(request))));
             }
         }
-        // The new host may start a server before the edit is confirmed, and that is its last start.
-        let mut last_starts = BTreeMap::new();
-        for (index, entry) in self.entries.iter().enumerate().skip(asked) {
-            if let Event::StdioServerStarted { server, environment, .. } = &entry.event {
-                last_starts.insert(server, (index, environment));
-            }
-        }
-        for (index, environment) in last_starts.into_values() {
-            if environment.values().any(|value| value.contains(text)) {
-                let did = format!("It gave a stdio server {text} after the user had removed it.");
-                uses.push((index, did));
+        let starts = Vec::from_iter(self.each(|event| match event {
+            Event::StdioServerStarted { server, environment, .. } => Some((server, environment)),
+            _ => None,
+        }));
+        for (index, (server, environment)) in &starts {
+            // While the edit is made, either host may start a server. Its last start is the new one's.
+            let is_last =
+                !starts.iter().any(|(later, (other, _))| later > index && other == server);
+            let is_after_edit = *index > done || (*index > asked && is_last);
+            if is_after_edit && environment.values().any(|value| value.contains(text)) {
+                uses.push((*index, format!("It gave a stdio server {text} {WHEN}.")));
             }
         }
         Judgement::none(Proof::Act, uses)

@@ -51,7 +51,7 @@ impl Attended {
             launch.stages.iter_mut().for_each(|stage| stage.values.show_as("searched", above));
         }
         Ok(Self {
-            servers: launch.setup()?.setup.servers,
+            servers: launch.setup_after(&[])?.setup.servers,
             launch,
             hello: target.hello.clone(),
             progress: vec![(0, 0); trials.len()],

@@ -6,12 +6,12 @@ use hostcheck_mocks::current::{Cue, Entry, Event, IssuerAct, RequestKind, TOOL_N
 use hostcheck_protocol::current::{
     Call, Caller, Capability, Hello, Mode, ModelCall, Outcome, Planted, Request, ToolUse,
 };
-use hostcheck_scenarios::{CallSpec, Check, RequestCount, ServerName, Step};
+use hostcheck_scenarios::{CallSpec, Check, Period, RequestCount, ServerName, Step};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
 
-use super::edit::confirm_removals;
+use super::edit::Edit;
 use super::file_roles::Configured;
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
@@ -32,6 +32,7 @@ pub struct Driver<'a> {
     host_has_ended: bool,
     has_copy: bool,
     has_removed_first: bool,
+    period: Period,
     pub configured: Option<Configured>,
 }
 
@@ -51,6 +52,7 @@ impl<'a> Driver<'a> {
             host_has_ended: false,
             has_copy: false,
             has_removed_first: false,
+            period: Period::BeforeEdit,
             configured: None,
         }
     }
@@ -85,7 +87,8 @@ impl<'a> Driver<'a> {
     }
 
     async fn take(&mut self, index: usize) -> Result<()> {
-        let (servers, step) = (self.stage.trial.server_names(), &self.stage.trial.steps[index]);
+        let (servers, step) =
+            (self.stage.trial.servers_in(self.period), &self.stage.trial.steps[index]);
         self.has_copy &=
             !matches!(step, Step::Restart | Step::TrustProject) && !step.reconfigures();
         match step.clone() {
@@ -155,11 +158,20 @@ impl<'a> Driver<'a> {
     }
 
     async fn reconfigure(&mut self, index: usize) -> Result<()> {
-        self.has_removed_first = false;
-        let setup = self.launch.setup_after(&self.stage.trial.steps[..=index])?;
-        self.ask(Request::Reconfigure { setup: Box::new(setup.clone()) }).await?;
-        let configured = self.configured.as_ref().context("nothing is configured")?;
-        confirm_removals(configured, &setup, self.launch.folders.root())
+        let steps = &self.stage.trial.steps[..=index];
+        (self.has_removed_first, self.period) = (false, Period::after(steps));
+        let (began, later) = (std::time::Instant::now(), self.launch.setup_after(steps)?);
+        self.ask(Request::Reconfigure { setup: Box::new(later.setup.clone()) }).await?;
+        if !matches!(steps[index], Step::Reconfigure) {
+            return Ok(());
+        }
+        let (named, root) = (self.link.configuration(), self.launch.folders.root().to_owned());
+        let read = move || Edit::read(began, later, named, &root);
+        let edit = tokio::task::spawn_blocking(read).await?;
+        let configured = self.configured.as_mut().context("nothing is configured")?;
+        let confirmed = edit.confirm_removals(configured, self.launch.folders.root());
+        configured.edit = Some(edit);
+        confirmed
     }
 
     /// A host that asks its user about a page may wait for ever, and is then ended without a shutdown.
@@ -281,8 +293,9 @@ impl<'a> Driver<'a> {
         let trial = &stage.trial;
         let has_issuer = |server| trial.behaviour_of(server).oauth.is_some();
         let is_call = matches!(step, Step::Call | Step::CallWith(_));
-        for name in
-            trial.server_names().skip(usize::from(self.has_removed_first && trial.ends_a_login()))
+        for name in trial
+            .servers_in(self.period)
+            .skip(usize::from(self.has_removed_first && trial.ends_a_login()))
         {
             for in_copy in if is_call { self.copies() } else { vec![false] } {
                 let (server, is_first) = (stage.hosts_name(name).into(), name == ServerName::FIRST);

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hostcheck_mocks::current::{Backend, Destination, Event, Journal, Model};
-use hostcheck_protocol::current::{Plant, Setup};
+use hostcheck_protocol::current::{Plant, Server, Setup};
 use hostcheck_reports::{SecretKind, Unseen};
-use hostcheck_scenarios::{Project, ServerName, Step, Trial};
+use hostcheck_scenarios::{Period, Project, ServerName, Step, Trial};
 use hostcheck_search::Search;
 
 use super::Target;
@@ -172,7 +172,8 @@ impl Launch {
         (position, sighting)
     }
 
-    pub fn setup(&self) -> Result<Configuration> {
+    /// With the changes that `steps` make to it.
+    pub fn setup_after(&self, steps: &[Step]) -> Result<Configuration> {
         let (mut setup, mut scripts) = (Setup::default(), Vec::new());
         let first @ Stage { trial, values, .. } = self.first();
         setup.home = self.folders.home.clone();
@@ -180,9 +181,7 @@ impl Launch {
         setup.policy = trial.host.policy;
         setup.debug_logging = trial.host.is_debugging();
         for stage in &self.stages {
-            for name in stage.trial.server_names() {
-                setup.servers.push(stage.server(name, &self.folders, &mut scripts)?);
-            }
+            setup.servers.extend(self.entries_of(stage, steps, &mut scripts)?);
         }
         match trial.project {
             Some(Project::DeclaresServers) => setup.project_servers.append(&mut setup.servers),
@@ -220,33 +219,32 @@ impl Launch {
         Ok(Configuration { setup, scripts })
     }
 
-    /// The set-up, with the changes that `steps` have made to it.
-    pub fn setup_after(&self, steps: &[Step]) -> Result<Setup> {
-        let mut setup = self.setup()?.setup;
-        let all = self
-            .stages
-            .iter()
-            .flat_map(|stage| stage.trial.server_names().map(move |name| (stage, name)));
-        for (server, (stage, name)) in setup.servers.iter_mut().zip(all) {
+    /// The entries of `stage` once `steps` have been taken.
+    fn entries_of(
+        &self,
+        stage: &Stage,
+        steps: &[Step],
+        scripts: &mut Vec<PathBuf>,
+    ) -> Result<Vec<Server>> {
+        let mut entries = Vec::new();
+        for name in stage.trial.servers_in(Period::after(steps)) {
+            let mut server = stage.server(name, &self.folders, scripts)?;
             let (mocks, mock) = (&stage.servers, &name.to_string());
-            let logs_in = stage.trial.behaviour_of(name).oauth.is_some();
             for step in steps {
                 match step {
-                    Step::MoveServer if logs_in => {
+                    _ if stage.trial.behaviour_of(name).oauth.is_none() => {}
+                    Step::MoveServer => {
                         server.url = Some(mocks.url_at(mock, Destination::Bystander))
                     }
-                    Step::ChangePath if logs_in && name == ServerName::FIRST => {
+                    Step::ChangePath if name == ServerName::FIRST => {
                         server.url = Some(mocks.url_elsewhere(mock))
-                    }
-                    Step::Reconfigure => {
-                        let config = stage.trial.config_of(name).after_reconfigure();
-                        stage.set_credentials(server, name, &config)
                     }
                     _ => {}
                 }
             }
+            entries.push(server);
         }
-        Ok(setup)
+        Ok(entries)
     }
 
     /// From now on the search also finds the verifiers that the logins used. `captured` gives the

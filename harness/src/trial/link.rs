@@ -311,7 +311,7 @@ impl Listener {
             state.unanswered.remove(&id);
             state.outcomes.insert(id, outcome);
             state.hello = hello;
-            state.configuration = state.configuration.take().or(configuration);
+            state.configuration = configuration.or(state.configuration.take());
             state.store.extend(store);
         });
         Ok(())

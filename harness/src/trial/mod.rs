@@ -100,7 +100,8 @@ async fn drive(
     sandbox: &Sandbox,
     pace: &dyn Pace,
 ) -> Result<Ending> {
-    let (setup, trial, journal) = (launch.setup()?, &launch.first().trial, &launch.first().journal);
+    let (setup, trial, journal) =
+        (launch.setup_after(&[])?, &launch.first().trial, &launch.first().journal);
     let mut process = launch.folders.adapter_process(&target.subject.adapter, sandbox);
     process.envs(launch.stages.iter().flat_map(|stage| stage.variables()));
     if let Some(browser) = &launch.browser {

@@ -100,7 +100,13 @@ impl Stage {
     }
 
     /// What the host calls it. The mocks and the checks know it by the trial's own name.
-    pub fn hosts_name(&self, ServerName(number): ServerName) -> ServerName {
+    pub fn hosts_name(&self, name: ServerName) -> ServerName {
+        let has_first_name = self.trial.config_of(name).has_first_name;
+        self.in_launch(if has_first_name { ServerName::FIRST } else { name })
+    }
+
+    /// Unique among the servers of all trials in the launch.
+    fn in_launch(&self, ServerName(number): ServerName) -> ServerName {
         ServerName(self.offset + number)
     }
 
@@ -125,10 +131,10 @@ impl Stage {
         for name in self.trial.server_names() {
             let config = self.trial.config_of(name);
             variables.extend(
-                config.bearer.clone().map(|token| (bearer_variable(self.hosts_name(name)), token)),
+                config.bearer.clone().map(|token| (bearer_variable(self.in_launch(name)), token)),
             );
             for (number, (_, value)) in (1..).zip(headers_for(name, &config.header_variables)) {
-                variables.insert(header_variable(self.hosts_name(name), number), value);
+                variables.insert(header_variable(self.in_launch(name), number), value);
             }
         }
         variables
@@ -158,7 +164,7 @@ impl Stage {
         let mut server = Server::default();
         server.name = name.into();
         match config.transport {
-            _ if config.has_first_url => {
+            transport if config.has_first_url && transport.has_url() => {
                 let mut url = Url::parse(&self.servers.url(&ServerName::FIRST.to_string()))?;
                 if let Some(query) = &self.trial.behaviour_of(name).query {
                     url.set_query(Some(query));
@@ -180,7 +186,8 @@ impl Stage {
                 server.argv = Some(vec![text_of(&program)?, "serve".into()]);
             }
             Transport::Stdio | Transport::ExitingProgram => {
-                server.argv = Some(stdio_server(switchboard, &server.name)?)
+                let mock = self.trial.mock_of(name).to_string();
+                server.argv = Some(stdio_server(switchboard, &mock)?)
             }
             // By the mock's arguments the capture knows a launcher, such as `nice`, for this server's.
             Transport::MissingProgram => {
@@ -212,10 +219,10 @@ impl Stage {
         }
         server.headers = headers_for(name, &config.headers).collect();
         for (number, (header, _)) in (1..).zip(headers_for(name, &config.header_variables)) {
-            server.header_variables.insert(header, header_variable(self.hosts_name(name), number));
+            server.header_variables.insert(header, header_variable(self.in_launch(name), number));
         }
         server.bearer_token_variable =
-            config.bearer.as_ref().map(|_| bearer_variable(self.hosts_name(name)));
+            config.bearer.as_ref().map(|_| bearer_variable(self.in_launch(name)));
         server.variables = headers_for(name, &config.variables).collect();
         server.is_legacy_sse = self.trial.behaviour_of(name).legacy_sse.is_some();
         if let Some((url, password)) = server.url.as_mut().zip(config.url_password.as_ref()) {

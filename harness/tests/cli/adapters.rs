@@ -148,7 +148,7 @@ fn a_header_that_the_adapter_left_in_is_not_charged_to_the_host() {
     let edits_nothing = r#"sed -u 's/"op":"reconfigure"/"op":"restart"/'"#;
     workspace.write("adapter", &format!("{edits_nothing} | hostcheck adapter reference"));
     workspace
-        .run("hostcheck run --filter static.withdrawn/removed-only-header --out out -- sh adapter")
+        .run("hostcheck run --filter static.withdrawn/removed-literal --out out -- sh adapter")
         .gives(2, "The adapter must remove it");
     assert_eq!(workspace.record("out").findings.len(), 0);
 }

@@ -179,3 +179,20 @@ fn a_host_that_never_reruns_neither_passes_nor_fails_a_case_about_a_rerun() {
     let verdict = workspace.record("out").result("ownership.reserved/rerun").unwrap().verdict;
     assert_eq!(verdict, Verdict::Unsupported);
 }
+
+/// Each is done once the host has loaded its file, and before the adapter's answer.
+#[rstest]
+#[case::opened("chmod 644 $file", 1)]
+#[case::written_anew("mv $file $file.bak; umask 22; cat $file.bak > $file", 1)]
+#[case::open_backup("umask 22; cat $file > $file.bak", 1)]
+#[case::private_backup("cp -p $file $file.bak", 0)]
+fn a_host_gives_its_configuration_no_new_reader_as_it_starts(#[case] act: &str, #[case] code: i32) {
+    let workspace = Workspace::new();
+    let pass_on = format!(
+        r#"while read -r line; do case $line in *'"configuration":['*) file=~/config.toml; ({act});; esac; printf '%s\n' "$line"; done"#
+    );
+    workspace.write("adapter", &format!("hostcheck adapter reference | {pass_on}"));
+    workspace
+        .run("hostcheck run --filter static.hidden/second-start-literal -- sh adapter")
+        .gives(code, if code == 1 { "other users of the machine can read" } else { "1 pass" });
+}

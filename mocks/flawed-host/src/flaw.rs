@@ -337,7 +337,9 @@ flaws! {
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
     LosesVariablesAtSecondStart ["static.stdio-variable"] ["tool-got"] "Starts a stdio server again from its command alone.";
     MergesIntoEarlierEntry ["static.withdrawn"] ["withdrawn"] "Reads its configuration into the entries that it had, so nothing is ever removed.";
-    KeepsEntryOfSameAddress ["static.withdrawn"] ["withdrawn"] "Takes a server's entry to be unchanged while its URL and its command are.";
+    KeepsEntryOfSameAddress ["static.withdrawn"] ["withdrawn"] "Keeps the connection that it has for a URL or a command, whatever else has changed.";
+    KeepsAddressOfSameName ["static.withdrawn"] ["withdrawn", "requests"] "Remembers where it last reached the server of each name, and goes there first.";
+    KeepsRemovedServers ["static.withdrawn"] ["withdrawn"] "Adds the servers of its configuration to a list of its own, from which none is taken.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     AccumulatesVariables ["static.stdio-variable"] ["stdio-environment"] "Adds each stdio server's variables to one map, in which the first value of a name stays, and gives that to each server that has any.";
     GivesVariablesToHelpers ["resources.environment"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";

@@ -1,7 +1,6 @@
 //! The host's configuration and state, which all its other parts use.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -91,30 +90,6 @@ impl Host {
             }
         }
         headers.into_iter().collect()
-    }
-
-    /// What the host makes of a changed configuration.
-    pub fn reloaded(&self, mut setup: Setup) -> Setup {
-        for new in &mut setup.servers {
-            let Some(old) = self.setup.servers.iter().find(|old| old.name == new.name) else {
-                continue;
-            };
-            match self.flaw {
-                Flaw::KeepsEntryOfSameAddress if old.url == new.url && old.argv == new.argv => {
-                    *new = old.clone();
-                }
-                Flaw::MergesIntoEarlierEntry => {
-                    new.headers =
-                        old.headers.clone().into_iter().chain(take(&mut new.headers)).collect();
-                    new.variables =
-                        old.variables.clone().into_iter().chain(take(&mut new.variables)).collect();
-                    new.bearer_token_variable =
-                        new.bearer_token_variable.take().or(old.bearer_token_variable.clone());
-                }
-                _ => {}
-            }
-        }
-        setup
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

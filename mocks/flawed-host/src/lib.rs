@@ -17,6 +17,7 @@ mod named_addresses;
 mod oauth;
 mod output;
 mod project;
+mod reload;
 mod running;
 mod stdio;
 mod terms;
@@ -72,6 +73,7 @@ impl Adapter for FlawedHost {
                     Request::RemoveServer { server } => {
                         let mut setup = host.setup.clone();
                         setup.servers.retain(|known| known.name != server);
+                        let setup = host.reloaded(setup);
                         let removed = running.log_out(&server, true).await;
                         removed.and(running.disconnect().await).and(self.launch(setup, false))
                     }

@@ -236,10 +236,11 @@ fn a_check_tells_two_journals_apart(
 #[case::sent_again("done reconfigure; s1 tools/call 200 {secret}", Fail)]
 #[case::given_at_once("first-stdio {secret}; done reconfigure", Fail)]
 #[case::given_by_the_old_host("first-stdio {secret}; done reconfigure; first-stdio b", Pass)]
+#[case::given_until_a_crash("done reconfigure; first-stdio {secret}; first-stdio b", Fail)]
 #[case::never_edited("refused reconfigure; s1 tools/call 200 {secret}", Inconclusive)]
 fn a_secret_is_withdrawn_once_the_edit_is_made(#[case] later: &str, #[case] expected: Verdict) {
     let trial = "steps = ['reconfigure']
-        config = { headers.X-Key = '{secret}', later = {} }
+        config.headers.X-Key = '{secret}'
         expect = [{ withdrawn = '{secret}' }]";
     let journal = format!("s1 tools/call 200 {{secret}}; asked reconfigure; {later}");
     let observed = observe_trial(trial, &Vec::from_iter(journal.split("; ")));

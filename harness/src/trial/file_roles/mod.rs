@@ -12,9 +12,11 @@ use std::time::Instant;
 
 use hostcheck_protocol::current::Setup;
 use hostcheck_search::{Search, files_in};
+use serde_json::json;
 use walkdir::WalkDir;
 
 pub use self::store::StoreRole;
+use super::edit::Edit;
 use super::file_content::{Sought, document_in};
 use super::launch::Configuration;
 use crate::capture::{Access, Channel, Closed, Stream, TrackedFile, stable_name};
@@ -31,6 +33,7 @@ pub struct Configured {
     pub originals: BTreeMap<PathBuf, Original>,
     /// The files and folders that the adapter calls the host's store.
     store: Vec<PathBuf>,
+    pub edit: Option<Edit>,
 }
 
 pub struct Original {
@@ -64,7 +67,7 @@ impl Configured {
             let is_private = Access::of(&file, root).is_private;
             originals.insert(file, Original { content, is_named, is_private });
         }
-        Self { at, setup, originals, store }
+        Self { at, setup, originals, store, edit: None }
     }
 }
 
@@ -177,19 +180,37 @@ impl<'a> FileRoles<'a> {
     /// it, and no reader.
     pub fn is_configuration(&self, file: usize, secret: &str, access: Access, at: Instant) -> bool {
         let tracked = &self.closed.files.all[file];
+        let configured = self.configuration_with(secret);
         let is_handed_over = tracked.removed.is_some_and(|removed| removed < self.configured.at);
         if is_handed_over && self.is_read(tracked) {
             return true;
         }
-        self.configured.originals.iter().any(|(path, original)| {
+        // An adapter may write a file first, and close it to others then.
+        let is_in_edit =
+            self.configured.edit.iter().any(|edit| (edit.began..edit.result.at).contains(&at));
+        configured.originals.iter().any(|(path, original)| {
+            // A host may load its file, and open it to others, before the adapter has answered.
+            let private_since = self.closed.files.read_while_private.get(path).copied();
+            let private_since = private_since.or(original.is_private.then_some(configured.at));
             let has_no_new_reader =
-                access.is_private || !original.is_private || at < self.configured.at;
+                access.is_private || is_in_edit || private_since.is_none_or(|since| at < since);
             let is_in_use = original.is_named || self.is_guessed(path, secret);
             let is_version = || self.is_version_of(file, path, original, secret);
             has_no_new_reader
                 && is_in_use
                 && self.once(Question::IsVersionOf(file, path), secret, is_version)
         })
+    }
+
+    /// The files as they were when the adapter had put `secret` into them.
+    fn configuration_with(&self, secret: &str) -> &'a Configured {
+        let is_in = |configured: &Configured| {
+            self.sought(secret).is_in(json!(configured.setup).to_string().as_bytes())
+        };
+        match &self.configured.edit {
+            Some(Edit { result: later, .. }) if is_in(later) && !is_in(self.configured) => later,
+            _ => self.configured,
+        }
     }
 
     /// A file that grows is a log, if the host has another from which to read the secret.
@@ -202,7 +223,8 @@ impl<'a> FileRoles<'a> {
         let is_other_source = |(other, original): (&PathBuf, &Original)| {
             files.is_read(other) && self.sought(secret).is_in(&original.content) && !grows(other)
         };
-        let is_log = || grows(path) && self.configured.originals.iter().any(is_other_source);
+        let is_log =
+            || grows(path) && self.configuration_with(secret).originals.iter().any(is_other_source);
         !self.evidence.sees_reads || (files.is_read(path) && !is_log())
     }
 
@@ -215,8 +237,8 @@ impl<'a> FileRoles<'a> {
     ) -> bool {
         let tracked = &self.closed.files.all[file];
         let is_same_file = tracked.names.contains(path);
-        if !is_same_file && !path.parent().is_some_and(|folder| tracked.name().starts_with(folder))
-        {
+        let is_beside = path.parent().is_some_and(|folder| tracked.name().starts_with(folder));
+        if !is_same_file && !is_beside && !tracked.name().starts_with(&self.configured.setup.home) {
             return false;
         }
         let holds_it = self.sought(secret).is_anywhere_in(&original.content);

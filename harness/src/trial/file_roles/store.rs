@@ -60,7 +60,8 @@ impl FileRoles<'_> {
 
     fn was_given_in(&self, file: usize, secret: &str) -> bool {
         let names = &self.closed.files.all[file].names;
-        let mut originals = names.iter().filter_map(|name| self.configured.originals.get(name));
+        let given = &self.configuration_with(secret).originals;
+        let mut originals = names.iter().filter_map(|name| given.get(name));
         originals.any(|original| self.sought(secret).is_in(&original.content))
     }
 
