@@ -84,6 +84,13 @@ fn a_session_tells_a_sound_configuration_from_a_leaking_variant(
 }
 
 #[test]
+fn a_host_that_outlasts_its_closed_stdin_is_ended_before_the_next_starts() {
+    workspace_with("lingering-lines", &format!("ends-by = 'closed-stdin'{JSON_RPC}"))
+        .run("hostcheck run --recipe recipe.toml --filter static.withdrawn/removed-literal")
+        .gives(0, "1 pass");
+}
+
+#[test]
 fn a_secret_that_is_drawn_on_a_terminal_in_pieces_is_found() {
     let workspace = workspace_with("drawing-terminal", TERMINAL);
     workspace

@@ -19,7 +19,7 @@ use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hostcheck_protocol::current::{Adapter, Call, Caller, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
 use serde_json::json;
@@ -111,11 +111,11 @@ impl RecipeHost {
                 Ok(ended)
             }
             Request::Restart => {
-                self.stop().await;
+                self.quit().await?;
                 self.start_if_at_once().await
             }
             Request::TrustProject => {
-                self.stop().await;
+                self.quit().await?;
                 self.install()?.trust_project().await?;
                 self.start_if_at_once().await
             }
@@ -158,7 +158,7 @@ impl RecipeHost {
     }
 
     async fn configure(&self, setup: Setup) -> Result<Reply> {
-        self.stop().await;
+        self.quit().await?;
         let install = Rc::new(Install::new(self.recipe, setup, &self.folder, &self.program)?);
         let files = match self.install.replace(Some(install.clone())) {
             Some(earlier) => {
@@ -264,7 +264,7 @@ impl RecipeHost {
         let in_session = recipe.session.as_ref().filter(|session| !session.log_in.is_empty());
         let in_session = in_session.filter(|_| !(has_own_process && install.setup.watches_browser));
         if in_session.is_none() {
-            self.stop().await;
+            self.quit().await?;
         }
         install.set_login_settings(server, true)?;
         let ended = match in_session {
@@ -286,7 +286,7 @@ impl RecipeHost {
     }
 
     async fn run_after_quitting(&self, words: &Option<Words>, server: &str) -> Result<Reply> {
-        self.stop().await;
+        self.quit().await?;
         let (install, words) =
             (self.install()?, words.as_ref().context("the recipe has no such command")?);
         self.run(install.command(words, &install.filling_for(install.server_named(server)?))).await
@@ -320,6 +320,18 @@ impl RecipeHost {
             Some(conversation) => conversation.end().await,
             None => Reply::done(""),
         }
+    }
+
+    /// What a host that lingers does would be charged to the next, so it is made to end.
+    async fn quit(&self) -> Result<()> {
+        let conversation = self.running();
+        if self.stop().await.outcome != Outcome::Done
+            && let Some(lingering) = conversation
+        {
+            let ended = lingering.peer.terminate().await;
+            ensure!(ended.outcome == Outcome::Done, "{}, even at SIGTERM", ended.text);
+        }
+        Ok(())
     }
 
     /// A log is whole only once the host has ended.

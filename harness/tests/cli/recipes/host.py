@@ -81,6 +81,9 @@ if MODE == "asking-lines":
 if MODE.endswith("lines"):
     for line in sys.stdin:
         print(reply_to(line), flush=True)
+    while MODE == "lingering-lines" and "X-Api-Key" in SERVERS["s1"]["headers"]:
+        ask("s1", "ping", {})
+        time.sleep(0.02)
 elif MODE == "frames":
     while header := sys.stdin.buffer.readline():
         sys.stdin.buffer.readline()
