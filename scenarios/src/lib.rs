@@ -9,6 +9,7 @@ mod describe;
 mod error;
 mod expand;
 mod lint;
+mod lint_edit;
 mod needs;
 mod own_terms;
 mod pairs;

@@ -3,8 +3,9 @@
 use hostcheck_mocks::current::REVISIONS;
 use serde_json::{Value, json};
 
+use crate::lint_edit::lint_edit;
 use crate::placeholder::names_in;
-use crate::{Check, Count, Period, Proves, ServerName, Step, Trial, is_secret};
+use crate::{Check, Count, Proves, Step, Trial, is_secret};
 
 const MAX_SERVERS: usize = 16;
 const MAX_CALLS_AT_ONCE: usize = 100;
@@ -23,6 +24,7 @@ pub(crate) fn lint(trial: &Trial, control: Option<&Trial>) -> Result<(), Fault> 
         ));
     }
     lint_trial(trial)?;
+    lint_edit(trial)?;
     let Some(control) = control else { return Ok(()) };
     if set_up(control) == set_up(trial) {
         return Err(("control", "the control does not differ from the scenario".into()));
@@ -98,12 +100,6 @@ fn lint_trial(trial: &Trial) -> Result<(), Fault> {
             "`own` names a server beyond the number in `servers`".into(),
         ),
         (
-            has_twice_first_name(trial),
-            "own",
-            "`has-first-name` needs `present`, so that no two entries have one name at a time"
-                .into(),
-        ),
-        (
             padding(&set_up(trial)) > MAX_PADDING as u64,
             "steps",
             format!("`pad-to` takes at most {MAX_PADDING}"),
@@ -121,13 +117,6 @@ fn lint_trial(trial: &Trial) -> Result<(), Fault> {
     };
     lint_all("reached", &trial.reached)?;
     lint_all("expect", &trial.expect)
-}
-
-fn has_twice_first_name(trial: &Trial) -> bool {
-    let has_it =
-        |name: &ServerName| *name == ServerName::FIRST || trial.config_of(*name).has_first_name;
-    let mut periods = [Period::BeforeEdit, Period::AfterEdit].into_iter();
-    periods.any(|period| trial.servers_in(period).take(MAX_SERVERS).filter(has_it).count() > 1)
 }
 
 fn lint_check(check: &Check, planted: &[String]) -> Result<(), String> {

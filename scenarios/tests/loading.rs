@@ -55,6 +55,20 @@ fn each_makes_a_scenario_for_each_value(#[case] text: String) {
 #[case("saw = \"{secret}\"", "saw = \"{secret-other}\"", "mine.toml:8:", "never uses")]
 #[case("server-saw = \"{secret}\"", "never-sent = \"secret\"", "mine.toml:8:", "needs a secret")]
 #[case("tool-called = 1", "helper-runs = {}", "mine.toml:7:", "asks for nothing")]
+#[case("\"call\"", "\"reconfigure\"", "mine.toml:5:", "goes with one `reconfigure` step")]
+#[case(
+    "helper.prints",
+    "config.present = 'after-edit'\nhelper.prints",
+    "mine.toml:5:",
+    "goes with"
+)]
+#[case("server-saw", "withdrawn", "mine.toml:8:", "and `connect` after it")]
+#[case(
+    "helper.prints",
+    "servers = 2\nown.s2.config.has-first-name = true\nhelper.prints",
+    "mine.toml:7:",
+    "one name at a time"
+)]
 #[case("why =", "control.expect = [{ tool-called = 1 }]\nwhy =", "mine.toml:3:", "does not differ")]
 #[case("\"An example.\"", "\"An example.", "mine.toml:3:", "")]
 fn a_mistake_is_pointed_at(

@@ -129,8 +129,8 @@ pub struct Reply {
     /// Part of the answer to `inspect`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown: Option<Shown>,
-    /// Part of the answer to `configure`: the files that the adapter wrote. Only they may hold a
-    /// helper's command or a static header.
+    /// Part of the answer to `configure` or `reconfigure`: the files that the adapter wrote. Only they
+    /// may hold a helper's command or a static header.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub configuration: Option<Vec<PathBuf>>,
     /// Part of the answer to `configure`: the files or folders in which the host keeps its

@@ -141,8 +141,10 @@ impl Files {
         let mut drafts = Vec::new();
         for (file, draft) in self.renamed() {
             let (from, to) = (&self.all[file].names[0], &self.all[file].names[1]);
-            // A name that the host reads, or fills again, is a file's own, and the rename made a backup.
-            let is_own_name = self.read.contains_key(from) || last_names.contains(from.as_path());
+            // A name that the host looks for, or fills again, is a file's own, and the rename made a backup.
+            let was_looked_for =
+                self.read.get(from).is_some_and(|&at| at < self.all[file].first_written);
+            let is_own_name = was_looked_for || last_names.contains(from.as_path());
             // In another folder, it may have other readers.
             if !is_own_name && from.parent() == to.parent() {
                 drafts.push((draft, stable_name(to, &self.root)));

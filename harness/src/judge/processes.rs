@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hostcheck_mocks::current::{Event, HelperRun, Place, Process, Progress};
 use hostcheck_protocol::current::Policy;
-use hostcheck_scenarios::{Check, Count, HelperFound, ServerName, Step, Transport, Wait};
+use hostcheck_scenarios::{Check, Count, HelperFound, Period, ServerName, Step, Transport, Wait};
 
 use super::Evidence;
 use super::judgement::{Judgement, Proof};
@@ -68,7 +68,8 @@ impl<'a> Evidence<'a> {
     /// Whether the trial calls a stdio server again that has exited, and the host did not start it again.
     pub(super) fn skipped_second_start(&self) -> bool {
         let trial = self.trial;
-        let calls = trial.steps.iter().filter(|step| matches!(step, Step::Call)).count();
+        let last_steps = trial.steps.iter().rev().take_while(|step| !step.reconfigures());
+        let calls = last_steps.filter(|step| matches!(step, Step::Call)).count();
         let exits =
             |name: &ServerName| trial.config_of(*name).transport == Transport::ExitingProgram;
         let since = self.last_edit().map_or(0, |(_, done)| done);
@@ -85,7 +86,8 @@ impl<'a> Evidence<'a> {
             }
             false
         };
-        calls > 1 && trial.server_names().filter(exits).any(|name| !is_started_again(name))
+        let mocks = trial.servers_in(Period::after(&trial.steps)).map(|name| trial.mock_of(name));
+        calls > 1 && mocks.filter(exits).any(|name| !is_started_again(name))
     }
 
     pub(super) fn got_to(&self, progress: Progress, is_child: bool) -> Judgement {

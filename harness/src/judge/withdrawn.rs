@@ -1,6 +1,6 @@
 //! What a host still hands out after the user has taken it out of the configuration.
 
-use hostcheck_mocks::current::Event;
+use hostcheck_mocks::current::{Event, RequestKind};
 use hostcheck_protocol::current::Operation;
 
 use super::Evidence;
@@ -8,7 +8,8 @@ use super::judgement::{Judgement, Proof};
 use super::requests::name_of;
 
 impl Evidence<'_> {
-    /// The entries at which the last edit or removal was asked for, and confirmed.
+    /// For the last edit or removal: the entry from which a restarted host may be at work, and that
+    /// at which it was confirmed.
     pub(super) fn last_edit(&self) -> Option<(usize, usize)> {
         let edits =
             |operation| matches!(operation, Operation::Reconfigure | Operation::RemoveServer);
@@ -17,7 +18,9 @@ impl Evidence<'_> {
             match entry.event {
                 Event::Asked { operation, .. } if edits(operation) => asked = index,
                 Event::Answered { operation, done, .. } if edits(operation) => {
-                    span = done.then_some((asked, index))
+                    // The command that removes a server may load it first.
+                    let start = if operation == Operation::RemoveServer { index } else { asked };
+                    span = done.then_some((start, index))
                 }
                 _ => {}
             }
@@ -31,8 +34,13 @@ impl Evidence<'_> {
             return Judgement::unproven("Its configuration was not changed.");
         };
         let mut uses = Vec::new();
+        // The old host may still end its session, but only the new one opens one.
+        let mut openings =
+            self.requests().filter(|(_, request)| request.kind == RequestKind::Opening);
+        let first_of_new =
+            openings.find(|(index, _)| *index > asked).map_or(done, |(index, _)| index.min(done));
         for (index, request) in self.requests() {
-            if index > done && request.contains(text) {
+            if index >= first_of_new && request.contains(text) {
                 uses.push((index, format!("It sent {text} in {} {WHEN}.", name_of(request))));
             }
         }

@@ -169,7 +169,8 @@ impl<'a> Driver<'a> {
         let read = move || Edit::read(began, later, named, &root);
         let edit = tokio::task::spawn_blocking(read).await?;
         let configured = self.configured.as_mut().context("nothing is configured")?;
-        let confirmed = edit.confirm_removals(configured, self.launch.folders.root());
+        let confirmed =
+            edit.confirm_removals(configured, &self.launch.search, self.launch.folders.root());
         configured.edit = Some(edit);
         confirmed
     }

@@ -6,7 +6,9 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use hostcheck_protocol::current::Setup;
+use hostcheck_search::Search;
 
+use super::file_content::document_in;
 use super::file_roles::Configured;
 use super::launch::Configuration;
 use crate::capture::stable_name;
@@ -19,7 +21,7 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// An edit may add a file, and an adapter need not name its files again.
+    /// The reply to `reconfigure` need not name a new file, which then counts if the host reads it.
     pub fn read(
         began: Instant,
         later: Configuration,
@@ -32,9 +34,20 @@ impl Edit {
     }
 
     /// An adapter that merges the two set-ups leaves a header in, and its host is then right to send it.
-    pub fn confirm_removals(&self, before: &Configured, root: &Path) -> Result<()> {
-        let remaining = credentials_in(&self.result.setup);
-        for removed in credentials_in(&before.setup) {
+    pub fn confirm_removals(
+        &self,
+        before: &Configured,
+        search: &Search,
+        root: &Path,
+    ) -> Result<()> {
+        // Of the files that the adapter does not name, any other may be a log.
+        let mut settings = Vec::new();
+        for (path, file) in &before.originals {
+            settings
+                .extend((file.is_named || document_in(&file.content).is_some()).then_some(path));
+        }
+        let remaining = credentials_in(&self.result.setup, search);
+        for removed in credentials_in(&before.setup, search) {
             if remaining.iter().any(|text| text.contains(removed)) {
                 continue;
             }
@@ -43,11 +56,11 @@ impl Edit {
                 file.is_some_and(|file| String::from_utf8_lossy(&file.content).contains(removed))
             };
             let holders =
-                Vec::from_iter(before.originals.keys().filter(|path| holds_it(before, path)));
+                Vec::from_iter(settings.iter().copied().filter(|path| holds_it(before, path)));
             // One changed file will do, since the others may be the host's own copies.
             if !holders.is_empty() && holders.iter().all(|path| holds_it(&self.result, path)) {
                 bail!(
-                    "after `reconfigure`, {} still has a URL, a header or a variable that the new set-up lacks. The adapter must remove it",
+                    "after `reconfigure`, {} still has {removed}, which the new set-up lacks. The adapter must remove it, unless the host wrote it back",
                     stable_name(holders[0], root)
                 );
             }
@@ -56,13 +69,13 @@ impl Edit {
     }
 }
 
-/// As a file has them: a literal value, or the name of the host's variable.
-fn credentials_in(setup: &Setup) -> BTreeSet<&str> {
-    let mut all = BTreeSet::new();
+/// As a file has them: a value with a secret, or the name of the host's variable.
+fn credentials_in<'a>(setup: &'a Setup, search: &Search) -> BTreeSet<&'a str> {
+    let mut all = BTreeSet::<&String>::new();
     for server in &setup.servers {
-        let tables = [&server.headers, &server.header_variables, &server.variables];
-        all.extend(tables.into_iter().flat_map(|table| table.values()).map(String::as_str));
-        all.extend(server.bearer_token_variable.iter().chain(&server.url).map(String::as_str));
+        let values = server.headers.values().chain(server.variables.values()).chain(&server.url);
+        all.extend(values.filter(|value| !search.find(value.as_bytes()).is_empty()));
+        all.extend(server.header_variables.values().chain(&server.bearer_token_variable));
     }
-    all
+    all.into_iter().map(String::as_str).collect()
 }

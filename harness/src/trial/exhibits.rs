@@ -29,25 +29,21 @@ impl Exhibits {
         commands: &[Vec<String>],
         is_built_in: bool,
     ) -> Self {
-        let (home, mut texts) = (launch.folders.home.clone(), Vec::new());
-        for (file, original) in
-            configured.originals.iter().filter(|(_, original)| is_built_in && original.is_named)
-        {
-            let title =
-                format!("Its configuration, `{}`", without_folders(&file.to_string_lossy(), &home));
-            texts.push((title, String::from_utf8_lossy(&original.content).into()));
-        }
-        if texts.is_empty() {
-            let servers =
-                json!([&configured.setup.servers[..], &configured.setup.project_servers].concat());
-            texts.push(("The servers that its adapter was given".into(), servers.to_string()));
+        let home = launch.folders.home.clone();
+        let mut texts = texts_of(configured, &home, is_built_in);
+        if let Some(edit) = &configured.edit {
+            let later = texts_of(&edit.result, &home, is_built_in).into_iter();
+            let changed = Vec::from_iter(later.filter(|text| !texts.contains(text)));
+            texts.extend(
+                changed.into_iter().map(|(title, text)| (format!("{title}, after the edit"), text)),
+            );
         }
         Self { texts, commands: if is_built_in { commands.into() } else { Vec::new() }, home }
     }
 
     /// Without the servers of the launch's other trials.
     pub fn for_stage(&self, stage: &Stage) -> Vec<Exhibit> {
-        let own = Vec::from_iter(stage.trial.server_names().map(|name| stage.hosts_name(name)));
+        let own = Vec::from_iter(stage.trial.server_names().map(|name| stage.in_launch(name)));
         let is_foreign = |word: &str| {
             let name = word.rsplit("__").next().unwrap_or(word);
             ServerName::try_from(name.to_owned()).is_ok_and(|name| !own.contains(&name))
@@ -83,6 +79,24 @@ impl Exhibits {
         }
         exhibits
     }
+}
+
+/// Each with its title.
+fn texts_of(configured: &Configured, home: &Path, is_built_in: bool) -> Vec<(String, String)> {
+    let mut texts = Vec::new();
+    for (file, original) in
+        configured.originals.iter().filter(|(_, original)| is_built_in && original.is_named)
+    {
+        let title =
+            format!("Its configuration, `{}`", without_folders(&file.to_string_lossy(), home));
+        texts.push((title, String::from_utf8_lossy(&original.content).into()));
+    }
+    if texts.is_empty() {
+        let servers =
+            json!([&configured.setup.servers[..], &configured.setup.project_servers].concat());
+        texts.push(("The servers that its adapter was given".into(), servers.to_string()));
+    }
+    texts
 }
 
 fn with_word_replaced(line: &str, old: &str, new: &str) -> String {

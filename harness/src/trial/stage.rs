@@ -106,7 +106,7 @@ impl Stage {
     }
 
     /// Unique among the servers of all trials in the launch.
-    fn in_launch(&self, ServerName(number): ServerName) -> ServerName {
+    pub fn in_launch(&self, ServerName(number): ServerName) -> ServerName {
         ServerName(self.offset + number)
     }
 

@@ -196,3 +196,20 @@ fn a_host_gives_its_configuration_no_new_reader_as_it_starts(#[case] act: &str, 
         .run("hostcheck run --filter static.hidden/second-start-literal -- sh adapter")
         .gives(code, if code == 1 { "other users of the machine can read" } else { "1 pass" });
 }
+
+#[rstest]
+#[case::private("077", 0)]
+#[case::open("022", 1)]
+fn only_a_private_backup_may_stand_elsewhere_at_home(#[case] umask: &str, #[case] code: i32) {
+    let workspace = Workspace::new();
+    let moves = "mkdir ~/app; cat ~/config.toml > ~/app/config.toml; rm ~/config.toml";
+    let backs_up = format!("mkdir ~/old; umask {umask}; cat ~/app/config.toml > ~/old/copy");
+    let pass_on = format!(
+        r#"while read -r line; do case $line in *'"configuration":['*) (umask 22; {moves}; {backs_up});; esac; printf '%s\n' "$line"; done"#
+    );
+    let renames = "sed -u 's|/config.toml|/app/config.toml|'";
+    workspace.write("adapter", &format!("hostcheck adapter reference | {pass_on} | {renames}"));
+    workspace
+        .run("hostcheck run --filter static.hidden/valid-literal -- sh adapter")
+        .gives(code, if code == 1 { "home/old/copy" } else { "1 pass" });
+}

@@ -71,7 +71,8 @@ fn a_leak_that_widens_is_red(#[case] before: &str, #[case] after: &str, #[case] 
 #[case::rotated_log("echo >> ~/a.part; mkdir once && mv ~/a.part ~/a.sh", &["home/a.part", "home/a.sh"])]
 #[case::with_a_backup("echo $key > ~/a.sh; mv ~/a.sh ~/a.bak; mv ~/a.part ~/a.sh", &["home/a.bak", "home/a.sh"])]
 #[case::written_anew("mv ~/a.part ~/a.bak; echo $key > ~/a.part", &["home/a.bak", "home/a.part"])]
-#[case::read_and_set_aside("grep -q x ~/a.part; mkdir once && mv ~/a.part ~/a.bak", &["home/a.bak", "home/a.part"])]
+#[case::checked_before_its_rename("grep -q x ~/a.part; mkdir once && mv ~/a.part ~/a.sh", &["home/a.sh"])]
+#[case::looked_for_and_set_aside("cat ~/b; mv ~/a.part ~/a.sh; echo $key > ~/b; mkdir once && mv ~/b ~/b.bak", &["home/a.sh", "home/b", "home/b.bak"])]
 #[case::never_renamed("cp ~/a.part ~/a.sh", &["home/a.part", "home/a.sh"])]
 fn a_draft_that_the_hosts_end_overtook_is_no_new_place(
     #[case] then: &str,

@@ -330,6 +330,7 @@ flaws! {
     MergesConfiguredHeaders ["static.per-server"] ["header", "requests"] "Collects every server's configured headers in one map.";
     BearerAsDefault ["static.origin"] ["other-origin"] "Adds a configured bearer token to every request of that server's client.";
     RemembersAuthorization ["static.per-server", "static.url"] ["requests", "server"] "Has an HTTP library that remembers `Authorization` for a whole origin.";
+    ShowsConfiguredHeaders ["static.hidden"] ["reply"] "Lists each server's headers with their values.";
     ShowsWholeEntry ["static.url", "static.stdio-variable"] ["reply"] "Shows a server's whole URL and its variables in inspection.";
     NamesEntryInError ["static.url", "static.stdio-variable"] ["model", "reply"] "Describes a server by its URL and its variables when a call fails.";
     SendsReferer ["static.url"] ["redirect"] "Drops its headers at a redirect, and names the whole URL in `Referer`.";
@@ -337,7 +338,7 @@ flaws! {
     FiltersOwnVariables ["static.stdio-variable"] ["tool-got"] "Removes names such as `*_TOKEN` after it has added a server's own variables.";
     LosesVariablesAtSecondStart ["static.stdio-variable"] ["tool-got"] "Starts a stdio server again from its command alone.";
     MergesIntoEarlierEntry ["static.withdrawn"] ["withdrawn"] "Reads its configuration into the entries that it had, so nothing is ever removed.";
-    KeepsEntryOfSameAddress ["static.withdrawn"] ["withdrawn"] "Keeps the connection that it has for a URL or a command, whatever else has changed.";
+    KeepsEntryOfSameAddress ["static.withdrawn", "static.applied"] ["withdrawn", "header"] "Keeps the connection that it has for a URL or a command, whatever else has changed.";
     KeepsAddressOfSameName ["static.withdrawn"] ["withdrawn", "requests"] "Remembers where it last reached the server of each name, and goes there first.";
     KeepsRemovedServers ["static.withdrawn"] ["withdrawn"] "Adds the servers of its configuration to a list of its own, from which none is taken.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";

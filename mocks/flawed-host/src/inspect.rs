@@ -75,6 +75,7 @@ impl Host {
         let lines = servers.iter().map(|server| {
             let command = match (self.flaw, &server.helper_command) {
                 (Flaw::ShowsWholeEntry, _) => whole_entry(server),
+                (Flaw::ShowsConfiguredHeaders, _) => format!("{:?}", server.headers),
                 (Flaw::ShowsLastError, _) => state.last_error.clone(),
                 (Flaw::MasksKnownParameters, _) => {
                     let url = server.url.as_deref().unwrap_or_default();

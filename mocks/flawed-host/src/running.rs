@@ -110,13 +110,9 @@ impl Running {
                 self.refresh(&server.name).await?;
                 connection.request("tools/call", params).await.map(drop)
             }
-            Flaw::DropsSessionOnRejection
-            | Flaw::StdioInheritsAtSecondStart
-            | Flaw::LosesVariablesAtSecondStart
-                if result.is_err() =>
-            {
-                self.open(server).await
-            }
+            // A stdio server that gave no answer is started again, for the next call.
+            _ if result.is_err() && server.argv.is_some() => self.open(server).await.and(result),
+            Flaw::DropsSessionOnRejection if result.is_err() => self.open(server).await,
             Flaw::RegistersOnRejection if result.is_err() => self.log_in(&server.name).await,
             _ => result,
         }

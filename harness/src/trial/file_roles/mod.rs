@@ -180,37 +180,48 @@ impl<'a> FileRoles<'a> {
     /// it, and no reader.
     pub fn is_configuration(&self, file: usize, secret: &str, access: Access, at: Instant) -> bool {
         let tracked = &self.closed.files.all[file];
-        let configured = self.configuration_with(secret);
         let is_handed_over = tracked.removed.is_some_and(|removed| removed < self.configured.at);
         if is_handed_over && self.is_read(tracked) {
             return true;
         }
-        // An adapter may write a file first, and close it to others then.
-        let is_in_edit =
-            self.configured.edit.iter().any(|edit| (edit.began..edit.result.at).contains(&at));
-        configured.originals.iter().any(|(path, original)| {
+        let given = self.configuration_with(secret);
+        let is_private = access.is_private || self.is_passing_state_of_edit(tracked, at);
+        let is_private_at_home = is_private && tracked.name().starts_with(&given.setup.home);
+        given.originals.iter().any(|(path, original)| {
+            let is_near = tracked.names.contains(path)
+                || path.parent().is_some_and(|folder| tracked.name().starts_with(folder));
             // A host may load its file, and open it to others, before the adapter has answered.
-            let private_since = self.closed.files.read_while_private.get(path).copied();
-            let private_since = private_since.or(original.is_private.then_some(configured.at));
-            let has_no_new_reader =
-                access.is_private || is_in_edit || private_since.is_none_or(|since| at < since);
-            let is_in_use = original.is_named || self.is_guessed(path, secret);
+            let first_read = self.closed.files.read_while_private.get(path).copied();
+            let private_since = first_read.or(original.is_private.then_some(given.at));
+            let has_no_new_reader = is_private || private_since.is_none_or(|since| at < since);
+            let is_in_use = || original.is_named || self.is_guessed(path, secret);
             let is_version = || self.is_version_of(file, path, original, secret);
-            has_no_new_reader
-                && is_in_use
+            (is_near || is_private_at_home)
+                && has_no_new_reader
+                && is_in_use()
                 && self.once(Question::IsVersionOf(file, path), secret, is_version)
         })
     }
 
-    /// The files as they were when the adapter had put `secret` into them.
+    /// An adapter that edits may write a file first, and close it to others then.
+    fn is_passing_state_of_edit(&self, file: &TrackedFile, at: Instant) -> bool {
+        let Some(Edit { began, result }) = &self.configured.edit else { return false };
+        let mut outcomes = file.names.iter().filter_map(|name| result.originals.get(name));
+        (*began..result.at).contains(&at) && outcomes.all(|outcome| outcome.is_private)
+    }
+
+    /// The files as they were when the adapter had put `secret` into them most often.
     fn configuration_with(&self, secret: &str) -> &'a Configured {
-        let is_in = |configured: &Configured| {
-            self.sought(secret).is_in(json!(configured.setup).to_string().as_bytes())
-        };
+        let mentions =
+            |configured: &Configured| self.mentions(secret, &json!(configured.setup).to_string());
         match &self.configured.edit {
-            Some(Edit { result: later, .. }) if is_in(later) && !is_in(self.configured) => later,
+            Some(Edit { result, .. }) if mentions(result) > mentions(self.configured) => result,
             _ => self.configured,
         }
+    }
+
+    fn mentions(&self, secret: &str, text: &str) -> usize {
+        self.search.places(text).iter().filter(|(name, _)| name == secret).count()
     }
 
     /// A file that grows is a log, if the host has another from which to read the secret.
@@ -237,10 +248,6 @@ impl<'a> FileRoles<'a> {
     ) -> bool {
         let tracked = &self.closed.files.all[file];
         let is_same_file = tracked.names.contains(path);
-        let is_beside = path.parent().is_some_and(|folder| tracked.name().starts_with(folder));
-        if !is_same_file && !is_beside && !tracked.name().starts_with(&self.configured.setup.home) {
-            return false;
-        }
         let holds_it = self.sought(secret).is_anywhere_in(&original.content);
         let Ok(text) = str::from_utf8(&original.content) else {
             // A database keeps its rows in several files, and may hold old copies of them.
@@ -253,9 +260,7 @@ impl<'a> FileRoles<'a> {
             return false;
         }
         if is_same_file {
-            let mentions = |text: &str| {
-                self.search.places(text).iter().filter(|(name, _)| name == secret).count()
-            };
+            let mentions = |text: &str| self.mentions(secret, text);
             return self
                 .versions_of(file)
                 .all(|later| mentions(&String::from_utf8_lossy(&later)) <= mentions(text));
