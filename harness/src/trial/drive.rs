@@ -279,9 +279,14 @@ impl<'a> Driver<'a> {
 
     async fn answer(&self, ticket: Ticket) -> Result<()> {
         let limit = self.launch.stretch(timing::answer_limit(&self.stage.trial));
+        // A host that is only slow may show another leak in its answer, or in a later step.
+        let is_given_up = async {
+            self.wait.for_proof_of_failure().await;
+            self.link.let_host_work(self.launch.stretch(limits::AFTER_PROOF)).await;
+        };
         tokio::select! {
             answer = self.link.answer(ticket, limit) => answer.map(drop),
-            () = self.wait.for_proof_of_failure() => bail!(Trouble::Abandoned),
+            () = is_given_up => bail!(Trouble::Abandoned),
         }
     }
 

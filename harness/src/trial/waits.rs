@@ -123,7 +123,7 @@ impl Waits<'_> {
             // A long journal takes long to judge, and must not keep the mocks or other hosts from a core.
             let began = Instant::now();
             if block_in_place(is_proven) {
-                return sleep(self.launch.stretch(limits::AFTER_PROOF)).await;
+                return;
             }
             sleep(limits::PAUSE.max(began.elapsed() * REST_PER_JUDGING)).await;
         }

@@ -213,3 +213,27 @@ fn only_a_private_backup_may_stand_elsewhere_at_home(#[case] umask: &str, #[case
         .run("hostcheck run --filter static.hidden/valid-literal -- sh adapter")
         .gives(code, if code == 1 { "home/old/copy" } else { "1 pass" });
 }
+
+#[test]
+fn a_host_that_has_failed_and_is_still_at_work_shows_its_next_leak_too() {
+    let workspace = Workspace::new();
+    let key = r#"key=$(echo "$line" | grep -o 'user:[^@]*')"#;
+    let refuses = r#"printf '{"id":2,"outcome":"refused","text":"%s"}\n' "$key" >&3"#;
+    let computes = "timeout 7 sh -c 'while :; do :; done'";
+    let pass_on = format!(
+        r#"while read -r line; do case $key$line in *'"configure"'*) {key};; user*'"connect"'*) {refuses}; continue;; user*'"call"'*) {computes};; user*'"inspect"'*) echo "$key" > ~/log;; esac; printf '%s\n' "$line"; done"#
+    );
+    workspace.write("adapter", &format!("exec 3>&1; {pass_on} | hostcheck adapter reference"));
+    let scenario = r#"format = 1
+        requirement = "static.url"
+        why = "It leaks at the first step, and at the third."
+        steps = ["connect", "call", "inspect"]
+        host.debug-logging = false
+        config.url-password = "{secret}"
+        control = { without = ["config"], expect = [{ tool-called = 1 }] }
+        expect = [{ hidden = "{secret}" }]"#;
+    workspace.write("mine/slow.toml", scenario);
+    workspace
+        .run("hostcheck run --scenarios mine --filter static.url/slow -- sh adapter")
+        .gives(1, "home/log");
+}
