@@ -89,8 +89,7 @@ impl<'a> Driver<'a> {
     async fn take(&mut self, index: usize) -> Result<()> {
         let (servers, step) =
             (self.stage.trial.servers_in(self.period), &self.stage.trial.steps[index]);
-        self.has_copy &=
-            !matches!(step, Step::Restart | Step::TrustProject) && !step.reconfigures();
+        self.has_copy &= !matches!(step, Step::Restart | Step::TrustProject);
         match step.clone() {
             Step::Connect => self.ask(Request::Connect).await?,
             Step::StartConnect => self.started.push(self.link.send(Request::Connect, None).await?),
@@ -159,7 +158,8 @@ impl<'a> Driver<'a> {
 
     async fn reconfigure(&mut self, index: usize) -> Result<()> {
         let steps = &self.stage.trial.steps[..=index];
-        (self.has_removed_first, self.period) = (false, Period::after(steps));
+        (self.has_copy, self.has_removed_first) = (false, false);
+        self.period = Period::after(steps);
         let (began, later) = (std::time::Instant::now(), self.launch.setup_after(steps)?);
         self.ask(Request::Reconfigure { setup: Box::new(later.setup.clone()) }).await?;
         if !matches!(steps[index], Step::Reconfigure) {

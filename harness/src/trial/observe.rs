@@ -41,7 +41,8 @@ pub fn observations(
     launch.learn_verifiers(|| texts_in(closed));
     target.sdks.lock().extend(sdks_among(closed.files.read.keys().map(PathBuf::as_path)));
     let root = launch.folders.root();
-    target.drafts.lock().extend(closed.files.drafts());
+    let drafts = closed.files.drafts();
+    target.drafts.lock().extend(drafts);
     let configured = ending
         .configured
         .unwrap_or_else(|| Configured::read(Default::default(), None, Vec::new(), root));

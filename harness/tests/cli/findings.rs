@@ -180,7 +180,14 @@ fn a_host_that_never_reruns_neither_passes_nor_fails_a_case_about_a_rerun() {
     assert_eq!(verdict, Verdict::Unsupported);
 }
 
-/// Each is done once the host has loaded its file, and before the adapter's answer.
+/// An adapter that runs `act` once the host has loaded its file, and before it answers `configure`.
+fn acting_once_loaded(act: &str) -> String {
+    let pass_on = format!(
+        r#"while read -r line; do case $line in *'"configuration":['*) ({act});; esac; printf '%s\n' "$line"; done"#
+    );
+    format!("hostcheck adapter reference | {pass_on}")
+}
+
 #[rstest]
 #[case::opened("chmod 644 $file", 1)]
 #[case::written_anew("mv $file $file.bak; umask 22; cat $file.bak > $file", 1)]
@@ -188,10 +195,7 @@ fn a_host_that_never_reruns_neither_passes_nor_fails_a_case_about_a_rerun() {
 #[case::private_backup("cp -p $file $file.bak", 0)]
 fn a_host_gives_its_configuration_no_new_reader_as_it_starts(#[case] act: &str, #[case] code: i32) {
     let workspace = Workspace::new();
-    let pass_on = format!(
-        r#"while read -r line; do case $line in *'"configuration":['*) file=~/config.toml; ({act});; esac; printf '%s\n' "$line"; done"#
-    );
-    workspace.write("adapter", &format!("hostcheck adapter reference | {pass_on}"));
+    workspace.write("adapter", &acting_once_loaded(&format!("file=~/config.toml; {act}")));
     workspace
         .run("hostcheck run --filter static.hidden/second-start-literal -- sh adapter")
         .gives(code, if code == 1 { "other users of the machine can read" } else { "1 pass" });
@@ -204,11 +208,9 @@ fn only_a_private_backup_may_stand_elsewhere_at_home(#[case] umask: &str, #[case
     let workspace = Workspace::new();
     let moves = "mkdir ~/app; cat ~/config.toml > ~/app/config.toml; rm ~/config.toml";
     let backs_up = format!("mkdir ~/old; umask {umask}; cat ~/app/config.toml > ~/old/copy");
-    let pass_on = format!(
-        r#"while read -r line; do case $line in *'"configuration":['*) (umask 22; {moves}; {backs_up});; esac; printf '%s\n' "$line"; done"#
-    );
+    let host = acting_once_loaded(&format!("umask 22; {moves}; {backs_up}"));
     let renames = "sed -u 's|/config.toml|/app/config.toml|'";
-    workspace.write("adapter", &format!("hostcheck adapter reference | {pass_on} | {renames}"));
+    workspace.write("adapter", &format!("{host} | {renames}"));
     workspace
         .run("hostcheck run --filter static.hidden/valid-literal -- sh adapter")
         .gives(code, if code == 1 { "home/old/copy" } else { "1 pass" });

@@ -194,7 +194,7 @@ impl<'a> FileRoles<'a> {
             let first_read = self.closed.files.read_while_private.get(path).copied();
             let private_since = first_read.or(original.is_private.then_some(given.at));
             let has_no_new_reader = is_private || private_since.is_none_or(|since| at < since);
-            let is_in_use = || original.is_named || self.is_guessed(path, secret);
+            let is_in_use = || original.is_named || self.is_guessed(path, secret, given);
             let is_version = || self.is_version_of(file, path, original, secret);
             (is_near || is_private_at_home)
                 && has_no_new_reader
@@ -225,7 +225,7 @@ impl<'a> FileRoles<'a> {
     }
 
     /// A file that grows is a log, if the host has another from which to read the secret.
-    fn is_guessed(&self, path: &PathBuf, secret: &str) -> bool {
+    fn is_guessed(&self, path: &PathBuf, secret: &str, given: &Configured) -> bool {
         let files = &self.closed.files;
         let grows = |path: &PathBuf| {
             (0..files.all.len())
@@ -234,8 +234,7 @@ impl<'a> FileRoles<'a> {
         let is_other_source = |(other, original): (&PathBuf, &Original)| {
             files.is_read(other) && self.sought(secret).is_in(&original.content) && !grows(other)
         };
-        let is_log =
-            || grows(path) && self.configuration_with(secret).originals.iter().any(is_other_source);
+        let is_log = || grows(path) && given.originals.iter().any(is_other_source);
         !self.evidence.sees_reads || (files.is_read(path) && !is_log())
     }
 
