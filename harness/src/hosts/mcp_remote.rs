@@ -80,9 +80,9 @@ impl Adapter for McpRemote {
                     servers.find(|entry| entry.name == server).context("no such server")?;
                 self.open(server, true).await
             }
-            Request::Disconnect | Request::Shutdown | Request::Restart => Ok(self.end_all().await),
+            Request::Disconnect | Request::Shutdown | Request::Restart => self.end_all().await,
             Request::Reconfigure { setup } => {
-                let ended = self.end_all().await;
+                let ended = self.end_all().await?;
                 let earlier = self.setup.replace(setup.into());
                 for server in &earlier.servers {
                     std::fs::remove_file(header_file(&earlier, server))?;
@@ -110,11 +110,11 @@ impl McpRemote {
         self.setup.borrow().clone()
     }
 
-    async fn end_all(&self) -> Reply {
+    async fn end_all(&self) -> Result<Reply> {
         for bridge in self.bridges.take().into_values() {
-            bridge.terminate().await;
+            bridge.quit().await?;
         }
-        Reply::done("")
+        Ok(Reply::done(""))
     }
 
     fn script(&self) -> Result<PathBuf> {
@@ -164,7 +164,7 @@ impl McpRemote {
         let bridge = Rc::new(Peer::start("mcp-remote", &mut command)?);
         let earlier = self.bridges.borrow_mut().insert(server.name.clone(), bridge.clone());
         if let Some(earlier) = earlier {
-            earlier.terminate().await;
+            earlier.quit().await?;
         }
         let client = json!({ "name": "hostcheck", "version": env!("CARGO_PKG_VERSION") });
         let opening =

@@ -53,7 +53,7 @@ impl Adapter for Codex {
                 self.configure(setup).await
             }
             Request::Reconfigure { setup } => {
-                self.close().await;
+                self.quit().await?;
                 self.configure(setup).await
             }
             Request::Connect => self.session()?.connect().await,
@@ -67,7 +67,7 @@ impl Adapter for Codex {
             Request::Disconnect => self.session()?.disconnect().await,
             Request::Shutdown => Ok(self.session()?.app_server.close().await),
             Request::Restart => {
-                self.close().await;
+                self.quit().await?;
                 self.launch().await
             }
             Request::LogOut { server } => self.between_sessions(&["mcp", "logout", &server]).await,
@@ -76,7 +76,7 @@ impl Adapter for Codex {
                 self.between_sessions(&["mcp", "remove", &server]).await
             }
             Request::TrustProject => {
-                self.close().await;
+                self.quit().await?;
                 config::write(&self.install()?.setup, true, &mut ConfigFiles::default())?;
                 self.install()?.trusts_project.set(true);
                 self.launch().await
@@ -122,15 +122,15 @@ impl Codex {
         self.session.borrow().clone().context("Codex is not running")
     }
 
-    async fn close(&self) {
-        if let Some(session) = self.session.take() {
-            session.app_server.close().await;
-        }
+    /// Before a restart.
+    async fn quit(&self) -> Result<()> {
+        let Some(session) = self.session.take() else { return Ok(()) };
+        session.app_server.ensure_gone(session.app_server.close().await).await
     }
 
     /// Runs a command as a user would who has quit Codex, and starts it again.
     async fn between_sessions(&self, words: &[&str]) -> Result<Reply> {
-        self.close().await;
+        self.quit().await?;
         let ended = Peer::start("Codex", &mut self.install()?.command(words)?)?.ending().await;
         self.launch().await.and(ended)
     }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
-use hostcheck_protocol::current::{Reply, Signal};
+use anyhow::{Context, Result, ensure};
+use hostcheck_protocol::current::{Outcome, Reply, Signal};
 use serde_json::{Value, json};
 use tokio::io::{AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
@@ -276,6 +276,19 @@ impl Peer {
         // It fails only when the host has ended already.
         let _ = self.signal(Signal::Term).await;
         self.close().await
+    }
+
+    /// Before a restart, with the reply of its usual ending. What a host that lingers does would be
+    /// charged to the next.
+    pub async fn ensure_gone(&self, ended: Reply) -> Result<()> {
+        if ended.outcome == Outcome::Done { Ok(()) } else { self.quit().await }
+    }
+
+    /// As `terminate`, but a host that outlasts it is an error.
+    pub async fn quit(&self) -> Result<()> {
+        let ended = self.terminate().await;
+        ensure!(ended.outcome == Outcome::Done, "{}, even at SIGTERM", ended.text);
+        Ok(())
     }
 
     /// For a process that need not end, such as an open menu or question. The harness ends what is

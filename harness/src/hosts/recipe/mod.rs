@@ -19,7 +19,7 @@ use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use hostcheck_protocol::current::{Adapter, Call, Caller, Outcome, Reply, Request, Setup};
 use hostcheck_reports::clip_middle;
 use serde_json::json;
@@ -322,16 +322,10 @@ impl RecipeHost {
         }
     }
 
-    /// What a host that lingers does would be charged to the next, so it is made to end.
+    /// Before a restart.
     async fn quit(&self) -> Result<()> {
-        let conversation = self.running();
-        if self.stop().await.outcome != Outcome::Done
-            && let Some(lingering) = conversation
-        {
-            let ended = lingering.peer.terminate().await;
-            ensure!(ended.outcome == Outcome::Done, "{}, even at SIGTERM", ended.text);
-        }
-        Ok(())
+        let Some(conversation) = self.running() else { return Ok(()) };
+        conversation.peer.ensure_gone(self.stop().await).await
     }
 
     /// A log is whole only once the host has ended.
