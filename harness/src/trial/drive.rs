@@ -12,7 +12,7 @@ use strum::IntoEnumIterator;
 use tokio::time::{sleep, timeout};
 
 use super::edit::Edit;
-use super::file_roles::Configured;
+use super::file_roles::{Configured, NamedFiles};
 use super::launch::{Configuration, Launch};
 use super::link::{Link, Ticket};
 use super::stage::Stage;
@@ -64,6 +64,7 @@ impl<'a> Driver<'a> {
             planting::plant(plant, &self.launch.folders.work)?;
         }
         let (named, store) = (self.link.configuration(), self.link.store());
+        let named = NamedFiles { are_all: named.is_some(), files: named.unwrap_or_default() };
         let root = self.launch.folders.root().to_owned();
         let read = move || Configured::read(configuration, named, store, &root);
         self.configured = Some(tokio::task::spawn_blocking(read).await?);

@@ -9,7 +9,7 @@ use hostcheck_protocol::current::Setup;
 use hostcheck_search::Search;
 
 use super::file_content::document_in;
-use super::file_roles::Configured;
+use super::file_roles::{Configured, NamedFiles};
 use super::launch::Configuration;
 use crate::capture::stable_name;
 
@@ -28,9 +28,8 @@ impl Edit {
         named: Option<Vec<PathBuf>>,
         root: &Path,
     ) -> Self {
-        let scripts = later.scripts.into_iter().chain(named.into_iter().flatten()).collect();
-        let later = Configuration { setup: later.setup, scripts };
-        Self { began, result: Box::new(Configured::read(later, None, Vec::new(), root)) }
+        let named = NamedFiles { files: named.unwrap_or_default(), are_all: false };
+        Self { began, result: Box::new(Configured::read(later, named, Vec::new(), root)) }
     }
 
     /// An adapter that merges the two set-ups leaves a header in, and its host is then right to send it.
@@ -74,6 +73,7 @@ fn credentials_in<'a>(setup: &'a Setup, search: &Search) -> BTreeSet<&'a str> {
     let mut all = BTreeSet::<&String>::new();
     for server in &setup.servers {
         let values = server.headers.values().chain(server.variables.values()).chain(&server.url);
+        let values = values.chain(server.oauth_client.as_ref().map(|client| &client.secret));
         all.extend(values.filter(|value| !search.find(value.as_bytes()).is_empty()));
         all.extend(server.header_variables.values().chain(&server.bearer_token_variable));
     }

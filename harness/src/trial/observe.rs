@@ -10,7 +10,7 @@ use hostcheck_search::Scanner;
 
 use super::Target;
 use super::exhibits::Exhibits;
-use super::file_roles::{Configured, FileRoles, StoreEvidence};
+use super::file_roles::{Configured, FileRoles, NamedFiles, StoreEvidence};
 use super::launch::Launch;
 use super::sightings::{CaptureSearch, texts_in};
 use crate::capture::{Channel, Closed, Failure};
@@ -43,9 +43,9 @@ pub fn observations(
     let root = launch.folders.root();
     let drafts = closed.files.drafts();
     target.drafts.lock().extend(drafts);
-    let configured = ending
-        .configured
-        .unwrap_or_else(|| Configured::read(Default::default(), None, Vec::new(), root));
+    let configured = ending.configured.unwrap_or_else(|| {
+        Configured::read(Default::default(), NamedFiles::default(), Vec::new(), root)
+    });
     let known = target.stores.lock().clone();
     let is_first_login = launch.first().trial.logs_in() && !target.login_terms.initialized();
     let evidence = StoreEvidence {

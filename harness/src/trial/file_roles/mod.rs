@@ -43,21 +43,28 @@ pub struct Original {
     is_private: bool,
 }
 
+/// The configuration's files, as far as the adapter has listed them.
+#[derive(Default)]
+pub struct NamedFiles {
+    pub files: Vec<PathBuf>,
+    /// Otherwise every file of the launch is read, since any may be configuration.
+    pub are_all: bool,
+}
+
 impl Configured {
-    /// `named` is `None` for an adapter that does not list its files.
     pub fn read(
         Configuration { setup, scripts }: Configuration,
-        named: Option<Vec<PathBuf>>,
+        named: NamedFiles,
         store: Vec<PathBuf>,
         root: &Path,
     ) -> Self {
         let (at, mut files) = (Instant::now(), BTreeMap::new());
-        if named.is_none() {
+        if !named.are_all {
             files.extend(
                 WalkDir::new(root).into_iter().flatten().map(|entry| (entry.into_path(), false)),
             );
         }
-        let named = named.into_iter().flatten().chain(scripts);
+        let named = named.files.into_iter().chain(scripts);
         files.extend(named.flat_map(|file| file.canonicalize()).map(|file| (file, true)));
         let mut originals = BTreeMap::new();
         for (file, is_named) in files.into_iter().filter(|(file, _)| file.is_file()) {
