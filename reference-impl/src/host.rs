@@ -284,7 +284,12 @@ impl Host {
                 std::env::var(variable).map_err(|_| Error::MissingVariable(variable.clone()))?,
             );
         }
-        let client = state.login.authorize(url, http.clone()).await?;
+        // The token of an earlier login must not take the place of a configured `Authorization`.
+        let login = match configured_headers(server)?.contains_key(AUTHORIZATION) {
+            true => &Login::default(),
+            false => &state.login,
+        };
+        let client = login.authorize(url, http.clone(), &server.oauth).await?;
         handshake(
             &self.embedding,
             StreamableHttpClientTransport::with_client(client, settings),

@@ -124,7 +124,7 @@ impl Tokens {
         may_refresh: bool,
     ) -> Result<Option<SecretString>, AuthError> {
         let _refreshing = self.refreshing.lock().await;
-        let manager = self.login.manager(&self.url, &self.http).await?;
+        let manager = self.login.manager(&self.url, &self.http, &self.client).await?;
         let mut token = manager.get_access_token().await.map(SecretString::from);
         if may_refresh && token.as_ref().is_ok_and(|token| !is_new(token)) {
             token = match manager.refresh_token().await {

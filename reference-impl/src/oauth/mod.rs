@@ -147,7 +147,8 @@ impl Login {
             (request.client_id, request.client_secret) =
                 (Some(registered.client_id), registered.client_secret);
         }
-        let client_secret = request.client_secret.clone();
+        // A configured secret stays in the configuration, where the user may replace it.
+        let client_secret = request.client_secret.clone().filter(|_| client.id.is_none());
         let session =
             AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
         let page = session.get_authorization_url();
@@ -166,8 +167,9 @@ impl Login {
         &self,
         url: &Url,
         http: HttpClient,
+        client: &OauthClient,
     ) -> Result<AuthClient<HttpClient>, AuthError> {
-        Ok(AuthClient::new(http.clone(), self.manager(url, &http).await?))
+        Ok(AuthClient::new(http.clone(), self.manager(url, &http, client).await?))
     }
 
     /// It has the login that is stored now, if there is one.
@@ -175,16 +177,22 @@ impl Login {
         &self,
         url: &Url,
         http: &HttpClient,
+        configured: &OauthClient,
     ) -> Result<AuthorizationManager, AuthError> {
         let saved = self.store.read()?;
         let resource = saved.as_ref().and_then(|saved| saved.resource.clone());
         let refresher = Refresher { http: http.clone(), store: self.store.clone() };
         let mut manager = manager_for(resource.unwrap_or(without_keys(url)), refresher).await?;
         if let Some(Saved { metadata, client_secret, credentials, .. }) = saved {
+            let is_configured = configured.id.as_ref() == Some(&credentials.client_id)
+                && configured.issuer == metadata.issuer;
             manager.set_credential_store(self.store.clone());
             manager.set_metadata(metadata);
             let mut client = OAuthClientConfig::new(credentials.client_id, CALLBACK);
-            client.client_secret = client_secret;
+            client.client_secret = match is_configured {
+                true => configured.secret.as_ref().map(|secret| secret.expose_secret().into()),
+                false => client_secret,
+            };
             manager.configure_client(client)?;
         }
         Ok(manager)
