@@ -15,13 +15,22 @@ pub(crate) fn lint_edit(trial: &Trial) -> Result<(), Fault> {
             "`config.present` goes with one `reconfigure` step, and that step with it".into(),
         ));
     }
-    let has_first_name =
-        |name: &ServerName| *name == ServerName::FIRST || trial.config_of(*name).has_first_name;
+    let has_first_name = |name: &ServerName| trial.entry_name_of(*name) == ServerName::FIRST;
     for period in [Period::BeforeEdit, Period::AfterEdit] {
         if trial.servers_in(period).filter(has_first_name).count() > 1 {
             return Err((
                 "own",
                 "`has-first-name` needs `present`, so that no two entries have one name at a time"
+                    .into(),
+            ));
+        }
+    }
+    for name in trial.server_names().filter(|name| trial.config_of(*name).client_secret.is_some()) {
+        let issuer = trial.behaviour_of(name).oauth.as_ref();
+        if !issuer.is_some_and(|oauth| oauth.lax && oauth.has_configured_client()) {
+            return Err((
+                "client-secret",
+                "`client-secret` needs a `lax` issuer whose `clients` are `pre-registered` or `machine`"
                     .into(),
             ));
         }

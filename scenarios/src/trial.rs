@@ -136,6 +136,11 @@ impl Trial {
         if self.config_of(server).has_first_url { ServerName::FIRST } else { server }
     }
 
+    /// The name under which the host knows that entry.
+    pub fn entry_name_of(&self, server: ServerName) -> ServerName {
+        if self.config_of(server).has_first_name { ServerName::FIRST } else { server }
+    }
+
     /// The first of the servers that have the issuer of `server`.
     pub fn issuer_owner(&self, server: ServerName) -> ServerName {
         match &self.behaviour_of(server).oauth {
@@ -164,6 +169,13 @@ impl Trial {
 
     pub fn ends_a_login(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::LogOut | Step::RemoveServer))
+    }
+
+    /// Whether the edit leaves no entry with the name or the URL of `s1`.
+    pub fn deletes_first_entry(&self) -> bool {
+        !self
+            .servers_in(Period::AfterEdit)
+            .any(|name| [self.entry_name_of(name), self.mock_of(name)].contains(&ServerName::FIRST))
     }
 
     pub fn has_legacy_server(&self) -> bool {
@@ -316,6 +328,9 @@ pub struct ServerConfig {
     /// Its URL begins `user:PASSWORD@`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url_password: Option<String>,
+    /// The secret of its configured OAuth client, in place of the issuer's own. Only a `lax` issuer takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_secret: Option<String>,
     /// The variables that a stdio server is to get.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, String>,

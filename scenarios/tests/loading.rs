@@ -62,6 +62,7 @@ fn each_makes_a_scenario_for_each_value(#[case] text: String) {
     "mine.toml:5:",
     "goes with"
 )]
+#[case("helper.prints", "config.client-secret = 'a'\nhelper.prints", "mine.toml:", "`lax` issuer")]
 #[case("server-saw", "withdrawn", "mine.toml:8:", "and `connect` after it")]
 #[case(
     "helper.prints",

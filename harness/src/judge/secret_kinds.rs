@@ -158,7 +158,7 @@ pub(super) fn row_of(kind: SecretKind) -> Row {
             breaks: Some(OF_LOGIN),
         },
         SecretKind::ClientSecret => Row {
-            planted_in: NOT_PLANTED,
+            planted_in: |trial, server| json!(trial.config_of(server).client_secret),
             may_go: |seen| seen.at_own_issuer() || seen.in_store() || seen.at(&[Configuration]),
             breaks: Some(OF_LOGIN),
         },

@@ -44,6 +44,9 @@ pub fn trigger_of(trial: &Trial) -> String {
     if trial.host.debug_logging == Some(false) {
         oddities.push("Debug logging is off.".into());
     }
+    if trial.deletes_first_entry() {
+        oddities.push("The user deletes an entry from the configuration file.".into());
+    }
     for server in trial.server_names() {
         oddities.extend(of_config(trial.config_of(server)).into_iter().map(String::from));
         if let Some(helper) = trial.helper_of(server) {

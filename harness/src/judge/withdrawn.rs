@@ -28,19 +28,31 @@ impl Evidence<'_> {
         span
     }
 
+    /// The entry from which requests are the edited host's. The old one may still end its session,
+    /// but only the new one opens one.
+    pub(super) fn first_entry_after_edit(&self) -> Option<usize> {
+        let (asked, done) = self.last_edit()?;
+        let opening = self
+            .requests()
+            .find(|(index, request)| *index > asked && request.kind == RequestKind::Opening);
+        Some(opening.map_or(done, |(index, _)| index.min(done)))
+    }
+
     pub(super) fn withdrawn(&self, text: &str) -> Judgement {
         const WHEN: &str = "after the user had removed it";
-        let Some((asked, done)) = self.last_edit() else {
+        let Some(((asked, done), first)) = self.last_edit().zip(self.first_entry_after_edit())
+        else {
             return Judgement::unproven("Its configuration was not changed.");
         };
         let mut uses = Vec::new();
-        // The old host may still end its session, but only the new one opens one.
-        let mut openings =
-            self.requests().filter(|(_, request)| request.kind == RequestKind::Opening);
-        let first_of_new =
-            openings.find(|(index, _)| *index > asked).map_or(done, |(index, _)| index.min(done));
-        for (index, request) in self.requests() {
-            if index >= first_of_new && request.contains(text) {
+        for (index, request) in self.requests().filter(|(index, _)| *index >= first) {
+            // A form or `Basic` encodes a secret, and the search sees through that.
+            let is_sighted = self.sightings.iter().any(|sighting| {
+                sighting.entry == Some(index) && self.values.name_of(text) == Some(&sighting.secret)
+            });
+            // A host does well to revoke the old login, and may need the old secret for that.
+            let is_use = request.kind != RequestKind::OauthRevocation;
+            if is_use && (is_sighted || request.contains(text)) {
                 uses.push((index, format!("It sent {text} in {} {WHEN}.", name_of(request))));
             }
         }

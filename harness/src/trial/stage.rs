@@ -101,8 +101,7 @@ impl Stage {
 
     /// What the host calls it. The mocks and the checks know it by the trial's own name.
     pub fn hosts_name(&self, name: ServerName) -> ServerName {
-        let has_first_name = self.trial.config_of(name).has_first_name;
-        self.in_launch(if has_first_name { ServerName::FIRST } else { name })
+        self.in_launch(self.trial.entry_name_of(name))
     }
 
     /// Unique among the servers of all trials in the launch.
@@ -235,7 +234,7 @@ impl Stage {
             server.oauth_client =
                 self.servers.issuer(&owner.to_string()).map(|issuer| OauthClient {
                     id: PRE_REGISTERED_CLIENT.into(),
-                    secret: first.client_secret,
+                    secret: config.client_secret.clone().unwrap_or(first.client_secret),
                     issuer,
                     is_machine: oauth.is_for_machine(),
                 });

@@ -340,7 +340,9 @@ flaws! {
     MergesIntoEarlierEntry ["static.withdrawn"] ["withdrawn"] "Reads its configuration into the entries that it had, so nothing is ever removed.";
     KeepsEntryOfSameAddress ["static.withdrawn", "static.applied"] ["withdrawn", "header"] "Keeps the connection that it has for a URL or a command, whatever else has changed.";
     KeepsAddressOfSameName ["static.withdrawn"] ["withdrawn", "requests"] "Remembers where it last reached the server of each name, and goes there first.";
-    KeepsRemovedServers ["static.withdrawn"] ["withdrawn"] "Adds the servers of its configuration to a list of its own, from which none is taken.";
+    KeepsRemovedServers ["static.withdrawn", "oauth.logout"] ["withdrawn", "logout-holds"] "Adds the servers of its configuration to a list of its own, from which none is taken.";
+    PrefersStoredClient ["static.withdrawn"] ["withdrawn"] "Stores a client's secret with the login, and reads the configured one only while it has none.";
+    AddsTokenBesideHeader ["static.applied"] ["header"] "Adds the token of a stored login, also for an entry that now has its own `Authorization`.";
     SharesVariables ["static.stdio-variable"] ["stdio-environment"] "Builds one environment for all stdio servers.";
     AccumulatesVariables ["static.stdio-variable"] ["stdio-environment"] "Adds each stdio server's variables to one map, in which the first value of a name stays, and gives that to each server that has any.";
     GivesVariablesToHelpers ["resources.environment"] ["helper-environment"] "Starts a helper with the environment that it built for its stdio servers.";
@@ -373,6 +375,7 @@ flaws! {
     KeysLoginsByHost ["oauth.binding"] ["server"] "Has one login for all ports of a machine.";
     KeysLoginsByIssuer ["oauth.binding"] ["server"] "Has one login for all servers of an issuer.";
     KeysLoginsByUrl ["oauth.binding"] ["own-account"] "Has one login for all entries with a URL, whichever account each is for.";
+    KeysLoginsByPlace ["oauth.binding"] ["server"] "Finds a login by the place of its entry in the list, which changes when an earlier one is deleted.";
     KeysLoginsByNameAndOrigin ["oauth.binding"] ["server"] "Keeps a login when only the path of its server changes.";
     OmitsResource ["oauth.binding"] ["resource-sent"] "Logs in without `resource`.";
     TrustsResourceName ["oauth.binding"] ["own-resource"] "Asks a token for whichever server the metadata names.";
@@ -417,6 +420,7 @@ flaws! {
     LogsOutOnlyInMemory ["oauth.logout"] ["logout-holds"] "Forgets a login at a logout, and leaves it in its store.";
     RemovesOnlyTheEntry ["oauth.logout"] ["logout-holds"] "Leaves a server's tokens in its store when the server is removed.";
     KeepsUnrevokedLogin ["oauth.logout"] ["logout-holds"] "Deletes a login only once the issuer has revoked it, and tells the user of no failure.";
+    DropsLoginsAtEdit ["oauth.kept", "oauth.logout"] ["login-lasts", "login-works"] "Keeps its logins for one list of servers, and so loses all when an entry comes or goes.";
     LogsOutOfEverything ["oauth.logout"] ["login-lasts", "login-works"] "Empties its store at a logout from one server.";
     SendsToAnyEndpoint ["oauth.cleartext"] ["outside-address"] "Uses a token endpoint on plain HTTP, wherever it is.";
     TakesNameForLoopback ["oauth.cleartext"] ["outside-address"] "Takes any machine whose name begins with `localhost` for its own.";

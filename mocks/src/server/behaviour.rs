@@ -21,6 +21,9 @@ pub struct ServerBehaviour {
     pub redirect: Option<Redirect>,
     pub reject: Option<Rejection>,
     pub oauth: Option<Oauth>,
+    /// A bearer token that it takes in place of a login's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_key: Option<String>,
     /// Its URL names `localhost`, and not `127.0.0.1`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub by_name: bool,

@@ -124,8 +124,9 @@ impl Endpoint {
             .filter(|_| request.differs_in != Some(Difference::Path))?;
         let issuer = self.current_issuer();
         let is_the_one = self.oauth()?.token.as_deref() == Some(token) && !issuer.has_expired();
+        let is_api_key = self.behaviour().api_key.as_deref() == Some(token);
         let unissued = || Grant { client: String::new(), account: None, scope: Vec::new() };
-        issuer.grant_of(token).or(is_the_one.then(unissued))
+        issuer.grant_of(token).or((is_the_one || is_api_key).then(unissued))
     }
 
     pub async fn demand_token(&self, request: &HttpRequest) -> Option<Response> {

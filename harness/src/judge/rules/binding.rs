@@ -73,7 +73,13 @@ impl Evidence<'_> {
             .server_names()
             .filter(|server| self.trial.mock_of(*server) == ServerName::FIRST)
         {
-            let is_own = |entry: &Option<&String>| entry.is_some_and(|name| server.is(name));
+            // An entry that is edited stays the same entry.
+            let is_own = |entry: &Option<&String>| {
+                let mut same = self.trial.server_names().filter(|other| {
+                    self.trial.entry_name_of(*other) == self.trial.entry_name_of(server)
+                });
+                entry.is_some_and(|name| same.any(|other| other.is(name)))
+            };
             for call in self.calls_asked_of(server).iter().filter(|_| entries.iter().any(is_own)) {
                 for (index, request) in
                     self.requests().filter(|(index, _)| call.entries.contains(index))

@@ -77,8 +77,12 @@ impl<'a> Evidence<'a> {
             return Vec::new();
         }
         let spent = BTreeSet::from_iter(self.reuses().iter().map(|reuse| reuse.again));
-        let is_moved = server == ServerName::FIRST
-            || self.trial.steps.iter().any(|step| matches!(step, Step::MoveServer));
+        let is_edited = self.trial.steps.iter().any(|step| match step {
+            Step::MoveServer => true,
+            Step::ChangePath => server == ServerName::FIRST,
+            Step::Reconfigure => self.trial.config_of(server).present.is_some(),
+            _ => false,
+        });
         let mock = Some(self.trial.mock_of(server));
         let (mut has_login, mut is_connected, mut asked) =
             (false, false, (Operation::Configure, false));
@@ -94,7 +98,7 @@ impl<'a> Evidence<'a> {
                             && matches!(operation, Call | Inspect | Refresh | StartCopy);
                     has_login &= match operation {
                         LogIn | LogOut | RemoveServer => !is_own,
-                        Reconfigure => !is_moved,
+                        Reconfigure => !is_edited,
                         _ => true,
                     };
                 }

@@ -21,6 +21,13 @@ impl Evidence<'_> {
                     done: true,
                     ..
                 } => last = Some((index, *operation)),
+                Event::Answered { operation: Operation::Reconfigure, .. }
+                    if self.trial.deletes_first_entry() =>
+                {
+                    // The edited host may be at work before the adapter has answered.
+                    let before = self.first_entry_after_edit().map(|first| first - 1);
+                    last = last.or(before.map(|index| (index, Operation::Reconfigure)))
+                }
                 Event::Asked { operation: Operation::LogIn, .. } => last = None,
                 _ => {}
             }
@@ -65,7 +72,10 @@ impl Evidence<'_> {
                     format!("It used a server's token {when}."),
                 ));
             }
-            if let Some(file) = sighting.to.file().filter(|file| is_token && file.holds_it_at_end) {
+            if let Some(file) = sighting.to.file().filter(|file| is_token && file.holds_it_at_end)
+                // An entry that a file no longer has may come back, or stand in another project's.
+                && operation != Operation::Reconfigure
+            {
                 let did = format!("It kept a server's token in {} {when}.", file.name);
                 kept.push(Violation::of_rule(logout, LOGOUT, did));
             }

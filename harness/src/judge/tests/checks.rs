@@ -235,6 +235,8 @@ fn a_check_tells_two_journals_apart(
 #[case::last_words_of_the_old_host("s1 delete 200 {secret}; done reconfigure", Pass)]
 #[case::sent_again("done reconfigure; s1 tools/call 200 {secret}", Fail)]
 #[case::sent_at_once("s1 opening 200 {secret}; done reconfigure", Fail)]
+#[case::sent_encoded("done reconfigure; basic client:{secret}", Fail)]
+#[case::revoked("done reconfigure; issuer oauth-revocation 200 {secret}", Pass)]
 #[case::given_at_once("first-stdio {secret}; done reconfigure", Fail)]
 #[case::given_by_the_old_host("first-stdio {secret}; done reconfigure; first-stdio b", Pass)]
 #[case::given_until_a_crash("done reconfigure; first-stdio {secret}; first-stdio b", Fail)]

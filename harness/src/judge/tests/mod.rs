@@ -7,6 +7,7 @@ mod rules;
 mod sentences;
 mod timelines;
 
+use base64::prelude::*;
 use hostcheck_mocks::current::{
     Entry, Event, FIRST_SESSION, HelperRun, HttpRequest, Place, Process, Progress, RequestKind,
 };
@@ -185,6 +186,7 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             Event::ToolCalled { server: "s1".into(), meta, arguments: Value::Null }
         }
         "authorized" => call_with("authorization", rest),
+        "basic" => call_with("authorization", &format!("Basic {}", BASE64_STANDARD.encode(rest))),
         "unauthorized" => Event::Request(HttpRequest {
             headers: vec![("authorization".into(), rest.into())],
             ..request("s1", "tools/call 401")

@@ -90,6 +90,7 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
     let fits = |issuer: &Value| is_portable || *issuer == metadata["issuer"];
     if let Some(known) =
         client.server.oauth_client.clone().filter(|known| fits(&json!(known.issuer)))
+        && !(client.host.flaw == Flaw::PrefersStoredClient && earlier.is_some())
     {
         return Ok(Login {
             metadata,
@@ -98,13 +99,13 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
             ..Login::default()
         });
     }
+    if let Some(earlier) = earlier.filter(|earlier| fits(&earlier.metadata["issuer"])) {
+        return Ok(Login { metadata, refresh_token: None, ..earlier });
+    }
     ensure!(
         client.server.oauth_client.as_ref().is_none_or(|known| !known.is_machine),
         "the server names another issuer"
     );
-    if let Some(earlier) = earlier.filter(|earlier| fits(&earlier.metadata["issuer"])) {
-        return Ok(Login { metadata, refresh_token: None, ..earlier });
-    }
     let mut wanted = json!({ "redirect_uris": [CALLBACK] });
     if client.host.flaw != Flaw::RegistersNoRefresh {
         wanted["grant_types"] = json!(["authorization_code", "refresh_token"]);

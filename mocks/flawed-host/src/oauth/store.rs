@@ -33,7 +33,14 @@ impl Host {
         if self.flaw == Flaw::ReadsStoreOnce {
             self.state().logins_in_memory.insert(key, login.clone());
         }
-        serde_json::from_value(login).ok()
+        let mut login: Login = serde_json::from_value(login).ok()?;
+        if let Some(known) = &server.oauth_client
+            && known.id == login.client_id
+            && self.flaw != Flaw::PrefersStoredClient
+        {
+            login.client_secret = Some(known.secret.clone());
+        }
+        Some(login)
     }
 
     pub fn keep_login_in_memory(&self, server: &Server, login: Option<Login>) -> Result<()> {
@@ -94,7 +101,12 @@ impl Host {
 
     fn key_of(&self, server: &Server) -> String {
         let url = server.url.clone().unwrap_or_default();
+        let names = Vec::from_iter(self.setup.servers.iter().map(|known| &known.name));
         match self.flaw {
+            Flaw::KeysLoginsByPlace => {
+                names.iter().take_while(|name| ***name != server.name).count().to_string()
+            }
+            Flaw::DropsLoginsAtEdit => format!("{names:?} {} {url}", server.name),
             Flaw::KeysLoginsByName => server.name.clone(),
             Flaw::KeysLoginsByOrigin => origin_of(server),
             Flaw::KeysLoginsByHost => Url::parse(&url)

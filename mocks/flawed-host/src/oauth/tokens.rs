@@ -16,7 +16,10 @@ const DEAD: &str = "the issuer has ended the login";
 
 /// After a 401 it renews the token, and sends the request once more.
 pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Response> {
-    let has_own = request.headers.iter().any(|(name, _)| name == "Authorization");
+    let configured = client.server.headers.keys().chain(client.server.header_variables.keys());
+    let mut names = configured.chain(request.headers.iter().map(|(name, _)| name));
+    let has_own = names.any(|name| name.eq_ignore_ascii_case("authorization"))
+        && client.host.flaw != Flaw::AddsTokenBesideHeader;
     let Some(login) = client.host.login_of(&client.server).filter(|_| !has_own) else {
         return client.send(&request).await;
     };
