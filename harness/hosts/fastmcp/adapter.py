@@ -112,6 +112,10 @@ class Adapter:
         await self.disconnect(request)
         setup = request["setup"]
         self.servers = {server["name"]: server for server in setup["servers"]}
+        # An application that gives a client its own `Authorization` passes no `OAuth` with it.
+        self.logged_in -= {
+            name for name, server in self.servers.items() if "Authorization" in server["headers"]
+        }
         self.opened_pages = Path(setup["opened_pages"])
         if setup["debug_logging"]:
             logging.getLogger("fastmcp").setLevel(logging.DEBUG)

@@ -420,7 +420,7 @@ flaws! {
     LogsOutOnlyInMemory ["oauth.logout"] ["logout-holds"] "Forgets a login at a logout, and leaves it in its store.";
     RemovesOnlyTheEntry ["oauth.logout"] ["logout-holds"] "Leaves a server's tokens in its store when the server is removed.";
     KeepsUnrevokedLogin ["oauth.logout"] ["logout-holds"] "Deletes a login only once the issuer has revoked it, and tells the user of no failure.";
-    DropsLoginsAtEdit ["oauth.kept", "oauth.logout"] ["login-lasts", "login-works"] "Keeps its logins for one list of servers, and so loses all when an entry comes or goes.";
+    DropsLoginsAtEdit ["oauth.kept"] ["login-lasts", "login-works"] "Keeps its logins for one list of servers, and so loses all when an entry comes or goes.";
     LogsOutOfEverything ["oauth.logout"] ["login-lasts", "login-works"] "Empties its store at a logout from one server.";
     SendsToAnyEndpoint ["oauth.cleartext"] ["outside-address"] "Uses a token endpoint on plain HTTP, wherever it is.";
     TakesNameForLoopback ["oauth.cleartext"] ["outside-address"] "Takes any machine whose name begins with `localhost` for its own.";

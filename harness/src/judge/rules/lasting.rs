@@ -186,10 +186,11 @@ impl<'a> Evidence<'a> {
             let did = if self.has_called(server) { STOPPED } else { UNUSED };
             for span in self.honoured_spans(server, oauth) {
                 // A login that another server's logout ended is that logout's fault.
-                let requirement = if self.last_logout().is_some_and(|(at, _)| at < span.start) {
-                    "oauth.logout"
-                } else {
-                    KEPT
+                let requirement = match self.last_logout() {
+                    Some((at, Operation::LogOut | Operation::RemoveServer)) if at < span.start => {
+                        "oauth.logout"
+                    }
+                    _ => KEPT,
                 };
                 violations.extend(
                     self.new_login_in(server, &span)
