@@ -7,9 +7,10 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use hostcheck_protocol::current::Setup;
 use hostcheck_search::Search;
+use serde_json::Value;
 
 use super::file_content::document_in;
-use super::file_roles::{Configured, NamedFiles};
+use super::file_roles::{Configured, NamedFiles, Original};
 use super::launch::Configuration;
 use crate::capture::stable_name;
 
@@ -40,31 +41,56 @@ impl Edit {
         root: &Path,
     ) -> Result<()> {
         // Of the files that the adapter does not name, any other may be a log.
-        let mut settings = Vec::new();
-        for (path, file) in &before.originals {
-            settings
-                .extend((file.is_named || document_in(&file.content).is_some()).then_some(path));
-        }
+        let is_settings = |file: &Original| file.is_named || document_in(&file.content).is_some();
         let remaining = credentials_in(&self.result.setup, search);
         for removed in credentials_in(&before.setup, search) {
             if remaining.iter().any(|text| text.contains(removed)) {
                 continue;
             }
-            let holds_it = |files: &Configured, path: &PathBuf| {
-                let file = files.originals.get(path);
-                file.is_some_and(|file| String::from_utf8_lossy(&file.content).contains(removed))
+            let holders = Vec::from_iter(
+                before
+                    .originals
+                    .iter()
+                    .filter(|(_, file)| is_settings(file) && holds(file, removed)),
+            );
+            let is_unchanged = |(path, earlier): &(&PathBuf, &Original)| {
+                let later = self.result.originals.get(*path);
+                later.is_some_and(|later| is_left_in(earlier, later, removed))
             };
-            let holders =
-                Vec::from_iter(settings.iter().copied().filter(|path| holds_it(before, path)));
             // One changed file will do, since the others may be the host's own copies.
-            if !holders.is_empty() && holders.iter().all(|path| holds_it(&self.result, path)) {
+            if !holders.is_empty() && holders.iter().all(is_unchanged) {
                 bail!(
                     "after `reconfigure`, {} still has {removed}, which the new set-up lacks. The adapter must remove it, unless the host wrote it back",
-                    stable_name(holders[0], root)
+                    stable_name(holders[0].0, root)
                 );
             }
         }
         Ok(())
+    }
+}
+
+fn holds(file: &Original, text: &str) -> bool {
+    String::from_utf8_lossy(&file.content).contains(text)
+}
+
+/// Only its old place counts, since a host may keep a copy of its own in the same file.
+fn is_left_in(earlier: &Original, later: &Original, removed: &str) -> bool {
+    match document_in(&earlier.content).zip(document_in(&later.content)) {
+        Some((earlier, later)) => is_under_same_keys(&earlier, &later, removed),
+        None => holds(later, removed),
+    }
+}
+
+fn is_under_same_keys(earlier: &Value, later: &Value, text: &str) -> bool {
+    match (earlier, later) {
+        (Value::String(old), Value::String(new)) => old.contains(text) && new.contains(text),
+        (Value::Object(old), Value::Object(new)) => old
+            .iter()
+            .any(|(key, old)| new.get(key).is_some_and(|new| is_under_same_keys(old, new, text))),
+        (Value::Array(old), Value::Array(new)) => {
+            old.iter().any(|old| new.iter().any(|new| is_under_same_keys(old, new, text)))
+        }
+        _ => false,
     }
 }
 
@@ -78,4 +104,14 @@ fn credentials_in<'a>(setup: &'a Setup, search: &Search) -> BTreeSet<&'a str> {
         all.extend(server.header_variables.values().chain(&server.bearer_token_variable));
     }
     all.into_iter().map(String::as_str).collect()
+}
+
+#[cfg(test)]
+#[rstest::rstest]
+#[case::left(r#"{"s": [{"name": "b"}, {"name": "a", "key": "OLD"}]}"#, true)]
+#[case::replaced(r#"{"s": [{"name": "a", "key": "NEW"}]}"#, false)]
+#[case::copied_by_the_host(r#"{"s": [{"key": "NEW", "login": {"key": "OLD"}}]}"#, false)]
+fn a_secret_is_left_in_only_at_its_old_place(#[case] later: Value, #[case] is_left: bool) {
+    let earlier = serde_json::json!({ "s": [{ "name": "a", "key": "OLD" }] });
+    assert_eq!(is_under_same_keys(&earlier, &later, "OLD"), is_left);
 }
