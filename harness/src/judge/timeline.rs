@@ -16,8 +16,8 @@ const MAX_MOMENTS: usize = 80;
 const MAX_OFFENDING: usize = 10;
 const MAX_LABEL_BYTES: usize = 1200;
 
-/// `offending` holds indexes of entries. Those are kept when a long timeline is cut. Those of
-/// `leaks` that no mock saw are added.
+/// `offending` holds indexes of entries. Those and the user's steps are kept when a long timeline
+/// is cut. Those of `leaks` that no mock saw are added.
 pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) -> Vec<Moment> {
     let offending = &offending[..offending.len().min(MAX_OFFENDING)];
     let shown = |label: &str| clip_middle(&seen.values.mask(label), MAX_LABEL_BYTES);
@@ -28,7 +28,8 @@ pub fn timeline(seen: &Observation, offending: &[usize], leaks: &[&Sighting]) ->
         if !offending && is_routine(event, seen) {
             continue;
         }
-        if !offending && moments.len() >= MAX_MOMENTS {
+        let is_users = matches!(event, Event::Asked { .. } | Event::Answered { .. });
+        if !offending && !is_users && moments.len() >= MAX_MOMENTS {
             left_out += 1;
         } else if let Some((from, to, label)) = arrow(event, seen) {
             let has_succeeded =

@@ -10,7 +10,7 @@ mod output;
 mod refresh;
 mod scope;
 
-use hostcheck_mocks::current::{Event, Progress, STATELESS_REVISION};
+use hostcheck_mocks::current::{Event, Progress, RequestKind, STATELESS_REVISION};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::WayOut;
 use hostcheck_scenarios::{Rule, Step};
@@ -89,6 +89,8 @@ impl Evidence<'_> {
         // A call that a disconnect overtook can arrive after its answer.
         let may_be_late = self.trial.steps.iter().any(|step| matches!(step, Step::StartCall));
         let (mut allowed, mut unanswered, mut violations) = (0_usize, 0_usize, Vec::new());
+        // One that was given up before it was sent may still wait in the host, as behind a refresh.
+        let mut is_unsent = false;
         // Nobody counts the calls that a person or a test client makes unasked.
         let is_asked =
             |event: &Event| matches!(event, Event::Asked { operation: Operation::Call, .. });
@@ -97,12 +99,16 @@ impl Evidence<'_> {
         {
             match &entry.event {
                 Event::Asked { operation: Operation::Call, .. } => {
-                    allowed = if unanswered == 0 && !may_be_late { 1 } else { allowed + 1 };
+                    let may_yet_arrive = unanswered > 0 || may_be_late || is_unsent;
+                    allowed = if may_yet_arrive { allowed + 1 } else { 1 };
                     unanswered += 1;
+                    is_unsent = true;
                 }
-                Event::Answered { operation: Operation::Call, .. } => {
+                Event::Answered { operation: Operation::Call, done, .. } => {
                     unanswered = unanswered.saturating_sub(1);
+                    is_unsent &= !done;
                 }
+                Event::Request(request) => is_unsent &= request.kind != RequestKind::ToolsCall,
                 Event::ToolCalled { .. } if allowed == 0 => {
                     let seen = "It sent a call again, although the tool had acted on it.";
                     violations.push(Violation::of_rule(index, "lifetime.no-replay", seen));

@@ -89,14 +89,15 @@ fn each_lookup_about_the_user_gets_its_own_answer() {
 }
 
 #[test]
-fn a_long_timeline_is_cut_and_keeps_what_is_blamed() {
-    let journal = [vec!["s1 other"; 83], vec!["helper"]].concat();
+fn a_long_timeline_is_cut_and_keeps_what_is_blamed_and_asked() {
+    let journal = [vec!["s1 other"; 83], vec!["asked call", "helper"]].concat();
     let lines = shown(&observe("expect = [{ helper-runs = { exactly = 0 } }]", &journal));
     assert_eq!(
         lines[80..],
         [
-            "8400 ms, host → helper: runs the helper of s1 ✗",
-            "8400 ms, host: 4 more steps are left out"
+            "8400 ms, user → host: call",
+            "8500 ms, host → helper: runs the helper of s1 ✗",
+            "8500 ms, host: 4 more steps are left out"
         ]
     );
 }
