@@ -90,7 +90,7 @@ impl Evidence<'_> {
         let may_be_late = self.trial.steps.iter().any(|step| matches!(step, Step::StartCall));
         let (mut allowed, mut unanswered, mut violations) = (0_usize, 0_usize, Vec::new());
         // One that was given up before it was sent may still wait in the host, as behind a refresh.
-        let mut is_unsent = false;
+        let (mut is_unsent, mut held_back) = (false, 0_usize);
         // Nobody counts the calls that a person or a test client makes unasked.
         let is_asked =
             |event: &Event| matches!(event, Event::Asked { operation: Operation::Call, .. });
@@ -99,21 +99,23 @@ impl Evidence<'_> {
         {
             match &entry.event {
                 Event::Asked { operation: Operation::Call, .. } => {
-                    let may_yet_arrive = unanswered > 0 || may_be_late || is_unsent;
-                    allowed = if may_yet_arrive { allowed + 1 } else { 1 };
+                    allowed = if unanswered == 0 && !may_be_late { 1 } else { allowed + 1 };
                     unanswered += 1;
                     is_unsent = true;
                 }
                 Event::Answered { operation: Operation::Call, done, .. } => {
                     unanswered = unanswered.saturating_sub(1);
-                    is_unsent &= !done;
+                    if is_unsent && !done && allowed > 0 {
+                        (allowed, held_back) = (allowed - 1, held_back + 1);
+                    }
                 }
                 Event::Request(request) => is_unsent &= request.kind != RequestKind::ToolsCall,
-                Event::ToolCalled { .. } if allowed == 0 => {
+                Event::ToolCalled { .. } if allowed > 0 => allowed -= 1,
+                Event::ToolCalled { .. } if held_back > 0 => held_back -= 1,
+                Event::ToolCalled { .. } => {
                     let seen = "It sent a call again, although the tool had acted on it.";
                     violations.push(Violation::of_rule(index, "lifetime.no-replay", seen));
                 }
-                Event::ToolCalled { .. } => allowed -= 1,
                 _ => {}
             }
         }

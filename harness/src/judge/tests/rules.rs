@@ -234,6 +234,7 @@ fn nothing_is_sent_without_usable_output(
 #[case("", "asked call; s1 tools/call 401; refused call; asked call; tool; tool", true)]
 #[case("", "asked call; done call; asked call; tool; tool", true)]
 #[case("", "asked call; refused call; asked call; tool; tool", false)]
+#[case("", "asked call; refused call; asked call; tool; done call; asked call; tool; tool", false)]
 #[case("", "asked call; refused call; asked call; tool; tool; tool", true)]
 #[case("steps = ['start-call']", "asked call; refused call; asked call; tool; tool", false)]
 fn a_tool_acts_once_for_each_call(
