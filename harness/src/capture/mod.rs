@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::files::{Access, Files, TrackedFile};
 use self::network::Network;
-pub use self::places::{RANDOM, database_of, stable_name};
+pub use self::places::{RANDOM, database_of, stable_name, with_journals};
 use self::ports::Ports;
 pub use self::probe::leak_on_purpose;
 pub use self::processes::{Mark, Watchdog, watch_over};

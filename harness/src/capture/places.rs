@@ -1,6 +1,6 @@
 //! Names a file or a program so that the same one has the same name in every run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hostcheck_scenarios::ServerName;
 
@@ -19,10 +19,21 @@ pub fn stable_name(path: &Path, root: &Path) -> String {
     Vec::from_iter(database_of(&name).split('/').map(without_random_parts)).join("/")
 }
 
+const JOURNAL_ENDINGS: [&str; 2] = ["-wal", "-journal"];
+
 /// The database to which a journal of SQLite's belongs, and any other file itself. Whether a row is
 /// still in the journal is a matter of timing.
 pub fn database_of(name: &str) -> &str {
-    ["-wal", "-journal"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
+    JOURNAL_ENDINGS.iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
+}
+
+/// A file, and the journals that it has if it is a database.
+pub fn with_journals(path: &Path) -> impl Iterator<Item = PathBuf> {
+    [""].into_iter().chain(JOURNAL_ENDINGS).map(move |end| {
+        let mut name = path.as_os_str().to_owned();
+        name.push(end);
+        name.into()
+    })
 }
 
 pub fn without_random_parts(name: &str) -> String {

@@ -11,7 +11,7 @@ use hostcheck_search::Scanner;
 use super::browser;
 use super::file_roles::{FileRoles, StoreRole};
 use super::launch::{Launch, STDOUT_FILE};
-use crate::capture::{Access, Channel, Closed, Stream, database_of, stable_name};
+use crate::capture::{Access, Channel, Closed, Stream, database_of, stable_name, with_journals};
 use crate::judge::{Destination, FileRole, Sighting, WrittenFile};
 use crate::platform;
 
@@ -146,9 +146,11 @@ impl<'a> CaptureSearch<'a> {
                     && file.role != FileRole::Log
                     && self.launch.owner_of(secret).trial.ends_a_login()
                 {
-                    let content = std::fs::read(&file.path).unwrap_or_default();
-                    let found = self.launch.search.find_unpacking(&content);
-                    file.holds_it_at_end = found.hits.contains_key(secret);
+                    let holds_it =
+                        with_journals(&file.path).flat_map(std::fs::read).any(|content| {
+                            self.launch.search.find_unpacking(&content).hits.contains_key(secret)
+                        });
+                    file.holds_it_at_end = holds_it;
                 }
                 sighting.at_ms = self.launch.journal.ms_at(at);
                 self.sightings.push(sighting);
