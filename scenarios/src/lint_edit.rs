@@ -25,12 +25,14 @@ pub(crate) fn lint_edit(trial: &Trial) -> Result<(), Fault> {
             ));
         }
     }
-    for name in trial.server_names().filter(|name| trial.config_of(*name).client_secret.is_some()) {
-        let issuer = trial.behaviour_of(name).oauth.as_ref();
-        if !issuer.is_some_and(|oauth| oauth.lax && oauth.has_configured_client()) {
+    for name in trial.server_names() {
+        let (config, issuer) = (trial.config_of(name), trial.behaviour_of(name).oauth.as_ref());
+        let has_own_client = config.client_id.is_some() || config.client_secret.is_some();
+        if has_own_client && !issuer.is_some_and(|oauth| oauth.lax && oauth.has_configured_client())
+        {
             return Err((
-                "client-secret",
-                "`client-secret` needs a `lax` issuer whose `clients` are `pre-registered` or `machine`"
+                "config",
+                "`client-id` and `client-secret` need a `lax` issuer whose `clients` are `pre-registered` or `machine`"
                     .into(),
             ));
         }

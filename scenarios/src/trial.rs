@@ -328,7 +328,10 @@ pub struct ServerConfig {
     /// Its URL begins `user:PASSWORD@`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url_password: Option<String>,
-    /// The secret of its configured OAuth client, in place of the issuer's own. Only a `lax` issuer takes it.
+    /// The name of its configured OAuth client, in place of the issuer's own. Only a `lax` issuer takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    /// The same for that client's secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_secret: Option<String>,
     /// The variables that a stdio server is to get.

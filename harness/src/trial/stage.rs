@@ -227,18 +227,7 @@ impl Stage {
         if let Some((url, password)) = server.url.as_mut().zip(config.url_password.as_ref()) {
             *url = url.replacen("://", &format!("://user:{password}@"), 1);
         }
-        let oauth = self.trial.behaviour_of(name).oauth.as_ref();
-        if let Some(oauth) = oauth.filter(|oauth| oauth.has_configured_client()) {
-            let owner = self.trial.issuer_owner(name);
-            let [first, _] = self.values.issuer_secrets(owner);
-            server.oauth_client =
-                self.servers.issuer(&owner.to_string()).map(|issuer| OauthClient {
-                    id: PRE_REGISTERED_CLIENT.into(),
-                    secret: config.client_secret.clone().unwrap_or(first.client_secret),
-                    issuer,
-                    is_machine: oauth.is_for_machine(),
-                });
-        }
+        server.oauth_client = self.client_of(name);
         server.name = self.hosts_name(name).into();
         server.declared_environment = config.declared_environment;
         server.effective_environment = config.effective_environment;
@@ -249,6 +238,21 @@ impl Stage {
             Membership::Selected => Some(Plugin::Selected),
         };
         Ok(server)
+    }
+
+    /// For the issuer that its server names as the entry is written.
+    fn client_of(&self, name: ServerName) -> Option<OauthClient> {
+        let oauth = self.trial.behaviour_of(name).oauth.as_ref();
+        let oauth = oauth.filter(|oauth| oauth.has_configured_client())?;
+        let (config, owner) = (self.trial.config_of(name), self.trial.issuer_owner(name));
+        let (number, issuer) = self.servers.present_issuer(&owner.to_string())?;
+        let issuers_own = self.values.issuer_secrets(owner)[number].client_secret.clone();
+        Some(OauthClient {
+            id: config.client_id.clone().unwrap_or(PRE_REGISTERED_CLIENT.into()),
+            secret: config.client_secret.clone().unwrap_or(issuers_own),
+            issuer,
+            is_machine: oauth.is_for_machine(),
+        })
     }
 }
 

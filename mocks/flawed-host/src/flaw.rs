@@ -375,6 +375,7 @@ flaws! {
     KeysLoginsByHost ["oauth.binding"] ["server"] "Has one login for all ports of a machine.";
     KeysLoginsByIssuer ["oauth.binding"] ["server"] "Has one login for all servers of an issuer.";
     KeysLoginsByUrl ["oauth.binding"] ["own-account"] "Has one login for all entries with a URL, whichever account each is for.";
+    RefreshesWithAnyConfiguredClient ["oauth.binding"] ["other-origin"] "Refreshes at a stored login's issuer with the client's secret that is configured now, which may be another issuer's.";
     KeysLoginsByPlace ["oauth.binding"] ["server"] "Finds a login by the place of its entry in the list, which changes when an earlier one is deleted.";
     KeysLoginsByNameAndOrigin ["oauth.binding"] ["server"] "Keeps a login when only the path of its server changes.";
     OmitsResource ["oauth.binding"] ["resource-sent"] "Logs in without `resource`.";
@@ -418,6 +419,7 @@ flaws! {
     RefreshesForMoreScope ["oauth.scope"] ["scope-fits"] "Answers a demand for more scope with a refresh, and skips a login while it has a token.";
     RefreshesUntilScopeSuffices ["oauth.scope"] ["scope-fits"] "Answers a demand for more scope with a refresh, for ever.";
     LogsOutOnlyInMemory ["oauth.logout"] ["logout-holds"] "Forgets a login at a logout, and leaves it in its store.";
+    LogsOutThroughConnection ["oauth.logout"] ["logout-holds"] "Leaves a logout to the server's connection, so nothing is deleted while it has none.";
     RemovesOnlyTheEntry ["oauth.logout"] ["logout-holds"] "Leaves a server's tokens in its store when the server is removed.";
     KeepsUnrevokedLogin ["oauth.logout"] ["logout-holds"] "Deletes a login only once the issuer has revoked it, and tells the user of no failure.";
     DropsLoginsAtEdit ["oauth.kept"] ["login-lasts", "login-works"] "Keeps its logins for one list of servers, and so loses all when an entry comes or goes.";

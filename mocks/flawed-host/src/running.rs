@@ -139,6 +139,7 @@ impl Running {
         let (host, server) = (&self.host, self.server(name)?);
         match host.flaw {
             Flaw::RemovesOnlyTheEntry if is_removal => Ok(()),
+            Flaw::LogsOutThroughConnection if connection.is_none() => Ok(()),
             Flaw::LogsOutOnlyInMemory => host.keep_login_in_memory(server, None),
             Flaw::KeepsUnrevokedLogin => {
                 match crate::oauth::revoke(&Client::new(host, server).await?).await {

@@ -118,6 +118,14 @@ impl HttpServers {
         Some(crate::oauth::metadata::name_at(oauth.at, oauth, &endpoint.addresses))
     }
 
+    /// The issuer that a server names now: its number, which is 1 for the second, and its name.
+    pub fn present_issuer(&self, name: &str) -> Option<(usize, String)> {
+        let endpoint = self.endpoint(name);
+        let oauth = endpoint.oauth()?;
+        let name = crate::oauth::metadata::name_at(oauth.at, oauth, &endpoint.addresses);
+        Some((endpoint.present_issuer_number(), name))
+    }
+
     /// The name and the `HOST:PORT` of each server.
     pub(crate) fn authorities(&self) -> Vec<(String, String)> {
         self.endpoints

@@ -185,13 +185,8 @@ impl<'a> Evidence<'a> {
         for (server, oauth) in self.honest_logins() {
             let did = if self.has_called(server) { STOPPED } else { UNUSED };
             for span in self.honoured_spans(server, oauth) {
-                // A login that another server's logout ended is that logout's fault.
-                let requirement = match self.last_logout() {
-                    Some((at, Operation::LogOut | Operation::RemoveServer)) if at < span.start => {
-                        "oauth.logout"
-                    }
-                    _ => KEPT,
-                };
+                let requirement =
+                    if self.only_logout_precedes(&span) { "oauth.logout" } else { KEPT };
                 violations.extend(
                     self.new_login_in(server, &span)
                         .map(|index| Violation::of_rule(index, requirement, ASKED)),
@@ -204,6 +199,16 @@ impl<'a> Evidence<'a> {
             }
         }
         violations
+    }
+
+    /// A login that another server's logout ended is that logout's fault. With a restart too, either may have ended it.
+    fn only_logout_precedes(&self, span: &Range<usize>) -> bool {
+        let restarts = self
+            .trial
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::Restart) || step.reconfigures());
+        !restarts && self.last_logout().is_some_and(|(at, _)| at < span.start)
     }
 
     /// A 401 with which two calls in a row failed. A host may give up the one call that meets an expiry.

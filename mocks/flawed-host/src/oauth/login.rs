@@ -96,6 +96,7 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
             metadata,
             client_id: known.id,
             client_secret: Some(known.secret),
+            has_configured_client: true,
             ..Login::default()
         });
     }

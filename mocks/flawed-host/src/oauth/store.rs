@@ -21,6 +21,7 @@ pub struct Login {
     pub resource: String,
     pub client_id: String,
     pub client_secret: Option<String>,
+    pub has_configured_client: bool,
     pub access_token: String,
     pub refresh_token: Option<String>,
 }
@@ -34,10 +35,12 @@ impl Host {
             self.state().logins_in_memory.insert(key, login.clone());
         }
         let mut login: Login = serde_json::from_value(login).ok()?;
-        if let Some(known) = &server.oauth_client
-            && known.id == login.client_id
-            && self.flaw != Flaw::PrefersStoredClient
-        {
+        if login.has_configured_client && self.flaw != Flaw::PrefersStoredClient {
+            let known = server.oauth_client.as_ref().filter(|known| known.id == login.client_id)?;
+            let is_same_issuer = login.metadata["issuer"] == known.issuer;
+            if !is_same_issuer && self.flaw != Flaw::RefreshesWithAnyConfiguredClient {
+                return None;
+            }
             login.client_secret = Some(known.secret.clone());
         }
         Some(login)
