@@ -86,6 +86,9 @@ impl Adapter for McpRemote {
                 let earlier = self.setup.replace(setup.into());
                 for server in &earlier.servers {
                     std::fs::remove_file(header_file(&earlier, server))?;
+                    if server.oauth_client.is_some() {
+                        std::fs::remove_file(client_file(&earlier, server))?;
+                    }
                 }
                 Ok(ended.with_configuration(write_files(&self.setup())?.0))
             }

@@ -121,13 +121,13 @@ impl ConfigFiles {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         self.0.push(path.into());
         let text = text.to_string();
-        std::fs::write(path, &text)?;
-        // Private, so that a copy which others can read shows as a leak.
+        let mut file = std::fs::File::create(path)?;
+        // Private before it holds a secret, so that only a host's copy which others can read shows as a leak.
         #[cfg(unix)]
         {
             let mode = if text.starts_with("#!") { 0o700 } else { 0o600 };
-            std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
         }
-        Ok(())
+        Ok(std::io::Write::write_all(&mut file, text.as_bytes())?)
     }
 }
