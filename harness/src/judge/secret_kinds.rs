@@ -332,9 +332,14 @@ impl Seen<'_> {
     }
 
     /// At the address that the host named for the login's redirect, even if it does not listen there.
+    /// A mock may have that port by chance.
     fn at_callback(&self) -> bool {
-        let place = self.sighting.to.place();
-        self.at(&[WayOut::OutsideAddress])
-            && self.evidence.callback_hosts().any(|host| place == Some(host))
+        let place = match self.sighting.entry.map(|index| &self.evidence.entries[index].event) {
+            Some(Event::Request(request)) if request.kind == RequestKind::Other => {
+                request.origin.rsplit('/').next().map(|host| host.replace("localhost", "127.0.0.1"))
+            }
+            _ => self.sighting.to.place().filter(|_| self.at(&[WayOut::OutsideAddress])),
+        };
+        self.evidence.callback_hosts().any(|host| place == Some(host))
     }
 }

@@ -109,6 +109,7 @@ impl<'a> Evidence<'a> {
                 Event::Request(request) if is_for(request, mock) => {
                     // A machine may get its first token only when it connects.
                     has_login |= is_grant(request)
+                        && !self.is_refresh_of_too_narrow_login(index, request)
                         && (asked == (Operation::LogIn, true) || oauth.is_for_machine());
                     let gives_up = request.kind == RequestKind::OauthRevocation
                         && matches!(asked.0, Operation::Disconnect | Operation::Restart);
@@ -123,6 +124,12 @@ impl<'a> Evidence<'a> {
             }
         }
         spans
+    }
+
+    /// A refresh adds no scope, so it is no new login after a demand for more.
+    fn is_refresh_of_too_narrow_login(&self, index: usize, request: &HttpRequest) -> bool {
+        request.parameter("grant_type").as_deref() == Some("refresh_token")
+            && self.issuer_acts(IssuerAct::DemandedScope).any(|demand| demand < index)
     }
 
     /// Of two entries with one URL, the first did not log in. The tokens that came later may be either's.

@@ -172,6 +172,30 @@ fn tokens_that_may_be_of_either_entry_with_one_url_prove_nothing(
     assert!(!seen.evidence().has_conclusive_failure());
 }
 
+#[rstest]
+#[case("authorization_code", true)]
+#[case("refresh_token", false)]
+fn only_a_new_login_is_owed_after_a_demand_for_more_scope(
+    #[case] grant: &str,
+    #[case] is_owed: bool,
+) {
+    let granted = format!("token 200 grant_type={grant}");
+    let journal = ["issued demanded-scope", "asked-to-log-in", &granted, "asked connect"];
+    let seen = observe_trial("server.oauth = { at = 'other-origin', required = true }", &journal);
+    assert_eq!(seen.evidence().reaches(LoginLasts), is_owed);
+}
+
+#[rstest]
+#[case("http://127.0.0.1:7", true)]
+#[case("http://127.0.0.1:8", false)]
+fn a_code_may_reach_a_mock_at_the_hosts_own_callback(#[case] origin: &str, #[case] is_kept: bool) {
+    let login = "login client_id=a&redirect_uri=http://localhost:7/back";
+    let mut seen = observe("", &[login, "elsewhere other 404 {code}"]);
+    let Event::Request(request) = &mut seen.entries[1].event else { unreachable!() };
+    request.origin = origin.into();
+    assert_eq!(seen.evidence().rule_kept(NoLeak).is_met(), is_kept);
+}
+
 const SECOND_LOGIN: &str =
     "servers = 2\nown.s2.server.oauth = { at = 'other-origin', required = true }";
 
