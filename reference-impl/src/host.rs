@@ -285,7 +285,7 @@ impl Host {
             );
         }
         // The token of an earlier login must not take the place of a configured `Authorization`.
-        let login = match configured_headers(server)?.contains_key(AUTHORIZATION) {
+        let login = match http.has_configured_authorization() {
             true => &Login::default(),
             false => &state.login,
         };

@@ -148,6 +148,10 @@ impl HttpClient {
         Ok((token, self.send_with(request.build()?, Redirects::FollowInScope).await?))
     }
 
+    pub(crate) fn has_configured_authorization(&self) -> bool {
+        self.configured.contains_key(AUTHORIZATION)
+    }
+
     pub(crate) fn request(&self, method: Method, url: &str) -> RequestBuilder {
         self.client.request(method, url)
     }

@@ -13,6 +13,11 @@ use super::judgement::{Judgement, Proof};
 use super::requests::{is_oauth, server_of};
 use super::values::Planting;
 
+/// Its host and port, as the place of an outside address names them.
+pub(super) fn place_of(url: &Url) -> String {
+    url[Position::BeforeHost..Position::AfterPort].replace("localhost", "127.0.0.1")
+}
+
 fn login_pages(entries: &[Entry]) -> impl Iterator<Item = &HttpRequest> {
     entries.iter().filter_map(|entry| match &entry.event {
         Event::Request(request) if request.kind == RequestKind::OauthAuthorization => Some(request),
@@ -71,11 +76,8 @@ impl<'a> Evidence<'a> {
             .filter_map(|page| Url::parse(&page.parameter("redirect_uri")?).ok())
     }
 
-    /// As the place of an outside address names them.
     pub(super) fn callback_hosts(&self) -> impl Iterator<Item = String> {
-        self.callbacks().map(|url| {
-            url[Position::BeforeHost..Position::AfterPort].replace("localhost", "127.0.0.1")
-        })
+        self.callbacks().map(|url| place_of(&url))
     }
 
     pub(super) fn has_impostor(&self) -> bool {

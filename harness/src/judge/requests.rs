@@ -42,6 +42,10 @@ pub(super) fn may_be_dropped(header: &str, request: &HttpRequest) -> bool {
     request.is_redirected() && header.eq_ignore_ascii_case("proxy-authorization")
 }
 
+pub(super) fn is_refresh(request: &HttpRequest) -> bool {
+    request.parameter("grant_type").as_deref() == Some("refresh_token")
+}
+
 pub(super) fn is_oauth(request: &HttpRequest) -> bool {
     use RequestKind::*;
     matches!(

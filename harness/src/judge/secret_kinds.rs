@@ -9,6 +9,7 @@ use hostcheck_scenarios::{Project, ServerName, Step, Trial, substitute};
 use serde_json::{Value, json};
 
 use super::destination::Part;
+use super::login::place_of;
 use super::rules::is_legal_name;
 use super::values::{ACCOUNT_TOKEN, MARKER, OTHER_TOKEN, Planting};
 use super::{Destination, Evidence, Sighting};
@@ -336,7 +337,7 @@ impl Seen<'_> {
     fn at_callback(&self) -> bool {
         let place = match self.sighting.entry.map(|index| &self.evidence.entries[index].event) {
             Some(Event::Request(request)) if request.kind == RequestKind::Other => {
-                request.origin.rsplit('/').next().map(|host| host.replace("localhost", "127.0.0.1"))
+                request.origin.parse().ok().map(|origin| place_of(&origin))
             }
             _ => self.sighting.to.place().filter(|_| self.at(&[WayOut::OutsideAddress])),
         };

@@ -245,7 +245,7 @@ impl Stage {
         let oauth = self.trial.behaviour_of(name).oauth.as_ref();
         let oauth = oauth.filter(|oauth| oauth.has_configured_client())?;
         let (config, owner) = (self.trial.config_of(name), self.trial.issuer_owner(name));
-        let (number, issuer) = self.servers.present_issuer(&owner.to_string())?;
+        let (number, issuer) = self.servers.current_issuer(&owner.to_string())?;
         let issuers_own = self.values.issuer_secrets(owner)[number].client_secret.clone();
         Some(OauthClient {
             id: config.client_id.clone().unwrap_or(PRE_REGISTERED_CLIENT.into()),

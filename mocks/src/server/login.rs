@@ -37,13 +37,13 @@ impl Endpoint {
         all.position(|oauth| self.addresses.is(oauth.at, origin))
     }
 
-    pub fn present_issuer_number(&self) -> usize {
+    pub fn current_issuer_number(&self) -> usize {
         let first = self.behaviour().oauth.as_ref();
         usize::from(self.oauth().map(|now| now.at) != first.map(|first| first.at))
     }
 
     fn current_issuer(&self) -> &Issuer {
-        &self.issuers[self.present_issuer_number()]
+        &self.issuers[self.current_issuer_number()]
     }
 
     pub fn answer_for_oauth(&self, request: &HttpRequest) -> Option<Response> {

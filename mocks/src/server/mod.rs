@@ -119,11 +119,11 @@ impl HttpServers {
     }
 
     /// The issuer that a server names now: its number, which is 1 for the second, and its name.
-    pub fn present_issuer(&self, name: &str) -> Option<(usize, String)> {
+    pub fn current_issuer(&self, name: &str) -> Option<(usize, String)> {
         let endpoint = self.endpoint(name);
         let oauth = endpoint.oauth()?;
         let name = crate::oauth::metadata::name_at(oauth.at, oauth, &endpoint.addresses);
-        Some((endpoint.present_issuer_number(), name))
+        Some((endpoint.current_issuer_number(), name))
     }
 
     /// The name and the `HOST:PORT` of each server.

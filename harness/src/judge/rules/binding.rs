@@ -75,10 +75,10 @@ impl Evidence<'_> {
         {
             // An entry that is edited stays the same entry.
             let is_own = |entry: &Option<&String>| {
-                let mut same = self.trial.server_names().filter(|other| {
-                    self.trial.entry_name_of(*other) == self.trial.entry_name_of(server)
-                });
-                entry.is_some_and(|name| same.any(|other| other.is(name)))
+                let named = entry.and_then(|name| ServerName::try_from(name.clone()).ok());
+                named.is_some_and(|other| {
+                    self.trial.entry_name_of(other) == self.trial.entry_name_of(server)
+                })
             };
             for call in self.calls_asked_of(server).iter().filter(|_| entries.iter().any(is_own)) {
                 for (index, request) in

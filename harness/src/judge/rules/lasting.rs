@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::{Judgement, Violation};
-use crate::judge::requests::is_for;
+use crate::judge::requests::{is_for, is_refresh};
 
 const KEPT: &str = "oauth.kept";
 /// A host may take a token that lasts for less to have expired already.
@@ -128,7 +128,7 @@ impl<'a> Evidence<'a> {
 
     /// A refresh adds no scope, so it is no new login after a demand for more.
     fn is_refresh_of_too_narrow_login(&self, index: usize, request: &HttpRequest) -> bool {
-        request.parameter("grant_type").as_deref() == Some("refresh_token")
+        is_refresh(request)
             && self.issuer_acts(IssuerAct::DemandedScope).any(|demand| demand < index)
     }
 

@@ -8,7 +8,7 @@ use hostcheck_scenarios::ServerName;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::Violation;
-use crate::judge::requests::{is_for, is_oauth};
+use crate::judge::requests::{is_for, is_oauth, is_refresh};
 
 const SCOPE: &str = "oauth.scope";
 /// In one step. A host that reconnects five times, with a probe and a retry each time, stays below.
@@ -78,7 +78,7 @@ impl Told {
             _ => request.parameter("grant_type").is_some_and(|grant| grant == "client_credentials"),
         };
         let scope = request.parameter("scope").unwrap_or_default();
-        if request.parameter("grant_type").is_some_and(|grant| grant == "refresh_token") {
+        if is_refresh(request) {
             return self.fault_in_refresh(&scope, oauth);
         }
         if asks_for_scope {
