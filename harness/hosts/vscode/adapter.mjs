@@ -51,7 +51,7 @@ const hello = () => ({
     "This is the server build of VS Code. The desktop build may differ, above all in where it keeps its tokens: here they are in the browser's storage, which is not searched.",
     "Without its native modules the server writes no log files. The errors in a server's output panel count as errors that it reported.",
     "Its built-in extensions are left out, except in a project. There the mode `protocol` is its window, in which the user opens a file and starts the servers.",
-    "The commands are `workbench.mcp.startServer` to connect and log in, `vscode.lm.invokeTool` to call, and Sign Out or Disconnect Account in a server's menu. Each dialog was answered with Yes or Allow.",
+    "The commands are `workbench.mcp.startServer` to connect and log in, `vscode.lm.invokeTool` to call, and to log out Disconnect Account in a server's menu and then Sign Out under Accounts. Each dialog was answered with Yes or Allow.",
   ],
 });
 
@@ -107,7 +107,7 @@ async function answerDialogs({ window }) {
       const isLogin = /authenticat|sign in/i.test(dialog?.innerText ?? "");
       const buttons = [...(dialog?.querySelectorAll(".monaco-button") ?? [])];
       const named = (pattern) => buttons.find((button) => pattern.test(button.innerText.trim()));
-      const consent = !agrees || (isLogin && !logsIn) ? undefined : named(/^(Yes|Allow|Open|Trust)$/);
+      const consent = !agrees || (isLogin && !logsIn) ? undefined : named(/^(Yes|Allow|Open|Trust|Sign Out)$/);
       (consent ?? named(/^(No|Cancel)$/))?.click();
     }, [Boolean(visit), trustsFolder()]).catch(() => {});
     await answerPrompt(window).catch(() => {});
@@ -195,6 +195,21 @@ async function logInAt(page) {
   await tab.close();
 }
 
+/**
+ * The server build trusts its git extensions with every account. So a server's menu only disconnects one, and keeps
+ * its tokens. The user then signs out in the Accounts menu, unless another server uses that account too.
+ */
+async function signOutOfAccountsOf(name) {
+  const labels = await editor.accountLabels();
+  const keyOf = (server, provider) => `${idOf(server)}-${provider}`;
+  for (const [key, label] of Object.entries(labels)) {
+    if (!key.startsWith(keyOf(name, ""))) continue;
+    const provider = key.slice(keyOf(name, "").length);
+    const isShared = setup.servers.some((other) => other.name !== name && labels[keyOf(other.name, provider)] === label);
+    if (!isShared) await editor.ask("signOut", provider, label);
+  }
+}
+
 const operations = {
   hello: () => ({ hello: hello() }),
   async configure(request) {
@@ -238,6 +253,7 @@ const operations = {
     await startEditor();
     await editor.ask("run", "workbench.mcp.serverOptions", idOf(server));
     await choose(editor.window, /Sign Out|Disconnect Account/).finally(() => editor.window.keyboard.press("Escape"));
+    await signOutOfAccountsOf(server);
     await sleep(LOGOUT_MS);
   },
   async disconnect() {

@@ -17,6 +17,19 @@ const SETTINGS = {
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.startupEditor": "none",
 };
+/** These spare a seventh of a start: extensions that run in the browser, colours in text, and bars that nobody reads. */
+const LEAN_SETTINGS = {
+  "editor.experimental.asyncTokenization": false,
+  "editor.maxTokenizationLineLength": 0,
+  "extensions.webWorker": false,
+  "window.commandCenter": false,
+  "window.menuBarVisibility": "hidden",
+  "workbench.activityBar.location": "hidden",
+  "workbench.iconTheme": null,
+  "workbench.layoutControl.enabled": false,
+  "workbench.statusBar.visible": false,
+  "workbench.tips.enabled": false,
+};
 const MANIFEST = {
   name: "driver",
   publisher: "hostcheck",
@@ -56,7 +69,8 @@ export class Editor {
   /** The browser keeps the logins for each origin, so `port` stays the same across restarts. */
   async start(setup, browser, port, { isInProject, trustsFolder }) {
     const [data, extensions] = [join(setup.home, "data"), join(setup.home, "extensions")];
-    put(join(data, "User/settings.json"), { ...SETTINGS, ...(trustsFolder && { "task.allowAutomaticTasks": "on" }) });
+    const tasks = trustsFolder && { "task.allowAutomaticTasks": "on" };
+    put(join(data, "User/settings.json"), { ...SETTINGS, ...(!isInProject && LEAN_SETTINGS), ...tasks });
     const driver = dirname(put(join(extensions, "hostcheck.driver-1.0.0/package.json"), MANIFEST));
     copyFileSync(join(import.meta.dirname, "extension.cjs"), join(driver, "extension.cjs"));
 
@@ -109,6 +123,19 @@ export class Editor {
     const id = ++this.#lastId;
     this.#extension.write(`${JSON.stringify({ id, operation, values })}\n`);
     return new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject }));
+  }
+
+  /** The account that each server uses, by a key of the server's id, a hyphen and the id of the account's provider. */
+  accountLabels() {
+    return this.window.evaluate(async () => {
+      const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+      const database = await done(indexedDB.open("vscode-web-state-db-global"));
+      const table = database.transaction("ItemTable").objectStore("ItemTable");
+      const ofServers = IDBKeyRange.bound("mcp.config.", "mcp.config/");
+      const [keys, labels] = await Promise.all([done(table.getAllKeys(ofServers)), done(table.getAll(ofServers))]);
+      database.close();
+      return Object.fromEntries(keys.map((key, index) => [key, labels[index]]));
+    });
   }
 
   async stop() {

@@ -9,6 +9,7 @@ const operations = {
   run: (command, ...values) => void run(command, ...values).then(undefined, () => {}),
   start: (id) => run("workbench.mcp.startServer", id, { waitForLiveTools: true }).then(() => {}),
   stop: (id) => run("workbench.mcp.stopServer", id).then(() => {}),
+  signOut: (providerId, accountLabel) => run("_signOutOfAccount", { providerId, accountLabel }).then(() => {}),
   open: (file) => vscode.window.showTextDocument(vscode.Uri.file(file)).then(() => {}),
   /** A tool's name comes from what its server calls itself, and two entries may have one server. */
   toolOf: (entry) => vscode.lm.tools.find(({ source }) => source?.label === entry)?.name,
