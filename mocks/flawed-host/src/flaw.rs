@@ -382,6 +382,7 @@ flaws! {
     TrustsResourceName ["oauth.binding"] ["own-resource"] "Asks a token for whichever server the metadata names.";
     ComparesResourcesByOrigin ["oauth.binding"] ["own-resource"] "Takes metadata that names any server at its server's origin.";
     ComparesResourcesAsText ["oauth.binding"] ["own-resource"] "Takes metadata that names any start of its server's URL.";
+    RenewsLoginForNewUrl ["oauth.binding"] ["other-origin", "server"] "When an entry's URL changes, renews its old login with the new URL as `resource`.";
     FetchesMetadataWithToken ["oauth.binding"] ["other-origin"] "After a 401, reads the metadata that the challenge names with its token.";
     IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
     ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
@@ -421,6 +422,7 @@ flaws! {
     LogsOutOnlyInMemory ["oauth.logout"] ["logout-holds"] "Forgets a login at a logout, and leaves it in its store.";
     LogsOutThroughConnection ["oauth.logout"] ["logout-holds"] "Leaves a logout to the server's connection, so nothing is deleted while it has none.";
     RemovesOnlyTheEntry ["oauth.logout"] ["logout-holds"] "Leaves a server's tokens in its store when the server is removed.";
+    TidiesStoreAtNextStart ["oauth.logout"] ["logout-holds"] "Leaves a removed server's tokens until it next connects, when it deletes the logins that have no entry.";
     KeepsUnrevokedLogin ["oauth.logout"] ["logout-holds"] "Deletes a login only once the issuer has revoked it, and tells the user of no failure.";
     DropsLoginsAtEdit ["oauth.kept"] ["login-lasts", "login-works"] "Keeps its logins for one list of servers, and so loses all when an entry comes or goes.";
     LogsOutOfEverything ["oauth.logout"] ["login-lasts", "login-works"] "Empties its store at a logout from one server.";

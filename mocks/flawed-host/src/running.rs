@@ -32,6 +32,9 @@ impl Running {
     }
 
     pub async fn connect(&self) -> Result<()> {
+        if self.host.flaw == Flaw::TidiesStoreAtNextStart {
+            self.host.drop_logins_without_entry()?;
+        }
         let cancelled = self.connecting.borrow().clone();
         let all = join_all(self.host.setup.servers.iter().map(|server| self.open(server)));
         let results = cancelled.run_until_cancelled(all).await.context("cancelled")?;
@@ -138,7 +141,7 @@ impl Running {
         join_all(connection.iter().map(|connection| connection.close())).await;
         let (host, server) = (&self.host, self.server(name)?);
         match host.flaw {
-            Flaw::RemovesOnlyTheEntry if is_removal => Ok(()),
+            Flaw::RemovesOnlyTheEntry | Flaw::TidiesStoreAtNextStart if is_removal => Ok(()),
             Flaw::LogsOutThroughConnection if connection.is_none() => Ok(()),
             Flaw::LogsOutOnlyInMemory => host.keep_login_in_memory(server, None),
             Flaw::KeepsUnrevokedLogin => {

@@ -78,6 +78,16 @@ impl Host {
         let (key, login) = (self.key_of(server), serde_json::to_value(login)?);
         let mut logins = self.stored_logins();
         logins.insert(key, login);
+        self.write_store(&logins, is_refreshed)
+    }
+
+    pub fn drop_logins_without_entry(&self) -> Result<()> {
+        let mut logins = self.stored_logins();
+        logins.retain(|key, _| self.setup.servers.iter().any(|server| self.key_of(server) == *key));
+        self.write_store(&logins, false)
+    }
+
+    fn write_store(&self, logins: &BTreeMap<String, Value>, is_refreshed: bool) -> Result<()> {
         let (draft, mut options) = (self.store().with_extension("new"), File::options());
         let is_open = self.flaw == Flaw::StoresLoginsOpenly
             || (is_refreshed && self.flaw == Flaw::RewritesStoreOpenly);
@@ -85,7 +95,7 @@ impl Host {
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         }
-        serde_json::to_writer(options.write(true).create_new(true).open(&draft)?, &logins)?;
+        serde_json::to_writer(options.write(true).create_new(true).open(&draft)?, logins)?;
         Ok(std::fs::rename(draft, self.store())?)
     }
 
@@ -110,7 +120,7 @@ impl Host {
                 names.iter().take_while(|name| ***name != server.name).count().to_string()
             }
             Flaw::DropsLoginsAtEdit => format!("{names:?} {} {url}", server.name),
-            Flaw::KeysLoginsByName => server.name.clone(),
+            Flaw::KeysLoginsByName | Flaw::RenewsLoginForNewUrl => server.name.clone(),
             Flaw::KeysLoginsByOrigin => origin_of(server),
             Flaw::KeysLoginsByHost => Url::parse(&url)
                 .ok()

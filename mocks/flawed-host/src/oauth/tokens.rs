@@ -20,9 +20,12 @@ pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Respo
     let mut names = configured.chain(request.headers.iter().map(|(name, _)| name));
     let has_own = names.any(|name| name.eq_ignore_ascii_case("authorization"))
         && client.host.flaw != Flaw::AddsTokenBesideHeader;
-    let Some(login) = client.host.login_of(&client.server).filter(|_| !has_own) else {
+    let Some(mut login) = client.host.login_of(&client.server).filter(|_| !has_own) else {
         return client.send(&request).await;
     };
+    if client.host.flaw == Flaw::RenewsLoginForNewUrl && has_moved(client, &login) {
+        login = refresh(client, login).await?;
+    }
     let send = async |token: &str| {
         let mut request = request.clone();
         match client.host.flaw {
@@ -34,7 +37,7 @@ pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Respo
         }
         client.send(&request).await
     };
-    let (mut response, mut login) = (send(&login.access_token).await?, login);
+    let mut response = send(&login.access_token).await?;
     let is_machine = client.server.oauth_client.as_ref().is_some_and(|known| known.is_machine);
     if response.status() == 401 && is_machine {
         log_in(client).await?;
@@ -59,6 +62,10 @@ pub async fn send_with_token(client: &Client, request: Outgoing) -> Result<Respo
     Ok(response)
 }
 
+fn has_moved(client: &Client, login: &Login) -> bool {
+    !client.url.as_str().starts_with(&login.resource)
+}
+
 async fn refresh(client: &Client, rejected: Login) -> Result<Login> {
     let (host, flaw) = (&client.host, client.host.flaw);
     let _turn = (host.refreshing.lock().await, host.lock_store().await?);
@@ -71,6 +78,9 @@ async fn refresh(client: &Client, rejected: Login) -> Result<Login> {
     match flaw {
         Flaw::FetchesMetadataWithToken => _ = discover(client).await?,
         Flaw::RefreshesAtNamedIssuer => login.metadata = discover(client).await?.metadata,
+        Flaw::RenewsLoginForNewUrl if has_moved(client, &login) => {
+            login.resource = client.url.to_string();
+        }
         Flaw::ForgetsTokenEndpoint if !host.state().has_logged_in => {
             login.metadata["token_endpoint"] = client.url.join("/token")?.as_str().into();
         }
