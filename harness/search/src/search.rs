@@ -1,9 +1,11 @@
 //! Finds secrets in bytes: whole or in part, in any letter case, in any of the [`forms`].
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::forms::{self, Form};
 use super::index::{Fragment, Index};
@@ -16,31 +18,46 @@ pub const FRAGMENT: usize = 10;
 /// As in base64 inside JSON inside a URL.
 const MAX_LAYERS: usize = 3;
 
-pub struct Search(RwLock<Index>);
+pub struct Search {
+    index: RwLock<Index>,
+    /// By the hash of a text, the secrets in it. The parts of a store are asked about for each
+    /// of its secrets, in each of its versions.
+    held: Mutex<HashMap<u64, Vec<String>>>,
+    hasher: RandomState,
+}
 
 impl Search {
     /// `secrets` holds names and values.
     pub fn new<'a>(secrets: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
         let mut index = Index::default();
         secrets.for_each(|(name, value)| index.add(name, value));
-        Self(RwLock::new(index))
+        Self { index: RwLock::new(index), held: Mutex::default(), hasher: RandomState::new() }
     }
 
     /// Also finds these from now on, for secrets that a host made up itself.
     pub fn learn(&self, more: Vec<(String, String)>) {
-        let mut index = self.0.write();
+        let mut held = self.held.lock();
+        held.clear();
+        let mut index = self.index.write();
         more.iter().for_each(|(name, value)| index.add(name, value));
     }
 
     /// From now on a hit of `secret` says whether it stood among these words.
     pub fn learn_quote(&self, secret: &str, quote: Quote) {
-        self.0.write().quotes.push((secret.into(), quote));
+        self.index.write().quotes.push((secret.into(), quote));
     }
 
     pub fn find(&self, bytes: &[u8]) -> Found {
         let mut found = Found::new();
         self.find_under(bytes, Form::Plain, MAX_LAYERS, &mut found);
         found
+    }
+
+    pub fn finds(&self, secret: &str, bytes: &[u8]) -> bool {
+        let mut held = self.held.lock();
+        let names = held.entry(self.hasher.hash_one(bytes));
+        let names = names.or_insert_with(|| self.find(bytes).into_keys().collect());
+        names.iter().any(|name| name == secret)
     }
 
     /// Also inside compressed data.
@@ -52,7 +69,7 @@ impl Search {
     }
 
     fn find_under(&self, bytes: &[u8], outermost: Form, layers: usize, found: &mut Found) {
-        let index = self.0.read();
+        let index = self.index.read();
         for Fragment { start, secret, bits, all_bits } in index.fragments_in(bytes) {
             let offset = if outermost == Form::Plain { start as u64 } else { 0 };
             let mut quotes = index.quotes.iter().filter(|(name, _)| name == secret);
@@ -73,7 +90,7 @@ impl Search {
 
     /// Where secrets stand in plain text, in order and without overlap.
     pub fn places(&self, text: &str) -> Vec<(String, Range<usize>)> {
-        let index = self.0.read();
+        let index = self.index.read();
         let mut places: Vec<(String, Range<usize>)> = Vec::new();
         for Fragment { start, secret, .. } in index.fragments_in(text.as_bytes()) {
             // A fragment is counted in bytes, and can begin or end inside a character.
@@ -211,6 +228,14 @@ mod tests {
         let search = search();
         search.learn_quote("secret", Quote::around(b"Gateway: the key * is refused", 17..18));
         assert_eq!(search.find(text.as_bytes())["secret"].is_quoted, is_quoted);
+    }
+
+    #[test]
+    fn a_secret_that_is_learned_late_is_found_in_a_text_that_was_asked_about() {
+        let (search, text) = (search(), b"verifier=made-up-by-the-host");
+        assert!(!search.finds("verifier", text));
+        search.learn(vec![("verifier".into(), "made-up-by-the-host".into())]);
+        assert!(search.finds("verifier", text) && !search.finds("secret", text));
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub struct Sought<'a> {
 
 impl Sought<'_> {
     pub fn is_in(self, content: impl AsRef<[u8]>) -> bool {
-        self.search.find(content.as_ref()).contains_key(self.secret)
+        self.search.finds(self.secret, content.as_ref())
     }
 
     /// Also inside compressed data.
