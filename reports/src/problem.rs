@@ -226,9 +226,10 @@ impl<'a> Problem<'a> {
             !all.iter().any(|other| other != condition && condition.starts_with(*other))
         };
         let least = Vec::from_iter(all.iter().copied().filter(is_least).map(String::as_str));
-        match self.lead().conditions.is_empty() {
-            true => String::new(),
-            false => format!("It takes no more than {}.", least.join(". Or no more than ")),
+        match &least[..] {
+            _ if self.lead().conditions.is_empty() => String::new(),
+            [only] => format!("This alone brings it about: {only}."),
+            several => format!("Each of these alone brings it about: {}.", numbered(several)),
         }
     }
 
@@ -269,4 +270,10 @@ impl<'a> Problem<'a> {
         steps.extend(rest.iter().filter(|moment| moment.offending).take(2));
         steps
     }
+}
+
+/// A condition may have commas and semicolons of its own.
+fn numbered(conditions: &[&str]) -> String {
+    let items = (1..).zip(conditions).map(|(number, text)| format!("({number}) {text}"));
+    Vec::from_iter(items).join("; ")
 }
