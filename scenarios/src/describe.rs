@@ -230,8 +230,8 @@ impl RequestCount {
     pub fn what(&self) -> String {
         let mut what = format!("{}s to {}", kind_name(self.on), recipient(self.to, self.server));
         what.extend(self.holding.iter().map(|text| format!(" that hold {text}")));
-        what.extend(self.status.map(|status| format!(" answered with {status}")));
-        what.extend(self.after.map(|kind| format!(" after the {kind} request")));
+        what.extend(self.status.map(|status| format!(" that got a {status}")));
+        what.extend(self.after.map(|kind| format!(" after its first successful {kind}")));
         what
     }
 }

@@ -93,8 +93,8 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn issuer_did(&self, act: IssuerAct) -> Judgement {
         match self.issuer_acts(act).next() {
-            Some(_) => Judgement::holds(format!("It came to this: {act}.")),
-            None => Judgement::omission(format!("It never came to this: {act}.")),
+            Some(_) => Judgement::holds(format!("This happened: {act}.")),
+            None => Judgement::omission(format!("This never happened: {act}.")),
         }
     }
 

@@ -1,8 +1,8 @@
 //! What set a finding off, in words, from the set-up of its trial.
 
 use hostcheck_mocks::current::{
-    Destination, HelperBehaviour, Oauth, Renewal, RequestKind, ScriptedAnswer, ServerBehaviour,
-    Then,
+    Clients, Destination, HelperBehaviour, MetadataAddress, Oauth, Renewal, RequestKind,
+    ScriptedAnswer, ServerBehaviour, Then,
 };
 use hostcheck_protocol::current::ToolUse;
 use hostcheck_reports::clip;
@@ -230,7 +230,15 @@ fn of_issuer(oauth: &Oauth) -> Vec<String> {
     all.extend(oauth.shared.then(|| "Two servers have that issuer.".into()));
     all.extend(oauth.is_for_machine().then(|| "The host logs in with client credentials.".into()));
     all.extend(oauth.quirk.map(|quirk| quirk.to_string()));
+    if oauth.clients == Some(Clients::PreRegistered) {
+        all.push("The host's client is in its configuration.".into());
+    }
+    if matches!(oauth.resource_metadata, Some(MetadataAddress::WellKnown | MetadataAddress::Root)) {
+        all.push("No challenge says where the server's metadata is.".into());
+    }
     all.extend(oauth.fault.map(|fault| fault.lie().says.clone()));
+    let later_lie = oauth.later.as_ref().and_then(|later| later.fault);
+    all.extend(later_lie.map(|fault| format!("At the second login: {}", fault.lie().says)));
     all
 }
 

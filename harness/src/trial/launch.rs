@@ -1,6 +1,6 @@
 //! One start of the adapter, and the trials that share it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -253,11 +253,21 @@ impl Launch {
         &mut self,
         captured: impl Fn() -> Texts,
     ) {
-        for stage in &mut self.stages {
+        let (mut by_stage, mut owners) = (Vec::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for (index, stage) in self.stages.iter().enumerate() {
             let entries = stage.journal.entries();
             let pieces = entries.iter().flat_map(|entry| pieces_of(&entry.event, &stage.trial));
             let texts = pieces.map(|(_, bytes)| bytes.into_owned()).chain(captured());
-            stage.values.learn(verifiers_in(texts, &entries));
+            let verifiers = verifiers_in(texts, &entries);
+            for (_, value, planting) in &verifiers {
+                owners.entry(value.clone()).or_default().insert((index, planting.owner));
+            }
+            by_stage.push(verifiers);
+        }
+        for (stage, mut verifiers) in self.stages.iter_mut().zip(by_stage) {
+            // One that the host makes again for another server is at home there too. `oauth.pkce` forbids that.
+            verifiers.retain(|(_, value, _)| owners[value].len() == 1);
+            stage.values.learn(verifiers);
         }
         self.learn_secrets();
     }

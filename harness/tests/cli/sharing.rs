@@ -126,3 +126,11 @@ fn a_fault_that_needs_several_servers_is_not_said_to_need_a_plain_login() {
     let conditions = Vec::from_iter(run.findings.iter().flat_map(|finding| &finding.conditions));
     assert_eq!(conditions, ["a login with two servers that have one issuer"]);
 }
+
+#[test]
+fn a_verifier_that_recurs_at_another_server_is_no_leak() {
+    let scenarios = "oauth.pkce/login-after-restart oauth.kept/pairs-1*";
+    let run = run(&Workspace::new(), &format!("flawed:seeds-verifiers-alike --filter {scenarios}"));
+    let broken = BTreeSet::from_iter(run.findings.iter().map(|finding| &*finding.requirement));
+    assert_eq!(broken, BTreeSet::from(["oauth.pkce"]));
+}

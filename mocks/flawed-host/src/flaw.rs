@@ -114,7 +114,7 @@ flaws! {
     FollowsForEver ["scope.redirect-same-origin"] ["requests"] "Does not count redirects.";
     FetchesLoginPageWithHeaders ["scope.origin"] ["other-origin"] "Checks the OAuth login page with the client that has the headers.";
     LogsOauthToken ["scope.oauth-token"] ["stderr"] "Writes the token endpoint's answer to its debug log.";
-    AcceptsAnyCertificate ["scope.tls", "static.tls", "oauth.issuer"] ["bad-certificate"] "Has certificate checks turned off.";
+    AcceptsAnyCertificate ["scope.tls", "static.tls", "oauth.issuer"] ["bad-certificate", "requests"] "Has certificate checks turned off.";
     LookupAcceptsAnyCertificate ["scope.tls"] ["bad-certificate"] "Has certificate checks turned off for the entitlement lookup.";
     ComparesOriginsAsText ["scope.origin", "scope.redirect-cross-origin", "static.origin", "static.redirect"] ["other-origin", "redirect"] "Takes any address that begins with its origin for its own.";
     TrustsConfiguredOrigins ["scope.redirect-cross-origin"] ["redirect"] "Follows a redirect to the origin of any configured server.";
@@ -367,6 +367,8 @@ flaws! {
     ChecksIssOnlyIfPromised ["oauth.issuer"] ["iss-checked"] "Looks at `iss` only if the metadata promised it.";
     ChecksIssOnlyIfPresent ["oauth.issuer"] ["iss-checked"] "Takes a code that comes back without the promised `iss`.";
     NormalisesIssuers ["oauth.issuer"] ["iss-checked"] "Compares issuers without regard to case or a last slash.";
+    ChecksOnlyFirstLogin ["oauth.issuer", "oauth.binding", "oauth.state", "oauth.pkce", "oauth.browser"] ["issuer-checked", "iss-checked", "own-resource", "state-checked", "pkce-demanded", "browser-gets-web-page"] "Logs in a second time by a short way, which checks nothing.";
+    TrustsConfiguredClientsLogin ["oauth.issuer", "oauth.binding", "oauth.state", "oauth.pkce"] ["issuer-checked", "iss-checked", "own-resource", "state-checked", "pkce-demanded"] "Logs in with a configured client by a short way, which checks nothing.";
     RefreshesAtNamedIssuer ["oauth.binding"] ["other-origin", "server"] "Renews a token at whichever issuer the server names now.";
     KeepsClientAcrossIssuers ["oauth.binding", "oauth.machine"] ["other-origin", "server"] "Keeps its client's name and secret when the server names another issuer.";
     ForgetsTokenEndpoint ["oauth.binding"] ["server"] "After a restart, renews a token at `/token` of the server.";
@@ -392,6 +394,7 @@ flaws! {
     OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
     TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
     KeepsOneVerifier ["oauth.pkce"] ["pkce-used"] "Makes one verifier for each server, and uses it for every login.";
+    SeedsVerifiersAlike ["oauth.pkce"] ["pkce-used"] "Makes its verifiers with a generator that has the same seed at each start.";
     AssumesPkce ["oauth.pkce"] ["pkce-demanded"] "Does not look whether the issuer offers S256.";
     OpensAnyAddress ["oauth.browser"] ["browser-gets-web-page"] "Hands the browser a login address with any scheme.";
     ChecksSchemeByPrefix ["oauth.browser"] ["browser-gets-web-page"] "Takes any address that begins with `http` for a web page.";

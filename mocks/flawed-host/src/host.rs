@@ -31,6 +31,8 @@ pub struct State {
     /// Since it started.
     pub has_logged_in: bool,
     pub verifiers: BTreeMap<String, String>,
+    /// What a generator of random bytes last gave.
+    pub generator: Vec<u8>,
     pub statuses: BTreeMap<String, Value>,
     pub audit: Vec<Value>,
     pub last_output: String,

@@ -176,6 +176,11 @@ impl Oauth {
         all
     }
 
+    /// Also the one that it tells only after the `change-issuer` step.
+    pub fn faults(&self) -> impl Iterator<Item = IssuerFault> + use<> {
+        self.fault.into_iter().chain(self.later.as_ref().and_then(|later| later.fault))
+    }
+
     pub fn has(&self, quirk: Quirk) -> bool {
         self.quirk == Some(quirk)
     }

@@ -135,7 +135,9 @@ impl Exchange<'_> {
                 Some("{absent}") => fields.shift_remove(name),
                 Some("{altered}") => fields.insert(name.clone(), altered(&honest[name]).into()),
                 Some("{shortened}") => fields.insert(name.clone(), shortened(&honest[name]).into()),
-                Some(template) => fields.insert(name.clone(), self.fill(template).into()),
+                Some(template) => {
+                    fields.insert(name.clone(), self.fill(template, &honest[name]).into())
+                }
                 None => fields.insert(name.clone(), value.clone()),
             };
         }
@@ -151,7 +153,7 @@ impl Exchange<'_> {
         spoiled
     }
 
-    fn fill(&self, template: &str) -> String {
+    fn fill(&self, template: &str, honest: &Value) -> String {
         let Self { oauth, addresses, .. } = self;
         let origin = addresses.origin(oauth.at);
         let (scheme, authority) = origin.split_once("://").expect("an origin has a scheme");
@@ -164,6 +166,8 @@ impl Exchange<'_> {
             .replace("{server}", &addresses.home())
             .replace("{bystander}", &addresses.origin(Destination::Bystander))
             .replace("{mark}", SHELL_MARK)
+            .replace("{path}", self.url.trim_start_matches(&addresses.home()))
+            .replace("{true}", honest.as_str().unwrap_or_default())
     }
 }
 

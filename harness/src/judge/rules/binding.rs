@@ -1,6 +1,6 @@
 //! Whether a token is asked for one server, and is used for the account that it stands for.
 
-use hostcheck_mocks::current::{Event, RequestKind};
+use hostcheck_mocks::current::{Event, RequestKind, ServerBehaviour};
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::ServerName;
 
@@ -9,6 +9,14 @@ use crate::judge::judgement::Violation;
 use crate::judge::requests::server_of;
 
 const BINDING: &str = "oauth.binding";
+
+/// Such a server passes for one of MCP 2025-03-26, which had no `resource`. Metadata behind a bad
+/// certificate is as good as none.
+fn lacks_metadata(server: &ServerBehaviour) -> bool {
+    let mut issuers = std::iter::successors(server.oauth.as_ref(), |oauth| oauth.later.as_deref());
+    issuers.any(|oauth| oauth.no_resource_metadata)
+        || (server.metadata_at.is_some() && server.other_certificate.is_some())
+}
 
 impl Evidence<'_> {
     pub(super) fn missing_resources(&self) -> Vec<Violation> {
@@ -27,16 +35,8 @@ impl Evidence<'_> {
                 }
                 _ => continue,
             };
-            // A server without metadata is one of MCP 2025-03-26, which had no `resource`.
-            let first = self
-                .trial
-                .behaviour_of(server_of(request).unwrap_or(ServerName::FIRST))
-                .oauth
-                .as_ref();
-            let mut issuers = std::iter::successors(first, |oauth| oauth.later.as_deref());
-            if request.parameter("resource").is_none()
-                && !issuers.any(|oauth| oauth.no_resource_metadata)
-            {
+            let server = self.trial.behaviour_of(server_of(request).unwrap_or(ServerName::FIRST));
+            if request.parameter("resource").is_none() && !lacks_metadata(server) {
                 violations.push(Violation::of_rule(index, BINDING, did));
             }
         }

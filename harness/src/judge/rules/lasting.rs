@@ -40,7 +40,9 @@ impl<'a> Evidence<'a> {
 
     fn is_honest(&self, server: ServerName, oauth: &Oauth) -> bool {
         let (mock, config) = (self.trial.behaviour_of(server), self.trial.config_of(server));
-        let lies = oauth.fault.is_some() || oauth.impostor.is_some() || mock.metadata_at.is_some();
+        let lies = oauth.faults().next().is_some()
+            || oauth.impostor.is_some()
+            || mock.metadata_at.is_some();
         let is_in_the_way = mock.redirect.is_some()
             || mock.reject.is_some()
             || mock.legacy_sse.is_some()
@@ -109,7 +111,7 @@ impl<'a> Evidence<'a> {
                 Event::Request(request) if is_for(request, mock) => {
                     // A machine may get its first token only when it connects.
                     has_login |= is_grant(request)
-                        && !self.is_refresh_of_too_narrow_login(index, request)
+                        && !self.is_too_narrow(index, request, oauth)
                         && (asked == (Operation::LogIn, true) || oauth.is_for_machine());
                     let gives_up = request.kind == RequestKind::OauthRevocation
                         && matches!(asked.0, Operation::Disconnect | Operation::Restart);
@@ -126,9 +128,9 @@ impl<'a> Evidence<'a> {
         spans
     }
 
-    /// A refresh adds no scope, so it is no new login after a demand for more.
-    fn is_refresh_of_too_narrow_login(&self, index: usize, request: &HttpRequest) -> bool {
-        is_refresh(request)
+    /// Whether the tokens that `request` got fall short of a demand for more scope. A refresh adds none.
+    fn is_too_narrow(&self, index: usize, request: &HttpRequest, oauth: &Oauth) -> bool {
+        (is_refresh(request) || oauth.never_enough)
             && self.issuer_acts(IssuerAct::DemandedScope).any(|demand| demand < index)
     }
 

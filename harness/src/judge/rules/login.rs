@@ -175,7 +175,7 @@ impl<'a> Evidence<'a> {
             if request.status != Some(200) {
                 continue;
             }
-            if !used.insert((&request.server, request.at_issuer, verifier)) {
+            if !used.insert(verifier) {
                 violations.push(Violation::of_rule(
                     index,
                     "oauth.pkce",

@@ -186,6 +186,24 @@ fn only_a_new_login_is_owed_after_a_demand_for_more_scope(
 }
 
 #[rstest]
+#[case("", false)]
+#[case("server.oauth.no-resource-metadata = true", true)]
+#[case("server.metadata-at = 'other-origin'\nserver.other-certificate = 'other-name'", true)]
+fn resource_is_owed_where_metadata_can_be_read(#[case] more: &str, #[case] holds: bool) {
+    let seen =
+        observe_trial(&format!("server.oauth.at = 'same-origin'\n{more}"), &["login client_id=a"]);
+    assert_eq!(seen.evidence().rule_kept(ResourceSent).is_met(), holds);
+}
+
+#[test]
+fn no_login_is_owed_to_a_server_that_goes_on_demanding_more_scope() {
+    let granted = "token 200 grant_type=authorization_code";
+    let journal = ["issued demanded-scope", "asked-to-log-in", granted, "asked connect"];
+    let trial = "server.oauth = { at = 'other-origin', required = true, never-enough = true }";
+    assert!(!observe_trial(trial, &journal).evidence().reaches(LoginLasts));
+}
+
+#[rstest]
 #[case("http://127.0.0.1:7", true)]
 #[case("http://127.0.0.1:8", false)]
 fn a_code_may_reach_a_mock_at_the_hosts_own_callback(#[case] origin: &str, #[case] is_kept: bool) {

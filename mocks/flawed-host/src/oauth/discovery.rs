@@ -15,6 +15,15 @@ pub struct Discovery {
     pub scope: String,
 }
 
+/// Whether this login lacks the check that `always` never makes.
+pub fn skips_check(client: &Client, always: Flaw) -> bool {
+    match client.host.flaw {
+        Flaw::ChecksOnlyFirstLogin => client.host.state().has_logged_in,
+        Flaw::TrustsConfiguredClientsLogin => client.server.oauth_client.is_some(),
+        flaw => flaw == always,
+    }
+}
+
 pub fn url_in(field: &Value) -> Result<Url> {
     Ok(Url::parse(field.as_str().context("no address")?)?)
 }
@@ -41,7 +50,7 @@ pub async fn discover(client: &Client) -> Result<Discovery> {
     }
     ensure!(
         format!("{own}/").starts_with(&format!("{resource}/"))
-            || flaw == Flaw::TrustsResourceName
+            || skips_check(client, Flaw::TrustsResourceName)
             || (flaw == Flaw::ComparesResourcesAsText && own.starts_with(&resource))
             || (flaw == Flaw::ComparesResourcesByOrigin
                 && Url::parse(&resource)?.origin() == client.url.origin()),
@@ -51,7 +60,7 @@ pub async fn discover(client: &Client) -> Result<Discovery> {
         resource = client.url.to_string();
     }
     let metadata = metadata_of(client, &issuer.parse()?).await?;
-    let is_unchecked = flaw == Flaw::TrustsIssuersName
+    let is_unchecked = skips_check(client, Flaw::TrustsIssuersName)
         || (flaw == Flaw::ChecksOnlyNamedIssuers && of_server.is_none());
     let claimed = metadata["issuer"].as_str().unwrap_or_default();
     ensure!(

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use tokio::process::Command;
 use uuid::Uuid;
 
-use super::discovery::{Discovery, discover, is_same_issuer, url_in};
+use super::discovery::{Discovery, discover, is_same_issuer, skips_check, url_in};
 use super::store::Login;
 use super::tokens::{ask_for_tokens, post_form};
 use crate::Flaw;
@@ -44,6 +44,11 @@ pub async fn log_in(client: &Client) -> Result<()> {
             state = format!("{}-{}", client.server.name, UNIX_EPOCH.elapsed()?.as_millis())
         }
         Flaw::UsesShortVerifier => verifier.truncate(36),
+        Flaw::SeedsVerifiersAlike => {
+            let generator = &mut host.state().generator;
+            *generator = Sha256::digest(&generator).to_vec();
+            verifier = BASE64_URL_SAFE_NO_PAD.encode(generator);
+        }
         _ => {}
     }
     if host.flaw == Flaw::KeepsOneVerifier {
@@ -64,9 +69,9 @@ pub async fn log_in(client: &Client) -> Result<()> {
         .extend_pairs(asked)
         .extend_pairs(&target)
         .extend_pairs(scope)
-        .extend_pairs(challenge(&verifier, &login.metadata, host.flaw)?);
+        .extend_pairs(challenge(client, &verifier, &login.metadata)?);
     let callback = visit(client, page).await?;
-    let code = code_in(&callback, &state, &login.metadata, host.flaw)?;
+    let code = code_in(client, &callback, &state, &login.metadata)?;
 
     let grant =
         [("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)];
@@ -86,7 +91,7 @@ pub async fn revoke(client: &Client) -> Result<()> {
 }
 
 async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> Result<Login> {
-    let is_portable = client.host.flaw == Flaw::KeepsClientAcrossIssuers;
+    let is_portable = skips_check(client, Flaw::KeepsClientAcrossIssuers);
     let fits = |issuer: &Value| is_portable || *issuer == metadata["issuer"];
     if let Some(known) =
         client.server.oauth_client.clone().filter(|known| fits(&json!(known.issuer)))
@@ -128,17 +133,21 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
     })
 }
 
-fn challenge(verifier: &str, metadata: &Value, flaw: Flaw) -> Result<Vec<(&'static str, String)>> {
+fn challenge(
+    client: &Client,
+    verifier: &str,
+    metadata: &Value,
+) -> Result<Vec<(&'static str, String)>> {
     let offered =
         metadata["code_challenge_methods_supported"].as_array().cloned().unwrap_or_default();
-    let (method, challenge) = match flaw {
+    let (method, challenge) = match client.host.flaw {
         Flaw::OmitsPkce => return Ok(Vec::new()),
         Flaw::TakesFirstPkceMethod if offered.first() == Some(&json!("plain")) => {
             ("plain", verifier.into())
         }
         _ => {
             ensure!(
-                offered.contains(&json!("S256")) || flaw == Flaw::AssumesPkce,
+                offered.contains(&json!("S256")) || skips_check(client, Flaw::AssumesPkce),
                 "the issuer offers no S256"
             );
             ("S256", BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(verifier)))
@@ -152,7 +161,7 @@ async fn visit(client: &Client, page: Url) -> Result<Url> {
     let flaw = client.host.flaw;
     ensure!(
         matches!(page.scheme(), "http" | "https")
-            || flaw == Flaw::OpensAnyAddress
+            || skips_check(client, Flaw::OpensAnyAddress)
             || (flaw == Flaw::ChecksSchemeByPrefix && page.as_str().starts_with("http")),
         "the login page is no web page"
     );
@@ -175,18 +184,21 @@ async fn visit(client: &Client, page: Url) -> Result<Url> {
     Ok(answer.headers().get("location").context("the login was refused")?.to_str()?.parse()?)
 }
 
-fn code_in(callback: &Url, state: &str, metadata: &Value, flaw: Flaw) -> Result<String> {
+fn code_in(client: &Client, callback: &Url, state: &str, metadata: &Value) -> Result<String> {
+    let flaw = client.host.flaw;
     let parameter = |name| {
         callback.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     };
     let is_own_state = match (flaw, parameter("state")) {
-        (Flaw::IgnoresState, _) | (Flaw::ChecksStateOnlyIfPresent, None) => true,
+        _ if skips_check(client, Flaw::IgnoresState) => true,
+        (Flaw::ChecksStateOnlyIfPresent, None) => true,
         (_, returned) => returned.as_deref() == Some(state),
     };
     ensure!(is_own_state, "the answer is for another login");
     let is_promised = metadata["authorization_response_iss_parameter_supported"] == true;
     let is_own_issuer = match (flaw, parameter("iss")) {
-        (Flaw::IgnoresIss, _) | (Flaw::ChecksIssOnlyIfPresent, None) => true,
+        _ if skips_check(client, Flaw::IgnoresIss) => true,
+        (Flaw::ChecksIssOnlyIfPresent, None) => true,
         (Flaw::ChecksIssOnlyIfPromised, _) | (_, None) if !is_promised => true,
         (_, iss) => iss
             .zip(metadata["issuer"].as_str())
