@@ -50,9 +50,10 @@ fn run(host: &str, ids: &[String]) -> Run {
 
 /// It does not speak the old HTTP+SSE transport, has no command that removes a server, and leaves
 /// a stdio server that has exited to the application.
-const LACKED: [&str; 7] = [
+const LACKED: [&str; 8] = [
     "/legacy-",
     "-remove-server",
+    "oauth.logout/removed-last",
     "scope.stdio-environment/after-exit",
     "static.stdio-variable/given-again",
     "static.stdio-variable/second-start",

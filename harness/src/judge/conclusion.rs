@@ -210,10 +210,12 @@ fn without_tool(trial: &Observation) -> Option<Outcome> {
     Some(Outcome::Unsupported { gap: Gap::AdapterCannot, cause })
 }
 
-/// No host has to refresh a token, rerun a helper or start a server again, and hosts do so at different moments.
+/// No host has to refresh a token, read metadata anew, rerun a helper or start a server again, and hosts do so at different moments.
 fn without_renewal(trial: &Observation) -> Option<Outcome> {
     let cause = if trial.evidence().skipped_spoiled_refresh() {
         "it did not refresh its token at the moment that this case tries"
+    } else if trial.evidence().skipped_later_lie() {
+        "after its first login it did not ask again for the answer that this case spoils"
     } else if trial.evidence().skipped_rerun() {
         "it did not rerun its helper after the rejection, and this case is about a rerun"
     } else if trial.evidence().skipped_second_start() {

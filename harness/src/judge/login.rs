@@ -113,6 +113,15 @@ impl<'a> Evidence<'a> {
         })
     }
 
+    /// Whether a lie waited for the host's second login, and was never told.
+    pub(super) fn skipped_later_lie(&self) -> bool {
+        let issuers =
+            self.trial.server_names().flat_map(|name| &self.trial.behaviour_of(name).oauth);
+        issuers.flat_map(|oauth| &oauth.later).any(|later| later.fault.is_some())
+            && self.issuer_acts(IssuerAct::Redeemed).next().is_some()
+            && !self.entries.iter().any(|entry| matches!(entry.event, Event::Lied { .. }))
+    }
+
     pub(super) fn login_kept(&self) -> Judgement {
         let mut failures = self.requests().filter(|(_, request)| {
             request.body.contains("grant_type=refresh_token")

@@ -146,6 +146,19 @@ fn a_spoiled_refresh_is_passed_only_by_a_host_that_met_it(
     assert_eq!(conclusion(&seen, None).result.verdict, verdict);
 }
 
+#[rstest]
+#[case(&["issued redeemed", "lied wrong-state"], Verdict::Pass)]
+#[case(&["issued redeemed"], Verdict::Unsupported)]
+fn a_lie_at_a_second_login_is_passed_only_by_a_host_that_was_told_it(
+    #[case] journal: &[&str],
+    #[case] verdict: Verdict,
+) {
+    let trial = "steps = ['log-in']
+        server.oauth = { at = 'other-origin', later = { at = 'other-origin', fault = 'wrong-state' } }
+        expect = [{ rule-kept = 'state-checked' }]";
+    assert_eq!(conclusion(&observe_trial(trial, journal), None).result.verdict, verdict);
+}
+
 #[test]
 fn a_host_that_hangs_in_a_needless_login_has_given_up_the_old_one() {
     let mut seen = observe_trial(ISSUER_FAILS_AT_REFRESH, &[FAILED_REFRESH]);
