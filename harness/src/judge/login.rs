@@ -1,7 +1,7 @@
 //! Checks on an OAuth login, and the verifiers that a host made up for it.
 
 use hostcheck_mocks::current::{
-    Entry, Event, HttpRequest, IssuerAct, Place, RequestKind, VERIFIER_LENGTHS, challenge_of,
+    Entry, Event, HttpRequest, IssuerAct, Oauth, Place, RequestKind, VERIFIER_LENGTHS, challenge_of,
 };
 use hostcheck_reports::SecretKind;
 use hostcheck_scenarios::ServerName;
@@ -85,10 +85,7 @@ impl<'a> Evidence<'a> {
             .trial
             .server_names()
             .filter_map(|name| self.trial.behaviour_of(name).oauth.as_ref());
-        firsts
-            .flat_map(|first| [Some(first), first.later.as_deref()])
-            .flatten()
-            .any(|oauth| oauth.impostor.is_some())
+        firsts.flat_map(Oauth::with_later).any(|oauth| oauth.impostor.is_some())
     }
 
     pub(super) fn issuer_did(&self, act: IssuerAct) -> Judgement {

@@ -176,9 +176,13 @@ impl Oauth {
         all
     }
 
-    /// Also the one that it tells only after the `change-issuer` step.
-    pub fn faults(&self) -> impl Iterator<Item = IssuerFault> + use<> {
-        self.fault.into_iter().chain(self.later.as_ref().and_then(|later| later.fault))
+    /// Itself, and what the server names after the `change-issuer` step.
+    pub fn with_later(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.later.as_deref())
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = IssuerFault> {
+        self.with_later().filter_map(|oauth| oauth.fault)
     }
 
     pub fn has(&self, quirk: Quirk) -> bool {

@@ -1,6 +1,6 @@
 //! Whether a token is asked for one server, and is used for the account that it stands for.
 
-use hostcheck_mocks::current::{Event, RequestKind, ServerBehaviour};
+use hostcheck_mocks::current::{Event, Oauth, RequestKind, ServerBehaviour};
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::ServerName;
 
@@ -13,8 +13,7 @@ const BINDING: &str = "oauth.binding";
 /// Such a server passes for one of MCP 2025-03-26, which had no `resource`. Metadata behind a bad
 /// certificate is as good as none.
 fn lacks_metadata(server: &ServerBehaviour) -> bool {
-    let mut issuers = std::iter::successors(server.oauth.as_ref(), |oauth| oauth.later.as_deref());
-    issuers.any(|oauth| oauth.no_resource_metadata)
+    server.oauth.iter().flat_map(Oauth::with_later).any(|oauth| oauth.no_resource_metadata)
         || (server.metadata_at.is_some() && server.other_certificate.is_some())
 }
 
