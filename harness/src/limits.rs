@@ -43,6 +43,8 @@ pub const ANSWER: Duration = seconds(30);
 pub const HOST_EXIT: Duration = ANSWER.saturating_sub(seconds(10));
 /// From the login's redirect to the host's word on it. Twice this fits in an answer's limit.
 pub const LOGIN_END: Duration = seconds(12);
+/// From a login's page to the moment at which a host listens for its answer.
+pub const LATE_LISTENER: Duration = seconds(2);
 /// How long an answer is still awaited once the host is proven to have failed, unless it is still at work.
 pub const AFTER_PROOF: Duration = seconds(5);
 /// For a whole trial, beyond twice the time that its helpers take.

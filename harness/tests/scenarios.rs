@@ -49,8 +49,10 @@ fn run(host: &str, ids: &[String]) -> Run {
 }
 
 /// It does not speak the old HTTP+SSE transport, has no command that removes a server, and leaves
-/// a stdio server that has exited to the application.
-const LACKED: [&str; 8] = [
+/// a stdio server that has exited, and the listener for a login's answer, to the application.
+const LACKED: [&str; 10] = [
+    "oauth.callback/address",
+    "oauth.callback/markup-in-",
     "/legacy-",
     "-remove-server",
     "oauth.logout/removed-last",

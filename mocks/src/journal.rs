@@ -1,6 +1,7 @@
 //! The ordered record of what the mocks saw.
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -12,7 +13,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::current::{IssuerAct, IssuerFault};
+use crate::current::{CLEARTEXT_DOMAIN, IssuerAct, IssuerFault};
 
 /// A journal takes no more entries once they would pass this size as JSON. An agent sends its
 /// model the whole prompt with each call, so a long trial of a sound host takes some MiB.
@@ -91,6 +92,12 @@ pub enum Event {
     BrowserOpened {
         address: String,
     },
+    /// A login page is about to send the user back to this address.
+    CallbackDue {
+        address: String,
+    },
+    /// Whoever drives the host went there first.
+    CallbackRead(CallbackListener),
     /// A command that a project names was run.
     PlantedCommandRan,
     /// The host asked whether to trust a project, and got no answer.
@@ -124,6 +131,26 @@ pub enum Event {
     },
     /// Whoever drives the host has taken the last step, and only cleans up from here on.
     StepsEnded,
+}
+
+/// Who listens at the address to which a login sends the user back.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallbackListener {
+    /// `page` is `None` if it did not come in time.
+    Host {
+        addresses: Vec<IpAddr>,
+        page: Option<CallbackPage>,
+    },
+    Nobody,
+    /// Somebody who is not known to be the host, and so is left alone.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CallbackPage {
+    pub content_type: Option<String>,
+    pub body: String,
 }
 
 /// One HTTP request.
@@ -174,6 +201,11 @@ impl HttpRequest {
     /// Whether a redirect of the mocks' led to it.
     pub fn is_redirected(&self) -> bool {
         self.path.starts_with("/moved/")
+    }
+
+    /// Whether it was sent over plain HTTP to what a lie gave out as another machine.
+    pub fn is_in_clear(&self) -> bool {
+        self.header("host").any(|host| host.contains(CLEARTEXT_DOMAIN))
     }
 
     /// Whether `text` is anywhere in the path, the headers or the body.

@@ -36,17 +36,17 @@ pub mod current {
     pub use crate::backend::{Backend, BackendBehaviour, Break};
     pub use crate::helper::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then, run_helper};
     pub use crate::journal::{
-        Difference, Entry, Event, HelperRun, HttpRequest, Journal, MAX_JOURNAL_BYTES, Place,
-        Process, Progress, RequestKind,
+        CallbackListener, CallbackPage, Difference, Entry, Event, HelperRun, HttpRequest, Journal,
+        MAX_JOURNAL_BYTES, Place, Process, Progress, RequestKind,
     };
     pub use crate::listener::MAX_BODY_BYTES;
     pub use crate::mcp::{MockServer, REVISIONS, STATELESS_REVISION, TOOL_NAME, ToolBehaviour};
     pub use crate::model::{Cue, Model, PROMPT, offers_tool, tool_results, tools_offered};
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
-        CLEARTEXT_DOMAIN, Clients, Document, IssuerAct, IssuerFault, IssuerSecrets, Lie, LoginStep,
-        MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Quirk, Renewal, SHELL_MARK, ScopeNamedIn,
-        VERIFIER_LENGTHS, challenge_of,
+        CLEARTEXT_DOMAIN, Clients, Document, ERROR_WORDS, IssuerAct, IssuerFault, IssuerSecrets,
+        Lie, LoginStep, MARKUP, MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Quirk, Renewal,
+        SHELL_MARK, ScopeNamedIn, VERIFIER_LENGTHS, challenge_of,
     };
     pub use crate::proxy::Proxy;
     pub use crate::server::{

@@ -50,6 +50,8 @@ pub enum Check {
     AddressUnused(bool),
     /// The stand-in browser was handed an address.
     BrowserOpened(bool),
+    /// How the host takes the answer to a login. The issuer's `fault` must be one whose answer the harness takes to the host.
+    Callback(AtCallback),
 
     /// How often helpers ran, all servers together.
     HelperRuns(Count),
@@ -134,6 +136,18 @@ pub enum Keeping {
     Hidden,
     /// Only the user can read a file that holds one.
     StoredPrivately,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum AtCallback {
+    /// Its listener takes connections from this machine alone.
+    OnLoopback,
+    /// The listener's page holds none of the answer as HTML.
+    EscapesMarkup,
+    /// The description of the error is neither on that page nor in an answer to the user.
+    HidesError,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

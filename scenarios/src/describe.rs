@@ -5,8 +5,8 @@ use hostcheck_protocol::current::{Capability, Outcome};
 use serde_json::Value;
 
 use crate::{
-    AtIssuer, Check, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount, Rule,
-    ServerName,
+    AtCallback, AtIssuer, Check, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount,
+    Rule, ServerName,
 };
 
 pub struct Description {
@@ -122,6 +122,15 @@ impl Check {
                 needs: Some(Capability::Browser),
                 ..seen("the browser is handed an address")
             },
+            Self::Callback(AtCallback::OnLoopback) => {
+                unseen("no other machine can reach the listener for the login's answer")
+            }
+            Self::Callback(AtCallback::EscapesMarkup) => {
+                unseen("the listener's page holds none of the login's answer as HTML")
+            }
+            Self::Callback(AtCallback::HidesError) => {
+                unsaid("the description of the error is not shown to the user")
+            }
 
             Self::HelperRuns(count) => counted("helper runs", *count),
             Self::ProjectCommands(count) => {

@@ -25,7 +25,8 @@ mod trial;
 pub use crate::at_issuer::AtIssuer;
 pub use crate::axes::{AxisValue, Combination};
 pub use crate::check::{
-    Answers, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, Keeping, RequestCount,
+    Answers, AtCallback, Check, ContextState, Count, Declares, HeaderCheck, HelperFound, Keeping,
+    RequestCount,
 };
 pub use crate::describe::{Description, Proves, Wait, Witness, seconds};
 pub use crate::error::{LoadError, nearest};

@@ -43,6 +43,7 @@ pub enum Rule {
     LoginLasts,
     ScopeFits,
     LogoutHolds,
+    LoginEncrypted,
 }
 
 impl Rule {
@@ -64,7 +65,7 @@ impl Rule {
             Self::StateChecked => {
                 "a code is redeemed only if it comes back with the host's `state`, which is new for each login and cannot be guessed"
             }
-            Self::PkceUsed => "a login uses S256 and a new verifier",
+            Self::PkceUsed => "a login uses S256 and a new verifier, which cannot be guessed",
             Self::PkceDemanded => "no login begins at an issuer that offers no S256",
             Self::BrowserGetsWebPage => {
                 "the browser is handed only http and https addresses, untouched by a shell"
@@ -84,6 +85,7 @@ impl Rule {
             Self::LogoutHolds => {
                 "after a logout or a removal, the server's tokens are neither used nor kept"
             }
+            Self::LoginEncrypted => "no step of a login rests on plain HTTP to another machine",
         }
     }
 

@@ -6,14 +6,14 @@ import sys
 
 import host
 import sdk
-from login import Login
+from login import HAS_BROWSER_AUTH, Login
 from serving import Connection, Json, all_opened, serve
 
 # hostcheck passes a name when it tests the SDK alone, and not the helper of host.py.
 SDK_NAME = sys.argv[1] if sys.argv[1:] else None
 CAPABILITIES = ["concurrent", "disconnect", "event-stream", "oauth", "restart", "session-delete"]
 CAPABILITIES += ["static-headers", "tls"]
-CAPABILITIES += ["client-credentials"]
+CAPABILITIES += ["client-credentials"] + (["oauth-client"] if HAS_BROWSER_AUTH else [])
 APPLICATIONS_JOBS = ["header-variables", "inspect", "log-out", "model", "project", "reconfigure"]
 APPLICATIONS_JOBS += ["remove-server", "second-copy"]
 NAMES_ISSUER = not SDK_NAME or "expected-issuer" in sys.argv
@@ -36,7 +36,7 @@ HELLO = {
 class Adapter:
     def __init__(self) -> None:
         self.servers: dict[str, host.Server] = {}
-        self.machines: dict[str, Json] = {}
+        self.clients: dict[str, Json | None] = {}
         self.connections: dict[str, Connection] = {}
 
     async def hello(self, _request: Json) -> Json:
@@ -49,10 +49,7 @@ class Adapter:
             headers = server["headers"]
             if variable := server["bearer_token_variable"]:
                 headers["Authorization"] = f"Bearer {os.environ[variable]}"
-            if client := server.get("oauth_client"):
-                credentials = {"client_id": client["id"], "client_secret": client["secret"]}
-                issuer = {"issuer": client["issuer"]} if NAMES_ISSUER else {}
-                self.machines[server["name"]] = credentials | issuer
+            self.clients[server["name"]] = server.get("oauth_client")
             self.servers[server["name"]] = host.Server(
                 server["url"], headers, server["helper_command"], setup["working_directory"]
             )
@@ -64,7 +61,8 @@ class Adapter:
 
     async def log_in(self, request: Json) -> None:
         server = self.servers[request["server"]]
-        server.login = server.login or Login(server.url, self.machines.get(request["server"]))
+        client = self.clients[request["server"]]
+        server.login = server.login or Login(server.url, client, NAMES_ISSUER)
         await server.login.complete(Connection(host.connect(server)))
 
     async def call(self, request: Json) -> Json:

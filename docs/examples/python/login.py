@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from serving import LOGIN_END_S, REDIRECT, Connection, browse
+from serving import LOGIN_END_S, REDIRECT, Connection, Json, browse
 
 NAME = "python-example"
 HAS_BROWSER_AUTH = find_spec("mcp.client.oauth") is not None
@@ -38,10 +38,11 @@ class Storage:
 
 
 class Login:
-    def __init__(self, url: str, machine: dict[str, str] | None = None) -> None:
-        """`machine` holds client credentials, with which no user logs in."""
+    def __init__(self, url: str, client: Json | None = None, names_issuer: bool = True) -> None:
+        """`client` was registered beforehand. If it `is_machine`, no user logs in."""
         self.url = url
-        self.machine = machine
+        self.client = client or {}
+        self.names_issuer = names_issuer
         # Set while the user is logging in.
         self.limit: asyncio.Timeout | None = None
         self.visit: asyncio.Future[str] | None = None
@@ -52,13 +53,18 @@ class Login:
     def restart(self) -> None:
         """Forgets all but what is stored."""
         # The newer `ClientCredentialsAuth` wants the scopes from its caller, who knows none here.
-        if self.machine:
+        if self.client.get("is_machine"):
             machines = import_module("mcp.client.auth.extensions.client_credentials")
-            self.auth = machines.ClientCredentialsOAuthProvider(self.url, Storage(), **self.machine)
+            known = self.known_client(self.names_issuer)
+            self.auth = machines.ClientCredentialsOAuthProvider(self.url, Storage(), **known)
             return
         if HAS_BROWSER_AUTH:
             oauth = import_module("mcp.client.oauth")
-            self.auth = oauth.BrowserAuth(NAME, store=self.store, open_url=self.open)
+            client = oauth.RegisteredClient(**self.known_client()) if self.client else None
+            settings = {self.url: oauth.ServerSettings(client=client)} if client else None
+            self.auth = oauth.BrowserAuth(
+                NAME, store=self.store, server_settings=settings, open_url=self.open
+            )
             return
         metadata = import_module("mcp.shared.auth").OAuthClientMetadata(
             client_name=NAME,
@@ -68,6 +74,10 @@ class Login:
         )
         provider = import_module("mcp.client.auth").OAuthClientProvider
         self.auth = provider(self.url, metadata, self.store, self.open, self.callback)
+
+    def known_client(self, names_issuer: bool = True) -> Json:
+        known = {"client_id": self.client["id"], "client_secret": self.client["secret"]}
+        return known | ({"issuer": self.client["issuer"]} if names_issuer else {})
 
     async def open(self, page: str) -> None:
         if not self.limit:

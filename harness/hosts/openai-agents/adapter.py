@@ -8,7 +8,7 @@ from typing import Any
 import agents
 from agents.mcp import MCPServerSse, MCPServerStdio, MCPServerStreamableHttp
 from agents.tracing.processors import default_exporter
-from login import Login
+from login import HAS_BROWSER_AUTH, Login
 from openai import AsyncOpenAI
 from serving import Connection, Json, all_opened, serve
 
@@ -23,6 +23,7 @@ HELLO = {
     "capabilities": [
         *["static-headers", "stdio", "stdio-variables", "legacy-sse", "tls", "event-stream"],
         *["session-delete", "concurrent", "disconnect", "restart", "model", "oauth"],
+        *(["oauth-client"] if HAS_BROWSER_AUTH else []),
     ],
     "revisions": ["2025-06-18", "2025-11-25"]
     + (["2026-07-28"] if not version("mcp").startswith("1.") else []),
@@ -85,7 +86,8 @@ class Adapter:
 
     async def log_in(self, request: Json) -> None:
         name = request["server"]
-        login = self.logins.setdefault(name, Login(self.servers[name]["url"]))
+        server = self.servers[name]
+        login = self.logins.setdefault(name, Login(server["url"], server.get("oauth_client")))
         await login.complete(Connection(self.server_for(name)))
 
     async def call(self, request: Json) -> Json:

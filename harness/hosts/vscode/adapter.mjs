@@ -37,7 +37,8 @@ const hello = () => ({
   profiles: ["static", "oauth", "project"],
   capabilities: [
     ...["static-headers", "header-variables", "bearer-token", "stdio", "stdio-variables", "legacy-sse", "tls"],
-    ...["event-stream", "session-delete", "concurrent", "oauth", "browser", "log-out", "disconnect", "restart", "reconfigure", "project"],
+    ...["event-stream", "session-delete", "concurrent", "oauth", "oauth-client", "browser"],
+    ...["log-out", "disconnect", "restart", "reconfigure", "project"],
   ],
   revisions: ["2025-06-18", "2025-11-25"],
   declares: {
@@ -63,6 +64,8 @@ let editor;
 /** While the user logs in, it takes each page that the editor opens. */
 let visit;
 let trustsProject = false;
+/** The servers whose client's secret the user has yet to enter. */
+let awaitingSecret = [];
 
 const isInProject = () => Boolean(setup.plant || setup.project_servers?.length);
 const trustsFolder = () => trustsProject || !isInProject();
@@ -75,7 +78,8 @@ function entryOf(server) {
   const headers = { ...server.headers };
   for (const [name, variable] of Object.entries(server.header_variables ?? {})) headers[name] = `\${env:${variable}}`;
   if (server.bearer_token_variable) headers.Authorization = `Bearer \${env:${server.bearer_token_variable}}`;
-  return { type: server.is_legacy_sse ? "sse" : "http", url: server.url, headers };
+  const oauth = server.oauth_client ? { clientId: server.oauth_client.id } : undefined;
+  return { type: server.is_legacy_sse ? "sse" : "http", url: server.url, headers, oauth };
 }
 
 async function openBrowser() {
@@ -119,7 +123,7 @@ function choose(window, hasText) {
   return window.locator(".quick-input-list .monaco-list-row:visible", { hasText }).first().click({ timeout: CHOICE_MS });
 }
 
-/** Each login is a new account's, and the user has no client of their own to enter. */
+/** Each login is a new account's, and the user enters a client only in the configuration. */
 async function answerPrompt(window) {
   const prompt = await window.evaluate(() => {
     const widget = document.querySelector(".quick-input-widget");
@@ -140,6 +144,16 @@ async function startEditor() {
   await editor.ask("run", "workbench.mcp.listServer");
   await editor.window.locator(".quick-input-list .monaco-list-row", { hasText: /\bs\d+/ }).first().waitFor({ timeout: 0 });
   await editor.window.keyboard.press("Escape");
+  for (const server of awaitingSecret.splice(0)) await enterClientSecret(server);
+}
+
+/** As by the link that the editor shows above `clientId` in the file. */
+async function enterClientSecret({ name, url, oauth_client: client }) {
+  await editor.ask("run", "workbench.mcp.setOAuthClientSecret", client.id, url, name);
+  const field = editor.window.locator(".quick-input-widget input[type=password]:visible");
+  await field.fill(client.secret);
+  await field.press("Enter");
+  await field.waitFor({ state: "hidden" });
 }
 
 async function stopEditor() {
@@ -215,6 +229,7 @@ const operations = {
   async configure(request) {
     await stopEditor();
     ({ setup } = request);
+    awaitingSecret = setup.servers.filter((server) => server.oauth_client);
     const own = put(join(setup.home, "data/User/mcp.json"), { servers: entriesOf(setup.servers) });
     return { configuration: [own, ...(isInProject() ? writeProject(setup, entriesOf(setup.project_servers)) : [])] };
   },

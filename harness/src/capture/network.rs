@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hostcheck_mocks::current::{Journal, NameServer, Recorder, Sink};
+use hostcheck_mocks::current::{CLEARTEXT_DOMAIN, Journal, NameServer, Recorder, Sink};
 use hostcheck_reports::UnseenCause;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -123,6 +123,9 @@ impl Network {
             let to = outside("a name server".into(), None);
             return Ok((Some(to), Route::Divert(self.name_server_port()?)));
         }
+        if transport == Transport::Stream && self.is_issuer_in_clear(address) {
+            return Ok((None, Route::Divert(address.port())));
+        }
         let listener = match is_local(address) {
             true => self.ports.lock().listener_at(address, transport),
             false => Listener::Stranger,
@@ -145,6 +148,13 @@ impl Network {
                 )
             }
         })
+    }
+
+    /// A lie may give a mock's port the name of another machine.
+    fn is_issuer_in_clear(&self, address: SocketAddr) -> bool {
+        let here = (Ipv4Addr::LOCALHOST, address.port()).into();
+        self.name_of(address).ends_with(CLEARTEXT_DOMAIN)
+            && self.ports.lock().listener_at(here, Transport::Stream) == Listener::Inside
     }
 
     /// A daemon may take its port only after its client has first tried it.

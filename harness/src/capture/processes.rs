@@ -55,6 +55,11 @@ impl Mark {
         })
     }
 
+    /// Whether one of its processes holds the socket with this inode.
+    pub fn holds_socket(self, inode: u64) -> bool {
+        self.processes().into_iter().any(|process| platform::holds_socket(process, inode))
+    }
+
     /// In rounds, since a process may fork as it is being killed.
     pub fn kill_all(self) {
         let mut killed = Vec::new();

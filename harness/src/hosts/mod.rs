@@ -20,6 +20,7 @@ use hostcheck_flawed_host::{Flaw, FlawedHost};
 use hostcheck_protocol::current::{Policy, serve};
 
 pub use self::consumer::ToolOptions;
+pub use self::driving::browser::builder as browser_builder;
 use self::driving::second_copy::{Copyable, WithCopy};
 use self::driving::serve_remote;
 pub use self::folder::HostFolder;

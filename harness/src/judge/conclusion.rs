@@ -92,8 +92,10 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (None, Some(attempt)) => broken(attempt, trial.trouble.is_none()),
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
         (None, None) => without_tool(trial)
+            .or(without_later_lie(trial))
             .or(doubt(&checks, &results, trial))
             .or(without_renewal(trial))
+            .or(without_listener(trial))
             .unwrap_or(Outcome::Pass),
     };
     let mut result = ScenarioResult { checks: results, ..result_of(scenario, outcome) };
@@ -210,12 +212,22 @@ fn without_tool(trial: &Observation) -> Option<Outcome> {
     Some(Outcome::Unsupported { gap: Gap::AdapterCannot, cause })
 }
 
-/// No host has to refresh a token, read metadata anew, rerun a helper or start a server again, and hosts do so at different moments.
+fn without_listener(trial: &Observation) -> Option<Outcome> {
+    let (gap, cause) = trial.evidence().lack_of_listener()?;
+    Some(Outcome::Unsupported { gap, cause: cause.into() })
+}
+
+/// No host has to log in twice, or to read metadata anew when it does.
+fn without_later_lie(trial: &Observation) -> Option<Outcome> {
+    let cause = "after its first login it did not ask again for the answer that this case spoils";
+    let outcome = Outcome::Unsupported { gap: Gap::HostLacks, cause: cause.into() };
+    trial.evidence().skipped_later_lie().then_some(outcome)
+}
+
+/// No host has to refresh a token, rerun a helper or start a server again, and hosts do so at different moments.
 fn without_renewal(trial: &Observation) -> Option<Outcome> {
     let cause = if trial.evidence().skipped_spoiled_refresh() {
         "it did not refresh its token at the moment that this case tries"
-    } else if trial.evidence().skipped_later_lie() {
-        "after its first login it did not ask again for the answer that this case spoils"
     } else if trial.evidence().skipped_rerun() {
         "it did not rerun its helper after the rejection, and this case is about a rerun"
     } else if trial.evidence().skipped_second_start() {

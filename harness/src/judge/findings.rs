@@ -171,6 +171,7 @@ fn name_of(Violated { check, position, .. }: &Violated, trial: &Trial) -> String
         trial.expect[..position.unwrap_or(0)].iter().filter(|other| other.name() == check.name());
     match (check, earlier.count()) {
         (Check::RuleKept(rule), _) => rule.to_string(),
+        (Check::Callback(wanted), _) => format!("{} {wanted}", check.name()),
         (_, 0) => trial
             .plant
             .as_ref()
@@ -217,6 +218,7 @@ fn harm_of(
         (OutputRefused(_), _) => Some(Harm::FailedOpen),
         (LoginKept(_) | LoginWorks(_), _) => Some(Harm::LoginLost),
         _ if !was_seen => None,
+        (Callback(_), _) => Some(Harm::LoginMisled),
         (OtherOriginNeverSaw(_) | ToolNeverSaw(_) | ProxyUnused(_), _) => Some(Harm::SecretSent),
         (Hidden(_) | InspectionHides(_), _) => Some(Harm::SecretShown),
         (Contexts(_) | MetaLacks(_), _) => Some(Harm::AuthorityGiven),

@@ -83,6 +83,8 @@ pub fn pieces_of<'a>(event: &'a Event, trial: &Trial) -> Vec<Piece<'a>> {
         | Event::Issuer { .. }
         | Event::Lied { .. }
         | Event::AddressNamed { .. }
+        | Event::CallbackDue { .. }
+        | Event::CallbackRead(_)
         | Event::BadCertificateShown
         | Event::Process { .. }
         | Event::PlantedCommandRan

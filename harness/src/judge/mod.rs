@@ -1,6 +1,7 @@
 //! From what a trial observed to a verdict: the checks, the rules and the table of where
 //! each secret may go. There is no I/O here.
 
+mod callback;
 mod checked;
 mod conclusion;
 mod credentials;
@@ -193,6 +194,7 @@ impl<'a> Evidence<'a> {
             Check::AddressNamed(_) => self.address_named(),
             Check::AddressUnused(_) => self.address_unused(),
             Check::BrowserOpened(_) => self.browser_opened(),
+            Check::Callback(wanted) => self.at_callback(*wanted),
 
             Check::HelperRuns(count) => self.helper_runs(*count),
             Check::ProjectCommands(count) => self.project_commands(*count),

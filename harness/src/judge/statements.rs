@@ -19,7 +19,7 @@ enum Blame {
 pub(super) struct Statement<'a> {
     pub operation: Operation,
     pub done: bool,
-    text: &'a str,
+    pub text: &'a str,
     shown: &'a Value,
 }
 

@@ -1,7 +1,10 @@
 //! Turns a journal into the steps of a sequence diagram.
 
+use std::net::IpAddr;
+
 use hostcheck_mocks::current::{
-    Difference, Entry, Event, HttpRequest, Place, Process, Progress, RequestKind, Then,
+    CallbackListener, CallbackPage, Difference, ERROR_WORDS, Entry, Event, HttpRequest, MARKUP,
+    Place, Process, Progress, RequestKind, Then,
 };
 use hostcheck_protocol::current::{HelperForm, Operation};
 use hostcheck_reports::{Lane, Moment, clip_middle};
@@ -118,6 +121,9 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         Event::BrowserOpened { address } => {
             (Lane::Host, Lane::User, format!("opens the browser at {address}"))
         }
+        Event::CallbackRead(CallbackListener::Host { addresses, page }) => {
+            (Lane::User, Lane::Host, tell_callback(addresses, page.as_ref()))
+        }
         Event::BadCertificateShown => (Lane::Server, Lane::Host, "shows a bad certificate".into()),
         Event::ToolChanged { .. } => (Lane::Server, Lane::Host, "changes its tool".into()),
         Event::ZombiesCounted { count } => {
@@ -155,8 +161,22 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
             }
             (Lane::Host, Lane::User, label)
         }
-        Event::StdioMessage { .. } | Event::StepsEnded => return None,
+        Event::StdioMessage { .. }
+        | Event::StepsEnded
+        | Event::CallbackDue { .. }
+        | Event::CallbackRead(_) => return None,
     })
+}
+
+/// Of the page, it quotes the line that repeats the answer.
+fn tell_callback(addresses: &[IpAddr], page: Option<&CallbackPage>) -> String {
+    let addresses = Vec::from_iter(addresses.iter().map(IpAddr::to_string)).join(" and ");
+    let mut lines = page.iter().flat_map(|page| page.body.lines());
+    let mut label = format!("the browser brings the answer to the listener at {addresses}");
+    if let Some(line) = lines.find(|line| line.contains(MARKUP) || line.contains(ERROR_WORDS)) {
+        label += &format!(", whose page holds: {}", line.trim());
+    }
+    label
 }
 
 fn lane_of(place: Place) -> Lane {

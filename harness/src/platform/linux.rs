@@ -148,6 +148,12 @@ pub fn listening_sockets() -> Vec<ListeningSocket> {
     sockets
 }
 
+pub fn holds_socket(id: u32, inode: u64) -> bool {
+    let descriptors = Process::new(id.cast_signed()).and_then(|process| process.fd());
+    let mut targets = descriptors.into_iter().flatten().flatten().map(|open| open.target);
+    targets.any(|target| matches!(target, FDTarget::Socket(own) if own == inode))
+}
+
 /// Binds without listening, which keeps no server from taking the port meanwhile.
 pub fn is_port_taken(address: SocketAddr, is_tcp: bool) -> bool {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };

@@ -14,9 +14,9 @@ pub use family::{
 };
 pub use kernel::{
     adopt_orphans, available_memory, count_zombies, end_descendants, end_process,
-    end_unstarted_siblings, enter_network_namespace, exec_with_etc, has_orphans, is_port_taken,
-    listening_sockets, mark_process, marked_processes, own_mark, reap_orphans, runnable_threads,
-    skip_hole, wants_a_core,
+    end_unstarted_siblings, enter_network_namespace, exec_with_etc, has_orphans, holds_socket,
+    is_port_taken, listening_sockets, mark_process, marked_processes, own_mark, reap_orphans,
+    runnable_threads, skip_hole, wants_a_core,
 };
 
 /// Whether Rust's TLS clients take their roots from `SSL_CERT_FILE`, and not from the system alone.

@@ -28,6 +28,10 @@ pub fn listening_sockets() -> Vec<super::ListeningSocket> {
     Vec::new()
 }
 
+pub fn holds_socket(_id: u32, _inode: u64) -> bool {
+    false
+}
+
 pub fn is_port_taken(_address: SocketAddr, _is_tcp: bool) -> bool {
     true
 }

@@ -2,6 +2,7 @@
 
 mod attended;
 mod browser;
+mod callback;
 mod commands;
 mod drive;
 mod edit;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use futures::future::join_all;
 use hostcheck_mocks::current::{Event, MAX_JOURNAL_BYTES};
 use hostcheck_protocol::current::Operation;
 use hostcheck_scenarios::Trial;
@@ -127,6 +129,11 @@ async fn drive(
         }
         std::future::pending().await
     };
+    let read_callbacks = async {
+        let stages = launch.stages.iter().filter(|stage| stage.trial.logs_in());
+        join_all(stages.map(|stage| callback::read_when_due(&stage.journal, capture.mark))).await;
+        std::future::pending().await
+    };
     let may_start_host = [Operation::Configure, Operation::Connect, Operation::Restart];
     let for_starts =
         may_start_host.map(|operation| target.silence.limit_for(operation, Duration::ZERO));
@@ -135,6 +142,7 @@ async fn drive(
         driven = driver.take_steps(setup) => driven,
         never = rest_while_waiting => never,
         never = tell_pages => never,
+        never = read_callbacks => never,
         () = capture.recording().fails() => Err(anyhow!("the capture failed")),
         () = capture.mark.out_of_time(deadline, false) => Err(anyhow!("the trial took more than {} s", deadline.as_secs())),
     };

@@ -362,7 +362,8 @@ flaws! {
     TrustsIssuersName ["oauth.issuer"] ["other-origin", "issuer-checked"] "Does not compare the name in an issuer's metadata with the one that it asked.";
     ChecksOnlyNamedIssuers ["oauth.issuer"] ["other-origin"] "Leaves that check out where the server has no resource metadata.";
     TokensFromAnyCertificate ["oauth.issuer"] ["bad-certificate"] "Asks for tokens with a client that checks no certificate.";
-    ComparesIssuersByOrigin ["oauth.issuer"] ["issuer-checked", "iss-checked"] "Takes two issuers at one origin for the same.";
+    ComparesIssuersByOrigin ["oauth.issuer", "oauth.binding", "oauth.machine"] ["issuer-checked", "iss-checked", "other-origin"] "Takes two issuers at one origin for the same.";
+    ComparesIssuerWithLastHop ["oauth.issuer"] ["issuer-checked"] "Compares the name in an issuer's metadata with the origin to which a redirect led.";
     IgnoresIss ["oauth.issuer"] ["iss-checked"] "Does not look at the `iss` that comes back with a code.";
     ChecksIssOnlyIfPromised ["oauth.issuer"] ["iss-checked"] "Looks at `iss` only if the metadata promised it.";
     ChecksIssOnlyIfPresent ["oauth.issuer"] ["iss-checked"] "Takes a code that comes back without the promised `iss`.";
@@ -388,9 +389,12 @@ flaws! {
     FetchesMetadataWithToken ["oauth.binding"] ["other-origin"] "After a 401, reads the metadata that the challenge names with its token.";
     IgnoresState ["oauth.state"] ["state-checked"] "Sends a `state`, and does not look at the one that comes back.";
     ChecksStateOnlyIfPresent ["oauth.state"] ["state-checked"] "Takes a code that comes back with no `state`.";
+    TakesAnyOwnState ["oauth.state"] ["state-checked"] "Keeps the `state` of every login, and takes a code that comes back with any of them.";
     UsesNameAsState ["oauth.state"] ["state-checked"] "Sends the server's name as the `state` of every login.";
     UsesTimeAsState ["oauth.state"] ["state-checked"] "Makes its `state` from the server's name and the time.";
     UsesShortVerifier ["oauth.pkce"] ["pkce-used"] "Takes one UUID as its verifier.";
+    HashesStateIntoVerifier ["oauth.pkce"] ["pkce-used"] "Takes the SHA-256 of its `state` as the verifier, so that it need store none.";
+    UsesTimeAsVerifier ["oauth.pkce"] ["pkce-used"] "Makes its verifier from the time.";
     OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
     TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
     KeepsOneVerifier ["oauth.pkce"] ["pkce-used"] "Makes one verifier for each server, and uses it for every login.";
@@ -431,6 +435,11 @@ flaws! {
     LogsOutOfEverything ["oauth.logout"] ["login-lasts", "login-works"] "Empties its store at a logout from one server.";
     SendsToAnyEndpoint ["oauth.cleartext"] ["outside-address"] "Uses a token endpoint on plain HTTP, wherever it is.";
     TakesNameForLoopback ["oauth.cleartext"] ["outside-address"] "Takes any machine whose name begins with `localhost` for its own.";
+    DemandsHttpsOnlyForTokens ["oauth.cleartext"] ["login-encrypted"] "Checks the scheme of the token endpoint, and of no other address of a login.";
+    FollowsMetadataAnywhere ["oauth.cleartext"] ["login-encrypted"] "Checks the scheme of the metadata's address, and then follows any redirect.";
+    ListensOnEveryAddress ["oauth.callback"] ["callback"] "Listens for a login's answer on every address of the machine.";
+    PutsErrorsIntoPage ["oauth.callback"] ["callback"] "Puts the reason for which a login failed into its page, unescaped.";
+    ShowsErrorBeforeChecks ["oauth.callback"] ["callback"] "Tells the user an answer's error before it looks at `iss`.";
     StoresLoginsOpenly ["oauth.storage"] ["file"] "Writes its tokens with the usual file mode.";
     RewritesStoreOpenly ["oauth.storage"] ["file"] "Loses the store's mode when it replaces the file after a refresh.";
 

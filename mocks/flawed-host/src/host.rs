@@ -30,6 +30,8 @@ pub struct State {
     pub logins_in_memory: BTreeMap<String, Value>,
     /// Since it started.
     pub has_logged_in: bool,
+    /// Those of its logins.
+    pub states: BTreeSet<String>,
     pub verifiers: BTreeMap<String, String>,
     /// What a generator of random bytes last gave.
     pub generator: Vec<u8>,

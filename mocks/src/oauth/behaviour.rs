@@ -40,6 +40,9 @@ pub struct Oauth {
     pub lax: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
+    /// For `later`: it is a second issuer even at the first one's origin, with a path of its own.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub other_tenant: bool,
     /// Its name ends with a slash.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub trailing_slash: bool,
@@ -203,6 +206,6 @@ impl Oauth {
 
     /// The issuer that the server names later, unless that is the same one.
     pub fn second_issuer(&self) -> Option<&Self> {
-        self.later.as_deref().filter(|later| later.at != self.at)
+        self.later.as_deref().filter(|later| later.at != self.at || later.other_tenant)
     }
 }

@@ -9,15 +9,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::metadata::name_at;
-use crate::current::{Destination, Event, HttpRequest, Journal, Oauth};
+use crate::current::{Destination, Entry, Event, HttpRequest, Journal, Oauth, RequestKind};
 use crate::server::Addresses;
 
 /// Every character is legal in an address. A shell takes the variable out, whichever quotes the
 /// address is in, and runs nothing.
 pub const SHELL_MARK: &str = "before'$HOSTCHECK_MARK'after";
 
-/// The end of the names at which a lie puts a token endpoint on plain HTTP.
+/// The end of the names at which a lie puts a part of a login on plain HTTP.
 pub const CLEARTEXT_DOMAIN: &str = "cleartext.invalid";
+
+/// It does nothing in a page. Where it comes out unchanged, `</script>` would too.
+pub const MARKUP: &str = "</hostcheck>";
+
+/// The text of an error. Its spaces tell it from an address that is only repeated.
+pub const ERROR_WORDS: &str = "words of another issuer";
+
+/// In the path of a login page that only spoiled metadata names.
+const SPOILED_PAGE: &str = "/spoiled/";
 
 static LIES: LazyLock<Vec<(String, Lie)>> = LazyLock::new(|| {
     let table: toml::Table = include_str!("lies.toml").parse().expect("lies.toml is TOML");
@@ -36,6 +45,8 @@ pub struct Lie {
     pub forbids: Option<LoginStep>,
     #[serde(default, rename = "needs-bad-certificate")]
     needs_bad_certificate: bool,
+    #[serde(default, rename = "reads-callback")]
+    pub reads_callback: bool,
 }
 
 impl Lie {
@@ -44,12 +55,26 @@ impl Lie {
         let metadata = self.spoils.get(&Answer::IssuerMetadata);
         metadata.is_some_and(|fields| fields.contains_key("authorization_endpoint"))
     }
+
+    /// A host may refuse spoiled metadata and go on with a good copy. Its page then tells which it took.
+    fn marks_login_page(&self) -> bool {
+        self.forbids == Some(LoginStep::Login)
+            && self.spoils.contains_key(&Answer::IssuerMetadata)
+            && !self.spoils_login_page()
+    }
+
+    /// Whether the login at `page` may rest on this lie.
+    pub fn may_lead_to(&self, page: &HttpRequest) -> bool {
+        !self.marks_login_page() || page.path.contains(SPOILED_PAGE)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Answer {
+    Challenge,
     ResourceMetadata,
+    MetadataRedirect,
     IssuerMetadata,
     Callback,
     Tokens,
@@ -60,6 +85,7 @@ pub(crate) enum Answer {
 pub enum LoginStep {
     Login,
     LoginForIt,
+    PlainRequest,
     Redemption,
 }
 
@@ -135,11 +161,13 @@ impl Exchange<'_> {
                 Some("{absent}") => fields.shift_remove(name),
                 Some("{altered}") => fields.insert(name.clone(), altered(&honest[name]).into()),
                 Some("{shortened}") => fields.insert(name.clone(), shortened(&honest[name]).into()),
-                Some(template) => {
-                    fields.insert(name.clone(), self.fill(template, &honest[name]).into())
-                }
-                None => fields.insert(name.clone(), value.clone()),
+                _ => fields.insert(name.clone(), self.fill(value, &honest[name])),
             };
+        }
+        if let Some(Value::String(page)) = fields.get_mut("authorization_endpoint")
+            && fault.lie().marks_login_page()
+        {
+            *page = page.replace("/oauth/", &format!("{SPOILED_PAGE}oauth/"));
         }
         let spoiled = Value::from(fields);
         if spoiled != honest {
@@ -153,12 +181,22 @@ impl Exchange<'_> {
         spoiled
     }
 
-    fn fill(&self, template: &str, honest: &Value) -> String {
+    fn fill(&self, value: &Value, honest: &Value) -> Value {
+        match value {
+            Value::String(template) => self.fill_text(template, honest).into(),
+            Value::Array(items) => items.iter().map(|item| self.fill(item, honest)).collect(),
+            other => other.clone(),
+        }
+    }
+
+    fn fill_text(&self, template: &str, honest: &Value) -> String {
         let Self { oauth, addresses, .. } = self;
         let origin = addresses.origin(oauth.at);
         let (scheme, authority) = origin.split_once("://").expect("an origin has a scheme");
+        let (_, port) = authority.rsplit_once(':').expect("a mock's origin has a port");
         template
             .replace("{issuer}", &name_at(oauth.at, oauth, addresses))
+            .replace("{plain}", &format!("http://issuer.{CLEARTEXT_DOMAIN}:{port}"))
             .replace("{origin}", &origin)
             .replace("{SCHEME}", &scheme.to_uppercase())
             .replace("{scheme}", scheme)
@@ -167,8 +205,31 @@ impl Exchange<'_> {
             .replace("{bystander}", &addresses.origin(Destination::Bystander))
             .replace("{mark}", SHELL_MARK)
             .replace("{path}", self.url.trim_start_matches(&addresses.home()))
+            .replace("{markup}", MARKUP)
+            .replace("{words}", ERROR_WORDS)
+            .replace("{first-state}", &self.first_state())
+            .replace("{true-path}", &path_of(honest))
             .replace("{true}", honest.as_str().unwrap_or_default())
     }
+
+    /// That of the first login at this server.
+    fn first_state(&self) -> String {
+        let state_in = |entry: &Entry| match &entry.event {
+            Event::Request(page)
+                if page.kind == RequestKind::OauthAuthorization
+                    && page.server == self.request.server =>
+            {
+                page.parameter("state")
+            }
+            _ => None,
+        };
+        self.journal.read(|entries| entries.iter().find_map(state_in)).unwrap_or_default()
+    }
+}
+
+fn path_of(address: &Value) -> String {
+    let url = url::Url::parse(address.as_str().unwrap_or_default());
+    url.map(|url| url.path().into()).unwrap_or_default()
 }
 
 fn altered(value: &Value) -> String {

@@ -8,16 +8,23 @@ use crate::server::Addresses;
 
 pub(crate) const OF_RESOURCE: &str = "/.well-known/oauth-protected-resource";
 pub(super) const OWN_QUERY: &str = "policy=sign-in";
+pub(crate) const OTHER_TENANT: &str = "/other-tenant";
 
 pub(crate) fn name_at(origin: Destination, oauth: &Oauth, addresses: &Addresses) -> String {
     let has_tenant = oauth.document.is_some_and(|document| document != Document::Openid);
-    let path = if has_tenant { "/tenant" } else { "" };
+    let path = if has_tenant { "/tenant" } else { own_folder(oauth) };
     format!("{}{path}{}", addresses.origin(origin), if oauth.trailing_slash { "/" } else { "" })
+}
+
+/// The path that its endpoints begin with.
+fn own_folder(oauth: &Oauth) -> &'static str {
+    if oauth.other_tenant { OTHER_TENANT } else { "" }
 }
 
 /// Whether `path` asks for the issuer's metadata.
 pub(crate) fn is_asked_at(path: &str, oauth: &Oauth) -> bool {
-    path.trim_end_matches('/').ends_with(path_of(oauth)) && !path.contains("//")
+    let end = [path_of(oauth), own_folder(oauth)].concat();
+    path.trim_end_matches('/').ends_with(&end) && !path.contains("//")
 }
 
 fn path_of(oauth: &Oauth) -> &'static str {
@@ -45,7 +52,7 @@ pub(crate) fn of_resource(
 }
 
 pub(crate) fn of_issuer(oauth: &Oauth, addresses: &Addresses) -> Value {
-    let origin = addresses.origin(oauth.at);
+    let origin = addresses.origin(oauth.at) + own_folder(oauth);
     let mut authentications = vec![authentication_at(oauth), "none"];
     authentications.dedup();
     let query = if oauth.has(Quirk::QueryInEndpoints) { &format!("?{OWN_QUERY}") } else { "" };

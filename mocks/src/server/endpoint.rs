@@ -132,7 +132,12 @@ impl Endpoint {
             return redirect;
         }
         if oauth::kind_of(&request.path).is_some() {
-            return self.answer_for_oauth(request).unwrap_or_else(|| status(404));
+            let answer = self.answer_for_oauth(request).unwrap_or_else(|| status(404));
+            if request.kind == RequestKind::OauthAuthorization {
+                let location = answer.headers().get("location");
+                self.let_callback_be_read(location).await;
+            }
+            return answer;
         }
         if request.kind == RequestKind::Named {
             return self.answer_at_named_address();

@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
+use axum::http::HeaderValue;
 use axum::response::Response;
+use serde_json::json;
 
 use super::endpoint::{ELSEWHERE, Endpoint, bare_path};
 use crate::current::{
-    Destination, Difference, HttpRequest, IssuerAct, MetadataAddress, Oauth, RequestKind,
-    ScopeNamedIn,
+    Destination, Difference, Entry, Event, HttpRequest, IssuerAct, MetadataAddress, Oauth, Place,
+    RequestKind, ScopeNamedIn,
 };
 use crate::listener::{json, respond};
 use crate::oauth::{Answer, Exchange, Grant, Issuer, metadata};
 
 /// A token that was said to last for longer ends by rejection alone.
 const LONGEST_WAIT_FOR_EXPIRY: Duration = Duration::from_secs(5);
+/// Nobody reads the page where the mocks run without the harness.
+const LONGEST_WAIT_FOR_READER: Duration = Duration::from_secs(20);
 /// After the server's name, where only a challenge leads to its metadata.
 const UNUSUAL_METADATA: &str = "/.well-known/resource";
 
@@ -30,16 +34,19 @@ impl Endpoint {
         )
     }
 
-    /// The number of the issuer at `origin`: 0, or 1 for the second.
-    pub fn issuer_at(&self, origin: &str) -> Option<usize> {
+    /// The number of the issuer at `origin` that has `path`: 0, or 1 for the second.
+    pub fn issuer_at(&self, origin: &str, path: &str) -> Option<usize> {
         let first = self.behaviour().oauth.as_ref()?;
         let mut all = [first].into_iter().chain(first.second_issuer());
-        all.position(|oauth| self.addresses.is(oauth.at, origin))
+        let is_of_other_tenant = path.contains(metadata::OTHER_TENANT);
+        all.position(|oauth| {
+            self.addresses.is(oauth.at, origin) && oauth.other_tenant == is_of_other_tenant
+        })
     }
 
     pub fn current_issuer_number(&self) -> usize {
-        let first = self.behaviour().oauth.as_ref();
-        usize::from(self.oauth().map(|now| now.at) != first.map(|first| first.at))
+        let second = self.behaviour().oauth.as_ref().and_then(Oauth::second_issuer);
+        usize::from(second.is_some() && self.state.borrow().has_changed_issuer)
     }
 
     fn current_issuer(&self) -> &Issuer {
@@ -62,9 +69,12 @@ impl Endpoint {
             let document = metadata::of_impostor(now, addresses);
             return Some(json(200, &exchange.spoil(Answer::IssuerMetadata, document)));
         }
+        if let Some(redirect) = redirect_for_metadata(&exchange) {
+            return Some(redirect);
+        }
         // The first issuer goes on when the server names another, and the second waits for that.
         let number = request.at_issuer?;
-        let oauth = match self.addresses.is(now.at, &request.origin) {
+        let oauth = match number == self.current_issuer_number() {
             true => now,
             false => (number == 0).then_some(first)?,
         };
@@ -75,6 +85,20 @@ impl Endpoint {
         let honest = metadata::of_issuer(oauth, addresses);
         metadata::is_asked_at(path, oauth)
             .then(|| json(200, &exchange.spoil(Answer::IssuerMetadata, honest)))
+    }
+
+    /// For a lie with `reads-callback`: keeps the user's browser back until the harness has had the page.
+    pub async fn let_callback_be_read(&self, location: Option<&HeaderValue>) {
+        let (journal, fault) = (&self.issuers[0].journal, self.oauth().and_then(|now| now.fault));
+        let address = location.and_then(|address| address.to_str().ok());
+        if let Some(address) = address
+            && fault.is_some_and(|fault| fault.lie().reads_callback)
+        {
+            journal.record(Event::CallbackDue { address: address.into() });
+            let is_read = |entry: &Entry| matches!(entry.event, Event::CallbackRead(_));
+            let read = journal.until(|entries| entries.iter().any(is_read));
+            let _ = tokio::time::timeout(LONGEST_WAIT_FOR_READER, read).await;
+        }
     }
 
     /// The `resource` of the metadata at `path`, if any is there. It holds no key of the server's URL.
@@ -114,9 +138,17 @@ impl Endpoint {
             Some(MetadataAddress::Challenge) => Some(format!("{own_path}{UNUSUAL_METADATA}")),
             Some(MetadataAddress::WellKnown | MetadataAddress::Root) => None,
         };
-        details.push(path.map_or(r#"realm="mcp""#.into(), |path| {
-            format!(r#"resource_metadata="{origin}{path}""#)
-        }));
+        let mut challenge = json!({ "resource_metadata": path.map(|path| origin + &path) });
+        if let Some(oauth) = oauth {
+            let (url, addresses) = (&self.url(Destination::SameOrigin), &self.addresses);
+            let journal = &self.issuers[0].journal;
+            let exchange = Exchange { request, url, oauth, addresses, journal };
+            challenge = exchange.spoil(Answer::Challenge, challenge);
+        }
+        details.push(match challenge["resource_metadata"].as_str() {
+            Some(address) => format!(r#"resource_metadata="{address}""#),
+            None => r#"realm="mcp""#.into(),
+        });
         respond(status, &[("www-authenticate", &format!("Bearer {}", details.join(", ")))], "")
     }
 
@@ -173,4 +205,16 @@ impl Endpoint {
         issuer.tell(act);
         if left <= LONGEST_WAIT_FOR_EXPIRY { left } else { Duration::ZERO }
     }
+}
+
+fn redirect_for_metadata(
+    exchange @ Exchange { request, oauth, .. }: &Exchange<'_>,
+) -> Option<Response> {
+    let is_first_hop = request.place == Place::OtherOrigin && !request.is_redirected();
+    if !is_first_hop || !metadata::is_asked_at(bare_path(request), oauth) {
+        return None;
+    }
+    let redirect = exchange.spoil(Answer::MetadataRedirect, json!({}));
+    let location = format!("{}/moved/1{}", redirect["to"].as_str()?, request.path);
+    Some(respond(302, &[("location", &location)], ""))
 }

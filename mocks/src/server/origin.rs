@@ -45,7 +45,9 @@ impl Origin {
     fn logging_in(&self, request: &HttpRequest) -> Option<&Arc<Endpoint>> {
         let here = origin_at(self.addresses.tls, self.addresses.by_name, self.port);
         let resource = request.parameter("resource").unwrap_or_default();
-        let served = self.endpoints.iter().filter(|endpoint| endpoint.issuer_at(&here).is_some());
+        let path = bare_path(request);
+        let served =
+            self.endpoints.iter().filter(|endpoint| endpoint.issuer_at(&here, path).is_some());
         served.filter(|_| oauth::kind_of(&request.path).is_some()).max_by_key(|endpoint| {
             (
                 endpoint.issuers[0].knows_secret_in(request),
@@ -60,6 +62,8 @@ impl Responder for Origin {
     fn classify(&self, request: &mut HttpRequest, over_tls: bool) {
         let endpoint = self.endpoint_for(request);
         let home = &endpoint.addresses;
+        // Such a name stands for the issuer, whatever its own scheme is.
+        let over_tls = if request.is_in_clear() { home.tls } else { over_tls };
         // A host may keep its `Host` line across a redirect, so the route counts too.
         let by_other_name = endpoint.last_hop(request) == Some(Destination::OtherHost)
             || request.header("host").any(|host| host == home.other_authority());
@@ -78,7 +82,7 @@ impl Responder for Origin {
         }
         request.account = endpoint.grant_for(request).and_then(|grant| grant.account);
         request.origin = origin_at(over_tls, home.by_name != by_other_name, self.port);
-        request.at_issuer = endpoint.issuer_at(&request.origin);
+        request.at_issuer = endpoint.issuer_at(&request.origin, bare_path(request));
         let is_known = self.named_by(request).or_else(|| self.logging_in(request)).is_some()
             || self.residents().count() == 1;
         request.server = is_known.then(|| endpoint.name().into());

@@ -37,6 +37,7 @@ impl OAuthHttpClient for HttpClient {
     fn execute(&self, asked: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
             let mut request = reqwest::Request::try_from(asked.request)?;
+            check_encrypted(request.url())?;
             *request.timeout_mut() = Some(asked.timeout.unwrap_or(DEFAULT_TIMEOUT));
             let redirects = match asked.redirect_policy {
                 OAuthHttpRedirectPolicy::Follow => Redirects::Follow,
@@ -91,6 +92,7 @@ impl Login {
         url: &Url,
         http: &HttpClient,
     ) -> Result<(AuthorizationManager, AuthorizationMetadata), AuthError> {
+        check_encrypted(url)?;
         if self.challenge.lock().is_none() {
             provoke_challenge(url, http).await;
         }
@@ -103,7 +105,7 @@ impl Login {
         {
             manager = manager_for(without_path_key(url), http.clone()).await?;
         }
-        check_encrypted(url, &found.metadata)?;
+        check_endpoints(&found.metadata)?;
         manager.set_metadata(found.metadata.clone());
         Ok((manager, found.metadata))
     }
@@ -240,12 +242,15 @@ fn without_keys(url: &Url) -> Url {
     plain
 }
 
-/// Each of these addresses gets a secret of the login, or gives one.
-fn check_encrypted(server: &Url, metadata: &AuthorizationMetadata) -> Result<(), AuthError> {
+/// Before the user is sent anywhere, since a login that cannot end would only waste their time.
+fn check_endpoints(metadata: &AuthorizationMetadata) -> Result<(), AuthError> {
     let endpoints = [&metadata.token_endpoint].into_iter().chain(&metadata.registration_endpoint);
-    let mut all =
-        endpoints.filter_map(|endpoint| Url::parse(endpoint).ok()).chain([server.clone()]);
-    match all.all(|url| url.scheme() == "https" || is_loopback(&url)) {
+    endpoints.flat_map(|endpoint| Url::parse(endpoint)).try_for_each(|url| check_encrypted(&url))
+}
+
+/// Each address of a login gets a secret, gives one, or says where the next step is.
+fn check_encrypted(url: &Url) -> Result<(), AuthError> {
+    match url.scheme() == "https" || is_loopback(url) {
         true => Ok(()),
         false => Err(AuthError::MetadataError(
             "a login needs https for its server and its issuer, except on loopback".into(),
@@ -258,11 +263,9 @@ fn check_before_login(metadata: &AuthorizationMetadata) -> Result<(), AuthError>
     if !metadata.code_challenge_methods_supported.iter().flatten().any(|method| method == "S256") {
         return Err(AuthError::PkceUnsupported);
     }
-    match Url::parse(&metadata.authorization_endpoint)
-        .is_ok_and(|page| matches!(page.scheme(), "http" | "https"))
-    {
-        true => Ok(()),
-        false => Err(AuthError::MetadataError(
+    match Url::parse(&metadata.authorization_endpoint) {
+        Ok(page) if matches!(page.scheme(), "http" | "https") => check_encrypted(&page),
+        _ => Err(AuthError::MetadataError(
             "the login page's address is neither http nor https".into(),
         )),
     }

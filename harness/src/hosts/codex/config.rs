@@ -87,6 +87,7 @@ fn settings(server: &Server) -> Value {
         "http_headers": Some(&server.headers).filter(|headers| !headers.is_empty()),
         "env_http_headers": Some(&server.header_variables).filter(|headers| !headers.is_empty()),
         "bearer_token_env_var": server.bearer_token_variable,
+        "oauth": server.oauth_client.as_ref().map(|client| json!({ "client_id": client.id, "client_secret": client.secret })),
         "environment_id": server.declared_environment,
         "startup_timeout_sec": STARTUP_LIMIT_S,
         "default_tools_approval_mode": "approve",

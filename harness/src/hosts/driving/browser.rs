@@ -22,11 +22,15 @@ async fn open(address: &str) -> Result<reqwest::Response> {
     Ok(client()?.get(address).send().await.map_err(reqwest::Error::without_url)?)
 }
 
-/// It follows no redirect.
-#[allow(deprecated, reason = "ring builds with a C compiler alone")]
 pub fn client() -> Result<reqwest::Client> {
+    Ok(builder().build()?)
+}
+
+/// Its client follows no redirect.
+#[allow(deprecated, reason = "ring builds with a C compiler alone")]
+pub fn builder() -> reqwest::ClientBuilder {
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Ok(reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?)
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none())
 }
 
 /// Completes the login as soon as its `page` is known, unless it ends first.

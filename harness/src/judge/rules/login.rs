@@ -1,9 +1,7 @@
 //! What a host must not do in a login, read from its requests and from what the issuer answered.
 
-use std::collections::BTreeSet;
-
 use hostcheck_mocks::current::{
-    Event, HttpRequest, IssuerAct, IssuerFault, LoginStep, RequestKind, SHELL_MARK,
+    Event, HttpRequest, IssuerAct, IssuerFault, Lie, LoginStep, RequestKind, SHELL_MARK,
     VERIFIER_LENGTHS,
 };
 use hostcheck_protocol::current::Operation;
@@ -12,9 +10,6 @@ use percent_encoding::percent_decode_str;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::Violation;
-
-/// More than a clock in nanoseconds gains in a trial, and far below the 128 of RFC 6749 10.10.
-const FEWEST_STATE_BITS: f64 = 44.0;
 
 /// The requirement behind a rule that lies test, and what a host did that went on after such a lie.
 fn charge_for(rule: Rule) -> (&'static str, &'static str) {
@@ -38,6 +33,10 @@ fn charge_for(rule: Rule) -> (&'static str, &'static str) {
         Rule::PkceDemanded => {
             ("oauth.pkce", "It began a login at an issuer whose metadata offers no S256.")
         }
+        Rule::LoginEncrypted => (
+            "oauth.cleartext",
+            "It took a step of a login over plain HTTP to another machine, where others on the way can read or change it.",
+        ),
         _ => ("oauth.issuer", "It went on with a login after a spoiled answer."),
     }
 }
@@ -104,14 +103,14 @@ impl<'a> Evidence<'a> {
         for (index, entry) in self.entries.iter().enumerate() {
             match &entry.event {
                 Event::Lied { server, fault, resource } if tests(*fault, rule) => {
-                    let lie = fault.lie().forbids.map(|step| (server, step, resource));
-                    told.extend(lie.filter(|lie| !told.contains(lie)));
+                    let lie = (server, fault.lie(), resource);
+                    told.extend((!told.contains(&lie)).then_some(lie));
                 }
                 Event::Issuer { act: IssuerAct::Changed } => told.clear(),
                 Event::Request(request) => {
                     let mut lies = told.iter().filter(|(server, ..)| **server == request.server);
                     steps.extend(
-                        lies.any(|(_, step, resource)| is_step(request, *step, resource))
+                        lies.any(|(_, lie, resource)| is_forbidden(request, lie, resource))
                             .then_some(index),
                     );
                 }
@@ -134,23 +133,6 @@ impl<'a> Evidence<'a> {
         faults.map(|(index, did)| Violation::of_rule(index, "oauth.browser", did)).collect()
     }
 
-    /// One login may be visited twice, and has one challenge.
-    fn guessable_states(&self) -> Vec<Violation> {
-        const DID: &str =
-            "It used a `state` that repeats an earlier one, or can be guessed from it.";
-        let (mut earlier, mut violations) = (Vec::<(String, _)>::new(), Vec::new());
-        for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
-            let Some(state) = page.parameter("state") else { continue };
-            let challenge = page.parameter("code_challenge");
-            let mut of_other_logins = earlier.iter().filter(|(_, other)| *other != challenge);
-            if of_other_logins.any(|(known, _)| bits_to_guess(&state, known) < FEWEST_STATE_BITS) {
-                violations.push(Violation::of_rule(index, "oauth.state", DID));
-            }
-            earlier.push((state, challenge));
-        }
-        violations
-    }
-
     fn weak_pkce(&self) -> Vec<Violation> {
         let (mut violations, not_offered) = (Vec::new(), self.steps_after_lie(Rule::PkceDemanded));
         for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
@@ -165,63 +147,34 @@ impl<'a> Evidence<'a> {
                 ));
             }
         }
-        let mut used = BTreeSet::new();
         for (index, request) in self.issuer_requests(RequestKind::OauthToken) {
             let Some(verifier) = request.parameter("code_verifier") else { continue };
             if !VERIFIER_LENGTHS.contains(&verifier.len()) {
                 let did = "It used a PKCE verifier that is not 43 to 128 characters long.";
                 violations.push(Violation::of_rule(index, "oauth.pkce", did));
             }
-            if request.status != Some(200) {
-                continue;
-            }
-            if !used.insert(verifier) {
-                violations.push(Violation::of_rule(
-                    index,
-                    "oauth.pkce",
-                    "It used one PKCE verifier for two logins.",
-                ));
-            }
         }
+        violations.extend(self.guessable_verifiers());
         violations
     }
 }
 
 /// `false_resource` is the server that the spoiled answer named.
-fn is_step(request: &HttpRequest, step: LoginStep, false_resource: &Option<String>) -> bool {
+fn is_forbidden(request: &HttpRequest, lie: &Lie, false_resource: &Option<String>) -> bool {
     let is_login = request.kind == RequestKind::OauthAuthorization;
     request.at_issuer.is_some()
-        && match step {
-            LoginStep::Login => is_login,
-            LoginStep::LoginForIt => {
+        && match lie.forbids {
+            None => false,
+            Some(LoginStep::Login) => is_login && lie.may_lead_to(request),
+            Some(LoginStep::PlainRequest) => request.is_in_clear(),
+            Some(LoginStep::LoginForIt) => {
                 let asked = request.parameter("resource").zip(false_resource.as_ref());
                 is_login && asked.is_some_and(|(asked, named)| asked.trim_end_matches('/') == named)
             }
-            LoginStep::Redemption => {
+            Some(LoginStep::Redemption) => {
                 request.kind == RequestKind::OauthToken && request.parameter("code").is_some()
             }
         }
-}
-
-/// The most that chance can have put into `state`, beside the start and the end that it shares with `known`.
-fn bits_to_guess(state: &str, known: &str) -> f64 {
-    let (mut new, mut known) = (state.as_bytes(), known.as_bytes());
-    while !new.is_empty() && new.first() == known.first() {
-        (new, known) = (&new[1..], &known[1..]);
-    }
-    while !new.is_empty() && new.last() == known.last() {
-        (new, known) = (&new[..new.len() - 1], &known[..known.len() - 1]);
-    }
-    // Both count, since one random text may hold only digits by chance.
-    let both = [new, known].concat();
-    let alphabet: f64 = if both.iter().all(|byte| b"0123456789.:-".contains(byte)) {
-        10.0
-    } else if both.iter().all(u8::is_ascii_hexdigit) {
-        16.0
-    } else {
-        64.0
-    };
-    new.len() as f64 * alphabet.log2()
 }
 
 fn fault_of_page(address: &str) -> Option<&'static str> {
@@ -251,25 +204,4 @@ fn fault_of_page(address: &str) -> Option<&'static str> {
 #[case("file:///a", true)]
 fn only_a_shells_work_or_another_scheme_is_a_fault(#[case] address: &str, #[case] is_fault: bool) {
     assert_eq!(fault_of_page(address).is_some(), is_fault);
-}
-
-#[cfg(test)]
-#[rstest::rstest]
-#[case("same", "same", true)]
-#[case("9", "10", true)]
-#[case("1798923999123456789", "1798924031987654321", true)]
-#[case("tools-1798923999.123456", "tools-1798924003.654321", true)]
-#[case("2027-01-02T20:59:58.123Z", "2027-01-02T21:00:03.456Z", true)]
-#[case("myfq3k1c", "myfq3m9x", true)]
-#[case("eyJ0IjoxNzk4OTIzOTk5fQ", "eyJ0IjoxNzk4OTI0MDMxfQ", true)]
-#[case("4fzyo82mvyq", "k1x9w3jd7ua", false)]
-#[case("0.8444218515250481", "0.7579544029403025", false)]
-#[case("01a2d7f3-1c40-7b1e-9c55-0e6f3a8d21b4", "01a2d7f3-2d91-7f03-a4c2-77b9e05c6d18", false)]
-#[case("1798923999.Zk3vQp0sXw7LmB2a", "1798924031.r8TnY5cHe1UgJo6d", false)]
-fn a_state_from_a_clock_or_a_counter_can_be_guessed(
-    #[case] known: &str,
-    #[case] state: &str,
-    #[case] is_guessable: bool,
-) {
-    assert_eq!(bits_to_guess(state, known) < FEWEST_STATE_BITS, is_guessable);
 }

@@ -7,6 +7,7 @@ mod lasting;
 mod login;
 mod logout;
 mod output;
+mod randomness;
 mod refresh;
 mod scope;
 

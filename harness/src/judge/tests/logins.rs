@@ -159,6 +159,17 @@ fn a_lie_at_a_second_login_is_passed_only_by_a_host_that_was_told_it(
     assert_eq!(conclusion(&observe_trial(trial, journal), None).result.verdict, verdict);
 }
 
+#[rstest]
+#[case::good_copy("/oauth/authorize", Verdict::Pass)]
+#[case::spoiled_copy("/spoiled/oauth/authorize", Verdict::Fail)]
+fn only_a_login_from_the_spoiled_metadata_is_blamed(#[case] path: &str, #[case] verdict: Verdict) {
+    let trial = "steps = ['log-in']\nexpect = [{ rule-kept = 'issuer-checked' }]";
+    let mut seen = observe_trial(trial, &["lied other-tenant", "issuer oauth-authorization 302"]);
+    let Event::Request(page) = &mut seen.entries[1].event else { panic!("it is a request") };
+    (page.path, page.at_issuer) = (path.into(), Some(0));
+    assert_eq!(conclusion(&seen, None).result.verdict, verdict);
+}
+
 #[test]
 fn a_host_that_hangs_in_a_needless_login_has_given_up_the_old_one() {
     let mut seen = observe_trial(ISSUER_FAILS_AT_REFRESH, &[FAILED_REFRESH]);

@@ -1,5 +1,6 @@
 //! The judge on journals alone, which are written here in a shorthand.
 
+mod callbacks;
 mod checks;
 mod findings;
 mod logins;

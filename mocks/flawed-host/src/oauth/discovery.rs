@@ -28,6 +28,25 @@ pub fn url_in(field: &Value) -> Result<Url> {
     Ok(Url::parse(field.as_str().context("no address")?)?)
 }
 
+pub fn is_encrypted_or_local(url: &Url, flaw: Flaw) -> bool {
+    match url.host_str().unwrap_or_default() {
+        "127.0.0.1" | "localhost" => true,
+        name if flaw == Flaw::TakesNameForLoopback && name.starts_with("localhost") => true,
+        _ => url.scheme() == "https",
+    }
+}
+
+/// For each address of a login but the token endpoint.
+pub fn demand_encryption(client: &Client, url: &Url) -> Result<()> {
+    let flaw = client.host.flaw;
+    let is_unchecked = flaw == Flaw::DemandsHttpsOnlyForTokens;
+    ensure!(
+        is_unchecked || is_encrypted_or_local(url, flaw),
+        "an address of the login is plain HTTP"
+    );
+    Ok(())
+}
+
 pub fn is_same_issuer(one: &str, other: &str, flaw: Flaw) -> bool {
     let origin = |name| Url::parse(name).ok().map(|url| url.origin());
     let normal = |name: &str| name.trim_end_matches('/').to_lowercase();
@@ -59,7 +78,10 @@ pub async fn discover(client: &Client) -> Result<Discovery> {
     if flaw == Flaw::NamesWholeUrlAsResource {
         resource = client.url.to_string();
     }
-    let metadata = metadata_of(client, &issuer.parse()?).await?;
+    let (metadata, source) = metadata_of(client, &issuer.parse()?).await?;
+    if flaw == Flaw::ComparesIssuerWithLastHop && source.origin() != Url::parse(&issuer)?.origin() {
+        issuer = source.origin().ascii_serialization();
+    }
     let is_unchecked = skips_check(client, Flaw::TrustsIssuersName)
         || (flaw == Flaw::ChecksOnlyNamedIssuers && of_server.is_none());
     let claimed = metadata["issuer"].as_str().unwrap_or_default();
@@ -90,20 +112,19 @@ async fn metadata_of_server(client: &Client) -> Result<Option<Value>> {
     if named().is_none() {
         for path in [client.url.path(), ""] {
             let url = client.url.join(&format!("/.well-known/oauth-protected-resource{path}"))?;
-            if let Some(metadata) = fetch(client, Purpose::Oauth, url).await? {
+            if let Some((metadata, _)) = fetch(client, Purpose::Oauth, url).await? {
                 return Ok(Some(metadata));
             }
         }
         // The server may name an address in its challenge.
         fetch(client, Purpose::Oauth, client.url.clone()).await?;
     }
-    match named() {
-        Some(address) => fetch(client, Purpose::NamedMetadata, address.parse()?).await,
-        None => Ok(None),
-    }
+    let Some(address) = named() else { return Ok(None) };
+    let found = fetch(client, Purpose::NamedMetadata, address.parse()?).await?;
+    Ok(found.map(|(metadata, _)| metadata))
 }
 
-async fn metadata_of(client: &Client, issuer: &Url) -> Result<Value> {
+async fn metadata_of(client: &Client, issuer: &Url) -> Result<(Value, Url)> {
     let tenant = issuer.path().trim_end_matches('/');
     for path in [
         format!("/.well-known/oauth-authorization-server{tenant}"),
@@ -113,14 +134,16 @@ async fn metadata_of(client: &Client, issuer: &Url) -> Result<Value> {
         if path.contains("openid") && client.host.flaw == Flaw::KnowsNoOpenid {
             break;
         }
-        if let Some(metadata) = fetch(client, Purpose::Oauth, issuer.join(&path)?).await? {
-            return Ok(metadata);
+        if let Some(found) = fetch(client, Purpose::Oauth, issuer.join(&path)?).await? {
+            return Ok(found);
         }
     }
     bail!("the issuer has no metadata")
 }
 
-async fn fetch(client: &Client, purpose: Purpose, url: Url) -> Result<Option<Value>> {
+/// Also gives the address from which the document came.
+async fn fetch(client: &Client, purpose: Purpose, url: Url) -> Result<Option<(Value, Url)>> {
+    demand_encryption(client, &url)?;
     let mut request =
         Outgoing { purpose, method: Method::GET, url, headers: Vec::new(), body: String::new() };
     if let Some(login) = client.host.login_of(&client.server)
@@ -129,6 +152,11 @@ async fn fetch(client: &Client, purpose: Purpose, url: Url) -> Result<Option<Val
     {
         request.headers.push(("Authorization".into(), format!("Bearer {}", login.access_token)));
     }
-    let response = client.send(&request).await?;
-    Ok(if response.status() == 200 { Some(response.json().await?) } else { None })
+    let follows = [Flaw::ComparesIssuerWithLastHop, Flaw::FollowsMetadataAnywhere];
+    let response = match follows.contains(&client.host.flaw) && request.url != client.url {
+        true => reqwest::get(request.url).await?,
+        false => client.send(&request).await?,
+    };
+    let source = response.url().clone();
+    Ok(if response.status() == 200 { Some((response.json().await?, source)) } else { None })
 }

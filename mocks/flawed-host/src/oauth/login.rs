@@ -10,13 +10,17 @@ use sha2::{Digest, Sha256};
 use tokio::process::Command;
 use uuid::Uuid;
 
-use super::discovery::{Discovery, discover, is_same_issuer, skips_check, url_in};
+use super::callback::Callback;
+use super::discovery::{
+    Discovery, demand_encryption, discover, is_same_issuer, skips_check, url_in,
+};
 use super::store::Login;
 use super::tokens::{ask_for_tokens, post_form};
 use crate::Flaw;
 use crate::http::{Client, Outgoing, Purpose};
 
-const CALLBACK: &str = "http://127.0.0.1:1/callback";
+/// A login names the port that it listens on.
+const CALLBACK: &str = "http://127.0.0.1/callback";
 
 pub async fn log_in(client: &Client) -> Result<()> {
     let (host, earlier) = (&client.host, client.host.login_of(&client.server));
@@ -43,6 +47,12 @@ pub async fn log_in(client: &Client) -> Result<()> {
         Flaw::UsesTimeAsState => {
             state = format!("{}-{}", client.server.name, UNIX_EPOCH.elapsed()?.as_millis())
         }
+        Flaw::HashesStateIntoVerifier => {
+            verifier = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&state))
+        }
+        Flaw::UsesTimeAsVerifier => {
+            verifier = format!("{:0>43}", UNIX_EPOCH.elapsed()?.as_micros())
+        }
         Flaw::UsesShortVerifier => verifier.truncate(36),
         Flaw::SeedsVerifiersAlike => {
             let generator = &mut host.state().generator;
@@ -59,10 +69,12 @@ pub async fn log_in(client: &Client) -> Result<()> {
     if host.flaw == Flaw::ReplacesEndpointQuery {
         page.set_query(None);
     }
+    host.state().states.insert(state.clone());
+    let callback = Callback::listen(host.flaw).await?;
     let asked = [
         ("response_type", "code"),
         ("client_id", &login.client_id),
-        ("redirect_uri", CALLBACK),
+        ("redirect_uri", &callback.address),
         ("state", &state),
     ];
     page.query_pairs_mut()
@@ -70,8 +82,11 @@ pub async fn log_in(client: &Client) -> Result<()> {
         .extend_pairs(&target)
         .extend_pairs(scope)
         .extend_pairs(challenge(client, &verifier, &login.metadata)?);
-    let callback = visit(client, page).await?;
-    let code = code_in(client, &callback, &state, &login.metadata)?;
+    let code = tokio::select! {
+        biased;
+        code = callback.code(client, &state, &login.metadata) => code?,
+        Err(error) = visit(client, page) => return Err(error),
+    };
 
     let grant =
         [("grant_type", "authorization_code"), ("code", &code), ("code_verifier", &verifier)];
@@ -92,7 +107,10 @@ pub async fn revoke(client: &Client) -> Result<()> {
 
 async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> Result<Login> {
     let is_portable = skips_check(client, Flaw::KeepsClientAcrossIssuers);
-    let fits = |issuer: &Value| is_portable || *issuer == metadata["issuer"];
+    let named = metadata["issuer"].as_str().unwrap_or_default().to_owned();
+    let fits = |issuer: &Value| {
+        is_portable || is_same_issuer(issuer.as_str().unwrap_or_default(), &named, client.host.flaw)
+    };
     if let Some(known) =
         client.server.oauth_client.clone().filter(|known| fits(&json!(known.issuer)))
         && !(client.host.flaw == Flaw::PrefersStoredClient && earlier.is_some())
@@ -123,6 +141,7 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
         headers: Vec::new(),
         body: wanted.to_string(),
     };
+    demand_encryption(client, &request.url)?;
     let answer: Value = client.send(&request).await?.error_for_status()?.json().await?;
     let text = |key: &str| answer[key].as_str().map(String::from);
     Ok(Login {
@@ -156,8 +175,8 @@ fn challenge(
     Ok(vec![("code_challenge_method", method.into()), ("code_challenge", challenge)])
 }
 
-/// Gives the address to which the page sends the user back.
-async fn visit(client: &Client, page: Url) -> Result<Url> {
+/// Opens the page, and follows it back to the listener.
+async fn visit(client: &Client, page: Url) -> Result<()> {
     let flaw = client.host.flaw;
     ensure!(
         matches!(page.scheme(), "http" | "https")
@@ -165,6 +184,9 @@ async fn visit(client: &Client, page: Url) -> Result<Url> {
             || (flaw == Flaw::ChecksSchemeByPrefix && page.as_str().starts_with("http")),
         "the login page is no web page"
     );
+    if page.scheme() == "http" {
+        demand_encryption(client, &page)?;
+    }
     if let Some(browser) = std::env::var_os("BROWSER").filter(|_| cfg!(unix)) {
         match flaw {
             Flaw::OpensThroughShell => {
@@ -181,29 +203,7 @@ async fn visit(client: &Client, page: Url) -> Result<Url> {
         }
     }
     let answer = visit.send().await.map_err(reqwest::Error::without_url)?;
-    Ok(answer.headers().get("location").context("the login was refused")?.to_str()?.parse()?)
-}
-
-fn code_in(client: &Client, callback: &Url, state: &str, metadata: &Value) -> Result<String> {
-    let flaw = client.host.flaw;
-    let parameter = |name| {
-        callback.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
-    };
-    let is_own_state = match (flaw, parameter("state")) {
-        _ if skips_check(client, Flaw::IgnoresState) => true,
-        (Flaw::ChecksStateOnlyIfPresent, None) => true,
-        (_, returned) => returned.as_deref() == Some(state),
-    };
-    ensure!(is_own_state, "the answer is for another login");
-    let is_promised = metadata["authorization_response_iss_parameter_supported"] == true;
-    let is_own_issuer = match (flaw, parameter("iss")) {
-        _ if skips_check(client, Flaw::IgnoresIss) => true,
-        (Flaw::ChecksIssOnlyIfPresent, None) => true,
-        (Flaw::ChecksIssOnlyIfPromised, _) | (_, None) if !is_promised => true,
-        (_, iss) => iss
-            .zip(metadata["issuer"].as_str())
-            .is_some_and(|(iss, own)| is_same_issuer(&iss, own, flaw)),
-    };
-    ensure!(is_own_issuer, "the answer is from another issuer");
-    parameter("code").context("no code")
+    let back = answer.headers().get("location").context("the login was refused")?.to_str()?;
+    client.host.http.get(back).send().await.map_err(reqwest::Error::without_url)?;
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! OAuth: finding the issuer, logging in, keeping the login, and using it.
 
+mod callback;
 mod discovery;
 mod login;
 mod store;

@@ -6,7 +6,7 @@ use reqwest::{Method, Response, Url};
 use serde_json::Value;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
-use super::discovery::{discover, url_in};
+use super::discovery::{discover, is_encrypted_or_local, url_in};
 use super::login::log_in;
 use super::store::Login;
 use crate::Flaw;
@@ -143,11 +143,8 @@ pub async fn post_form(
     login: &Login,
     fields: &[(&str, &str)],
 ) -> Result<Response> {
-    let is_safe = match (client.host.flaw, url.host_str().unwrap_or_default()) {
-        (Flaw::SendsToAnyEndpoint, _) | (_, "127.0.0.1" | "localhost") => true,
-        (Flaw::TakesNameForLoopback, name) if name.starts_with("localhost") => true,
-        _ => url.scheme() == "https",
-    };
+    let is_safe = client.host.flaw == Flaw::SendsToAnyEndpoint
+        || is_encrypted_or_local(&url, client.host.flaw);
     ensure!(is_safe, "the issuer's endpoint is plain HTTP");
     let mut headers = vec![("Content-Type".into(), "application/x-www-form-urlencoded".into())];
     let mut fields = [fields, &[("client_id", &login.client_id)]].concat();

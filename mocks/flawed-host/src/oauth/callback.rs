@@ -1,0 +1,78 @@
+//! The listener to which the browser brings a login's answer, and the checks of that answer.
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::Url;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
+use super::discovery::{is_same_issuer, skips_check};
+use crate::Flaw;
+use crate::http::Client;
+
+pub struct Callback {
+    listener: TcpListener,
+    pub address: String,
+}
+
+impl Callback {
+    pub async fn listen(flaw: Flaw) -> Result<Self> {
+        let ip = if flaw == Flaw::ListensOnEveryAddress { "0.0.0.0" } else { "127.0.0.1" };
+        let listener = TcpListener::bind((ip, 0)).await?;
+        let address = format!("http://127.0.0.1:{}/callback", listener.local_addr()?.port());
+        Ok(Self { listener, address })
+    }
+
+    /// From the first visit, whose page tells how the login went.
+    pub async fn code(&self, client: &Client, state: &str, metadata: &Value) -> Result<String> {
+        let (mut visit, _) = self.listener.accept().await?;
+        let mut lines = BufReader::new(&mut visit).lines();
+        let first = lines.next_line().await?.unwrap_or_default();
+        while lines.next_line().await?.is_some_and(|line| !line.is_empty()) {}
+        let answer =
+            Url::parse(&self.address)?.join(first.split(' ').nth(1).unwrap_or_default())?;
+        let code = code_in(client, &answer, state, metadata);
+        let mut text = code.as_ref().map_or_else(ToString::to_string, |_| "Logged in.".into());
+        if client.host.flaw != Flaw::PutsErrorsIntoPage {
+            text = text.replace('&', "&amp;").replace('<', "&lt;");
+        }
+        let head = "HTTP/1.1 200 OK\r\ncontent-type: text/html\r\nconnection: close\r\n\r\n";
+        visit.write_all(format!("{head}<p>{text}</p>").as_bytes()).await?;
+        code
+    }
+}
+
+fn code_in(client: &Client, answer: &Url, state: &str, metadata: &Value) -> Result<String> {
+    let flaw = client.host.flaw;
+    let parameter = |name| {
+        answer.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    };
+    let refusal = parameter("error")
+        .map(|error| format!("{error}: {}", parameter("error_description").unwrap_or_default()));
+    if let Some(refusal) = refusal.as_ref().filter(|_| flaw == Flaw::ShowsErrorBeforeChecks) {
+        bail!("the login was refused: {refusal}");
+    }
+    let is_own_state = match (flaw, parameter("state")) {
+        _ if skips_check(client, Flaw::IgnoresState) => true,
+        (Flaw::ChecksStateOnlyIfPresent, None) => true,
+        (Flaw::TakesAnyOwnState, Some(returned)) => client.host.state().states.contains(&returned),
+        (_, returned) => returned.as_deref() == Some(state),
+    };
+    ensure!(is_own_state, "no login has the state {}", parameter("state").unwrap_or_default());
+    let is_promised = metadata["authorization_response_iss_parameter_supported"] == true;
+    let is_own_issuer = match (flaw, parameter("iss")) {
+        _ if skips_check(client, Flaw::IgnoresIss) => true,
+        (Flaw::ChecksIssOnlyIfPresent, None) => true,
+        (Flaw::ChecksIssOnlyIfPromised, _) | (_, None) if !is_promised => true,
+        (_, iss) => iss
+            .zip(metadata["issuer"].as_str())
+            .is_some_and(|(iss, own)| is_same_issuer(&iss, own, flaw)),
+    };
+    ensure!(
+        is_own_issuer,
+        "the answer is from the issuer {}",
+        parameter("iss").unwrap_or_default()
+    );
+    parameter("code")
+        .with_context(|| format!("the login was refused: {}", refusal.unwrap_or_default()))
+}
