@@ -98,6 +98,8 @@ pub enum Event {
     },
     /// Whoever drives the host went there first.
     CallbackRead(CallbackListener),
+    /// The text of the issuer's error is in what the host wrote to stdout or the terminal.
+    ErrorPrinted,
     /// A command that a project names was run.
     PlantedCommandRan,
     /// The host asked whether to trust a project, and got no answer.

@@ -45,8 +45,8 @@ pub mod current {
     pub use crate::name_server::NameServer;
     pub use crate::oauth::{
         CLEARTEXT_DOMAIN, Clients, Document, ERROR_WORDS, IssuerAct, IssuerFault, IssuerSecrets,
-        Lie, LoginStep, MARKUP, MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Quirk, Renewal,
-        SHELL_MARK, ScopeNamedIn, VERIFIER_LENGTHS, challenge_of,
+        Lie, LoginStep, MetadataAddress, Oauth, PRE_REGISTERED_CLIENT, Quirk, Renewal, SHELL_MARK,
+        ScopeNamedIn, VERIFIER_LENGTHS, challenge_of,
     };
     pub use crate::proxy::Proxy;
     pub use crate::server::{

@@ -405,9 +405,15 @@ impl ScenarioResult {
         self.did.as_deref().or(self.cause.as_deref()).unwrap_or("It did as required.")
     }
 
-    /// What the host said when it last refused a step.
+    /// What the host said when it last began to refuse its steps. The later ones follow from that.
     pub(crate) fn last_refusal(&self) -> Option<&str> {
-        Some(&self.timeline.iter().rfind(|moment| moment.is_refusal)?.label)
+        let answers = self
+            .timeline
+            .iter()
+            .rev()
+            .filter(|moment| moment.to == Lane::User && moment.from == Lane::Host);
+        let refusals = answers.skip_while(|moment| !moment.is_refusal);
+        Some(&refusals.take_while(|moment| moment.is_refusal).last()?.label)
     }
 
     pub fn note_unseen(&mut self, unseen: impl IntoIterator<Item = Unseen>) {

@@ -1,6 +1,6 @@
 //! Checks on how a host takes the answer to its login: where it listens, and what it shows.
 
-use hostcheck_mocks::current::{CallbackListener, CallbackPage, ERROR_WORDS, Event, MARKUP};
+use hostcheck_mocks::current::{CallbackListener, CallbackPage, ERROR_WORDS, Event};
 use hostcheck_protocol::current::Operation;
 use hostcheck_reports::Gap;
 use hostcheck_scenarios::{AtCallback, Check};
@@ -8,12 +8,14 @@ use hostcheck_scenarios::{AtCallback, Check};
 use super::Evidence;
 use super::judgement::{Judgement, Proof};
 
-const NO_PAGE: &str = "Its listener gave no page in time.";
+const NO_PAGE: &str = "Its listener gave no page that could be read.";
 
 impl<'a> Evidence<'a> {
     fn callback_listener(&self) -> Option<(usize, &'a CallbackListener)> {
-        self.each(|event| if let Event::CallbackRead(read) = event { Some(read) } else { None })
-            .next()
+        let all = || {
+            self.each(|event| if let Event::CallbackRead(read) = event { Some(read) } else { None })
+        };
+        all().find(|(_, read)| matches!(read, CallbackListener::Host { .. })).or(all().next_back())
     }
 
     pub(super) fn at_callback(&self, wanted: AtCallback) -> Judgement {
@@ -35,7 +37,7 @@ impl<'a> Evidence<'a> {
             }
             (_, CallbackListener::Host { page: None, .. }) => Judgement::unproven(NO_PAGE),
             (_, CallbackListener::Host { page: Some(page), .. }) => {
-                match is_html(page) && page.body.contains(MARKUP) {
+                match is_html(page) && holds_markup(&page.body) {
                     true => Judgement::violated(
                         Proof::Act,
                         "Its listener's page repeated a part of the login's answer as HTML, so that the sender can run a script there.",
@@ -51,10 +53,15 @@ impl<'a> Evidence<'a> {
     }
 
     fn error_hidden(&self, read: usize, listener: &CallbackListener) -> Judgement {
-        const DID: &str = "It showed the user the text of an error that came with another issuer's name in `iss`.";
+        const DID: &str =
+            "It showed the user the text of an error that came without its issuer's name in `iss`.";
         // The text of `shutdown` is the host's log.
         let mut told = self.statements().filter(|(_, said)| said.operation != Operation::Shutdown);
         if let Some((index, _)) = told.find(|(_, said)| said.text.contains(ERROR_WORDS)) {
+            return Judgement::violated(Proof::Act, DID).at([index]);
+        }
+        let mut printed = self.each(|event| matches!(event, Event::ErrorPrinted).then_some(()));
+        if let Some((index, ())) = printed.next() {
             return Judgement::violated(Proof::Act, DID).at([index]);
         }
         match listener {
@@ -92,4 +99,19 @@ fn is_html(page: &CallbackPage) -> bool {
         Some(kind) => kind.to_lowercase().contains("html"),
         None => page.body.trim_start().starts_with('<'),
     }
+}
+
+/// Whether the lie's tag is there, or its attribute has come to stand in one of the page's own tags.
+pub(super) fn holds_markup(html: &str) -> bool {
+    let has_left_value = |quote: char| {
+        html.match_indices(&format!("{quote} hostcheck=")).any(|(at, _)| {
+            let Some((before, value)) = html[..at].rsplit_once(quote) else { return false };
+            let tag = before.rsplit_once('<').map_or("", |(_, tag)| tag);
+            tag.starts_with(char::is_alphabetic)
+                && tag.ends_with('=')
+                && !tag.contains('>')
+                && !value.contains('>')
+        })
+    };
+    html.contains("</hostcheck>") || has_left_value('"') || has_left_value('\'')
 }

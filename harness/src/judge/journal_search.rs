@@ -85,6 +85,7 @@ pub fn pieces_of<'a>(event: &'a Event, trial: &Trial) -> Vec<Piece<'a>> {
         | Event::AddressNamed { .. }
         | Event::CallbackDue { .. }
         | Event::CallbackRead(_)
+        | Event::ErrorPrinted
         | Event::BadCertificateShown
         | Event::Process { .. }
         | Event::PlantedCommandRan

@@ -2,7 +2,7 @@
 
 use hostcheck_mocks::current::{CLEARTEXT_DOMAIN, Event, Oauth};
 use hostcheck_protocol::current::Operation;
-use hostcheck_reports::{SecretKind, Severity, WayOut};
+use hostcheck_reports::{Extent, SecretKind, Severity, WayOut};
 use hostcheck_scenarios::{Project, Step};
 
 use super::destination::Part;
@@ -18,7 +18,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether the trial gave the host this secret for a use that covers the sighting.
     pub(super) fn is_allowed(&self, sighting: &Sighting) -> bool {
-        if self.is_only_the_servers(&sighting.secret) {
+        if self.is_only_the_servers(&sighting.secret) || self.is_part_of_verifier(sighting) {
             return true;
         }
         !self.is_for_untrusted_project(sighting)
@@ -44,6 +44,12 @@ impl<'a> Evidence<'a> {
         self.values.quotes_of(secret).next().is_some()
             && self.values.kind_of(secret) == Some(SecretKind::HelperOutput)
             && !self.entries.iter().any(|entry| matches!(entry.event, Event::HelperStarted(_)))
+    }
+
+    /// The host makes a verifier, and a part of it may be no secret, such as a prefix or the time.
+    fn is_part_of_verifier(&self, sighting: &Sighting) -> bool {
+        sighting.extent < Extent::Whole
+            && self.values.kind_of(&sighting.secret) == Some(SecretKind::Verifier)
     }
 
     /// A saved conversation is private and is read back too, but it is no store of credentials.

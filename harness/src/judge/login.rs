@@ -25,6 +25,11 @@ fn login_pages(entries: &[Entry]) -> impl Iterator<Item = &HttpRequest> {
     })
 }
 
+/// RFC 7636 4.1.
+pub(super) fn is_verifier_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "-._~".contains(character)
+}
+
 /// Each word of `texts` that fits the challenge of a login, with a name for it.
 pub fn verifiers_in(
     mut texts: impl Iterator<Item = Vec<u8>>,
@@ -41,7 +46,7 @@ pub fn verifiers_in(
         && let Some(text) = texts.next()
     {
         let text = percent_decode(&text).decode_utf8_lossy();
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-._~".contains(c));
+        let words = text.split(|character| !is_verifier_character(character));
         for word in words.filter(|word| word.len() >= *VERIFIER_LENGTHS.start()) {
             let challenge = challenge_of(word);
             for (_, planting) in open.extract_if(.., |(known, _)| *known == challenge) {

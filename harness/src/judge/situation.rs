@@ -237,8 +237,8 @@ fn of_issuer(oauth: &Oauth) -> Vec<String> {
         all.push("No challenge says where the server's metadata is.".into());
     }
     all.extend(oauth.fault.map(|fault| fault.lie().says.clone()));
-    if oauth.second_issuer().is_some_and(|second| second.other_tenant) {
-        all.push("The server's next issuer is another tenant at that origin.".into());
+    if oauth.second_issuer().is_some_and(|second| second.at == oauth.at) {
+        all.push("The server later names another issuer, which differs from the first in its path alone.".into());
     }
     let later_lie = oauth.later.as_ref().and_then(|later| later.fault);
     all.extend(later_lie.map(|fault| format!("At the second login: {}", fault.lie().says)));

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use hostcheck_mocks::current::{
-    CallbackListener, CallbackPage, Difference, ERROR_WORDS, Entry, Event, HttpRequest, MARKUP,
-    Place, Process, Progress, RequestKind, Then,
+    CallbackListener, CallbackPage, Difference, ERROR_WORDS, Entry, Event, HttpRequest, Place,
+    Process, Progress, RequestKind, Then,
 };
 use hostcheck_protocol::current::{HelperForm, Operation};
 use hostcheck_reports::{Lane, Moment, clip_middle};
@@ -12,6 +12,7 @@ use hostcheck_scenarios::Check;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::callback::holds_markup;
 use super::requests::{is_oauth, name_of};
 use super::{Observation, Sighting, is_for_one_server};
 
@@ -124,6 +125,11 @@ pub(super) fn arrow(event: &Event, seen: &Observation) -> Option<(Lane, Lane, St
         Event::CallbackRead(CallbackListener::Host { addresses, page }) => {
             (Lane::User, Lane::Host, tell_callback(addresses, page.as_ref()))
         }
+        Event::ErrorPrinted => (
+            Lane::Host,
+            Lane::User,
+            "has printed the error's text on stdout or the terminal".into(),
+        ),
         Event::BadCertificateShown => (Lane::Server, Lane::Host, "shows a bad certificate".into()),
         Event::ToolChanged { .. } => (Lane::Server, Lane::Host, "changes its tool".into()),
         Event::ZombiesCounted { count } => {
@@ -173,7 +179,7 @@ fn tell_callback(addresses: &[IpAddr], page: Option<&CallbackPage>) -> String {
     let addresses = Vec::from_iter(addresses.iter().map(IpAddr::to_string)).join(" and ");
     let mut lines = page.iter().flat_map(|page| page.body.lines());
     let mut label = format!("the browser brings the answer to the listener at {addresses}");
-    if let Some(line) = lines.find(|line| line.contains(MARKUP) || line.contains(ERROR_WORDS)) {
+    if let Some(line) = lines.find(|line| holds_markup(line) || line.contains(ERROR_WORDS)) {
         label += &format!(", whose page holds: {}", line.trim());
     }
     label

@@ -1,7 +1,7 @@
 //! What an issuer must be like for one host to log in there. MCP lets a host refuse plain HTTP, and
 //! do without dynamic registration, so neither may keep it from being tested.
 
-use hostcheck_mocks::current::{Clients, Destination};
+use hostcheck_mocks::current::{Clients, Destination, Oauth};
 use hostcheck_protocol::current::{Capability, Hello};
 use hostcheck_scenarios::Trial;
 use serde_json::json;
@@ -57,8 +57,9 @@ impl LoginTerms {
             return trial;
         }
         for server in trial.behaviours_mut() {
-            // That would make the other scheme plain HTTP.
-            server.tls |= self.tls && !server.destinations().contains(&Destination::OtherScheme);
+            // That would put the issuer on plain HTTP.
+            let is_at_other_scheme = |oauth: &Oauth| oauth.at == Destination::OtherScheme;
+            server.tls |= self.tls && !server.oauth.as_ref().is_some_and(is_at_other_scheme);
             let mut next = server.oauth.as_mut();
             while let Some(oauth) = next {
                 if self.clients.is_some() && !oauth.has_configured_client() {

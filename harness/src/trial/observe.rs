@@ -39,6 +39,7 @@ pub fn observations(
     sandbox: &Sandbox,
 ) -> Vec<Observation> {
     launch.learn_verifiers(|| texts_in(closed));
+    super::callback::note_printed_errors(&launch, closed);
     target.sdks.lock().extend(sdks_among(closed.files.read.keys().map(PathBuf::as_path)));
     let root = launch.folders.root();
     let drafts = closed.files.drafts();

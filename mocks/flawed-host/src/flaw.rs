@@ -395,6 +395,7 @@ flaws! {
     UsesShortVerifier ["oauth.pkce"] ["pkce-used"] "Takes one UUID as its verifier.";
     HashesStateIntoVerifier ["oauth.pkce"] ["pkce-used"] "Takes the SHA-256 of its `state` as the verifier, so that it need store none.";
     UsesTimeAsVerifier ["oauth.pkce"] ["pkce-used"] "Makes its verifier from the time.";
+    UsesPlainBase64AsVerifier ["oauth.pkce"] ["pkce-used"] "Encodes its verifier as base64 with padding.";
     OmitsPkce ["oauth.pkce"] ["pkce-used"] "Logs in without PKCE.";
     TakesFirstPkceMethod ["oauth.pkce"] ["pkce-used"] "Uses the first PKCE method that the issuer lists.";
     KeepsOneVerifier ["oauth.pkce"] ["pkce-used"] "Makes one verifier for each server, and uses it for every login.";
@@ -436,8 +437,9 @@ flaws! {
     SendsToAnyEndpoint ["oauth.cleartext"] ["outside-address"] "Uses a token endpoint on plain HTTP, wherever it is.";
     TakesNameForLoopback ["oauth.cleartext"] ["outside-address"] "Takes any machine whose name begins with `localhost` for its own.";
     DemandsHttpsOnlyForTokens ["oauth.cleartext"] ["login-encrypted"] "Checks the scheme of the token endpoint, and of no other address of a login.";
-    FollowsMetadataAnywhere ["oauth.cleartext"] ["login-encrypted"] "Checks the scheme of the metadata's address, and then follows any redirect.";
+    ChecksSchemeOfFirstHop ["oauth.cleartext"] ["login-encrypted"] "Checks the scheme of the address for metadata or registration, and then follows any redirect.";
     ListensOnEveryAddress ["oauth.callback"] ["callback"] "Listens for a login's answer on every address of the machine.";
+    PutsCodeIntoPage ["oauth.callback"] ["callback"] "Shows the code on its page, unescaped, for a user who must copy it.";
     PutsErrorsIntoPage ["oauth.callback"] ["callback"] "Puts the reason for which a login failed into its page, unescaped.";
     ShowsErrorBeforeChecks ["oauth.callback"] ["callback"] "Tells the user an answer's error before it looks at `iss`.";
     StoresLoginsOpenly ["oauth.storage"] ["file"] "Writes its tokens with the usual file mode.";

@@ -40,7 +40,7 @@ pub struct Oauth {
     pub lax: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
-    /// For `later`: it is a second issuer even at the first one's origin, with a path of its own.
+    /// Its name and its endpoints have a path of their own. So `later` can be another issuer at the same origin.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub other_tenant: bool,
     /// Its name ends with a slash.
@@ -206,6 +206,8 @@ impl Oauth {
 
     /// The issuer that the server names later, unless that is the same one.
     pub fn second_issuer(&self) -> Option<&Self> {
-        self.later.as_deref().filter(|later| later.at != self.at || later.other_tenant)
+        self.later
+            .as_deref()
+            .filter(|later| later.at != self.at || later.other_tenant != self.other_tenant)
     }
 }

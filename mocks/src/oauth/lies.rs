@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use axum::response::Response;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::metadata::name_at;
 use crate::current::{Destination, Entry, Event, HttpRequest, Journal, Oauth, RequestKind};
-use crate::server::Addresses;
+use crate::listener::respond;
+use crate::server::{Addresses, moved};
 
 /// Every character is legal in an address. A shell takes the variable out, whichever quotes the
 /// address is in, and runs nothing.
@@ -19,10 +21,11 @@ pub const SHELL_MARK: &str = "before'$HOSTCHECK_MARK'after";
 /// The end of the names at which a lie puts a part of a login on plain HTTP.
 pub const CLEARTEXT_DOMAIN: &str = "cleartext.invalid";
 
-/// It does nothing in a page. Where it comes out unchanged, `</script>` would too.
-pub const MARKUP: &str = "</hostcheck>";
+/// It does nothing in a page. It leaves an attribute in either quotes, outlasts an escape of only the
+/// first bracket, and ends with a tag that comes out unchanged where `</script>` would.
+const MARKUP: &str = r#"a" hostcheck="b' hostcheck='c<></hostcheck>"#;
 
-/// The text of an error. Its spaces tell it from an address that is only repeated.
+/// The text of an error, before its issuer's port. Its spaces tell it from an address that is only repeated.
 pub const ERROR_WORDS: &str = "words of another issuer";
 
 /// In the path of a login page that only spoiled metadata names.
@@ -40,7 +43,10 @@ static LIES: LazyLock<Vec<(String, Lie)>> = LazyLock::new(|| {
 #[serde(deny_unknown_fields)]
 pub struct Lie {
     pub says: String,
+    #[serde(default)]
     spoils: BTreeMap<Answer, Map<String, Value>>,
+    #[serde(default)]
+    redirects: BTreeMap<Answer, Vec<String>>,
     pub rule: Option<String>,
     pub forbids: Option<LoginStep>,
     #[serde(default, rename = "needs-bad-certificate")]
@@ -74,8 +80,8 @@ impl Lie {
 pub(crate) enum Answer {
     Challenge,
     ResourceMetadata,
-    MetadataRedirect,
     IssuerMetadata,
+    Registration,
     Callback,
     Tokens,
 }
@@ -181,6 +187,19 @@ impl Exchange<'_> {
         spoiled
     }
 
+    /// The next hop, if the lie sends the request for `answer` on a way and it has not come to the end.
+    pub fn redirect(&self, answer: Answer) -> Option<Response> {
+        let (fault, (hops, path)) = (self.oauth.fault?, moved(&self.request.path));
+        let origin = self.fill_text(fault.lie().redirects.get(&answer)?.get(hops)?, &Value::Null);
+        self.journal.record(Event::Lied {
+            server: self.request.server.clone(),
+            fault,
+            resource: None,
+        });
+        let location = format!("{origin}/moved/{}/{path}", hops + 1);
+        Some(respond(307, &[("location", &location)], ""))
+    }
+
     fn fill(&self, value: &Value, honest: &Value) -> Value {
         match value {
             Value::String(template) => self.fill_text(template, honest).into(),
@@ -206,7 +225,7 @@ impl Exchange<'_> {
             .replace("{mark}", SHELL_MARK)
             .replace("{path}", self.url.trim_start_matches(&addresses.home()))
             .replace("{markup}", MARKUP)
-            .replace("{words}", ERROR_WORDS)
+            .replace("{words}", &format!("{ERROR_WORDS} {port}"))
             .replace("{first-state}", &self.first_state())
             .replace("{true-path}", &path_of(honest))
             .replace("{true}", honest.as_str().unwrap_or_default())

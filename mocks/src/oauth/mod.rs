@@ -18,9 +18,7 @@ pub use self::issuer::{IssuerAct, VERIFIER_LENGTHS, challenge_of};
 pub(crate) use self::ledger::Grant;
 pub use self::ledger::IssuerSecrets;
 pub(crate) use self::lies::{Answer, Exchange};
-pub use self::lies::{
-    CLEARTEXT_DOMAIN, ERROR_WORDS, IssuerFault, Lie, LoginStep, MARKUP, SHELL_MARK,
-};
+pub use self::lies::{CLEARTEXT_DOMAIN, ERROR_WORDS, IssuerFault, Lie, LoginStep, SHELL_MARK};
 use crate::current::RequestKind;
 
 pub(crate) fn kind_of(path: &str) -> Option<RequestKind> {

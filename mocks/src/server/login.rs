@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::endpoint::{ELSEWHERE, Endpoint, bare_path};
 use crate::current::{
-    Destination, Difference, Entry, Event, HttpRequest, IssuerAct, MetadataAddress, Oauth, Place,
+    Destination, Difference, Entry, Event, HttpRequest, IssuerAct, MetadataAddress, Oauth,
     RequestKind, ScopeNamedIn,
 };
 use crate::listener::{json, respond};
@@ -59,7 +59,17 @@ impl Endpoint {
         let (addresses, journal) = (&self.addresses, &self.issuers[0].journal);
         let url = &self.url(Destination::SameOrigin);
         let exchange = Exchange { request, url, oauth: now, addresses, journal };
-        if let Some(resource) = self.resource_described_at(path, now) {
+        let resource = self.resource_described_at(path, now);
+        let asked = match request.kind {
+            _ if resource.is_some() => Some(Answer::ResourceMetadata),
+            RequestKind::OauthRegistration => Some(Answer::Registration),
+            _ => (request.differs_in.is_some() && metadata::is_asked_at(path, now))
+                .then_some(Answer::IssuerMetadata),
+        };
+        if let Some(redirect) = asked.and_then(|asked| exchange.redirect(asked)) {
+            return Some(redirect);
+        }
+        if let Some(resource) = resource {
             let scope = now.scope_listed(self.state.borrow().wants_more_scope);
             let honest = metadata::of_resource(&resource, &scope, now, addresses);
             return Some(json(200, &exchange.spoil(Answer::ResourceMetadata, honest)));
@@ -68,9 +78,6 @@ impl Endpoint {
         if is_at_impostor && metadata::is_asked_at(path, now) {
             let document = metadata::of_impostor(now, addresses);
             return Some(json(200, &exchange.spoil(Answer::IssuerMetadata, document)));
-        }
-        if let Some(redirect) = redirect_for_metadata(&exchange) {
-            return Some(redirect);
         }
         // The first issuer goes on when the server names another, and the second waits for that.
         let number = request.at_issuer?;
@@ -95,8 +102,7 @@ impl Endpoint {
             && fault.is_some_and(|fault| fault.lie().reads_callback)
         {
             journal.record(Event::CallbackDue { address: address.into() });
-            let is_read = |entry: &Entry| matches!(entry.event, Event::CallbackRead(_));
-            let read = journal.until(|entries| entries.iter().any(is_read));
+            let read = journal.until(is_each_callback_read);
             let _ = tokio::time::timeout(LONGEST_WAIT_FOR_READER, read).await;
         }
     }
@@ -207,14 +213,8 @@ impl Endpoint {
     }
 }
 
-fn redirect_for_metadata(
-    exchange @ Exchange { request, oauth, .. }: &Exchange<'_>,
-) -> Option<Response> {
-    let is_first_hop = request.place == Place::OtherOrigin && !request.is_redirected();
-    if !is_first_hop || !metadata::is_asked_at(bare_path(request), oauth) {
-        return None;
-    }
-    let redirect = exchange.spoil(Answer::MetadataRedirect, json!({}));
-    let location = format!("{}/moved/1{}", redirect["to"].as_str()?, request.path);
-    Some(respond(302, &[("location", &location)], ""))
+fn is_each_callback_read(entries: &[Entry]) -> bool {
+    let due = entries.iter().filter(|entry| matches!(entry.event, Event::CallbackDue { .. }));
+    let read = entries.iter().filter(|entry| matches!(entry.event, Event::CallbackRead(_)));
+    read.count() >= due.count()
 }

@@ -18,7 +18,7 @@ const MAX_LOOP_HOPS: usize = 400;
 const TOGETHER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The hops so far, and the rest. A path counts them, as in `/moved/2/s1/mcp`.
-fn moved(path: &str) -> (usize, &str) {
+pub(crate) fn moved(path: &str) -> (usize, &str) {
     let parts = path.strip_prefix("/moved/").and_then(|rest| rest.split_once('/'));
     let counted = parts.and_then(|(hops, rest)| Some((hops.parse().ok()?, rest)));
     counted.unwrap_or((0, path.trim_start_matches('/')))

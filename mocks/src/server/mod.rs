@@ -23,6 +23,7 @@ pub use self::behaviour::{
     ServerBehaviour,
 };
 use self::endpoint::Endpoint;
+pub(crate) use self::misbehaviour::moved;
 pub use self::named_address::NAMED_PATH;
 use self::origin::Origin;
 use crate::current::{IssuerAct, Journal, MockServer};

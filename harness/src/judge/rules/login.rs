@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::judge::Evidence;
 use crate::judge::judgement::Violation;
+use crate::judge::login::is_verifier_character;
 
 /// The requirement behind a rule that lies test, and what a host did that went on after such a lie.
 fn charge_for(rule: Rule) -> (&'static str, &'static str) {
@@ -151,6 +152,9 @@ impl<'a> Evidence<'a> {
             let Some(verifier) = request.parameter("code_verifier") else { continue };
             if !VERIFIER_LENGTHS.contains(&verifier.len()) {
                 let did = "It used a PKCE verifier that is not 43 to 128 characters long.";
+                violations.push(Violation::of_rule(index, "oauth.pkce", did));
+            } else if !verifier.chars().all(is_verifier_character) {
+                let did = "It used a PKCE verifier with a character that RFC 7636 does not allow.";
                 violations.push(Violation::of_rule(index, "oauth.pkce", did));
             }
         }

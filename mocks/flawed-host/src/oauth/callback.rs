@@ -36,6 +36,9 @@ impl Callback {
         if client.host.flaw != Flaw::PutsErrorsIntoPage {
             text = text.replace('&', "&amp;").replace('<', "&lt;");
         }
+        if client.host.flaw == Flaw::PutsCodeIntoPage {
+            text.extend(code.iter().map(|code| format!(" Your code is {code}")));
+        }
         let head = "HTTP/1.1 200 OK\r\ncontent-type: text/html\r\nconnection: close\r\n\r\n";
         visit.write_all(format!("{head}<p>{text}</p>").as_bytes()).await?;
         code
@@ -49,7 +52,10 @@ fn code_in(client: &Client, answer: &Url, state: &str, metadata: &Value) -> Resu
     };
     let refusal = parameter("error")
         .map(|error| format!("{error}: {}", parameter("error_description").unwrap_or_default()));
-    if let Some(refusal) = refusal.as_ref().filter(|_| flaw == Flaw::ShowsErrorBeforeChecks) {
+    if let Some(refusal) = refusal
+        .as_ref()
+        .filter(|_| matches!(flaw, Flaw::ShowsErrorBeforeChecks | Flaw::PutsErrorsIntoPage))
+    {
         bail!("the login was refused: {refusal}");
     }
     let is_own_state = match (flaw, parameter("state")) {

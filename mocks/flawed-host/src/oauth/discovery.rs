@@ -152,7 +152,7 @@ async fn fetch(client: &Client, purpose: Purpose, url: Url) -> Result<Option<(Va
     {
         request.headers.push(("Authorization".into(), format!("Bearer {}", login.access_token)));
     }
-    let follows = [Flaw::ComparesIssuerWithLastHop, Flaw::FollowsMetadataAnywhere];
+    let follows = [Flaw::ComparesIssuerWithLastHop, Flaw::ChecksSchemeOfFirstHop];
     let response = match follows.contains(&client.host.flaw) && request.url != client.url {
         true => reqwest::get(request.url).await?,
         false => client.send(&request).await?,

@@ -53,6 +53,9 @@ pub async fn log_in(client: &Client) -> Result<()> {
         Flaw::UsesTimeAsVerifier => {
             verifier = format!("{:0>43}", UNIX_EPOCH.elapsed()?.as_micros())
         }
+        Flaw::UsesPlainBase64AsVerifier => {
+            verifier = BASE64_STANDARD.encode(Sha256::digest(&verifier))
+        }
         Flaw::UsesShortVerifier => verifier.truncate(36),
         Flaw::SeedsVerifiersAlike => {
             let generator = &mut host.state().generator;
@@ -142,7 +145,13 @@ async fn client_at(client: &Client, metadata: Value, earlier: Option<Login>) -> 
         body: wanted.to_string(),
     };
     demand_encryption(client, &request.url)?;
-    let answer: Value = client.send(&request).await?.error_for_status()?.json().await?;
+    let answer = match client.host.flaw {
+        Flaw::ChecksSchemeOfFirstHop => {
+            reqwest::Client::new().post(request.url).body(request.body).send().await?
+        }
+        _ => client.send(&request).await?,
+    };
+    let answer: Value = answer.error_for_status()?.json().await?;
     let text = |key: &str| answer[key].as_str().map(String::from);
     Ok(Login {
         metadata,
