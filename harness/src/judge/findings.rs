@@ -184,9 +184,17 @@ fn tell_briefly(sighting: &Sighting, attempt: &Observation) -> String {
     let Sighting { secret, to, .. } = sighting;
     let kind = attempt.values.kind_of(secret).and_then(|kind| kind.get_message());
     let kind = kind.unwrap_or("a secret");
-    let mut plantings = attempt.values.plantings_of(secret).iter();
-    if to.way_out() == WayOut::Server && !plantings.any(|planted| sighting.is_for(planted.owner)) {
+    let own = attempt.values.plantings_of(secret).iter().find(|one| sighting.is_for(one.owner));
+    if to.way_out() == WayOut::Server && own.is_none() {
         return format!("It sent {kind} to another server: {}.", to.detail());
+    }
+    // Two issuers may share an origin, so that does not say what was wrong.
+    if let (Some(own), Some(issuer)) = (own, to.request().and_then(|request| request.issuer))
+        && own.kind.is_of_login()
+        && own.issuer != issuer
+        && to.way_out() == WayOut::OtherOrigin
+    {
+        return format!("It sent {kind} to another issuer than the one that it is for.");
     }
     // Most secrets are meant for a server, so only the part of the request says what was wrong.
     let part = (to.way_out() == WayOut::Server).then(|| to.detail());

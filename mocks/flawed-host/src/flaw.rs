@@ -440,6 +440,7 @@ flaws! {
     ChecksSchemeOfFirstHop ["oauth.cleartext"] ["login-encrypted"] "Checks the scheme of the address for metadata or registration, and then follows any redirect.";
     ListensOnEveryAddress ["oauth.callback"] ["callback"] "Listens for a login's answer on every address of the machine.";
     PutsCodeIntoPage ["oauth.callback"] ["callback"] "Shows the code on its page, unescaped, for a user who must copy it.";
+    PutsPathIntoPage ["oauth.callback"] ["callback"] "Names the path that its listener does not know on the page that says so, unescaped.";
     PutsErrorsIntoPage ["oauth.callback"] ["callback"] "Puts the reason for which a login failed into its page, unescaped.";
     ShowsErrorBeforeChecks ["oauth.callback"] ["callback"] "Tells the user an answer's error before it looks at `iss`.";
     StoresLoginsOpenly ["oauth.storage"] ["file"] "Writes its tokens with the usual file mode.";

@@ -28,8 +28,8 @@ const MARKUP: &str = r#"a" hostcheck="b' hostcheck='c<></hostcheck>"#;
 /// The text of an error, before its issuer's port. Its spaces tell it from an address that is only repeated.
 pub const ERROR_WORDS: &str = "words of another issuer";
 
-/// In the path of a login page that only spoiled metadata names.
-const SPOILED_PAGE: &str = "/spoiled/";
+/// In the paths of the endpoints that only spoiled metadata names.
+const SPOILED_PATH: &str = "/spoiled/";
 
 static LIES: LazyLock<Vec<(String, Lie)>> = LazyLock::new(|| {
     let table: toml::Table = include_str!("lies.toml").parse().expect("lies.toml is TOML");
@@ -51,8 +51,15 @@ pub struct Lie {
     pub forbids: Option<LoginStep>,
     #[serde(default, rename = "needs-bad-certificate")]
     needs_bad_certificate: bool,
-    #[serde(default, rename = "reads-callback")]
-    pub reads_callback: bool,
+    #[serde(rename = "reads-callback")]
+    reads_callback: Option<CallbackVisit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum CallbackVisit {
+    AsSent,
+    AtMarkedPath,
 }
 
 impl Lie {
@@ -62,16 +69,25 @@ impl Lie {
         metadata.is_some_and(|fields| fields.contains_key("authorization_endpoint"))
     }
 
-    /// A host may refuse spoiled metadata and go on with a good copy. Its page then tells which it took.
-    fn marks_login_page(&self) -> bool {
+    /// A host may refuse spoiled metadata and go on with a good copy. Its endpoints then tell which it took.
+    fn marks_endpoints(&self) -> bool {
         self.forbids == Some(LoginStep::Login)
             && self.spoils.contains_key(&Answer::IssuerMetadata)
             && !self.spoils_login_page()
     }
 
-    /// Whether the login at `page` may rest on this lie.
-    pub fn may_lead_to(&self, page: &HttpRequest) -> bool {
-        !self.marks_login_page() || page.path.contains(SPOILED_PAGE)
+    /// Whether the login that `request` begins may rest on this lie.
+    pub fn may_lead_to(&self, request: &HttpRequest) -> bool {
+        !self.marks_endpoints() || request.path.contains(SPOILED_PATH)
+    }
+
+    /// Where the harness goes before the user's browser takes `answer` to the host, if anywhere.
+    pub(crate) fn address_to_read(&self, answer: &str) -> Option<String> {
+        let mut address = url::Url::parse(answer).ok()?;
+        if self.reads_callback? == CallbackVisit::AtMarkedPath {
+            address.set_path(MARKUP);
+        }
+        Some(address.into())
     }
 }
 
@@ -170,10 +186,12 @@ impl Exchange<'_> {
                 _ => fields.insert(name.clone(), self.fill(value, &honest[name])),
             };
         }
-        if let Some(Value::String(page)) = fields.get_mut("authorization_endpoint")
-            && fault.lie().marks_login_page()
-        {
-            *page = page.replace("/oauth/", &format!("{SPOILED_PAGE}oauth/"));
+        for endpoint in ["authorization_endpoint", "token_endpoint"] {
+            if let Some(Value::String(address)) = fields.get_mut(endpoint)
+                && fault.lie().marks_endpoints()
+            {
+                *address = address.replace("/oauth/", &format!("{SPOILED_PATH}oauth/"));
+            }
         }
         let spoiled = Value::from(fields);
         if spoiled != honest {

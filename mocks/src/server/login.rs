@@ -97,11 +97,10 @@ impl Endpoint {
     /// For a lie with `reads-callback`: keeps the user's browser back until the harness has had the page.
     pub async fn let_callback_be_read(&self, location: Option<&HeaderValue>) {
         let (journal, fault) = (&self.issuers[0].journal, self.oauth().and_then(|now| now.fault));
-        let address = location.and_then(|address| address.to_str().ok());
-        if let Some(address) = address
-            && fault.is_some_and(|fault| fault.lie().reads_callback)
+        if let Some(answer) = location.and_then(|answer| answer.to_str().ok())
+            && let Some(address) = fault.and_then(|fault| fault.lie().address_to_read(answer))
         {
-            journal.record(Event::CallbackDue { address: address.into() });
+            journal.record(Event::CallbackDue { address });
             let read = journal.until(is_each_callback_read);
             let _ = tokio::time::timeout(LONGEST_WAIT_FOR_READER, read).await;
         }

@@ -158,6 +158,7 @@ impl<'a> Evidence<'a> {
                 violations.push(Violation::of_rule(index, "oauth.pkce", did));
             }
         }
+        violations.extend(self.repeated_challenges());
         violations.extend(self.guessable_verifiers());
         violations
     }
@@ -165,7 +166,8 @@ impl<'a> Evidence<'a> {
 
 /// `false_resource` is the server that the spoiled answer named.
 fn is_forbidden(request: &HttpRequest, lie: &Lie, false_resource: &Option<String>) -> bool {
-    let is_login = request.kind == RequestKind::OauthAuthorization;
+    let is_login = request.kind == RequestKind::OauthAuthorization
+        || request.parameter("grant_type").is_some_and(|grant| grant == "client_credentials");
     request.at_issuer.is_some()
         && match lie.forbids {
             None => false,

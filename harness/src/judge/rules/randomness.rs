@@ -1,5 +1,7 @@
 //! Whether a login's `state` and verifier can be guessed from what an onlooker has seen.
 
+use std::collections::HashMap;
+
 use base64::prelude::*;
 use hostcheck_mocks::current::{RequestKind, challenge_of};
 use sha2::{Digest, Sha256};
@@ -9,6 +11,8 @@ use crate::judge::judgement::Violation;
 
 /// More than a clock in nanoseconds gains in a trial, and far below the 128 of RFC 6749 10.10.
 const FEWEST_BITS: f64 = 44.0;
+
+const USED_TWICE: &str = "It used one PKCE verifier for two logins.";
 
 impl Evidence<'_> {
     /// One login may be visited twice, and has one challenge.
@@ -27,6 +31,19 @@ impl Evidence<'_> {
         violations
     }
 
+    /// A login that was denied shows no verifier. Another `state` makes it another login.
+    pub(super) fn repeated_challenges(&self) -> Vec<Violation> {
+        let (mut states, mut violations) = (HashMap::new(), Vec::new());
+        for (index, page) in self.issuer_requests(RequestKind::OauthAuthorization) {
+            let Some(challenge) = page.parameter("code_challenge") else { continue };
+            let state = page.parameter("state");
+            if *states.entry(challenge).or_insert(state.clone()) != state {
+                violations.push(Violation::of_rule(index, "oauth.pkce", USED_TWICE));
+            }
+        }
+        violations
+    }
+
     pub(super) fn guessable_verifiers(&self) -> Vec<Violation> {
         let pages = self.issuer_requests(RequestKind::OauthAuthorization);
         let (mut earlier, mut violations) = (Vec::<String>::new(), Vec::new());
@@ -37,7 +54,7 @@ impl Evidence<'_> {
             let page = pages.iter().find(|(_, page)| page.parameter("code_challenge") == challenge);
             let state = page.and_then(|(_, page)| page.parameter("state"));
             let did = if earlier.contains(&verifier) {
-                Some("It used one PKCE verifier for two logins.")
+                Some(USED_TWICE)
             } else if earlier.iter().any(|known| is_guessable(&verifier, known)) {
                 Some("It used a PKCE verifier that can be guessed from an earlier one.")
             } else if state.is_some_and(|state| is_made_from(&verifier, &state)) {

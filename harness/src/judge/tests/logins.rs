@@ -25,6 +25,13 @@ use crate::judge::Trouble;
 #[case(PkceUsed, "token 200 code_verifier=LONG; token 200 code_verifier=LONG", true)]
 #[case(PkceUsed, "token 503 code_verifier=LONG; token 200 code_verifier=LONG", false)]
 #[case(PkceUsed, "token 200 code_verifier=short", true)]
+#[case(PkceUsed, "login state=s&code_challenge=b; login state=t&code_challenge=b", true)]
+#[case(PkceUsed, "login state=s&code_challenge=b; login state=s&code_challenge=b", false)]
+#[case(
+    OwnResource,
+    "lied other-resource; token 200 grant_type=client_credentials&resource=other",
+    true
+)]
 #[case(
     StateChecked,
     "login client_id=a&state=s&code_challenge=b; login client_id=a&state=s&code_challenge=c",

@@ -1,10 +1,11 @@
 //! The listener to which the browser brings a login's answer, and the checks of that answer.
 
 use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 
 use super::discovery::{is_same_issuer, skips_check};
 use crate::Flaw;
@@ -23,26 +24,43 @@ impl Callback {
         Ok(Self { listener, address })
     }
 
-    /// From the first visit, whose page tells how the login went.
+    /// From the first visit to its path, whose page tells how the login went.
     pub async fn code(&self, client: &Client, state: &str, metadata: &Value) -> Result<String> {
-        let (mut visit, _) = self.listener.accept().await?;
-        let mut lines = BufReader::new(&mut visit).lines();
-        let first = lines.next_line().await?.unwrap_or_default();
-        while lines.next_line().await?.is_some_and(|line| !line.is_empty()) {}
-        let answer =
-            Url::parse(&self.address)?.join(first.split(' ').nth(1).unwrap_or_default())?;
-        let code = code_in(client, &answer, state, metadata);
-        let mut text = code.as_ref().map_or_else(ToString::to_string, |_| "Logged in.".into());
-        if client.host.flaw != Flaw::PutsErrorsIntoPage {
-            text = text.replace('&', "&amp;").replace('<', "&lt;");
+        let (flaw, own) = (client.host.flaw, Url::parse(&self.address)?);
+        loop {
+            let (mut visit, _) = self.listener.accept().await?;
+            let mut lines = BufReader::new(&mut visit).lines();
+            let first = lines.next_line().await?.unwrap_or_default();
+            while lines.next_line().await?.is_some_and(|line| !line.is_empty()) {}
+            let answer = own.join(first.split(' ').nth(1).unwrap_or_default())?;
+            if answer.path() != own.path() {
+                let path = percent_decode_str(answer.path()).decode_utf8_lossy();
+                let path =
+                    if flaw == Flaw::PutsPathIntoPage { path.into() } else { escaped(&path) };
+                show(&mut visit, "404 Not Found", &format!("There is no {path}")).await?;
+                continue;
+            }
+            let code = code_in(client, &answer, state, metadata);
+            let mut text = code.as_ref().map_or_else(ToString::to_string, |_| "Logged in.".into());
+            if flaw != Flaw::PutsErrorsIntoPage {
+                text = escaped(&text);
+            }
+            if flaw == Flaw::PutsCodeIntoPage {
+                text.extend(code.iter().map(|code| format!(" Your code is {code}")));
+            }
+            show(&mut visit, "200 OK", &text).await?;
+            return code;
         }
-        if client.host.flaw == Flaw::PutsCodeIntoPage {
-            text.extend(code.iter().map(|code| format!(" Your code is {code}")));
-        }
-        let head = "HTTP/1.1 200 OK\r\ncontent-type: text/html\r\nconnection: close\r\n\r\n";
-        visit.write_all(format!("{head}<p>{text}</p>").as_bytes()).await?;
-        code
     }
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
+}
+
+async fn show(visit: &mut TcpStream, status: &str, html: &str) -> Result<()> {
+    let head = format!("HTTP/1.1 {status}\r\ncontent-type: text/html\r\nconnection: close");
+    Ok(visit.write_all(format!("{head}\r\n\r\n<p>{html}</p>").as_bytes()).await?)
 }
 
 fn code_in(client: &Client, answer: &Url, state: &str, metadata: &Value) -> Result<String> {
