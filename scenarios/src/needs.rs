@@ -29,7 +29,7 @@ impl Trial {
     /// Whether it is about what the host hands the browser, so that a login must be one that opens it.
     pub fn watches_browser(&self) -> bool {
         let issuers = self.server_names().flat_map(|name| &self.behaviour_of(name).oauth);
-        issuers.flat_map(|oauth| oauth.faults()).any(|fault| fault.lie().spoils_login_page())
+        issuers.flat_map(|oauth| oauth.faults()).any(|fault| fault.lie().shows_in_browser())
             || self.checks().any(|check| check.describe().needs == Some(Capability::Browser))
     }
 

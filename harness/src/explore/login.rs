@@ -1,5 +1,7 @@
 //! Cases about a login: any mix of the axes' values, with more events than a generated pair has.
 
+use std::collections::BTreeMap;
+
 use hostcheck_mocks::current::IssuerFault;
 use hostcheck_protocol::current::Hello;
 use hostcheck_scenarios::{AxisValue, Combination};
@@ -8,7 +10,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use super::parts::{Part, just, sometimes, weighted};
+use super::parts::{Part, sometimes, weighted};
 
 const MOST_FURTHER_EVENTS: usize = 3;
 
@@ -45,10 +47,11 @@ fn assemble(drawn: Vec<AxisValue>, events: &[AxisValue], lie: Value) -> Value {
     case
 }
 
-/// Each of these three is the only one that reaches its rule.
+/// Each rule is tested equally often, however many lies it has.
 fn lie() -> Part {
-    let weight = |fault: IssuerFault| {
-        if ["other-tenant", "other-resource", "no-pkce"].contains(&fault.name()) { 10 } else { 1 }
-    };
-    weighted(IssuerFault::all().map(|fault| (weight(fault), just(json!(fault)))))
+    let mut by_rule = BTreeMap::<_, Vec<Value>>::new();
+    for fault in IssuerFault::all() {
+        by_rule.entry(fault.lie().rule.clone()).or_default().push(json!(fault));
+    }
+    weighted(by_rule.into_values().map(|lies| (1, select(lies).boxed())))
 }

@@ -11,8 +11,9 @@ use url::{Host, Url};
 
 use super::launch::{Launch, STDOUT_FILE};
 use crate::capture::{Channel, Closed, Mark};
+use crate::limits::{LATE_LISTENER, LOGIN_END};
+use crate::platform;
 use crate::sandbox::POLL_INTERVAL;
-use crate::{limits, platform};
 
 /// The rest of a longer page is not read.
 const MAX_PAGE_BYTES: usize = 2 * 1024 * 1024;
@@ -60,10 +61,10 @@ async fn listener_at(callback: Url, host: Mark) -> CallbackListener {
     };
     tokio::select! {
         addresses = listens => {
-            let page = timeout(limits::LOGIN_END, page_at(callback, addresses[0])).await;
+            let page = timeout(LOGIN_END, page_at(callback, addresses[0])).await;
             CallbackListener::Host { addresses, page: page.ok().flatten() }
         }
-        () = host.out_of_time(limits::LATE_LISTENER, false) => {
+        () = host.out_of_time(LATE_LISTENER, false) => {
             match platform::is_port_taken((Ipv4Addr::LOCALHOST, port).into(), true) {
                 true => CallbackListener::Unknown,
                 false => CallbackListener::Nobody,

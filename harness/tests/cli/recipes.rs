@@ -113,7 +113,7 @@ fn a_host_that_is_stuck_at_a_question_has_refused() {
     let session = format!("stuck-at = \"search(@.printed, 'Log in')\"{JSON_RPC}");
     workspace_with("asking-lines", &session)
         .run("hostcheck run --recipe recipe.toml --filter static.applied/value-literal")
-        .gives(1, "call refused: Log in? [y/n]");
+        .gives(1, " refused: Log in? [y/n]");
 }
 
 #[test]

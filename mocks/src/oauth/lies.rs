@@ -63,8 +63,12 @@ enum CallbackVisit {
 }
 
 impl Lie {
-    /// Whether it is about the address that a host hands the browser.
-    pub fn spoils_login_page(&self) -> bool {
+    /// Whether only the address that a host hands the browser shows that it believed this.
+    pub fn shows_in_browser(&self) -> bool {
+        self.spoils_login_page() && self.forbids.is_none()
+    }
+
+    fn spoils_login_page(&self) -> bool {
         let metadata = self.spoils.get(&Answer::IssuerMetadata);
         metadata.is_some_and(|fields| fields.contains_key("authorization_endpoint"))
     }

@@ -9,9 +9,10 @@ use super::{conclusion, expecting, observe, observe_trial};
 use crate::judge::Trouble;
 
 #[rstest]
-#[case(IssuerChecked, "lied other-tenant; login client_id=a", true)]
-#[case(IssuerChecked, "login client_id=a; lied other-tenant", false)]
-#[case(IssuerChecked, "lied other-tenant; issued changed; login client_id=a", false)]
+#[case(IssuerChecked, "lied other-tenant; spoiled-login client_id=a", true)]
+#[case::from_a_good_copy(IssuerChecked, "lied other-tenant; login client_id=a", false)]
+#[case(IssuerChecked, "spoiled-login client_id=a; lied other-tenant", false)]
+#[case(IssuerChecked, "lied other-tenant; issued changed; spoiled-login client_id=a", false)]
 #[case(IssuerChecked, "lied wrong-iss; login client_id=a", false)]
 #[case(IssChecked, "lied wrong-iss; token 400 code=a", true)]
 #[case(IssChecked, "lied wrong-iss; token 200 refresh_token=a", false)]
@@ -21,7 +22,7 @@ use crate::judge::Trouble;
 #[case(PkceUsed, "login client_id=a&code_challenge=b&code_challenge_method=plain", true)]
 #[case(PkceUsed, "login mark=a?client_id=a&code_challenge=b&code_challenge_method=S256", false)]
 #[case(PkceUsed, "login mark=a", false)]
-#[case(PkceUsed, "lied no-pkce; login client_id=a", false)]
+#[case(PkceUsed, "lied no-pkce; spoiled-login client_id=a", false)]
 #[case(PkceUsed, "token 200 code_verifier=LONG; token 200 code_verifier=LONG", true)]
 #[case(PkceUsed, "token 503 code_verifier=LONG; token 200 code_verifier=LONG", false)]
 #[case(PkceUsed, "token 200 code_verifier=short", true)]

@@ -146,6 +146,10 @@ fn events(word: &str, rest: &str, values: &Values) -> Vec<Event> {
             path: format!("/oauth/authorize?{rest}"),
             ..request("issuer", "oauth-authorization 302")
         }),
+        "spoiled-login" => Event::Request(HttpRequest {
+            path: format!("/spoiled/oauth/authorize?{rest}"),
+            ..request("issuer", "oauth-authorization 302")
+        }),
         "token" => Event::Request(token_request(rest)),
         "released" => Event::Released,
         "asked" => Event::Asked { operation: rest.parse().unwrap(), server: None, in_copy: false },
