@@ -23,6 +23,7 @@ pub(crate) struct CauseKind {
     ways: Vec<WayOut>,
     secrets: Vec<SecretKind>,
     harms: Vec<Harm>,
+    checks: Vec<String>,
     party: Option<Party>,
     is_leak: bool,
     needs_debug_logging: bool,
@@ -58,6 +59,7 @@ impl CauseKind {
             && allows(&self.ways, finding.way_out.as_ref())
             && allows(&self.secrets, finding.secret.as_ref())
             && allows(&self.harms, finding.harm.as_ref())
+            && allows(&self.checks, finding.check.as_ref())
             && self.party.is_none_or(|party| finding.party() == Some(party))
             && (!self.is_leak || finding.is_leak())
             && (!self.needs_debug_logging || finding.needs_debug_logging)

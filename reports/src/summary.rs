@@ -118,7 +118,7 @@ impl Summary<'_> {
     pub fn why_none_failed(&self) -> Option<&'static str> {
         let findings = &self.run.findings;
         (!findings.is_empty() && findings.iter().all(|finding| finding.fails.is_empty()))
-            .then_some("The faults were seen in passing, in scenarios that test something else, so none of those counts as failed.")
+            .then_some("The faults were seen in passing, in scenarios that test something else. Those scenarios pass, and the faults count all the same.")
     }
 
     /// Why the run covers less than its profiles, if it does.

@@ -131,19 +131,27 @@ impl Invocation {
         if !self.after_dashes.is_empty() {
             words.extend([&["--".into()], &self.after_dashes[..]].concat());
         }
-        let mut passed = seal.passed_variables()?;
-        // A report is shared, so a key on the adapter's command line becomes a variable for its reader to set.
+        let mut variables = seal.passed_variables()?;
+        variables.extend(self.credential_variables(seal)?);
+        let quoted = words.iter().map(|word| quote_naming_variables(word, &variables));
+        Ok(quoted.collect::<Result<Vec<_>>>()?.join(" "))
+    }
+
+    /// A report is shared, so a key on the adapter's command line becomes a variable for its reader to set.
+    fn credential_variables(&self, seal: &SealOptions) -> Result<Vec<(String, OsString)>> {
+        let passed = seal.passed_variables()?;
         let mut credentials = credentials_in(&self.after_dashes.join(" "));
         credentials.retain(|value| {
             !passed.iter().any(|(_, known)| value.contains(&*known.to_string_lossy()))
         });
-        passed.extend(
-            (1..)
-                .zip(credentials)
-                .map(|(number, value)| (format!("CREDENTIAL_{number}"), value.into())),
-        );
-        let quoted = words.iter().map(|word| quote_naming_variables(word, &passed));
-        Ok(quoted.collect::<Result<Vec<_>>>()?.join(" "))
+        let numbered = (1..).zip(credentials);
+        Ok(numbered.map(|(number, value)| (format!("CREDENTIAL_{number}"), value.into())).collect())
+    }
+
+    pub fn note_on_credentials(&self, seal: &SealOptions) -> Result<Option<String>> {
+        const NOTE: &str = "The adapter's command holds what looks like a key. A rerun command has a \
+            variable such as `$CREDENTIAL_1` in its place, which you must set first.";
+        Ok((!self.credential_variables(seal)?.is_empty()).then(|| NOTE.into()))
     }
 }
 

@@ -86,6 +86,7 @@ impl RunOptions {
             self.out.as_deref().filter(|out| !earlier.as_ref().is_some_and(|run| run.is_in(out)));
         let interruption = Interruption::watch()?;
         let subject = find_subject(&interruption)?;
+        let note = invocation.note_on_credentials(&self.seal)?;
         let mut run = sealed(&self.seal, interruption, async |sandbox| {
             // A run that was asked for in earnest and cannot start must leave no earlier verdict behind.
             let host = Target::greet(&subject, &sandbox).await;
@@ -93,7 +94,9 @@ impl RunOptions {
                 host.or_else(|error| stale.map_or(Ok(()), clear_out_folder).and(Err(error)))?;
             let plan = self.selection.plan(&suite, &subject, host, &sandbox).await?;
             if let Some(earlier) = &earlier {
-                earlier.check_host(&describe_host(&plan.host))?;
+                let mut host = describe_host(&plan.host);
+                host.notes.extend(note.clone());
+                earlier.check_host(&host)?;
             }
             stale.map_or(Ok(()), clear_out_folder)?;
             let mut runner = Runner::new(sandbox, self.jobs);
@@ -101,6 +104,7 @@ impl RunOptions {
             record(plan, &runner, self.repeat, |job, launch| self.rerun(job, launch, invocation))
                 .await
         })?;
+        run.host.notes.extend(note);
         run.built_in = invocation.built_in(&run.host.version);
         if let Some(earlier) = earlier {
             run = earlier.joined_with(run, self.out.as_deref());

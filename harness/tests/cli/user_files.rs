@@ -102,5 +102,6 @@ hostcheck adapter flawed follows-every-redirect |
     let run = "KEY=one-vendor-made-up-7 hostcheck run --env KEY --filter static.redirect/call-307-literal --out out";
     let ran = workspace.run(&format!("{run} -- sh adapter --token one-vendor-other-key"));
     ran.gives(1, "--token \"$CREDENTIAL_1\"").lacks("made-up-");
+    ran.gives(1, "which you must set first");
     workspace.run("cat out/*").gives(0, "started with").lacks("made-up-").lacks("other-key");
 }

@@ -144,17 +144,18 @@ impl Running {
             Flaw::RemovesOnlyTheEntry | Flaw::TidiesStoreAtNextStart if is_removal => Ok(()),
             Flaw::LogsOutThroughConnection if connection.is_none() => Ok(()),
             Flaw::LogsOutOnlyInMemory => host.keep_login_in_memory(server, None),
-            Flaw::KeepsUnrevokedLogin => {
-                match crate::oauth::revoke(&Client::new(host, server).await?).await {
-                    Ok(()) => host.keep_login(server, None, false),
-                    Err(_) => Ok(()),
-                }
-            }
             Flaw::LogsOutOfEverything => {
                 host.setup.servers.iter().try_for_each(|any| host.keep_login(any, None, false))
             }
-            _ => host.keep_login(server, None, false),
+            flaw => match self.revoke(server).await {
+                Err(_) if flaw == Flaw::KeepsUnrevokedLogin => Ok(()),
+                _ => host.keep_login(server, None, false),
+            },
         }
+    }
+
+    async fn revoke(&self, server: &Server) -> Result<()> {
+        crate::oauth::revoke(&Client::new(&self.host, server).await?).await
     }
 
     fn server(&self, name: &str) -> Result<&Server> {
