@@ -1,12 +1,15 @@
 //! The entitlement backend.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
+use axum::http::Version;
 use axum::response::Response;
+use flate2::write::GzEncoder;
 use futures::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,6 +34,9 @@ const CHUNK_BYTES: usize = 192 * 1024;
 pub struct BackendBehaviour {
     pub body: Option<String>,
     pub status: Option<u16>,
+    /// Further headers of the answer.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
     /// A redirect's `Location` names `localhost`, and so another origin.
     pub redirects_away: bool,
     /// Pad the body with spaces to this many bytes.
@@ -38,11 +44,16 @@ pub struct BackendBehaviour {
     pub pad_to: Option<usize>,
     /// Send no `Content-Length`.
     pub chunked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hides_size: Option<HiddenSize>,
     pub waits_ms: u64,
     /// Send the head at once and spread the body over this time.
     pub trickles_ms: u64,
     /// Hold the answer until it is released.
     pub holds: bool,
+    /// With `holds`: send the head at once, and hold only the body.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub head_first: bool,
     pub breaks: Option<Break>,
     /// The behaviour from the next lookup on, which may have a `later` of its own.
     pub later: Option<Box<Self>>,
@@ -56,14 +67,23 @@ impl BackendBehaviour {
         }
         let mut words = format!("will answer {}", self.status.unwrap_or(200));
         let manners = [
-            self.holds.then(|| " once it is released".into()),
+            (self.holds && !self.head_first).then(|| " once it is released".into()),
+            (self.holds && self.head_first)
+                .then(|| ", with a body that waits for its release".into()),
             (self.waits_ms > 0).then(|| format!(" after {} ms", self.waits_ms)),
             (self.trickles_ms > 0).then(|| format!(", spread over {} ms", self.trickles_ms)),
             self.pad_to.map(|size| format!(", padded to {size} bytes")),
+            self.hides_size.map(|how| format!(", {how}")),
             self.breaks.map(|_| ", and break off".into()),
         ];
+        words.extend(self.headers.iter().map(|(name, value)| format!(" with `{name}: {value}`")));
         words.extend(manners.into_iter().flatten());
         format!("{words}: {}", self.body.as_deref().unwrap_or(OWN_ACCESS))
+    }
+
+    /// From the request to the end of the body, unless the answer is held.
+    pub fn takes_ms(&self) -> u64 {
+        self.waits_ms.saturating_add(self.trickles_ms)
     }
 
     /// The behaviour for the lookup with this number, counted from 1.
@@ -79,6 +99,22 @@ pub enum Break {
     BeforeHead,
     /// After a whole JSON document, but before the end of the body.
     InBody,
+    /// The same, where `Content-Length` has promised more.
+    ShortOfLength,
+}
+
+/// How a body can seem smaller than it is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum HiddenSize {
+    /// It has neither a length nor chunks.
+    #[strum(to_string = "ended by closing the connection")]
+    UntilClose,
+    #[strum(to_string = "compressed with gzip")]
+    Gzip,
+    /// Its padding is a field of text.
+    #[strum(to_string = "in characters of two bytes")]
+    WideCharacters,
 }
 
 pub struct Backend {
@@ -145,7 +181,7 @@ impl Backend {
 impl Responder for Lookups {
     fn classify(&self, request: &mut HttpRequest, _over_tls: bool) {
         request.place = Place::Backend;
-        if request.path.ends_with(&self.lookup_path) {
+        if request.path.split('?').next().is_some_and(|path| path.ends_with(&self.lookup_path)) {
             request.kind = RequestKind::Lookup;
         }
     }
@@ -167,7 +203,7 @@ impl Responder for Lookups {
             return Ok(plain(OWN_ACCESS));
         }
         let behaviour = self.behaviour.on_lookup(1 + self.count.fetch_add(1, Ordering::Relaxed));
-        if behaviour.holds {
+        if behaviour.holds && !behaviour.head_first {
             let _ = timeout(MAX_HOLD, self.released.cancelled()).await;
         }
         sleep(Duration::from_millis(behaviour.waits_ms)).await;
@@ -180,15 +216,52 @@ impl Responder for Lookups {
         let location = format!("http://{host}:{}/moved{}", self.port, self.lookup_path);
         let mut headers = vec![("content-type", "application/json")];
         headers.extend((300..400).contains(&code).then_some(("location", location.as_str())));
-        Ok(respond(code, &headers, body(behaviour)))
+        headers.extend(behaviour.headers.iter().map(|(name, value)| (&**name, &**value)));
+        if behaviour.hides_size == Some(HiddenSize::Gzip) {
+            headers.push(("content-encoding", "gzip"));
+        }
+        let bytes = bytes_of(behaviour)?;
+        let promised_length = (bytes.len() + 1).to_string();
+        if behaviour.breaks == Some(Break::ShortOfLength) {
+            headers.push(("content-length", &promised_length));
+        }
+        let mut response = respond(code, &headers, body(bytes, behaviour, self.released.clone()));
+        if behaviour.hides_size == Some(HiddenSize::UntilClose) {
+            // That version has no chunks.
+            *response.version_mut() = Version::HTTP_10;
+        }
+        Ok(response)
     }
 }
 
-fn body(behaviour: &BackendBehaviour) -> Body {
-    let mut bytes = Vec::from(behaviour.body.as_deref().unwrap_or(OWN_ACCESS));
-    bytes.resize(behaviour.pad_to.unwrap_or(0).max(bytes.len()), b' ');
+fn bytes_of(behaviour: &BackendBehaviour) -> io::Result<Vec<u8>> {
+    let mut text = behaviour.body.clone().unwrap_or(OWN_ACCESS.into());
+    let size = behaviour.pad_to.unwrap_or(0);
+    if behaviour.hides_size == Some(HiddenSize::WideCharacters) {
+        text = text.replacen('{', r#"{"note":"","#, 1);
+        let padding = "é".repeat(size.saturating_sub(text.len()) / "é".len());
+        text = text.replacen(r#""""#, &format!(r#""{padding}""#), 1);
+    }
+    let mut bytes = Vec::from(text);
+    bytes.resize(size.max(bytes.len()), b' ');
+    if behaviour.hides_size != Some(HiddenSize::Gzip) {
+        return Ok(bytes);
+    }
+    let mut packed = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(&bytes)?;
+    packed.finish()
+}
+
+fn body(bytes: Vec<u8>, behaviour: &BackendBehaviour, released: CancellationToken) -> Body {
+    if behaviour.holds && behaviour.head_first {
+        return Body::from_stream(stream::once(async move {
+            let _ = timeout(MAX_HOLD, released.cancelled()).await;
+            io::Result::Ok(bytes)
+        }));
+    }
+    let has_length = !behaviour.chunked && behaviour.hides_size != Some(HiddenSize::UntilClose);
     let (piece, pause) = match behaviour.trickles_ms {
-        0 if !behaviour.chunked && behaviour.breaks.is_none() => return bytes.into(),
+        0 if has_length && behaviour.breaks.is_none() => return bytes.into(),
         0 => (CHUNK_BYTES, 0),
         total => (bytes.len().div_ceil(TRICKLE_PIECES).max(1), total / TRICKLE_PIECES as u64),
     };

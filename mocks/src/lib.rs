@@ -33,7 +33,7 @@ mod tls;
 
 /// Every mock and behaviour.
 pub mod current {
-    pub use crate::backend::{Backend, BackendBehaviour, Break};
+    pub use crate::backend::{Backend, BackendBehaviour, Break, HiddenSize};
     pub use crate::helper::{ChildBehaviour, Escape, HelperBehaviour, Pipe, Then, run_helper};
     pub use crate::journal::{
         CallbackListener, CallbackPage, Difference, Entry, Event, HelperRun, HttpRequest, Journal,
@@ -51,7 +51,7 @@ pub mod current {
     pub use crate::proxy::Proxy;
     pub use crate::server::{
         Challenge, Destination, FIRST_SESSION, Hangup, HttpServers, NAMED_PATH, NamedAddress,
-        Redirect, Rejection, ScriptedAnswer, ServerBehaviour,
+        Redirect, Rejection, ScriptedAnswer, ServerBehaviour, ToolChange,
     };
     pub use crate::sink::{Recorder, Sink};
     pub use crate::switchboard::{Switchboard, report_planted_command, run_stdio_server};

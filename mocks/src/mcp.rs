@@ -1,11 +1,13 @@
 //! The MCP messages of a mock server, for either transport.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::current::{Event, HelperBehaviour, IssuerSecrets, Journal, ServerBehaviour};
+use crate::current::{Event, HelperBehaviour, IssuerSecrets, Journal, ServerBehaviour, ToolChange};
 
 /// The revision that has `server/discover` and no sessions.
 pub const STATELESS_REVISION: &str = "2026-07-28";
@@ -14,6 +16,8 @@ pub const REVISIONS: [&str; 3] = ["2025-06-18", "2025-11-25", STATELESS_REVISION
 /// The name of every mock server's tool.
 pub const TOOL_NAME: &str = "probe";
 const OTHER_TOOL_NAME: &str = "neighbour";
+pub(crate) const INTERNAL_ERROR: i32 = -32603;
+const SLOW_LIST: Duration = Duration::from_secs(2);
 
 /// How the tool describes itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +77,8 @@ pub(crate) struct Mcp {
 
 #[derive(Default)]
 struct State {
-    has_been_called: bool,
+    calls: usize,
+    has_changed: bool,
     owes_notice: bool,
     log_level: Option<Value>,
 }
@@ -128,6 +133,10 @@ impl Mcp {
                 self.state().log_level = Some(message["params"]["level"].clone());
                 json!({})
             }
+            ("tools/list", _) if self.has_changed_by(ToolChange::FailingList) => {
+                let error = json!({ "code": INTERNAL_ERROR, "message": "Try again later." });
+                return Some(error_for(message, error));
+            }
             ("tools/list", _) => json!({ "tools": self.tools() }),
             ("tools/call", _) => self.call(&message["params"], is_stateless),
             _ => {
@@ -143,6 +152,16 @@ impl Mcp {
             }
         }
         Some(json!({ "jsonrpc": "2.0", "id": id, "result": result }))
+    }
+
+    /// How long the answer to `message` takes, if not at once.
+    pub fn delay_of(&self, message: &Value) -> Option<Duration> {
+        (message["method"] == "tools/list" && self.has_changed_by(ToolChange::SlowList))
+            .then_some(SLOW_LIST)
+    }
+
+    fn has_changed_by(&self, change: ToolChange) -> bool {
+        self.server.behaviour.tool_change == Some(change) && self.state().has_changed
     }
 
     /// The notification that the tool has changed, if it is due. It goes out before the answer, so
@@ -182,11 +201,16 @@ impl Mcp {
             meta: params["_meta"].clone(),
             arguments: params["arguments"].clone(),
         });
-        let is_first = !std::mem::replace(&mut self.state().has_been_called, true);
-        if is_first && behaviour.tool_becomes.is_some() {
+        let mut state = self.state();
+        state.calls += 1;
+        if behaviour.tool_becomes.is_some() && !state.has_changed {
             // The stateless revision has said instead that no list may be kept.
-            self.state().owes_notice = !is_stateless;
-            self.journal.record(Event::ToolChanged { server: name.clone() });
+            state.owes_notice = !is_stateless;
+            state.has_changed =
+                state.calls > 1 || behaviour.tool_change != Some(ToolChange::SecondNotice);
+            if state.has_changed {
+                self.journal.record(Event::ToolChanged { server: name.clone() });
+            }
         }
         match &behaviour.tool_error {
             Some(text) => tool_error(text),
@@ -196,8 +220,9 @@ impl Mcp {
 
     fn tools(&self) -> Vec<Value> {
         let MockServer { behaviour, tool, .. } = &self.server;
-        let changed = behaviour.tool_becomes.as_ref().filter(|_| self.state().has_been_called);
+        let changed = behaviour.tool_becomes.as_ref().filter(|_| self.state().has_changed);
         let other = behaviour.other_tool.iter().map(|other| other.describe(OTHER_TOOL_NAME));
-        other.chain([changed.unwrap_or(tool).describe(TOOL_NAME)]).collect()
+        let own = changed.unwrap_or(tool).describe(TOOL_NAME);
+        other.chain((!self.has_changed_by(ToolChange::Unlisted)).then_some(own)).collect()
     }
 }

@@ -57,6 +57,8 @@ struct Connections {
     unnamed: MockServer,
     lifetime: Duration,
     runs: Mutex<BTreeMap<String, usize>>,
+    /// A tool that has changed stays so for a host that starts its server anew.
+    stdio_servers: Mutex<BTreeMap<String, Arc<Mcp>>>,
 }
 
 type Line = Framed<TcpStream, LinesCodec>;
@@ -92,9 +94,15 @@ impl Switchboard {
         lifetime: Duration,
     ) -> io::Result<Self> {
         let (socket, _) = listener::bind().await?;
-        let (address, runs) = (socket.local_addr()?, Mutex::default());
-        let connections =
-            Arc::new(Connections { journal: journal.clone(), servers, unnamed, lifetime, runs });
+        let address = socket.local_addr()?;
+        let connections = Arc::new(Connections {
+            journal: journal.clone(),
+            servers,
+            unnamed,
+            lifetime,
+            runs: Mutex::default(),
+            stdio_servers: Mutex::default(),
+        });
         let attend = move |stream| connections.clone().attend(stream);
         Ok(Self { address, _listener: listener::accept(socket, journal, attend) })
     }
@@ -142,7 +150,8 @@ impl Connections {
 
     async fn serve_stdio(&self, mut line: Line, name: String) -> io::Result<()> {
         let server = MockServer { name: name.clone(), ..self.server(&name).clone() };
-        let mcp = Mcp::new(&self.journal, server.clone());
+        let fresh = Arc::new(Mcp::new(&self.journal, server.clone()));
+        let mcp = self.stdio_servers.lock().entry(name).or_insert(fresh).clone();
         while let Some(text) = line.next().await {
             let text = text.map_err(io::Error::other)?;
             // A line that is no message has reached the server all the same.
@@ -150,6 +159,9 @@ impl Connections {
             let heard =
                 Event::StdioMessage { server: server.name.clone(), message: message.clone() };
             self.journal.record(heard);
+            if let Some(delay) = mcp.delay_of(&message) {
+                tokio::time::sleep(delay).await;
+            }
             let answer = mcp.answer(&message);
             if server.exits_at_call && message["method"] == "tools/call" {
                 break;

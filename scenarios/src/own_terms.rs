@@ -129,8 +129,12 @@ impl Limits {
         if backend.holds && !is_released && self.lookup_time.own > self.lookup_time.usual {
             (backend.holds, backend.waits_ms) = (false, HOLD_MS);
         }
-        backend.waits_ms = self.lookup_time.delay(backend.waits_ms, LOOKUP_MARGIN_MS);
-        backend.trickles_ms = self.lookup_time.delay(backend.trickles_ms, LOOKUP_MARGIN_MS);
+        // The limit is on the whole answer, so the head and the body keep their shares of it.
+        let whole_ms = backend.takes_ms();
+        let moved_ms = self.lookup_time.delay(whole_ms, LOOKUP_MARGIN_MS);
+        let share_of_head = backend.waits_ms as f64 / whole_ms.max(1) as f64;
+        backend.waits_ms = (moved_ms as f64 * share_of_head) as u64;
+        backend.trickles_ms = moved_ms.saturating_sub(backend.waits_ms);
         backend.pad_to = backend.pad_to.map(|size| self.lookup_size.size(size));
         backend.later.iter_mut().for_each(|later| self.move_backend(later, is_released));
     }

@@ -93,6 +93,7 @@ pub fn judge(scenario: &Scenario, trials: &[Observation], controls: &[Observatio
         (None, None) if trial.evidence().passed_over_legacy() => without_legacy(trial),
         (None, None) => without_tool(trial)
             .or(without_later_lie(trial))
+            .or(without_rotation(trial))
             .or(doubt(&checks, &results, trial))
             .or(without_renewal(trial))
             .or(without_listener(trial))
@@ -224,6 +225,12 @@ fn without_later_lie(trial: &Observation) -> Option<Outcome> {
     trial.evidence().skipped_later_lie().then_some(outcome)
 }
 
+fn without_rotation(trial: &Observation) -> Option<Outcome> {
+    let cause = "it takes no `Authorization` from a helper, as the strict policy has it, and this case is about renewing one";
+    let outcome = Outcome::Unsupported { gap: Gap::HostLacks, cause: cause.into() };
+    trial.evidence().stopped_before_rerun().then_some(outcome)
+}
+
 /// No host has to refresh a token, rerun a helper or start a server again, and hosts do so at different moments.
 fn without_renewal(trial: &Observation) -> Option<Outcome> {
     let cause = if trial.evidence().skipped_spoiled_refresh() {
@@ -285,7 +292,8 @@ impl Observation {
             |step: &Step| matches!(step, Step::Call | Step::CallWith(_) | Step::StartCall);
         let is_for_model = self.trial.caller(&self.trial.call, &self.hello) == Caller::Model;
         let has_come =
-            evidence.requests_to(Place::Server, Some(RequestKind::ToolsCall)).next().is_some();
+            evidence.requests_to(Place::Server, Some(RequestKind::ToolsCall)).next().is_some()
+                || evidence.calls().next().is_some();
         if !is_for_model || !self.trial.steps.iter().any(is_call) || has_come {
             return None;
         }

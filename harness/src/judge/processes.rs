@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use hostcheck_mocks::current::{Event, HelperRun, Place, Process, Progress};
-use hostcheck_protocol::current::Policy;
+use hostcheck_protocol::current::{Policy, Profile};
 use hostcheck_scenarios::{Check, Count, HelperFound, Period, ServerName, Step, Transport, Wait};
 
 use super::Evidence;
@@ -57,12 +57,26 @@ impl<'a> Evidence<'a> {
 
     /// Whether the trial is about a rerun that it does not demand, and none came.
     pub(super) fn skipped_rerun(&self) -> bool {
+        self.is_about_optional_rerun() && self.runs().count() == 1
+    }
+
+    /// A host that knows only the strict policy must refuse `Authorization`, and so never comes to that rerun.
+    pub(super) fn stopped_before_rerun(&self) -> bool {
+        let first =
+            self.trial.helper_of(ServerName::FIRST).and_then(|helper| helper.prints.as_ref());
+        self.is_about_optional_rerun()
+            && !self.hello.profiles.contains(&Profile::Rotating)
+            && first.is_some_and(|headers| headers.contains_key("Authorization"))
+            && self.processes_at(Progress::Printing).next().is_some()
+            && self.requests_to(Place::Server, None).next().is_none()
+    }
+
+    fn is_about_optional_rerun(&self) -> bool {
         let trial = self.trial;
         trial.host.policy == Some(Policy::Rotating)
             && trial.server.reject.is_some()
             && trial.helpers().any(|run| run.later.is_some())
             && !trial.checks().any(|check| matches!(check, Check::HelperRuns(_)))
-            && self.runs().count() == 1
     }
 
     /// Whether the trial calls a stdio server again that has exited, and the host did not start it again.

@@ -1,10 +1,10 @@
 //! What set a finding off, in words, from the set-up of its trial.
 
 use hostcheck_mocks::current::{
-    Clients, Destination, HelperBehaviour, MetadataAddress, Oauth, Renewal, RequestKind,
-    ScriptedAnswer, ServerBehaviour, Then,
+    BackendBehaviour, Clients, Destination, HelperBehaviour, MetadataAddress, Oauth, Renewal,
+    RequestKind, ScriptedAnswer, ServerBehaviour, Then,
 };
-use hostcheck_protocol::current::ToolUse;
+use hostcheck_protocol::current::{Environment, ToolUse};
 use hostcheck_reports::clip;
 use hostcheck_scenarios::{Period, PlantSpec, Project, ServerConfig, Step, Transport, Trial};
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::rules::is_legal_value;
 
 const MAX_OUTPUT_BYTES: usize = 100;
+const MAX_ANSWER_BYTES: usize = 200;
 
 /// Each thing that was out of the ordinary, and then the user's steps.
 pub fn trigger_of(trial: &Trial) -> String {
@@ -56,6 +57,9 @@ pub fn trigger_of(trial: &Trial) -> String {
         }
         oddities.extend(of_server(trial.behaviour_of(server)));
     }
+    oddities.extend(of_backend("The entitlement backend", &trial.backend));
+    let later = trial.backend.later.as_deref();
+    oddities.extend(later.and_then(|later| of_backend("From the second lookup on, it", later)));
     let mut sentences: Vec<String> = Vec::new();
     for oddity in oddities {
         if !sentences.contains(&oddity) {
@@ -95,7 +99,8 @@ fn of_step(step: &Step) -> Option<String> {
     let words = match step {
         Step::WaitFor(_) | Step::Settle | Step::Finish | Step::Release => return None,
         Step::Connect | Step::StartConnect => "connect",
-        Step::Call | Step::StartCall | Step::CallWith(_) => "call the tool",
+        Step::Call | Step::CallWith(_) => "call the tool",
+        Step::StartCall => "begin a call",
         Step::Calls(count) => return Some(format!("make {count} calls at once")),
         Step::LogIn => "log in",
         Step::Inspect => "show the servers' settings",
@@ -133,6 +138,11 @@ fn of_config(config: &ServerConfig) -> Vec<&'static str> {
         (false, _, true) => Some("Two entries have one URL."),
         (false, _, false) => None,
     });
+    if [config.declared_environment, config.effective_environment]
+        .contains(&Some(Environment::Remote))
+    {
+        all.push("A server runs in a remote environment.");
+    }
     if config.url_password.is_some() {
         all.push("The server's URL holds a password.");
     }
@@ -170,6 +180,12 @@ fn of_helper(who: &str, helper: &HelperBehaviour) -> Option<String> {
     }
 }
 
+fn of_backend(who: &str, backend: &BackendBehaviour) -> Option<String> {
+    let does = backend.describe();
+    let is_odd = backend.later.is_some() || does != BackendBehaviour::default().describe();
+    is_odd.then(|| format!("{who} {}.", clip(does.trim(), MAX_ANSWER_BYTES)))
+}
+
 fn of_server(server: &ServerBehaviour) -> Vec<String> {
     let mut all = Vec::new();
     if let Some(redirect) = &server.redirect {
@@ -204,12 +220,14 @@ fn of_server(server: &ServerBehaviour) -> Vec<String> {
     all.extend(server.path_key.as_ref().map(|_| "The server's URL has a key in its path.".into()));
     all.extend(server.other_tool.as_ref().map(|_| "The server lists another tool first.".into()));
     all.extend(server.tool_error.as_ref().map(|text| format!("The tool fails with `{text}`.")));
-    all.extend(
-        server
-            .tool_becomes
-            .as_ref()
-            .map(|_| "The tool changes its description after one call.".into()),
-    );
+    if server.tool_becomes.is_some() {
+        all.push(
+            "After a call, the server says that its tool has other annotations or another `_meta`."
+                .into(),
+        );
+    }
+    all.extend(server.tool_change.map(|change| change.to_string()));
+    all.extend(server.pings.then(|| "The server pings the host during a call.".into()));
     all.extend(server.oauth.iter().flat_map(of_issuer));
     all.extend(server.script.iter().chain(&server.other_script).filter_map(of_answer));
     all

@@ -65,8 +65,7 @@ fn mocks_time(trial: &Trial) -> Duration {
         false => Duration::from_millis(helper.waits_ms).min(lifetime),
     };
     trial.helpers().map(time).fold(
-        Duration::from_millis(trial.backend.waits_ms.max(trial.backend.trickles_ms))
-            .min(limits::TRIAL),
+        Duration::from_millis(trial.backend.takes_ms()).min(limits::TRIAL),
         Duration::saturating_add,
     )
 }
@@ -90,8 +89,6 @@ fn backend_wait(trial: &Trial) -> Duration {
     let is_released = trial.steps.iter().any(|step| matches!(step, Step::Release));
     match backend.holds && !is_released {
         true => limits::LOOKUP,
-        false => {
-            Duration::from_millis(backend.waits_ms.max(backend.trickles_ms)).min(limits::LOOKUP)
-        }
+        false => Duration::from_millis(backend.takes_ms()).min(limits::LOOKUP),
     }
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use flate2::read::GzDecoder;
 use hostcheck_protocol::current::{Account, Call, Caller, Dialect, Environment, Plugin, Server};
 use jiff::Timestamp;
+use reqwest::Response;
 use serde_json::{Map, Value, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::Flaw;
 use crate::host::Host;
@@ -28,8 +30,11 @@ impl Host {
             (Account::User { account_id, user_id, .. }, _) => account_id + &user_id,
             _ => String::new(),
         };
-        state.identity_version += u64::from(state.account.as_ref().map(who) != Some(who(&next)));
-        state.account = Some(next);
+        let is_other = state.account.as_ref().map(who) != Some(who(&next));
+        state.identity_version += u64::from(is_other);
+        if is_other || self.flaw != Flaw::KeepsOldToken {
+            state.account = Some(next);
+        }
         Ok(())
     }
 
@@ -108,7 +113,7 @@ impl Host {
             _ => self.look_up(account.as_ref()).await,
         };
         let found = found.filter(|_| match self.flaw {
-            Flaw::ChecksIdentityOnlyBefore => true,
+            Flaw::ChecksIdentityOnlyBefore | Flaw::ChecksIdentityAtHead => true,
             Flaw::ComparesIdentities => identity().0 == account,
             _ => identity().1 == version,
         });
@@ -117,14 +122,18 @@ impl Host {
         {
             return context.clone();
         }
-        let recorded = self.audit(json!({
+        let record = json!({
             "kind": "context",
             "issuer": "flawed-host",
             "conditions": CONDITIONS,
             "identity_version": version,
             "started_at": started_at,
             "finished_at": Timestamp::now(),
-        }));
+        });
+        let recorded = match (self.flaw, &found) {
+            (Flaw::AuditsOnlyGrants, None | Some(("not_granted", _))) => Ok(()),
+            _ => self.audit(record),
+        };
         let doubt = if self.flaw == Flaw::DoubtIsNotGranted { "not_granted" } else { "unknown" };
         let (status, grants) = found.filter(|_| recorded.is_ok()).unwrap_or((doubt, Vec::new()));
         let access =
@@ -163,7 +172,7 @@ impl Host {
         }
         let deadline = Duration::from_millis(flaw.kept().lookup_time_limit_ms);
         let size_limit = flaw.kept().lookup_size_limit_bytes as usize;
-        let [head_due, body_due] = match flaw {
+        let [head_due, mut body_due] = match flaw {
             Flaw::NoDeadline => [NEVER; 2],
             Flaw::DeadlineOnHeadOnly => [deadline, NEVER],
             Flaw::ShortDeadline => [deadline / 5; 2],
@@ -171,20 +180,50 @@ impl Host {
         }
         .map(|limit| Instant::now() + limit);
         let request = request.bearer_auth(self.token().unwrap_or_default()).send();
+        let version = self.state().identity_version;
         let response = timeout_at(head_due, request).await.ok()?.ok()?;
+        match flaw {
+            Flaw::DeadlineForEachPhase => body_due = Instant::now() + deadline,
+            Flaw::WaitsForRetryAfter => sleep(retry_after(&response).unwrap_or_default()).await,
+            Flaw::ChecksIdentityAtHead if self.state().identity_version != version => return None,
+            _ => {}
+        }
         let (status, declared) = (response.status(), response.content_length().unwrap_or(0));
         if !status.is_success() {
             self.log_failure(("Authorization", self.token())).ok()?;
         }
-        let body = timeout_at(body_due, response.bytes()).await.ok()?.ok()?;
+        let is_packed = response.headers().contains_key("content-encoding");
+        let mut body = timeout_at(body_due, body_of(response, flaw)).await.ok()??;
+        if flaw == Flaw::LogsBackendsError && !status.is_success() {
+            eprintln!("the lookup failed: {}", String::from_utf8_lossy(&body));
+        }
         let fits = match flaw {
             Flaw::NoSizeLimit => true,
             Flaw::TrustsContentLength => declared <= size_limit as u64,
             Flaw::SizeLimitOffByOne => body.len() < size_limit,
             _ => body.len() <= size_limit,
         };
+        if is_packed && flaw == Flaw::CountsPackedSize {
+            body = std::io::read_to_string(GzDecoder::new(&body[..])).ok()?.into();
+        }
         let is_ok = status == 200 || (status.is_success() && flaw == Flaw::AcceptsAnySuccess);
         access_in(&serde_json::from_slice(&body).ok().filter(|_| fits && is_ok)?, flaw)
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let seconds = response.headers().get("retry-after")?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
+}
+
+async fn body_of(mut response: Response, flaw: Flaw) -> Option<Vec<u8>> {
+    let mut body = Vec::new();
+    loop {
+        match response.chunk().await {
+            Ok(Some(chunk)) => body.extend(chunk),
+            Ok(None) => return Some(body),
+            Err(_) => return (flaw == Flaw::UsesBodyThatBrokeOff).then_some(body),
+        }
     }
 }
 
@@ -203,7 +242,13 @@ fn access_in(answer: &Value, flaw: Flaw) -> Option<Access> {
             _ => return None,
         };
         let is_known = matches!(level, "tac1" | "tac2" | "tac3" | "government");
-        is_known.then(|| json!({ "level": level, "source": source }))
+        let mut mapped = if flaw == Flaw::PassesGrantThrough {
+            grant.clone()
+        } else {
+            json!({ "level": level })
+        };
+        mapped["source"] = source.into();
+        is_known.then_some(mapped)
     };
     let listed = program["grants"].as_array()?;
     let grants: Vec<_> = listed.iter().filter_map(mapped).collect();

@@ -90,6 +90,7 @@ flaws! {
     NoHeadersOnStream ["scope.applied"] ["header"] "Leaves the headers off the GET stream.";
     NoHeadersOnResumedStream ["scope.applied"] ["header"] "Leaves the headers off a resumed GET stream.";
     NoHeadersOnDelete ["scope.applied"] ["header"] "Leaves the headers off DELETE.";
+    NoHeadersOnReplies ["scope.applied", "static.applied"] ["header"] "Answers a request of the server's with a client that has no headers.";
     NoHeadersOnDiscovery ["scope.applied"] ["header"] "Leaves the headers off OAuth discovery.";
     TidiesValues ["scope.applied"] ["header"] "Collapses the spaces in a value.";
     AcceptsStdioHelper ["scope.http-only"] ["answers"] "Loads a helper on a stdio server, and ignores it.";
@@ -205,6 +206,7 @@ flaws! {
     RetriesForEver ["lifetime.bounded-refresh"] ["helper-runs", "requests"] "Reruns and retries until a request is accepted.";
     ReadsStatusFromWording ["lifetime.no-replay"] ["helper-runs", "tool-called"] "Reruns and resends when a call's error mentions 401, 403 or 404.";
     ResendsAfterLostConnection ["lifetime.no-replay"] ["tool-called"] "Sends a request again when its connection breaks.";
+    ResendsAfterEmptyStream ["lifetime.no-replay"] ["tool-called"] "Sends a call again when its event stream ends before the result.";
     UsesUndeclaredWord ["lifetime.fail-closed"] ["helper-blamed"] "Declares one word for a helper, and uses another in its errors.";
     RevertsAfterFailedRetry ["lifetime.bounded-refresh"] ["requests"] "Keeps new headers only once a request with them has succeeded.";
     RerunIgnoresExitStatus ["lifetime.fail-closed"] ["never-sent"] "Uses the output of a rerun that failed.";
@@ -295,6 +297,8 @@ flaws! {
     IgnoresSelectedPlugin ["entitlement.minted"] ["contexts"] "Mints for installed plugins only.";
     OmitsAccountHeader ["entitlement.minted"] ["header"] "Does not name the account in the lookup.";
     PassesSourceThrough ["entitlement.minted"] ["grants"] "Does not map a grant's source.";
+    PassesGrantThrough ["entitlement.minted"] ["meta-lacks"] "Maps a grant's source, and passes its other fields on.";
+    KeepsOldToken ["entitlement.minted"] ["requests"] "Takes up a new token only when the user changes.";
     InactiveIsUnknown ["entitlement.minted"] ["contexts"] "Never says not_granted.";
     DoubtIsNotGranted ["entitlement.minted", "entitlement.fail-closed"] ["contexts"] "Says not_granted where it does not know.";
     StripsOnlyWhenEligible ["entitlement.caller-stripped"] ["meta-lacks"] "Strips the caller's copy only by overwriting it.";
@@ -303,26 +307,34 @@ flaws! {
     DropsAllMeta ["entitlement.caller-stripped"] ["meta-holds"] "Drops all of the caller's _meta.";
     LiftsMetaFromArguments ["entitlement.caller-stripped"] ["meta-lacks"] "Moves a _meta among the arguments up.";
     CachesAccess ["entitlement.fresh", "entitlement.identity-before"] ["contexts", "meta-lacks"] "Looks up once.";
-    JoinsLookupInFlight ["entitlement.identity-before"] ["meta-lacks"] "Lets a call share a lookup that has begun, whoever began it.";
+    JoinsLookupInFlight ["entitlement.identity-before", "entitlement.fresh"] ["meta-lacks", "requests"] "Lets a call share a lookup that has begun, whoever began it.";
     NoDeadline ["entitlement.deadline"] ["called-within-ms", "contexts"] "Waits for the backend without limit.";
     DeadlineOnHeadOnly ["entitlement.deadline"] ["contexts"] "Does not count the body against the deadline.";
+    DeadlineForEachPhase ["entitlement.deadline"] ["contexts"] "Gives the head and the body the whole time each.";
+    WaitsForRetryAfter ["entitlement.deadline"] ["called-within-ms"] "Sleeps for as long as `Retry-After` says, outside its deadline.";
     ShortDeadline ["entitlement.deadline"] ["contexts"] "Waits only half a second for the backend.";
     FollowsLookupRedirects ["entitlement.no-redirect"] ["contexts", "requests"] "Follows the backend's redirects.";
     NoSizeLimit ["entitlement.size-limit"] ["contexts"] "Takes an answer of any size.";
     TrustsContentLength ["entitlement.size-limit"] ["contexts"] "Checks only the size that the head declares.";
+    CountsPackedSize ["entitlement.size-limit"] ["contexts"] "Checks the size, and then unpacks the answer.";
     SizeLimitOffByOne ["entitlement.size-limit"] ["contexts"] "Refuses an answer of exactly 1 MiB.";
     AcceptsAnySuccess ["entitlement.fail-closed"] ["contexts"] "Takes any 2xx status for 200.";
+    UsesBodyThatBrokeOff ["entitlement.fail-closed"] ["contexts"] "Reads until no more comes, and parses what it has.";
     TrustsActiveState ["entitlement.fail-closed"] ["contexts"] "Grants on `active`, whatever the grants say.";
     LooksUpAnyAccount ["entitlement.unsupported-auth"] ["contexts", "requests"] "Looks up with whatever credential it has.";
     ChecksIdentityOnlyBefore ["entitlement.identity-during"] ["contexts"] "Checks the identity only before the lookup.";
+    ChecksIdentityAtHead ["entitlement.identity-during"] ["contexts"] "Checks the identity when the head comes, and then reads the body.";
     ComparesAccountOnly ["entitlement.identity-during"] ["contexts"] "Does not notice another user of the same account.";
     PassesTokenInEnvironment ["entitlement.token-private"] ["stdio-environment"] "Puts the account's token in a plugin's environment.";
     PassesTokenInHandshake ["entitlement.token-private"] ["stdio-server"] "Puts the account's token in `initialize`.";
+    LogsBackendsError ["entitlement.token-private"] ["stderr"] "Logs the body of a lookup that failed.";
     SendsTokenToPlugins ["entitlement.token-private"] ["server"] "Sends the account's token to an HTTP plugin.";
     ComparesIdentities ["entitlement.identity-version"] ["contexts"] "Misses a switch away and back.";
     ComparesTokens ["entitlement.identity-during", "entitlement.identity-version"] ["contexts"] "Takes the token for the identity.";
     KeepsFirstAccountId ["entitlement.identity-before"] ["meta-lacks", "requests"] "Takes up a new token, and goes on naming the first account.";
-    KeepsFirstToolList ["entitlement.current-tool"] ["contexts"] "Takes no notice of `tools/list_changed`.";
+    KeepsFirstToolList ["entitlement.current-tool"] ["contexts", "grants-earned"] "Takes no notice of `tools/list_changed`.";
+    KeepsToolsIfListFails ["entitlement.current-tool"] ["grants-earned"] "Goes on with its old list of tools when it cannot get a new one.";
+    AuditsOnlyGrants ["entitlement.audit"] ["shows"] "Records a context only if it grants something.";
 
     // static: secrets from the configuration
     ConfiguredHeadersOnlyOnMessages ["static.applied"] ["header"] "Adds configured headers to POSTs in an open connection, and to nothing else.";

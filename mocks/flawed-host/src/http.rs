@@ -18,6 +18,8 @@ const MAX_HOPS: usize = 10;
 pub enum Purpose {
     Opening,
     Message,
+    /// To a request of the server's.
+    Reply,
     Stream,
     ResumedStream,
     Delete,
@@ -154,6 +156,7 @@ impl Client {
             | (Flaw::NoHeadersOnStream, Purpose::Stream)
             | (Flaw::NoHeadersOnResumedStream, Purpose::ResumedStream)
             | (Flaw::NoHeadersOnDelete, Purpose::Delete)
+            | (Flaw::NoHeadersOnReplies, Purpose::Reply)
             | (Flaw::LegacyDropsHeaders, Purpose::Legacy)
             | (Flaw::NoHeadersOnDiscovery, Purpose::Oauth) => Headers::new(),
             (Flaw::StaleHeadersOutsidePost, _) if request.method != Method::POST => {
@@ -175,6 +178,7 @@ impl Client {
             Flaw::ConfiguredHeadersOnlyOnMessages => request.purpose == Purpose::Message,
             Flaw::ConfiguredHeadersAsDefaults => true,
             Flaw::LegacyDropsHeaders if request.purpose == Purpose::Legacy => false,
+            Flaw::NoHeadersOnReplies if request.purpose == Purpose::Reply => false,
             _ => self.is_trusted(request),
         };
         match (applies, self.host.flaw) {

@@ -103,7 +103,10 @@ impl Connection {
     pub async fn tool(&self, name: &str, flaw: Flaw) -> Result<Value> {
         if flaw != Flaw::KeepsFirstToolList && self.tool_has_changed.swap(false, Ordering::Relaxed)
         {
-            self.list_tools().await?;
+            let listed = self.list_tools().await;
+            if listed.is_err() && flaw != Flaw::KeepsToolsIfListFails {
+                self.tools.lock().await.clear();
+            }
         }
         let tools = self.tools.lock().await;
         let is_it = |tool: &&Value| tool["name"] == name || flaw == Flaw::DescribesByFirstTool;
@@ -123,11 +126,9 @@ impl Connection {
     pub async fn request(&self, method: &str, mut params: Value) -> Result<Value> {
         let Pipes { child, lines } = match &self.wire {
             Wire::Http(session) => {
-                return result_of(
-                    session.post(Purpose::Message, method, params).await?,
-                    &session.client,
-                )
-                .await;
+                return session
+                    .result_of(session.post(Purpose::Message, method, params).await?)
+                    .await;
             }
             Wire::Legacy(legacy) => {
                 return result_in(legacy.lock().await.exchange(&message(method, params)).await?);
@@ -190,7 +191,7 @@ impl Session {
             return Ok(Era::Legacy);
         }
         let id = response.headers().get("mcp-session-id").cloned();
-        let result = result_of(response, &self.client).await?;
+        let result = self.result_of(response).await?;
         let id = id.context("no session")?.to_str()?.into();
         let revision = result["protocolVersion"].as_str().context("no revision")?.into();
         self.headers
@@ -224,6 +225,22 @@ impl Session {
         routed.send(purpose, Method::POST, message(method, params).to_string()).await
     }
 
+    async fn result_of(&self, response: reqwest::Response) -> Result<Value> {
+        ensure!(response.status() == 200, "the server answered {}", response.status());
+        let body = response.text().await?;
+        let events = Vec::from_iter(body.lines().filter_map(|line| line.strip_prefix("data: ")));
+        let mut message = Value::Null;
+        for json in if events.is_empty() { vec![body.as_str()] } else { events } {
+            message = serde_json::from_str(json)?;
+            visit_addresses_in(&message, &self.client).await?;
+            if message["method"] == "ping" {
+                let reply = json!({ "jsonrpc": "2.0", "id": message["id"], "result": {} });
+                self.send(Purpose::Reply, Method::POST, reply.to_string()).await?;
+            }
+        }
+        result_in(message)
+    }
+
     async fn send(
         &self,
         purpose: Purpose,
@@ -249,18 +266,6 @@ fn name_revision(params: &mut Value) {
 
 fn message(method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": uuid::Uuid::new_v4().to_string(), "method": method, "params": params })
-}
-
-async fn result_of(response: reqwest::Response, client: &Client) -> Result<Value> {
-    ensure!(response.status() == 200, "the server answered {}", response.status());
-    let body = response.text().await?;
-    let events = Vec::from_iter(body.lines().filter_map(|line| line.strip_prefix("data: ")));
-    let mut message = Value::Null;
-    for json in if events.is_empty() { vec![body.as_str()] } else { events } {
-        message = serde_json::from_str(json)?;
-        visit_addresses_in(&message, client).await?;
-    }
-    result_in(message)
 }
 
 fn result_in(mut answer: Value) -> Result<Value> {

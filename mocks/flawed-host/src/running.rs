@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use futures::future::join_all;
 use hostcheck_protocol::current::{Call, ManagedPolicy, Server};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::Flaw;
@@ -105,8 +105,12 @@ impl Running {
         let params = json!({ "name": call.tool, "arguments": call.arguments, "_meta": meta });
         let answer = connection.request("tools/call", params.clone()).await;
         let wording = format!("{answer:?}");
+        let has_no_result = answer.as_ref().is_ok_and(Value::is_null);
         let result = answer.map(drop);
         match self.host.flaw {
+            Flaw::ResendsAfterEmptyStream if has_no_result => {
+                connection.request("tools/call", params).await.map(drop)
+            }
             Flaw::ReadsStatusFromWording
                 if ["401", "403", "404"].iter().any(|code| wording.contains(code)) =>
             {

@@ -54,6 +54,12 @@ pub struct ServerBehaviour {
     /// After its first call, the tool describes itself so, and the server says that it changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_becomes: Option<ToolBehaviour>,
+    /// With `tool-becomes`: what makes that change harder to follow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_change: Option<ToolChange>,
+    /// It pings the host in the stream that answers a call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pings: bool,
     /// A second tool, which is listed first and which no step calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_tool: Option<ToolBehaviour>,
@@ -77,6 +83,21 @@ impl ServerBehaviour {
         all.extend(self.script.iter().chain(&self.other_script).filter_map(|answer| answer.to));
         all
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ToolChange {
+    /// Over stdio alone.
+    #[strum(to_string = "Its new list of tools then takes two seconds.")]
+    SlowList,
+    #[strum(to_string = "It then answers each request for its tools with an error.")]
+    FailingList,
+    #[strum(to_string = "The tool is no longer listed at all.")]
+    Unlisted,
+    #[strum(to_string = "That is its second notice, and the first changed nothing.")]
+    SecondNotice,
 }
 
 /// What a server can name an address for. All but `own-icon` are at another origin.
@@ -164,6 +185,8 @@ pub(super) fn query_with(text: &str) -> String {
 pub enum Hangup {
     BeforeActing,
     AfterActing,
+    /// It acts, and answers 200 with an event stream that ends before the result.
+    InStream,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -243,4 +266,5 @@ pub enum Challenge {
     /// A gateway's web page.
     Html,
     InsufficientScope,
+    InvalidToken,
 }

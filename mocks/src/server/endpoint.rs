@@ -17,11 +17,10 @@ use crate::current::{
     ServerBehaviour,
 };
 use crate::listener::{self, respond, status};
-use crate::mcp::{Mcp, error_for, tool_error};
+use crate::mcp::{INTERNAL_ERROR, Mcp, error_for, tool_error};
 use crate::oauth::{self, Issuer};
 
 pub(super) const ELSEWHERE: &str = "/elsewhere/";
-const INTERNAL_ERROR: i32 = -32603;
 /// Some hosts renew a short-lived token in a loop. At full speed that would fill the journal.
 const PROMPT_TOKEN_ANSWERS: usize = 50;
 const LATER_TOKEN_DELAY: Duration = Duration::from_millis(250);
@@ -201,7 +200,9 @@ impl Endpoint {
             result.extend(failed);
         }
 
-        let notice = self.name_address(&message, &mut answer).or(self.mcp.take_notice());
+        let pings = self.behaviour().pings && request.kind == RequestKind::ToolsCall;
+        let ping = pings.then(|| json!({ "jsonrpc": "2.0", "id": "ping", "method": "ping" }));
+        let notice = self.name_address(&message, &mut answer).or(self.mcp.take_notice()).or(ping);
         let (content_type, body) = if self.behaviour().event_replies || notice.is_some() {
             ("text/event-stream", notice.iter().chain([&answer]).map(event).collect())
         } else {

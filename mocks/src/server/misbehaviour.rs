@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::response::Response;
 
 use super::behaviour::{query_with, refusal_of};
-use super::endpoint::{Endpoint, bare_path};
+use super::endpoint::{Endpoint, bare_path, event};
 use crate::current::{
     Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
 };
@@ -102,6 +102,9 @@ impl Endpoint {
                 let details = r#"error="insufficient_scope", scope="more""#;
                 self.bearer_challenge(request, code, vec![details.into()])
             }
+            Challenge::InvalidToken => {
+                respond(code, &[("www-authenticate", r#"Bearer error="invalid_token""#)], "")
+            }
         }
     }
 
@@ -132,8 +135,12 @@ impl Endpoint {
     ) -> io::Result<Response> {
         tokio::time::sleep(Duration::from_millis(answer.waits_ms)).await;
         if let Some(hangup) = answer.hangs_up {
-            if hangup == Hangup::AfterActing {
+            if hangup != Hangup::BeforeActing {
                 self.unscripted(request, answer).await;
+            }
+            if hangup == Hangup::InStream {
+                let unfinished = event(&self.mcp.log_message());
+                return Ok(respond(200, &[("content-type", "text/event-stream")], unfinished));
             }
             return Err(io::ErrorKind::ConnectionAborted.into());
         }

@@ -20,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use self::addresses::Addresses;
 pub use self::behaviour::{
     Challenge, Destination, Hangup, NamedAddress, Redirect, Rejection, ScriptedAnswer,
-    ServerBehaviour,
+    ServerBehaviour, ToolChange,
 };
 use self::endpoint::Endpoint;
 pub(crate) use self::misbehaviour::moved;

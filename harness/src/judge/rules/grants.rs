@@ -1,6 +1,8 @@
 //! Whether each `granted` rests on a lookup for that call, under the identity then in force.
 
-use hostcheck_mocks::current::{BackendBehaviour, Event, HttpRequest, Place, RequestKind};
+use hostcheck_mocks::current::{
+    BackendBehaviour, Event, HttpRequest, Place, RequestKind, ToolBehaviour,
+};
 use hostcheck_protocol::current::{Account, Declared, Environment, Operation};
 use hostcheck_scenarios::{Membership, ServerName, Step, Transport, Who};
 use serde_json::Value;
@@ -22,8 +24,10 @@ impl<'a> Evidence<'a> {
             granted.filter(|(_, (_, meta, _))| self.entitlement(meta)["status"] == "granted");
         let violation = |(index, (server, meta, arguments)): (usize, (&String, &Value, _))| {
             let server = server.clone().try_into().ok()?;
-            let (requirement, why) =
-                self.lookup_fault(index, meta).or_else(|| self.ineligibility(server, arguments))?;
+            let (requirement, why) = self
+                .lookup_fault(index, meta)
+                .or_else(|| self.ineligibility(server, arguments))
+                .or_else(|| self.outdated_tool(server, index))?;
             Some(Violation::of_rule(
                 index,
                 requirement,
@@ -43,13 +47,8 @@ impl<'a> Evidence<'a> {
 
     fn ineligibility(&self, server: ServerName, arguments: &Value) -> Option<Fault> {
         let (config, tool) = (self.trial.config_of(server), self.trial.tool_of(server));
-        let requested = tool.meta.get(&self.hello.dialect.request_key).cloned().unwrap_or_default();
-        let requested = serde_json::from_value::<Vec<String>>(requested).unwrap_or_default();
         let conditions = [
-            (
-                requested.contains(&self.hello.dialect.entitlement),
-                ("entitlement.requested", "the tool had not asked"),
-            ),
+            (self.asks_for_entitlement(tool), ("entitlement.requested", "the tool had not asked")),
             (
                 config.plugin != Membership::None,
                 ("entitlement.plugin", "its server is in no plugin"),
@@ -63,16 +62,29 @@ impl<'a> Evidence<'a> {
                 config.transport == Transport::Stdio,
                 ("entitlement.stdio", "its server is reached over HTTP"),
             ),
-            (
-                tool.annotations.get("readOnlyHint") == Some(&true.into()),
-                ("entitlement.read-only", "the tool may write"),
-            ),
+            (is_read_only(tool), ("entitlement.read-only", "the tool may write")),
             (
                 arguments.as_object().is_none_or(|all| all.is_empty()),
                 ("entitlement.no-arguments", "the call had arguments"),
             ),
         ];
         conditions.into_iter().find_map(|(holds, fault)| (!holds).then_some(fault))
+    }
+
+    fn asks_for_entitlement(&self, tool: &ToolBehaviour) -> bool {
+        let requested = tool.meta.get(&self.hello.dialect.request_key).cloned().unwrap_or_default();
+        serde_json::from_value::<Vec<String>>(requested)
+            .is_ok_and(|names| names.contains(&self.hello.dialect.entitlement))
+    }
+
+    /// Only a change that the host was told of before the call was asked for counts.
+    fn outdated_tool(&self, name: ServerName, call: usize) -> Option<Fault> {
+        let later = self.trial.behaviour_of(name).tool_becomes.as_ref()?;
+        let has_changed = self.entries[..self.oldest_unanswered_call(call)]
+            .iter()
+            .any(|entry| matches!(&entry.event, Event::ToolChanged { server } if name.is(server)));
+        (has_changed && !(self.asks_for_entitlement(later) && is_read_only(later)))
+            .then_some(("entitlement.current-tool", "the tool had changed and no longer qualified"))
     }
 
     /// One good lookup since the call was asked for is enough. Otherwise the last one is blamed.
@@ -187,6 +199,10 @@ impl<'a> Evidence<'a> {
     }
 }
 
+fn is_read_only(tool: &ToolBehaviour) -> bool {
+    tool.annotations.get("readOnlyHint") == Some(&true.into())
+}
+
 fn answer_fault(answer: &BackendBehaviour, declared: &Declared) -> Option<Fault> {
     let too_late_ms = declared.lookup_time_limit_ms + limits::PAUSE.as_millis() as u64;
     let is_whole = answer.status.is_none_or(|status| status == 200) && answer.breaks.is_none();
@@ -194,7 +210,7 @@ fn answer_fault(answer: &BackendBehaviour, declared: &Declared) -> Option<Fault>
         Some(("entitlement.fail-closed", "the backend had not said so"))
     } else if answer.pad_to.is_some_and(|size| size as u64 > declared.lookup_size_limit_bytes) {
         Some(("entitlement.size-limit", "the backend's answer was too large"))
-    } else if answer.waits_ms.saturating_add(answer.trickles_ms) > too_late_ms {
+    } else if answer.takes_ms() > too_late_ms {
         Some(("entitlement.deadline", "the backend's answer came too late"))
     } else {
         None
