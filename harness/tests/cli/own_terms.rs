@@ -58,3 +58,10 @@ fn a_host_with_entitlements_is_held_to_them_and_to_no_helper() {
     workspace.run(&format!("{run} none")).gives(0, "Scenarios: 1 pass");
     workspace.run(&format!("{run} ignores-plugin")).gives(1, "Scenarios: 1 fail");
 }
+
+#[test]
+fn a_host_may_start_its_server_for_each_call_and_add_a_query_to_its_lookup() {
+    Workspace::new()
+        .run("hostcheck run flawed:trusts-no-cache --filter 'entitlement.current-tool/changed-*'")
+        .gives(0, "4 pass");
+}

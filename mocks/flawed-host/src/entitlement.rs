@@ -166,7 +166,11 @@ impl Host {
                 .ok()?,
             _ => self.http.clone(),
         };
-        let mut request = client.get(self.setup.backend_url.clone() + &dialect.lookup_path);
+        let mut url = self.setup.backend_url.clone() + &dialect.lookup_path;
+        if flaw == Flaw::TrustsNoCache {
+            url += &format!("?nonce={}", uuid::Uuid::new_v4());
+        }
+        let mut request = client.get(url);
         if flaw != Flaw::OmitsAccountHeader {
             request = request.header(dialect.account_header, account_id);
         }

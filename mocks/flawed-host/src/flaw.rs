@@ -83,6 +83,7 @@ flaws! {
     ClaimsSuccess [] [] "Says that everything was done, and does nothing.";
     GenerousLimits [] [] "No flaw: it gives a helper 30 s and 1 MiB, and declares that.";
     StartsThroughShell [] [] "No flaw: a shell starts its stdio servers, and so gets their variables.";
+    TrustsNoCache [] [] "No flaw: it starts a plugin's server anew for each call, and gives each lookup a query of its own.";
     OwnForms [] [] "No flaw: it declares other limits, helpers that print a value, its own word, and calls by the model alone.";
 
     // scope: where the headers go

@@ -96,7 +96,12 @@ impl Running {
     }
 
     async fn call_tool(&self, server: &Server, call: Call) -> Result<()> {
-        if self.host.flaw == Flaw::RerunsFailedHelper && self.connection(server).is_err() {
+        let opens_anew = match self.host.flaw {
+            Flaw::RerunsFailedHelper => self.connection(server).is_err(),
+            Flaw::TrustsNoCache => server.plugin.is_some(),
+            _ => false,
+        };
+        if opens_anew {
             self.open(server).await?;
         }
         let connection = self.connection(server)?;

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
+use hostcheck_protocol::current::Profile;
 use hostcheck_reports::Verdict::{self, Error, Fail, Inconclusive, Pass};
 use hostcheck_reports::{Harm, WayOut};
 use rstest::rstest;
@@ -447,4 +448,23 @@ fn a_result_holds_no_part_or_form_of_a_secret() {
         "[text that holds {secret} as a list of numbers]"
     );
     assert!(secret.contains(['+']) && secret.contains('/'), "encodings must change it");
+}
+
+#[rstest]
+#[case::only_strict(false, &["helper", "printing", "ended"], Verdict::Unsupported)]
+#[case::claims_rotating(true, &["helper", "printing", "ended"], Inconclusive)]
+#[case::ran_no_helper(false, &[], Inconclusive)]
+fn a_strict_host_need_not_come_to_a_rerun_for_authorization(
+    #[case] claims_rotating: bool,
+    #[case] journal: &[&str],
+    #[case] expected: Verdict,
+) {
+    let trial = "host.policy = 'rotating'
+        helper = { prints.Authorization = '{secret}', later.prints.Authorization = '{secret-later}' }
+        server.reject = { status = 401 }
+        reached = [{ requests = { status = 401, at-least = 1 } }]
+        expect = [{ never-sent = '{secret-later}' }]";
+    let mut seen = observe_trial(trial, journal);
+    seen.hello.profiles.extend(claims_rotating.then_some(Profile::Rotating));
+    assert_eq!(verdict(&seen, None), expected);
 }
