@@ -27,6 +27,9 @@ pub const PAUSE: Duration = seconds(1);
 /// The same for a trial in which no limit is under test. A host gives a server some ten seconds.
 pub const LONG_PAUSE: Duration = seconds(5);
 
+/// For a host to read the head of a lookup's answer, which a switch would otherwise overtake.
+pub const HEAD_READ: Duration = Duration::from_millis(100);
+
 /// Short of the lookup's limit, so that a mere timeout cannot pass for noticing a switch.
 pub fn switch_in_flight_ms(lookup_limit_ms: u64) -> u64 {
     lookup_limit_ms * 3 / 5

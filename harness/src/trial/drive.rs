@@ -118,6 +118,9 @@ impl<'a> Driver<'a> {
             Step::Finish => self.finish().await?,
             Step::Inspect => self.ask(Request::Inspect).await?,
             Step::Switch(who) => {
+                if self.stage.trial.backend.head_first {
+                    sleep(limits::HEAD_READ).await;
+                }
                 let account = self.stage.values.account(who);
                 self.ask(Request::SwitchAccount { account }).await?;
             }
