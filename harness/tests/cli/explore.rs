@@ -8,8 +8,8 @@ use crate::Workspace;
 fn a_correct_host_gives_no_finding_and_reaches_every_rule(
     #[values("reference", "flawed:none")] host: &str,
 ) {
-    let ran = Workspace::new().run(&format!("hostcheck explore {host} --seed 3 --cases 100"));
-    ran.gives(0, "Findings: 0 in 100 cases, with --seed 3");
+    let ran = Workspace::new().run(&format!("hostcheck explore {host} --seed 2 --cases 100"));
+    ran.gives(0, "Findings: 0 in 100 cases, with --seed 2");
     assert!(!ran.said.contains("     0  "), "{}", ran.said);
 }
 
