@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Editor, PACKAGE, freePort, put } from "./editor.mjs";
+import { Editor, PACKAGE, StartFailure, freePort, put } from "./editor.mjs";
 import { PROJECT_TERMS, SOURCE_FILE, writeProject } from "./project.mjs";
 
 const POLL_MS = 100;
@@ -287,7 +287,7 @@ async function answer({ op, ...request }) {
   try {
     return { outcome: "done", ...(await operations[op](request)) };
   } catch (error) {
-    return { outcome: "refused", text: error.message };
+    return { outcome: error instanceof StartFailure ? "broken" : "refused", text: error.message };
   }
 }
 

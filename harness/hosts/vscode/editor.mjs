@@ -60,6 +60,9 @@ export async function freePort() {
   return port;
 }
 
+/** On a busy machine code-server gives up on its own child. That says nothing of how the editor treats a server. */
+export class StartFailure extends Error {}
+
 export class Editor {
   #process;
   #extension;
@@ -96,7 +99,7 @@ export class Editor {
     };
     this.#process = spawn(process.execPath, words, { env, cwd: setup.working_directory, stdio: ["ignore", "pipe", "inherit"] });
     await new Promise((resolve, reject) => {
-      this.#process.on("exit", () => reject(new Error("code-server ended as it started")));
+      this.#process.on("exit", () => reject(new StartFailure("code-server ended as it started")));
       createInterface({ input: this.#process.stdout }).on("line", (line) => {
         appendFileSync(setup.stdout, `${line}\n`);
         if (line.includes("HTTP server listening")) resolve();
