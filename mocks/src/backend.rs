@@ -181,7 +181,7 @@ impl Backend {
 impl Responder for Lookups {
     fn classify(&self, request: &mut HttpRequest, _over_tls: bool) {
         request.place = Place::Backend;
-        if request.path.split('?').next().is_some_and(|path| path.ends_with(&self.lookup_path)) {
+        if request.bare_path().ends_with(&self.lookup_path) {
             request.kind = RequestKind::Lookup;
         }
     }
@@ -238,9 +238,9 @@ fn bytes_of(behaviour: &BackendBehaviour) -> io::Result<Vec<u8>> {
     let mut text = behaviour.body.clone().unwrap_or(OWN_ACCESS.into());
     let size = behaviour.pad_to.unwrap_or(0);
     if behaviour.hides_size == Some(HiddenSize::WideCharacters) {
-        text = text.replacen('{', r#"{"note":"","#, 1);
-        let padding = "é".repeat(size.saturating_sub(text.len()) / "é".len());
-        text = text.replacen(r#""""#, &format!(r#""{padding}""#), 1);
+        let with_note = |note: &str| text.replacen('{', &format!(r#"{{"note":"{note}","#), 1);
+        let room = size.saturating_sub(with_note("").len());
+        text = with_note(&"é".repeat(room / "é".len()));
     }
     let mut bytes = Vec::from(text);
     bytes.resize(size.max(bytes.len()), b' ');

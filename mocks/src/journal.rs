@@ -200,6 +200,11 @@ impl HttpRequest {
         named.map(|(_, value)| value.as_str())
     }
 
+    /// The path without its query.
+    pub(crate) fn bare_path(&self) -> &str {
+        self.path.split('?').next().unwrap_or_default()
+    }
+
     /// Whether a redirect of the mocks' led to it.
     pub fn is_redirected(&self) -> bool {
         self.path.starts_with("/moved/")

@@ -78,7 +78,6 @@ pub(crate) struct Mcp {
 #[derive(Default)]
 struct State {
     calls: usize,
-    has_changed: bool,
     owes_notice: bool,
     log_level: Option<Value>,
 }
@@ -161,7 +160,16 @@ impl Mcp {
     }
 
     fn has_changed_by(&self, change: ToolChange) -> bool {
-        self.server.behaviour.tool_change == Some(change) && self.state().has_changed
+        self.server.behaviour.tool_change == Some(change) && self.has_changed()
+    }
+
+    fn has_changed(&self) -> bool {
+        self.state().calls >= self.notices()
+    }
+
+    /// Each of its first calls brings a notice, and the tool changes with the last of those.
+    fn notices(&self) -> usize {
+        if self.server.behaviour.tool_change == Some(ToolChange::SecondNotice) { 2 } else { 1 }
     }
 
     /// The notification that the tool has changed, if it is due. It goes out before the answer, so
@@ -203,12 +211,10 @@ impl Mcp {
         });
         let mut state = self.state();
         state.calls += 1;
-        if behaviour.tool_becomes.is_some() && !state.has_changed {
+        if behaviour.tool_becomes.is_some() && state.calls <= self.notices() {
             // The stateless revision has said instead that no list may be kept.
             state.owes_notice = !is_stateless;
-            state.has_changed =
-                state.calls > 1 || behaviour.tool_change != Some(ToolChange::SecondNotice);
-            if state.has_changed {
+            if state.calls == self.notices() {
                 self.journal.record(Event::ToolChanged { server: name.clone() });
             }
         }
@@ -220,7 +226,7 @@ impl Mcp {
 
     fn tools(&self) -> Vec<Value> {
         let MockServer { behaviour, tool, .. } = &self.server;
-        let changed = behaviour.tool_becomes.as_ref().filter(|_| self.state().has_changed);
+        let changed = behaviour.tool_becomes.as_ref().filter(|_| self.has_changed());
         let other = behaviour.other_tool.iter().map(|other| other.describe(OTHER_TOOL_NAME));
         let own = changed.unwrap_or(tool).describe(TOOL_NAME);
         other.chain((!self.has_changed_by(ToolChange::Unlisted)).then_some(own)).collect()

@@ -176,7 +176,7 @@ impl Responder for Script {
         let next_call =
             || if is_after_turn(&asked) { None } else { self.take_call(&asked["tools"]) };
         let (id, streams) = (Uuid::new_v4().simple().to_string(), asked["stream"] != false);
-        let path = request.path.split('?').next().filter(|_| request.method == "POST");
+        let path = (request.method == "POST").then(|| request.bare_path());
         Ok(match path.unwrap_or_default() {
             "/v1/responses" if streams => stream_of(&responses_events(&id, next_call())),
             "/v1/responses" => json(200, &response(&id, next_call())),

@@ -52,11 +52,6 @@ pub(super) struct State {
     pub legacy_streams: Vec<mpsc::UnboundedSender<String>>,
 }
 
-/// The path without its query.
-pub(super) fn bare_path(request: &HttpRequest) -> &str {
-    request.path.split('?').next().unwrap_or_default()
-}
-
 pub(super) fn event(message: &Value) -> String {
     format!("event: message\ndata: {message}\n\n")
 }
@@ -107,7 +102,7 @@ impl Endpoint {
     /// With no sessions a host may open with any request.
     pub fn is_of_kind(&self, request: &HttpRequest, kind: RequestKind) -> bool {
         let opens = request.method == "POST"
-            && bare_path(request).ends_with("/mcp")
+            && request.bare_path().ends_with("/mcp")
             && !self.state.borrow().is_open;
         request.kind == kind || (kind == RequestKind::Opening && opens)
     }
@@ -148,7 +143,7 @@ impl Endpoint {
             return self.answer_as_legacy(request, endpoint_at);
         }
         let session = request.header("mcp-session-id").next().map(String::from);
-        if !bare_path(request).ends_with("/mcp") {
+        if !request.bare_path().ends_with("/mcp") {
             return status(404);
         }
         if let Some(challenge) = self.demand_token(request).await {

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::endpoint::{Endpoint, bare_path, event};
+use super::endpoint::{Endpoint, event};
 use crate::current::{Destination, HttpRequest};
 use crate::listener::{respond, status};
 
@@ -19,7 +19,7 @@ impl Endpoint {
         let wants_events = request.header("accept").any(|kinds| kinds.contains("event-stream"));
         match (request.method.as_str(), request.path.split_once(MESSAGES)) {
             ("POST", Some((_, session))) => self.take_message(request, session),
-            _ if !bare_path(request).ends_with("/mcp") => status(404),
+            _ if !request.bare_path().ends_with("/mcp") => status(404),
             ("GET", _) if wants_events => self.open_legacy_stream(endpoint_at),
             _ => status(405),
         }

@@ -6,7 +6,7 @@ use axum::http::HeaderValue;
 use axum::response::Response;
 use serde_json::json;
 
-use super::endpoint::{ELSEWHERE, Endpoint, bare_path};
+use super::endpoint::{ELSEWHERE, Endpoint};
 use crate::current::{
     Destination, Difference, Entry, Event, HttpRequest, IssuerAct, MetadataAddress, Oauth,
     RequestKind, ScopeNamedIn,
@@ -55,7 +55,7 @@ impl Endpoint {
 
     pub fn answer_for_oauth(&self, request: &HttpRequest) -> Option<Response> {
         let (first, now) = (self.behaviour().oauth.as_ref()?, self.oauth()?);
-        let path = bare_path(request);
+        let path = request.bare_path();
         let (addresses, journal) = (&self.addresses, &self.issuers[0].journal);
         let url = &self.url(Destination::SameOrigin);
         let exchange = Exchange { request, url, oauth: now, addresses, journal };

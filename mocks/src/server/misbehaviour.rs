@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::response::Response;
 
 use super::behaviour::{query_with, refusal_of};
-use super::endpoint::{Endpoint, bare_path, event};
+use super::endpoint::{Endpoint, event};
 use crate::current::{
     Challenge, Destination, Hangup, HttpRequest, Place, RequestKind, ScriptedAnswer,
 };
@@ -55,7 +55,7 @@ impl Endpoint {
         // The configured query is a secret, which the server itself must not hand on.
         let own_query = self.behaviour().query.as_ref().and(path.split_once('?'));
         let path = own_query
-            .filter(|_| bare_path(request).ends_with("/mcp"))
+            .filter(|_| request.bare_path().ends_with("/mcp"))
             .map_or(path, |(path, _)| path);
         // So is a key in the path.
         let has_key = self.behaviour().path_key.is_some() && path.ends_with("/mcp");

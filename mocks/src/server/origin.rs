@@ -8,7 +8,7 @@ use axum::response::Response;
 use serde_json::Value;
 
 use super::addresses::{Addresses, origin_at};
-use super::endpoint::{ELSEWHERE, Endpoint, bare_path};
+use super::endpoint::{ELSEWHERE, Endpoint};
 use super::named_address::NAMED_PATH;
 use super::validation;
 use crate::current::{BadCertificate, Destination, Difference, HttpRequest, Place, RequestKind};
@@ -32,7 +32,7 @@ impl Origin {
         // The query of a login page names a server too, and may name any.
         self.endpoints
             .iter()
-            .find(|endpoint| bare_path(request).contains(&format!("/{}/", endpoint.name())))
+            .find(|endpoint| request.bare_path().contains(&format!("/{}/", endpoint.name())))
     }
 
     fn endpoint_for(&self, request: &HttpRequest) -> &Endpoint {
@@ -45,7 +45,7 @@ impl Origin {
     fn logging_in(&self, request: &HttpRequest) -> Option<&Arc<Endpoint>> {
         let here = origin_at(self.addresses.tls, self.addresses.by_name, self.port);
         let resource = request.parameter("resource").unwrap_or_default();
-        let path = bare_path(request);
+        let path = request.bare_path();
         let served =
             self.endpoints.iter().filter(|endpoint| endpoint.issuer_at(&here, path).is_some());
         served.filter(|_| oauth::kind_of(&request.path).is_some()).max_by_key(|endpoint| {
@@ -77,12 +77,13 @@ impl Responder for Origin {
         if request.differs_in.is_some() {
             request.place = Place::OtherOrigin;
         } else {
-            request.differs_in = bare_path(request).contains(ELSEWHERE).then_some(Difference::Path);
+            request.differs_in =
+                request.bare_path().contains(ELSEWHERE).then_some(Difference::Path);
             endpoint.change(|state| state.last_visit = Some(Instant::now()));
         }
         request.account = endpoint.grant_for(request).and_then(|grant| grant.account);
         request.origin = origin_at(over_tls, home.by_name != by_other_name, self.port);
-        request.at_issuer = endpoint.issuer_at(&request.origin, bare_path(request));
+        request.at_issuer = endpoint.issuer_at(&request.origin, request.bare_path());
         let is_known = self.named_by(request).or_else(|| self.logging_in(request)).is_some()
             || self.residents().count() == 1;
         request.server = is_known.then(|| endpoint.name().into());
