@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::rc::Rc;
@@ -190,7 +191,11 @@ async fn ask(bridge: &Peer, method: &str, params: Value, logs_in: bool) -> Resul
             bridge.request(method, params).await.unwrap_or_else(|error| Err(error.to_string())),
         ))
     });
+    // It passes a server's ping on to its client, which is this driver.
+    let pong = |asked: &Value| (asked["method"] == "ping").then(|| json!({ "result": {} }));
     tokio::select! {
+        biased;
+        Ok(never) = bridge.reply_to_requests::<Infallible>(pong) => match never {},
         answer = &mut answer => answer,
         Ok(page) = bridge.login_page(mark) => match logs_in {
             true => browser::complete(&page, answer).await,

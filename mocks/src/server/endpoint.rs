@@ -196,7 +196,8 @@ impl Endpoint {
         }
 
         let pings = self.behaviour().pings && request.kind == RequestKind::ToolsCall;
-        let ping = pings.then(|| json!({ "jsonrpc": "2.0", "id": "ping", "method": "ping" }));
+        let ping =
+            pings.then(|| json!({ "jsonrpc": "2.0", "id": "server-ping", "method": "ping" }));
         let notice = self.name_address(&message, &mut answer).or(self.mcp.take_notice()).or(ping);
         let (content_type, body) = if self.behaviour().event_replies || notice.is_some() {
             ("text/event-stream", notice.iter().chain([&answer]).map(event).collect())
